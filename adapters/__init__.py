@@ -1,0 +1,1 @@
+"""The outside world in our terms: harnesses, model providers and file formats."""

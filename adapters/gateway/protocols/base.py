@@ -1,0 +1,179 @@
+"""What the gateway needs to know of a model protocol, and the wire formats that all three share."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, NamedTuple, Protocol
+
+from domain.call import CallStatus, Reply
+from domain.model import Api
+from domain.records import Json
+from domain.usage import Usage
+
+
+class Input(NamedTuple):
+    """One piece of a request's history. An `agent` piece only marks where a reply stood."""
+
+    source: Literal["system", "user", "agent", "tool"]
+    text: str = ""
+    tool_call: str = ""
+
+
+class CutStream(Exception):
+    """A stream that ended before its reply did, or with an error."""
+
+    def __init__(self, message: str, usage: Usage | None = None) -> None:
+        super().__init__(message)
+        self.usage = usage
+
+
+class ModelProtocol(Protocol):
+    api: Api
+    route: str
+    output_limits: tuple[str, ...]
+    """The request keys that cap a reply's length. The first is used where a request has none."""
+    ping: bytes
+    """Something that a stream may carry while there is nothing to say."""
+
+    def inputs(self, request: Json) -> Iterator[Input]: ...
+
+    def remove_provider_tools(self, request: Json, keep_search: bool) -> list[str]:
+        """Takes out the tools that would run outside the sandbox, and names them."""
+
+    def reply(self, body: Json) -> Reply: ...
+
+    def usage(self, body: Json) -> Usage | None: ...
+
+    def assemble(self, events: Iterable[Json]) -> Json:
+        """The whole reply that a stream's events add up to. Raises CutStream."""
+
+    def stream(self, body: Json) -> bytes:
+        """A whole reply as a stream."""
+
+    def error(self, status: CallStatus, message: str) -> Json: ...
+
+    def stream_error(self, status: CallStatus, message: str) -> bytes: ...
+
+
+def load_json(text: bytes | str) -> Any:
+    """Parses JSON into text that can be stored: a harness that cuts an emoji in two sends half of it."""
+    if isinstance(text, bytes):
+        text = text.decode(errors="replace")
+    value = json.loads(text)
+    if re.search(r"\\u[dD][89a-fA-F]", text):
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
+
+
+def read_events(stream: bytes) -> Iterator[Json]:
+    """The JSON in each server-sent event."""
+    data: list[bytes] = []
+    for line in [*stream.splitlines(), b""]:
+        if line.startswith(b"data:"):
+            data.append(line[5:].strip())
+        elif not line and data:
+            if data != [b"[DONE]"]:
+                yield load_json(b"\n".join(data))
+            data = []
+
+
+def write_events(events: Iterable[Json]) -> bytes:
+    return "".join(
+        (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+        for event in events
+    ).encode()
+
+
+def texts(content: object) -> list[str]:
+    """The text of each part of a message. Media stay in the stored call, and are only named here."""
+    if not content:
+        return []
+    if not isinstance(content, list):
+        content = [content]
+    return [_text(part) for part in content]
+
+
+def _text(part: object) -> str:
+    match part:
+        case str(text) | {"text": str(text)} | {"refusal": str(text)}:
+            return text
+        case {"type": "image" | "input_image" | "image_url" | "document" | "input_file" | "file" as kind}:
+            return f"[{kind.removeprefix('input_').removesuffix('_url')}: in the stored call]"
+    return json.dumps(part, ensure_ascii=False)
+
+
+def links_to_media(value: object) -> bool:
+    """Whether a request gives an image or file by URL, which the provider would then fetch from the web."""
+    match value:
+        case (
+            {"type": "image" | "document", "source": {"url": str(url)}}
+            | {"type": "image_url", "image_url": {"url": str(url)}}
+            | {"type": "image_url" | "input_image", "image_url": str(url)}
+            | {"type": "input_file", "file_url": str(url)}
+            | {"type": "file", "file": {"file_id": str(url)}}
+        ):
+            return not url.startswith(("data:", "file-"))
+        case dict():
+            return any(links_to_media(value.get(key)) for key in ("messages", "input", "content", "output"))
+        case list():
+            return any(map(links_to_media, value))
+    return False
+
+
+def parse_arguments(text: object) -> Json:
+    """A tool call's arguments. Whatever is not a JSON object is kept as it came, under `input`."""
+    try:
+        value = load_json(text) if isinstance(text, str) else text
+    except ValueError:
+        value = None
+    return value if isinstance(value, dict) else {"input": text}
+
+
+def remove_tools(holder: Json, stays: Callable[[str], bool]) -> list[str]:
+    """Takes tools out of `holder` by their type, with any choice that named one of them."""
+    tools = holder.get("tools") or []
+    kinds = [
+        str(tool.get("type") or ("custom" if "name" in tool else next(iter(tool), ""))) for tool in tools
+    ]
+    removed = [kind for kind in kinds if not stays(kind)]
+    if removed:
+        holder["tools"] = [tool for tool, kind in zip(tools, kinds, strict=True) if stays(kind)]
+        names = {tool.get("name") for tool, kind in zip(tools, kinds, strict=True) if not stays(kind)}
+        choice = holder.get("tool_choice")
+        if isinstance(choice, dict) and (choice.get("type") in removed or choice.get("name", "") in names):
+            del holder["tool_choice"]
+        if not holder["tools"] and "model" in holder:
+            del holder["tools"]
+            holder.pop("tool_choice", None)
+    return removed
+
+
+def remove_keys(request: Json, *keys: str) -> list[str]:
+    return [key for key in keys if request.pop(key, None) is not None]
+
+
+def openai_usage(counts: Json | None, prompt: str, completion: str) -> Usage | None:
+    """OpenAI counts cached tokens inside the prompt, and reasoning inside the completion."""
+    if not counts or counts.get(prompt) is None or counts.get(completion) is None:
+        return None
+    details = counts.get(f"{prompt}_details") or {}
+    read = details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or 0
+    written = details.get("cache_write_tokens") or details.get("cache_creation_tokens") or 0
+    written_1h = (details.get("cache_creation_token_details") or {}).get("ephemeral_1h_input_tokens") or 0
+    reasoning = (counts.get(f"{completion}_details") or {}).get("reasoning_tokens") or 0
+    # Some compatible servers leave reasoning out of the completion, which shows in their total.
+    apart = counts.get("total_tokens") == counts[prompt] + counts[completion] + reasoning
+    return Usage(
+        input=max(counts[prompt] - read - written, 0),
+        cache_read=read,
+        cache_write=written - written_1h,
+        cache_write_1h=written_1h,
+        output=counts[completion] if apart else max(counts[completion] - reasoning, 0),
+        reasoning=reasoning,
+        searches=details.get("web_search_requests") or 0,
+    )
+
+
+def openai_error(status: CallStatus, message: str) -> Json:
+    code = "context_length_exceeded" if status is CallStatus.CONTEXT_FULL else "invalid_prompt"
+    return {"error": {"type": "invalid_request_error", "code": code, "message": message, "param": None}}

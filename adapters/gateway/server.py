@@ -1,0 +1,105 @@
+"""Serves a gateway to one sandbox, on a unix socket of its own."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from aiohttp import web
+
+from adapters.gateway.exchange import Answer
+from adapters.gateway.gateway import Gateway, InvalidRequest
+from adapters.gateway.protocols import PROTOCOLS
+from adapters.gateway.protocols.base import ModelProtocol, load_json
+from domain.call import Call, CallFailed, CallStatus
+from domain.trajectory import Thread
+
+MAX_REQUEST_BYTES = 64 * 2**20
+PING_SECONDS = 15.0
+
+STREAM_HEADERS = {"content-type": "text/event-stream"}
+
+
+@asynccontextmanager
+async def serve(
+    gateway: Gateway, socket: Path, thread_of: Callable[[Mapping[str, str]], Thread]
+) -> AsyncIterator[str]:
+    """Yields the key that the harness must send. It opens this gateway only, and only while it is served."""
+    key = f"tieout-{secrets.token_hex(16)}"
+    routes = {protocol.route: protocol for protocol in PROTOCOLS.values()}
+
+    async def handle(request: web.BaseRequest) -> web.StreamResponse:
+        protocol = routes.get(request.path)
+        if not protocol or request.method != "POST":
+            return _refusal(PROTOCOLS["chat"], 404, f"the gateway serves only POST {', '.join(routes)}")
+        if key not in (
+            request.headers.get("x-api-key"),
+            request.headers.get("authorization", "")[len("Bearer ") :],
+        ):
+            return _refusal(protocol, 401, "send the key in OPENAI_API_KEY or ANTHROPIC_API_KEY")
+        try:
+            body = load_json(await request.clone(client_max_size=MAX_REQUEST_BYTES).read())
+            streams = bool(body.get("stream"))
+        except (ValueError, AttributeError, RecursionError):
+            return _refusal(protocol, 400, "the request is not a JSON object")
+        call = asyncio.create_task(gateway.call(protocol, body, thread_of(request.headers), request.headers))
+        if not streams:
+            return await _whole_reply(protocol, call)
+        return await _streamed_reply(protocol, call, request)
+
+    runner = web.ServerRunner(web.Server(handle, access_log=None), shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.UnixSite(runner, socket).start()
+        # The image's user may be anyone. The folder above keeps the host's other users out.
+        socket.chmod(0o666)
+        yield key
+    finally:
+        await runner.cleanup()
+
+
+async def _whole_reply(protocol: ModelProtocol, call: asyncio.Task[tuple[Call, Answer]]) -> web.Response:
+    try:
+        _, answer = await call
+    except CallFailed as failure:
+        # Never 429 or 5xx, on which harnesses would retry for minutes what the gateway has given up on.
+        return _refusal(protocol, 400, str(failure), failure.status)
+    except InvalidRequest as error:
+        return _refusal(protocol, 400, str(error))
+    return web.json_response(answer.body)
+
+
+async def _streamed_reply(
+    protocol: ModelProtocol, call: asyncio.Task[tuple[Call, Answer]], request: web.BaseRequest
+) -> web.StreamResponse:
+    """Replies are released whole, so a slow one is preceded by pings that keep the harness from giving up."""
+    response = web.StreamResponse(headers=STREAM_HEADERS)
+    with suppress(ConnectionError):
+        while (await asyncio.wait([call], timeout=PING_SECONDS))[1]:
+            await response.prepare(request)
+            await response.write(protocol.ping)
+    try:
+        _, answer = await call
+        stream = answer.stream or protocol.stream(answer.body)
+    except InvalidRequest:
+        return await _whole_reply(protocol, call)
+    except CallFailed as failure:
+        # codex knows a full context only when it is told so inside a stream.
+        in_stream = protocol.api == "responses" and failure.status is CallStatus.CONTEXT_FULL
+        if not response.prepared and not in_stream:
+            return await _whole_reply(protocol, call)
+        stream = protocol.stream_error(failure.status, str(failure))
+    with suppress(ConnectionError):
+        await response.prepare(request)
+        await response.write_eof(stream)
+    return response
+
+
+def _refusal(
+    protocol: ModelProtocol, code: int, message: str, status: CallStatus = CallStatus.REJECTED
+) -> web.Response:
+    return web.Response(
+        status=code, text=json.dumps(protocol.error(status, message)), content_type="application/json"
+    )

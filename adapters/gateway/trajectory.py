@@ -1,0 +1,74 @@
+"""Builds a trajectory from calls, as they pass the gateway."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from adapters.gateway.protocols.base import Input
+from domain.call import Call, Reply
+from domain.trajectory import Step, Thread
+
+
+class TrajectoryBuilder:
+    """Every request repeats its history, so only what is new in it becomes steps.
+
+    The agent's own messages are taken from replies alone, never from a history, which the sandbox could rewrite.
+    """
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._last_request: dict[str, Counter[Input]] = defaultdict(Counter)
+        self._answered: set[str] = set()
+        self._awaiting_result: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
+
+    def add_request(self, thread: Thread, inputs: Sequence[Input]) -> None:
+        last_reply = max((index for index, each in enumerate(inputs) if each.source == "agent"), default=-1)
+        follows_reply = thread.name in self._answered
+        self._answered.discard(thread.name)
+        counts: Counter[Input] = Counter()
+        for index, each in enumerate(inputs):
+            counts[each] += 1
+            unseen = counts[each] > self._last_request[thread.name][each]
+            # Once a history is shortened, counting misses a message that repeats one which was dropped.
+            said_again = (
+                follows_reply and index > last_reply and (last_reply >= 0 or index == len(inputs) - 1)
+            )
+            if each.source == "tool":
+                if index > last_reply or (
+                    unseen and each.tool_call not in _results_after(inputs, last_reply)
+                ):
+                    self._add_result(thread, each)
+            elif each.source != "agent" and (unseen or said_again):
+                self.steps.append(
+                    Step(source=each.source, message=each.text, thread=thread, time=datetime.now(UTC))
+                )
+        self._last_request[thread.name] = counts
+
+    def add_reply(self, call: Call, reply: Reply) -> None:
+        for position, tool_call in enumerate(reply.tool_calls):
+            if tool_call.result is None:
+                self._awaiting_result[call.thread.name, tool_call.id].append((len(self.steps), position))
+        self._answered.add(call.thread.name)
+        self.steps.append(
+            Step(
+                source="agent",
+                message=reply.message,
+                reasoning=reply.reasoning,
+                tool_calls=reply.tool_calls,
+                thread=call.thread,
+                call=call.id,
+                time=datetime.now(UTC),
+            )
+        )
+
+    def _add_result(self, thread: Thread, result: Input) -> None:
+        if waiting := self._awaiting_result.get((thread.name, result.tool_call)):
+            index, position = waiting.pop(0)
+            tool_calls = list(self.steps[index].tool_calls)
+            tool_calls[position] = tool_calls[position].model_copy(update={"result": result.text})
+            self.steps[index] = self.steps[index].model_copy(update={"tool_calls": tuple(tool_calls)})
+
+
+def _results_after(inputs: Sequence[Input], index: int) -> set[str]:
+    """Some servers give every tool call the same id. The newest result then belongs to the newest call."""
+    return {each.tool_call for each in inputs[index + 1 :] if each.source == "tool"}

@@ -1,0 +1,18 @@
+"""Harnesses: the programs that drive a model."""
+
+from adapters.harnesses.base import Harness
+from domain.plugins import load_class
+
+HARNESSES = {
+    "claude-code": "adapters.harnesses.claude_code:ClaudeCode",
+    "codex": "adapters.harnesses.codex:Codex",
+    "terminus": "adapters.harnesses.terminus.agent:Terminus",
+    "command": "adapters.harnesses.scripts:Command",
+    "oracle": "adapters.harnesses.scripts:Oracle",
+    "nop": "adapters.harnesses.scripts:Nop",
+}
+
+
+def harness_class(name: str) -> type[Harness]:
+    chosen: type[Harness] = load_class("harness", name, HARNESSES)
+    return chosen

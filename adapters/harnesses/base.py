@@ -1,0 +1,66 @@
+"""What a harness is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from domain.agent import Agent, Installation
+from domain.call import Chat
+from domain.model import Api
+from domain.records import Record
+from domain.trajectory import Step, Thread
+from sandboxes.sandbox import Sandbox
+
+
+class HarnessCrashed(Exception):
+    """The harness failed. Whose fault that was is then read from what the gateway and the sandbox saw."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    instruction: str
+    sandbox: Sandbox
+    web_search: bool
+    chat: Chat | None
+    """The gateway, for a harness that runs outside the sandbox. None for an agent with no model."""
+    gateway_key: str
+    """What a harness inside the sandbox must send as its API key, to the URL from `sandbox.relay()`."""
+
+
+class Harness(ABC):
+    """One instance serves one try."""
+
+    Options: ClassVar[type[Record]] = Record
+    """The keys that this harness adds to an agent in a sweep. A Path is taken relative to the sweep's file."""
+    model_use: ClassVar[Literal["required", "optional", "none"]] = "required"
+    api: ClassVar[Api | None] = None
+    """The protocol that it speaks, where that is known."""
+    searches_through: ClassVar[tuple[Api, ...]] = ()
+    """The protocols over which it can use a provider's own search tools."""
+    efforts: ClassVar[tuple[str, ...]] = ()
+    needs_solution: ClassVar[bool] = False
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+
+    @abstractmethod
+    def install(self, cache: Path) -> Installation:
+        """Called once for a sweep, on the host."""
+
+    @abstractmethod
+    async def run(self, assignment: Assignment) -> None:
+        """Returns when the harness ends by itself, and is cancelled at a limit. Raises HarnessCrashed."""
+
+    def thread_of(self, headers: Mapping[str, str]) -> Thread:
+        """Where a request belongs, from its HTTP headers."""
+        return Thread()
+
+    async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
+        """Adds to the recorded steps what only the harness knows. Its processes have ended; its sandbox has not."""
+        return steps
+
+    def final_message(self, steps: Sequence[Step]) -> str:
+        replies = [step.message for step in steps if step.source == "agent" and step.thread.is_turn]
+        return replies[-1] if replies else ""

@@ -1,0 +1,105 @@
+"""What claude-code and codex share: each is its maker's own program, installed once and mounted."""
+
+import hashlib
+import re
+import subprocess
+import tempfile
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from adapters.harnesses.base import Assignment, Harness, HarnessCrashed
+from domain.agent import Installation
+from domain.errors import BadInput
+from domain.model import Model
+from domain.records import Record
+from sandboxes.cache import cached
+
+MOUNT = "/tieout/harness"
+PATIENCE_MS = str(24 * 3600 * 1000)
+"""How long a program is told to wait for a reply. The gateway, not the harness, decides when to give up."""
+
+
+class NativeOptions(Record):
+    version: str | None = Field(default=None, pattern=r"^\d[\w.+-]*$")
+    path: Path | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.version and self.path:
+            raise ValueError("both `version` and `path` are given. Keep one.")
+        return self
+
+
+class NativeHarness(Harness):
+    Options = NativeOptions
+    name: ClassVar[str]
+    pinned_version: ClassVar[str]
+    program: ClassVar[str]
+    """The program's path inside its installed folder."""
+
+    @abstractmethod
+    def download(self, version: str, folder: Path, downloads: Path) -> None:
+        """Fills `folder`. `downloads` is a scratch folder."""
+
+    def mounts_for(self, program: Path) -> dict[str, str]:
+        return {f"{MOUNT}/{self.program}": str(program)}
+
+    @property
+    def model(self) -> Model:
+        assert self.agent.model
+        return self.agent.model
+
+    def install(self, cache: Path) -> Installation:
+        options = NativeOptions.model_validate(self.agent.options)
+        if options.path:
+            return self._own_copy(options.path.resolve())
+        version = options.version or self.pinned_version
+
+        def fill(folder: Path) -> None:
+            with tempfile.TemporaryDirectory(dir=folder.parent) as downloads:
+                self.download(version, folder, Path(downloads))
+            if (found := _reported_version(folder / self.program)) != version:
+                raise BadInput(
+                    f"The package for {self.name} {version} holds {found}. Ask for that `version`."
+                )
+
+        folder = cached(cache / "harnesses" / f"{self.name}-{version}", f"{self.name} {version}", fill)
+        return Installation(version=version, mounts={MOUNT: str(folder)})
+
+    async def run_program(
+        self, assignment: Assignment, command: Sequence[str], env: Mapping[str, str]
+    ) -> None:
+        # On standard input an instruction can be of any length, and cannot be taken for a flag.
+        process = await assignment.sandbox.spawn(command, env)
+        process.write(assignment.instruction.encode())
+        process.end_input()
+        if status := await process.wait():
+            said = f"{process.stdout.text[-500:]}\n{process.stderr.text[-500:]}".strip()
+            raise HarnessCrashed(f"{self.name} exited with status {status}: {said}")
+
+    def _own_copy(self, program: Path) -> Installation:
+        version = _reported_version(program)
+        with program.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        return Installation(version=version, mounts=self.mounts_for(program), content=content)
+
+
+def _reported_version(program: Path) -> str:
+    try:
+        with tempfile.TemporaryDirectory() as home:
+            said = subprocess.run(
+                [program, "--version"], env={"HOME": home}, capture_output=True, text=True, timeout=60
+            )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BadInput(
+            f"{program} cannot be run: {error}. Set `path` to the harness's program file."
+        ) from None
+    if version := re.search(r"\d+\.\d+\.\d+\S*", said.stdout):
+        return version[0]
+    raise BadInput(
+        f"{program} prints no version. Set `path` to the harness's native program, not to a launcher."
+    )

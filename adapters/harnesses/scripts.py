@@ -1,0 +1,102 @@
+"""The harnesses that run one shell line, or nothing: `command`, `oracle` and `nop`."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import Field
+
+from adapters.benchmarks.files import digest_files, list_files
+from adapters.harnesses.base import Assignment, Harness, HarnessCrashed
+from domain.agent import Installation
+from domain.errors import BadInput
+from domain.records import Record, digest
+from domain.trajectory import Step, ToolCall
+from sandboxes.process import Process
+
+SOLUTION = "/solution"
+VERSION = "1"
+"""Raised when a change to these harnesses could change an attempt."""
+
+
+class Nop(Harness):
+    """Does nothing: the floor that any agent should beat."""
+
+    model_use = "none"
+
+    def install(self, cache: Path) -> Installation:
+        return Installation(version=VERSION)
+
+    async def run(self, assignment: Assignment) -> None:
+        pass
+
+
+class ShellLine(Nop):
+    """The run is one step of the trajectory, and its standard output is the final message."""
+
+    _line = ""
+    _process: Process | None = None
+
+    async def run_line(self, assignment: Assignment, line: str, env: Mapping[str, str]) -> None:
+        self._line = line
+        self._process = await assignment.sandbox.spawn(["bash", "-c", line], env)
+        self._process.write(assignment.instruction.encode())
+        self._process.end_input()
+        if status := await self._process.wait():
+            raise HarnessCrashed(
+                f"the command exited with status {status}: {self._process.stderr.text[-500:].strip()}"
+            )
+
+    async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
+        if not self._process:
+            return steps
+        self._process.close()
+        output = self._process.stdout.text + self._process.stderr.text
+        call = ToolCall(id="command", name="shell", arguments={"command": self._line}, result=output)
+        return [*steps, Step(source="agent", tool_calls=(call,), time=datetime.now(UTC))]
+
+    def final_message(self, steps: Sequence[Step]) -> str:
+        return self._process.stdout.text.strip() if self._process else ""
+
+
+class Oracle(ShellLine):
+    """Runs the task's reference solution."""
+
+    needs_solution = True
+
+    async def run(self, assignment: Assignment) -> None:
+        await self.run_line(assignment, f"{SOLUTION}/solve.sh", {})
+
+
+class CommandOptions(Record):
+    command: str = Field(min_length=1)
+    mount: Path | None = None
+
+
+class Command(ShellLine):
+    """Runs a user's own agent."""
+
+    Options = CommandOptions
+    model_use = "optional"
+    searches_through = ("messages", "responses")
+
+    def install(self, cache: Path) -> Installation:
+        mount = CommandOptions.model_validate(self.agent.options).mount
+        if not mount:
+            return Installation(version=VERSION)
+        if not mount.is_dir():
+            raise BadInput(f"mount {mount} is not a folder. Give the folder that holds your agent.")
+        content = digest(digest_files(list_files(mount)))
+        return Installation(version=VERSION, mounts={"/agent": str(mount.resolve())}, content=content)
+
+    async def run(self, assignment: Assignment) -> None:
+        env: dict[str, str] = {}
+        if self.agent.model:
+            url = await assignment.sandbox.relay()
+            env = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_BASE": f"{url}/v1", "ANTHROPIC_BASE_URL": url}
+            for provider in ("OPENAI", "ANTHROPIC"):
+                env |= {
+                    f"{provider}_API_KEY": assignment.gateway_key,
+                    f"{provider}_MODEL": self.agent.model.name,
+                }
+        await self.run_line(assignment, self.agent.options["command"], env)

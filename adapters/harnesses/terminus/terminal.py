@@ -1,0 +1,141 @@
+"""A tmux pane in the sandbox, driven over one control-mode connection."""
+
+import asyncio
+import re
+import shlex
+from contextlib import suppress
+from typing import Self
+
+from sandboxes import toolkit
+from sandboxes.process import Process
+from sandboxes.protocol import SandboxFailed
+from sandboxes.sandbox import HOME, Sandbox
+
+COLUMNS, ROWS = 160, 40
+SCROLLBACK_LINES = 100_000
+
+# Each prompt that is drawn with no input waiting renames the window, which tmux reports at once. The name travels
+# with the pane's output, so all that the command printed is on the screen by then.
+# Completion and `!` history are off because they would change text that is typed in.
+BASHRC = r"""
+[ -f ~/.bashrc ] && . ~/.bashrc
+set +H
+bind 'set disable-completion on' 2>/dev/null
+PROMPT_COMMAND='read -t 0 || ((++_prompts))'
+PS1='\w\$ \[\ekidle-${_prompts-0}\e\\\]'
+"""
+SHELL = (
+    f"unset LOCPATH LC_ALL TMUX TMUX_PANE; export TERM={toolkit.TERMINAL}; bash --rcfile {HOME}/bashrc -i; "
+    r"printf '\033kended\033\\'; read -r _"
+)
+CONFIG = f"""
+set -g default-shell /bin/sh
+set -g default-terminal {toolkit.TERMINAL}
+set -g history-limit {SCROLLBACK_LINES}
+set -g allow-rename on
+set -g automatic-rename off
+"""
+
+
+class TerminalClosed(Exception):
+    pass
+
+
+class Terminal:
+    def __init__(self, tmux: Process) -> None:
+        self.ended = False
+        """The shell has exited."""
+        self._tmux = tmux
+        self._prompts = 0
+        self._shown = ""
+
+    @classmethod
+    async def open(cls, sandbox: Sandbox) -> Self:
+        await sandbox.shell(
+            f"printf %s {shlex.quote(BASHRC)} >{HOME}/bashrc; printf %s {shlex.quote(CONFIG)} >{HOME}/tmux"
+        )
+        tmux = await sandbox.spawn(
+            [
+                *toolkit.command("tmux"),
+                *("-u", "-C", "-S", f"{HOME}/tmux.sock", "-f", f"{HOME}/tmux"),
+                *("new-session", "-x", str(COLUMNS), "-y", str(ROWS), "-f", "no-output", SHELL),
+            ],
+            {
+                "LOCPATH": f"{toolkit.MOUNT}/locale",
+                "LC_ALL": "C.UTF-8",
+                # The empty entry stands for the image's own.
+                "TERMINFO_DIRS": f":{toolkit.MOUNT}/terminfo",
+            },
+        )
+        terminal = cls(tmux)
+        try:
+            await terminal._reply()
+            await terminal._wait_for_prompt(after=0, seconds=30)
+        except TerminalClosed:
+            terminal.ended = True
+        if terminal.ended:
+            raise SandboxFailed(f"the terminal would not start: {tmux.stderr.text[-500:]}")
+        return terminal
+
+    async def type(self, keystrokes: str, seconds: float) -> None:
+        """Returns as soon as the shell is back at its prompt, and after `seconds` at the latest."""
+        if keystrokes:
+            await self._ask(f"send-keys -- {_for_tmux(keystrokes)}")
+        await self._wait_for_prompt(after=self._prompts, seconds=seconds)
+
+    async def new_output(self) -> str:
+        """What has appeared since the last look, or the whole screen where it was redrawn."""
+        everything, _, screen = await self._ask(
+            "capture-pane -p -J -S -", "clear-history", "capture-pane -p -J"
+        )
+        # The last line is shown again, since it was the prompt on which the next command was typed.
+        settled = self._shown[: self._shown.rfind("\n") + 1]
+        self._shown = screen
+        return everything.removeprefix(settled)
+
+    @property
+    def screen(self) -> str:
+        """As it was at the last look."""
+        return self._shown
+
+    async def _ask(self, *commands: str) -> list[str]:
+        """Commands on one line run together, with no output from the pane between them."""
+        self._tmux.write(f"{' ; '.join(commands)}\n".encode())
+        return [await self._reply() for _ in commands]
+
+    async def _reply(self) -> str:
+        while not (line := await self._line()).startswith("%begin "):
+            self._notice(line)
+        stamp, lines = line.removeprefix("%begin "), []
+        while (line := await self._line()) != f"%end {stamp}":
+            if line == f"%error {stamp}":
+                raise TerminalClosed("\n".join(lines))
+            lines.append(line.rstrip())
+        return "\n".join(lines).rstrip()
+
+    async def _wait_for_prompt(self, after: int, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._prompts == after and not self.ended:
+                    self._notice(await self._line())
+
+    def _notice(self, line: str) -> None:
+        if renamed := re.fullmatch(r"%window-renamed @0 (?:idle-(\d{1,9})|ended)", line):
+            self._prompts = int(renamed[1] or self._prompts)
+            self.ended |= not renamed[1]
+
+    async def _line(self) -> str:
+        output = self._tmux.stdout
+        await output.until(lambda data: b"\n" in data)
+        length = output.data.find(b"\n")
+        if length < 0:
+            raise TerminalClosed("tmux has ended")
+        line = output.data[:length].decode(errors="replace")
+        del output.data[: length + 1]
+        return line
+
+
+def _for_tmux(text: str) -> str:
+    """Quoted for tmux's parser, in which no octal escape has any further meaning."""
+    escaped = re.sub(rb"[^\w ]", lambda byte: b"\\%03o" % ord(byte[0]), text.replace("\0", "").encode())
+    return f'"{escaped.decode()}"'

@@ -1,0 +1,33 @@
+"""An agent: a harness with a model and settings. One row of the leaderboard."""
+
+from pydantic import PositiveFloat, PositiveInt
+
+from domain.model import Model
+from domain.records import Json, Record
+
+
+class Limits(Record):
+    """What one attempt may use."""
+
+    turns: PositiveInt | None = None
+    seconds: PositiveFloat | None = None
+    usd: PositiveFloat | None = None
+
+
+class Agent(Record):
+    name: str
+    harness: str
+    model: Model | None = None
+    effort: str | None = None
+    options: Json = {}
+    """The keys that only this harness takes, such as `version` or `command`."""
+
+
+class Installation(Record):
+    """A harness that is ready to be mounted."""
+
+    version: str
+    mounts: dict[str, str] = {}
+    """Read-only: the path in the sandbox, and the path on the host."""
+    content: str | None = None
+    """A digest of the mounted files, where the version alone does not identify them."""

@@ -1,0 +1,50 @@
+"""An attempt: one agent on one task, once. What it is to be, and what one try of it left behind."""
+
+from domain.agent import Agent, Installation, Limits
+from domain.outcome import Outcome
+from domain.records import Record
+from domain.task import Files, Network, Task
+from domain.trajectory import Step
+
+
+class Image(Record):
+    """What a sandbox is started from."""
+
+    reference: str
+    """What the sandbox's backend knows it by."""
+    version: str
+    """What identifies it in results: the same wherever it is built from the same files."""
+    user: int = 0
+    group: int = 0
+    workspace: Files = {}
+    """The files that it already has in /workspace."""
+
+
+class Conditions(Record):
+    """All that an agent is run under, beyond the task."""
+
+    sandbox: str
+    image: Image
+    limits: Limits
+    network: Network
+    web_search: bool
+
+
+class Attempt(Record):
+    id: str
+    number: int
+    task: Task
+    agent: Agent
+    installation: Installation
+    conditions: Conditions
+
+
+class TryResult(Record):
+    outcome: Outcome
+    reason: str | None = None
+    steps: tuple[Step, ...] = ()
+    final_message: str = ""
+    files: Files = {}
+    """The files that the try created or changed in its workspace."""
+    skipped: dict[str, str] = {}
+    """What was in the workspace but not collected, each with the reason."""

@@ -1,0 +1,53 @@
+"""A model, and how it is reached."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, PositiveInt
+
+from domain.records import Json, Record, digest
+from domain.usage import Price
+
+Api = Literal["messages", "responses", "chat"]
+
+
+def as_list(value: object) -> object:
+    """Lets users write one value where several are allowed."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+class Model(Record):
+    id: str = Field(min_length=1)
+    """The name in litellm: provider/model."""
+    base_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    api: Annotated[tuple[Api, ...], BeforeValidator(as_list)] = ()
+    """The protocols that the upstream speaks. Calls in any other are translated."""
+    api_key_env: str | None = None
+    revision: str | None = None
+    """Names what is being served. Where given, it identifies the model in place of base_url."""
+    context_window: PositiveInt | None = None
+    max_output_tokens: PositiveInt | None = None
+    params: Json = {}
+    headers: dict[str, str] = {}
+    price: Price | None = None
+
+    @property
+    def provider(self) -> str:
+        return self.id.partition("/")[0]
+
+    @property
+    def name(self) -> str:
+        """What the provider itself calls the model."""
+        return self.id.partition("/")[2]
+
+    @property
+    def version(self) -> str:
+        """A digest of what affects replies. Keys and prices do not, and headers mostly carry keys."""
+        unrelated = {"api_key_env": None, "price": None, "headers": {}}
+        return digest(self.model_copy(update=unrelated | ({"base_url": None} if self.revision else {})))
+
+
+class Credentials(Record):
+    """The secrets for one model. They go from the environment to the gateway, and are never stored."""
+
+    api_key: str | None = Field(default=None, repr=False)
+    headers: dict[str, str] = Field(default={}, repr=False)

@@ -1,0 +1,32 @@
+"""What all records have in common: they are frozen, strict about keys, and can be digested."""
+
+import hashlib
+import json
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_jsonable_python
+
+Json = dict[str, Any]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+def content_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def digest(*values: object) -> str:
+    """A digest of records and plain values that does not depend on the order of keys.
+
+    Fields at their default are left out, so that a release which adds a field keeps stored digests valid.
+    """
+    plain = to_jsonable_python(
+        [
+            value.model_dump(exclude_defaults=True) if isinstance(value, BaseModel) else value
+            for value in values
+        ]
+    )
+    return content_digest(json.dumps(plain, sort_keys=True).encode())

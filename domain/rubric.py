@@ -1,0 +1,54 @@
+"""A rubric: the criteria on which attempts at a task are graded."""
+
+import graphlib
+from collections import Counter
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from domain.errors import suggest
+from domain.model import as_list
+from domain.records import Json, Record
+
+Dimension = Literal["output", "workflow", "judgment"]
+DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+
+
+class Criterion(Record):
+    id: str = Field(min_length=1)
+    text: str = Field(min_length=1)
+    dimension: Dimension = "output"
+    weight: float = 1
+    critical: bool = False
+    depends_on: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    sources: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    guidance: str | None = None
+    check: Json | None = None
+    """A check's `type` and settings. With none, the judge decides."""
+
+    @property
+    def is_pitfall(self) -> bool:
+        return self.weight < 0
+
+
+class Rubric(Record):
+    criteria: tuple[Criterion, ...]
+
+    @model_validator(mode="after")
+    def _can_be_scored(self) -> Self:
+        if not any(criterion.weight > 0 for criterion in self.criteria):
+            raise ValueError("no criterion has a positive weight, so there is no score. Add one.")
+        ids = Counter(criterion.id for criterion in self.criteria)
+        for repeated in (name for name, count in ids.items() if count > 1):
+            raise ValueError(f"more than one criterion has the id '{repeated}'. Give each its own.")
+        for criterion in self.criteria:
+            for missing in (name for name in criterion.depends_on if name not in ids):
+                raise ValueError(
+                    f"'{criterion.id}' depends on '{missing}', which is not a criterion. {suggest(missing, ids)}"
+                )
+        try:
+            graphlib.TopologicalSorter({each.id: each.depends_on for each in self.criteria}).prepare()
+        except graphlib.CycleError as error:
+            cycle = " -> ".join(reversed(error.args[1]))
+            raise ValueError(f"depends_on has a cycle: {cycle}. Remove one of these links.") from None
+        return self

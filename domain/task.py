@@ -1,0 +1,42 @@
+"""A task: an instruction, a data room and a rubric, with the environment that it runs in."""
+
+from pathlib import Path
+from typing import Literal
+
+from domain.records import Json, Record, digest
+from domain.rubric import Rubric
+
+Network = Literal["none", "public"]
+Files = dict[str, str]
+"""Relative paths, each with the digest of its content."""
+
+
+class Environment(Record):
+    docker_image: str | None = None
+    build_context: Path | None = None
+    """The folder that holds the task's Dockerfile."""
+    build_files: Files = {}
+    cpus: float | None = None
+    memory_mb: int | None = None
+
+    @property
+    def needs_docker(self) -> bool:
+        return bool(self.docker_image or self.build_context)
+
+
+class Task(Record):
+    name: str
+    folder: Path
+    instruction: str
+    dataroom: Files = {}
+    solution: Files = {}
+    rubric: Rubric
+    environment: Environment = Environment()
+    network: Network = "none"
+    seconds: float | None = None
+    metadata: Json = {}
+
+    @property
+    def version(self) -> str:
+        """A digest of what the agent is given. The rubric is versioned on the grading."""
+        return digest(self.instruction, self.dataroom)

@@ -1,0 +1,58 @@
+"""Tokens and what they cost."""
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from domain.records import Record
+
+
+class Usage(Record):
+    """Disjoint buckets: each token of a call is in exactly one, whatever way its provider counts."""
+
+    input: NonNegativeInt = 0
+    cache_read: NonNegativeInt = 0
+    cache_write: NonNegativeInt = 0
+    cache_write_1h: NonNegativeInt = 0
+    output: NonNegativeInt = 0
+    reasoning: NonNegativeInt = 0
+    searches: NonNegativeInt = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write + self.cache_write_1h
+
+    @property
+    def completion(self) -> int:
+        return self.output + self.reasoning
+
+
+class Rates(Record):
+    """USD per million tokens. A rate that is left out is unknown."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+    cache_write_1h: NonNegativeFloat | None = None
+
+
+class Price(Rates):
+    search: NonNegativeFloat | None = None
+    """USD for one search by the provider."""
+    above: dict[PositiveInt, Rates] = {}
+    """Other rates for the whole of a call whose prompt has more tokens than the key."""
+
+    def cost(self, usage: Usage) -> float | None:
+        """USD, or None where the call used something that has no rate."""
+        passed = [threshold for threshold in self.above if usage.prompt > threshold]
+        rates = self.above[max(passed)] if passed else self
+        charges = [
+            (usage.input, rates.input),
+            (usage.cache_read, rates.cache_read),
+            (usage.cache_write, rates.cache_write),
+            (usage.cache_write_1h, rates.cache_write_1h),
+            (usage.completion, rates.output),
+            (usage.searches * 1_000_000, self.search),
+        ]
+        if any(count and rate is None for count, rate in charges):
+            return None
+        return sum(count * (rate or 0) for count, rate in charges) / 1_000_000

@@ -1,0 +1,1 @@
+"""Isolated places to run an agent: Docker containers and bubblewrap namespaces."""
