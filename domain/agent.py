@@ -22,6 +22,9 @@ class Agent(Record):
     options: Json = {}
     """The keys that only this harness takes, such as `version` or `command`."""
 
+    def described(self) -> Json:
+        return self.model_dump(mode="json", exclude={"name"}) | {"model": self.model and self.model.described()}
+
 
 class Installation(Record):
     """A harness that is ready to be mounted."""

@@ -2,7 +2,7 @@
 
 from domain.agent import Agent, Installation, Limits
 from domain.outcome import Outcome
-from domain.records import Record
+from domain.records import Json, Record
 from domain.task import Files, Network, Task
 from domain.trajectory import Step
 
@@ -37,6 +37,18 @@ class Attempt(Record):
     agent: Agent
     installation: Installation
     conditions: Conditions
+
+    @property
+    def settings(self) -> Json:
+        """What the attempt is run with, for the record."""
+        return self.agent.described() | {
+            "harness_version": self.installation.version,
+            "harness_content": self.installation.content,
+            **self.conditions.model_dump(mode="json"),
+            "image": self.conditions.image.version,
+            "cpus": self.task.environment.cpus,
+            "memory_mb": self.task.environment.memory_mb,
+        }
 
 
 class TryResult(Record):

@@ -1,11 +1,19 @@
-"""The error that is shown to users as one message, with no traceback."""
+"""The errors that are shown to users as one message, with no traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 
 class BadInput(Exception):
     """Something that the user must mend. The message names the file, the cause and the remedy."""
+
+
+class RunFailed(Exception):
+    """A run had to stop. What it had stored is whole, and running it again goes on from there."""
 
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:
@@ -13,3 +21,30 @@ def suggest(wrong: str, valid: Iterable[str]) -> str:
     names = sorted(valid)
     nearest = difflib.get_close_matches(wrong.lower(), names, n=1, cutoff=0.5)
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(names)}."
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Puts the file or key in front of any complaint about input that arises inside."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{place}: {error}") from None
+    except ValidationError as error:
+        raise BadInput(f"{place}: {_describe(error.errors()[0])}") from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    path = [f"item {part + 1}" if isinstance(part, int) else part for part in problem["loc"]]
+    match problem["type"]:
+        case "missing":
+            cause = f"the key '{path.pop()}' is missing. Add it."
+        case "value_error":
+            cause = str(problem["ctx"]["error"])
+        case "model_type" | "dict_type":
+            cause = "expected lines of the form `key: value` here. Check the indentation."
+        case "tuple_type" | "list_type":
+            cause = "expected a list here. Start each item with `- `."
+        case _:
+            cause = f"{problem['input']!r:.80} is not valid here. {problem['msg']}."
+    return ": ".join([*path, cause])

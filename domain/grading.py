@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from domain.model import Model
-from domain.records import Record
+from domain.records import Json, Record
 from domain.rubric import Dimension
 
 Status = Literal["met", "partial", "unmet", "ungraded"]
@@ -15,6 +15,9 @@ Bounds = tuple[float, float]
 class Judge(Record):
     model: Model
     effort: str | None = None
+
+    def described(self) -> Json:
+        return self.model_dump(mode="json") | {"model": self.model.described()}
 
 
 class Evidence(Record):

@@ -1,8 +1,10 @@
 """A model, and how it is reached."""
 
+import re
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from domain.records import Json, Record, digest
 from domain.usage import Price
@@ -10,15 +12,21 @@ from domain.usage import Price
 Api = Literal["messages", "responses", "chat"]
 
 
-def as_list(value: object) -> object:
+def as_list(value: object) -> Sequence[object]:
     """Lets users write one value where several are allowed."""
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _valid_address(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/@?]+(/[^\s?]*)?", url):
+        raise ValueError("write it like http://127.0.0.1:8000/v1, with no password or query in it.")
+    return url.rstrip("/")
 
 
 class Model(Record):
     id: str = Field(min_length=1)
     """The name in litellm: provider/model."""
-    base_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    base_url: Annotated[str, AfterValidator(_valid_address)] | None = None
     api: Annotated[tuple[Api, ...], BeforeValidator(as_list)] = ()
     """The protocols that the upstream speaks. Calls in any other are translated."""
     api_key_env: str | None = None
@@ -44,6 +52,10 @@ class Model(Record):
         """A digest of what affects replies. Keys and prices do not, and headers mostly carry keys."""
         unrelated = {"api_key_env": None, "price": None, "headers": {}}
         return digest(self.model_copy(update=unrelated | ({"base_url": None} if self.revision else {})))
+
+    def described(self) -> Json:
+        """For the record, which must hold no key, even one that was typed into a header."""
+        return self.model_dump(mode="json", exclude_defaults=True) | {"headers": sorted(self.headers)}
 
 
 class Credentials(Record):

@@ -16,6 +16,4 @@ def load_class(kind: str, name: str, built_in: Mapping[str, str]) -> Any:
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise BadInput(
-            f"the {kind} '{name}' cannot be loaded: {error}. Install it, or set PYTHONPATH."
-        ) from None
+        raise BadInput(f"the {kind} '{name}' cannot be loaded: {error}. Install it, or set PYTHONPATH.") from None

@@ -4,14 +4,25 @@ import hashlib
 import json
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic_core import to_jsonable_python
+
+from domain.errors import suggest
 
 Json = dict[str, Any]
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_nearest_key(cls, given: object) -> object:
+        if isinstance(given, dict) and cls.model_config["extra"] == "forbid":
+            for key in given:
+                if key not in cls.__pydantic_fields__:
+                    raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.__pydantic_fields__)}")
+        return given
 
 
 def content_digest(content: bytes) -> str:
@@ -24,9 +35,6 @@ def digest(*values: object) -> str:
     Fields at their default are left out, so that a release which adds a field keeps stored digests valid.
     """
     plain = to_jsonable_python(
-        [
-            value.model_dump(exclude_defaults=True) if isinstance(value, BaseModel) else value
-            for value in values
-        ]
+        [value.model_dump(exclude_defaults=True) if isinstance(value, BaseModel) else value for value in values]
     )
     return content_digest(json.dumps(plain, sort_keys=True).encode())

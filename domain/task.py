@@ -40,3 +40,9 @@ class Task(Record):
     def version(self) -> str:
         """A digest of what the agent is given. The rubric is versioned on the grading."""
         return digest(self.instruction, self.dataroom)
+
+    @property
+    def stored_files(self) -> Files:
+        """What goes into the store, by its path in the task's folder."""
+        folders = {"dataroom": self.dataroom, "solution": self.solution}
+        return {f"{name}/{path}": content for name, files in folders.items() for path, content in files.items()}

@@ -23,6 +23,9 @@ class Thread(Record):
         return self.name == MAIN and self.purpose == "work"
 
 
+MAIN_THREAD = Thread()
+
+
 class ToolCall(Record):
     id: str
     name: str

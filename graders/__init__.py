@@ -1,0 +1,1 @@
+"""Grading from the stored record: checks, the judge and scoring."""

@@ -1,0 +1,1 @@
+"""Runs sweeps, keeps their records, and reports on them."""

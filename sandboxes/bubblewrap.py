@@ -115,9 +115,7 @@ class Bubblewrap:
         if not python or not Path(python).resolve().is_relative_to("/usr"):
             python = shutil.which("python3", path="/usr/bin")
         if not python:
-            raise BadInput(
-                "bubblewrap needs the system's Python. Run `sudo apt-get install python3`, or the like."
-            )
+            raise BadInput("bubblewrap needs the system's Python. Run `sudo apt-get install python3`, or the like.")
         requirements = DEFAULT_IMAGE / "requirements.txt"
         version = digest(requirements.read_text(), Path(python).resolve().name)
 
@@ -135,12 +133,13 @@ class Namespaces:
         self._first_process = first_process
         self._workspace = workspace
 
-    async def stop(self) -> None:
+    async def stop(self) -> bool:
         # bwrap ends only after process 1 has, and the kernel ends all the others before that one.
-        if self._bwrap.returncode is None:
+        if was_up := self._bwrap.returncode is None:
             with suppress(ProcessLookupError):
                 os.kill(self._first_process, signal.SIGKILL)
         await self._bwrap.communicate()
+        return was_up
 
     async def ran_out_of_memory(self) -> bool:
         return False
@@ -153,11 +152,7 @@ class Namespaces:
             folder.chmod(0o700)
             for path in sorted(folder.iterdir()):
                 name = str(path.relative_to(self._workspace))
-                if (
-                    len(os.fsencode(path)) > 3500
-                    or path.is_symlink()
-                    or not (path.is_dir() or path.is_file())
-                ):
+                if len(os.fsencode(path)) > 3500 or path.is_symlink() or not (path.is_dir() or path.is_file()):
                     yield Entry(name)
                 elif path.is_dir():
                     folders.append(path)

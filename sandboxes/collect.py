@@ -58,9 +58,7 @@ def collect(
             (folder / "next").rename(folder / digests[path])
             kept_bytes += entry.size if digests[path] != given.get(path) else 0
     # Nearest the top first, so that a folder of many scraps cannot crowd out the answer.
-    changed = sorted(
-        (path for path in digests if digests[path] != given.get(path)), key=lambda path: path.count("/")
-    )
+    changed = sorted((path for path in digests if digests[path] != given.get(path)), key=lambda path: path.count("/"))
     found.files = {path: digests[path] for path in sorted(changed[:MAX_FILES])}
     found.skipped |= dict.fromkeys(changed[MAX_FILES:], f"over the limit of {MAX_FILES} files")
     return found

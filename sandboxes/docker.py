@@ -19,7 +19,7 @@ from typing import IO, Any
 
 import docker
 import structlog
-from docker.errors import BuildError, DockerException, ImageNotFound, NotFound
+from docker.errors import APIError, BuildError, DockerException, ImageNotFound, NotFound
 from docker.models.containers import Container
 from docker.types import LogConfig, Mount
 from requests import RequestException
@@ -56,21 +56,15 @@ class Docker:
     def prepare(self, environment: Environment) -> Image:
         try:
             if not _client().api.base_url.startswith("http+docker://localhost"):
-                raise BadInput(
-                    "the Docker engine is on another machine, and sandboxes need mounts. Unset DOCKER_HOST."
-                )
+                raise BadInput("the Docker engine is on another machine, and sandboxes need mounts. Unset DOCKER_HOST.")
         except DockerException:
-            raise BadInput(
-                "no Docker engine answers. Start one, or check that you may use its socket."
-            ) from None
+            raise BadInput("no Docker engine answers. Start one, or check that you may use its socket.") from None
         try:
             if environment.docker_image:
                 reference = version = _pull(environment.docker_image)
             else:
                 context = environment.build_context or DEFAULT_IMAGE
-                default_files = [
-                    (DEFAULT_IMAGE / name).read_text() for name in ("Dockerfile", "requirements.txt")
-                ]
+                default_files = [(DEFAULT_IMAGE / name).read_text() for name in ("Dockerfile", "requirements.txt")]
                 version = digest(environment.build_files or default_files)
                 reference = _build(context, f"tieout-sandbox:{version[:16]}")
             return _examine(reference, version)
@@ -82,9 +76,7 @@ class Docker:
 
     def remove_leftovers(self, run_folder: Path) -> None:
         with suppress(DockerException, RequestException):
-            for container in _client().api.containers(
-                all=True, filters={"label": f"{SCRATCH_LABEL}={run_folder}"}
-            ):
+            for container in _client().api.containers(all=True, filters={"label": f"{SCRATCH_LABEL}={run_folder}"}):
                 _client().api.remove_container(container["Id"], force=True, v=True)
 
 
@@ -92,8 +84,8 @@ class DockerContainer:
     def __init__(self, container: Container) -> None:
         self._container = container
 
-    async def stop(self) -> None:
-        await asyncio.to_thread(self._stop)
+    async def stop(self) -> bool:
+        return await asyncio.to_thread(self._stop)
 
     async def ran_out_of_memory(self) -> bool:
         with _as_sandbox_failure():
@@ -108,12 +100,15 @@ class DockerContainer:
         with suppress(DockerException, RequestException):
             await asyncio.to_thread(self._container.remove, force=True, v=True)
 
-    def _stop(self) -> None:
+    def _stop(self) -> bool:
+        was_up = False
         with _as_sandbox_failure():
             # The engine refuses to kill a container that has already ended.
-            with suppress(docker.errors.APIError):
+            with suppress(APIError):
                 self._container.kill()
+                was_up = True
             self._container.wait(timeout=60)
+        return was_up
 
 
 @contextmanager
@@ -145,9 +140,7 @@ def _build(context: Path, tag: str) -> str:
         image, _ = _client().images.build(path=str(context.resolve()), tag=tag, rm=True, forcerm=True)
     except BuildError as error:
         output = "".join(line.get("stream", "") for line in error.build_log if isinstance(line, dict))  # type: ignore[misc]
-        raise BadInput(
-            f"{context / 'Dockerfile'} does not build: {error.msg}\n{output[-800:]}".strip()
-        ) from None
+        raise BadInput(f"{context / 'Dockerfile'} does not build: {error.msg}\n{output[-800:]}".strip()) from None
     return str(image.id)
 
 
@@ -183,9 +176,7 @@ def _start(layout: Layout, command: Sequence[str], scratch: Path) -> DockerConta
             working_dir="/",
             hostname="sandbox",
             network_mode="bridge" if layout.network == "public" else "none",
-            mounts=[
-                Mount(inside, outside, "bind", read_only=True) for inside, outside in layout.mounts.items()
-            ],
+            mounts=[Mount(inside, outside, "bind", read_only=True) for inside, outside in layout.mounts.items()],
             tmpfs={HOME: "exec,mode=1777"},
             nano_cpus=int(min(layout.environment.cpus or DEFAULT_CPUS, os.cpu_count() or 1) * 1e9),
             mem_limit=memory,

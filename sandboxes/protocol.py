@@ -44,8 +44,8 @@ class Entry(NamedTuple):
 class Container(Protocol):
     """One started sandbox."""
 
-    async def stop(self) -> None:
-        """Returns once every process inside has ended."""
+    async def stop(self) -> bool:
+        """Returns once every process inside has ended. False where the sandbox had already gone down."""
 
     async def ran_out_of_memory(self) -> bool:
         """Asked after `stop`."""

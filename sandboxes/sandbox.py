@@ -79,9 +79,11 @@ class Sandbox:
         """Kills all that runs inside, and leaves the sandbox itself up."""
         await self.shell("kill -9 -1", seconds=10)
 
-    async def stop(self) -> None:
-        await self._container.stop()
+    async def stop(self) -> bool:
+        """False where the sandbox had already gone down."""
+        was_up = await self._container.stop()
         self.close_pipes()
+        return was_up
 
     async def ran_out_of_memory(self) -> bool:
         return await self._container.ran_out_of_memory()
@@ -90,9 +92,7 @@ class Sandbox:
         """After `stop`: the workspace's files, except those that still have their `given` digest."""
         sizes = {path: source.stat().st_size for path, source in self._layout.files.items()}
         known = self._layout.image.workspace | dict(given)
-        return await asyncio.to_thread(
-            collect, self._container.workspace(), known, sizes, self._scratch / "collected"
-        )
+        return await asyncio.to_thread(collect, self._container.workspace(), known, sizes, self._scratch / "collected")
 
     def close_pipes(self) -> None:
         for process in self._processes:
@@ -114,9 +114,7 @@ class Sandbox:
 
 
 @asynccontextmanager
-async def open_sandbox(
-    backend: Backend, layout: Layout, tools: Path, run_folder: Path
-) -> AsyncIterator[Sandbox]:
+async def open_sandbox(backend: Backend, layout: Layout, tools: Path, run_folder: Path) -> AsyncIterator[Sandbox]:
     """A sandbox that is removed, with all that it wrote, at the end of the block. `tools` is the toolkit."""
     async with AsyncExitStack() as stack:
         scratch = Path(tempfile.mkdtemp(dir=run_folder, prefix=""))

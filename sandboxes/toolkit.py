@@ -34,14 +34,10 @@ def command(name: str) -> list[str]:
 def install(cache: Path) -> Path:
     found = {name: shutil.which(name) for name in PROGRAMS}
     if missing := " ".join(name for name, path in found.items() if not path):
-        raise BadInput(
-            f"Sandboxes need {missing} on this machine. Run `sudo apt-get install {missing}`, or the like."
-        )
+        raise BadInput(f"Sandboxes need {missing} on this machine. Run `sudo apt-get install {missing}`, or the like.")
     programs = {name: Path(str(path)) for name, path in found.items()}
     version = digest([(str(path), path.stat().st_size, path.stat().st_mtime) for path in programs.values()])
-    return cached(
-        cache / "toolkit" / version[:12], "the sandbox toolkit", lambda folder: _fill(folder, programs)
-    )
+    return cached(cache / "toolkit" / version[:12], "the sandbox toolkit", lambda folder: _fill(folder, programs))
 
 
 def _fill(folder: Path, programs: dict[str, Path]) -> None:

@@ -32,9 +32,7 @@ PROVIDERS = {
     "anthropic": Provider(
         "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", ("messages",), "messages"
     ),
-    "openai": Provider(
-        "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY", ("responses", "chat"), "chat"
-    ),
+    "openai": Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY", ("responses", "chat"), "chat"),
 }
 
 
@@ -55,11 +53,9 @@ def complete(model: Model) -> Model:
             found["api"] = model.api or (known.compatible_api,)
         else:
             # Only a model with no address of its own is sent the provider's usual key.
-            found["base_url"] = os.environ.get(known.base_url_env) or known.base_url
+            found["base_url"] = os.environ.get(known.base_url_env, "").rstrip("/") or known.base_url
             found["api_key_env"] = model.api_key_env or known.api_key_env
-            found["api"] = model.api or (
-                ("responses",) if _entry(model).get("mode") == "responses" else known.api
-            )
+            found["api"] = model.api or (("responses",) if _entry(model).get("mode") == "responses" else known.api)
     elif model.api and not model.base_url:
         raise BadInput(f"{model.id} has `api` but no `base_url`. Add the server's address, or remove `api`.")
     return model.model_copy(update=found)
@@ -76,14 +72,10 @@ def credentials(model: Model) -> Credentials:
     def variable(name: str) -> str:
         if value := os.environ.get(name, "").strip():
             return value
-        raise BadInput(
-            f"{model.id} needs the variable {name}, which is not set. Run `export {name}=...` first."
-        )
+        raise BadInput(f"{model.id} needs the variable {name}, which is not set. Run `export {name}=...` first.")
 
     if model.api_key_env and not re.fullmatch(r"[A-Za-z_]\w*", model.api_key_env):
-        raise BadInput(
-            f"api_key_env of {model.id} must name an environment variable, not hold the key itself."
-        )
+        raise BadInput(f"api_key_env of {model.id} must name an environment variable, not hold the key itself.")
     templates = {name: string.Template(value) for name, value in model.headers.items()}
     return Credentials(
         api_key=variable(model.api_key_env) if model.api_key_env else None,

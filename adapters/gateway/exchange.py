@@ -38,9 +38,7 @@ class Answer:
 
 
 class Failure(CallFailed):
-    def __init__(
-        self, status: CallStatus, message: str, usage: Usage | None, retry_after: float | None = None
-    ) -> None:
+    def __init__(self, status: CallStatus, message: str, usage: Usage | None, retry_after: float | None = None) -> None:
         super().__init__(status, message)
         self.usage = usage
         """None where the provider may have billed work that we never saw."""

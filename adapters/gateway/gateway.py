@@ -20,7 +20,7 @@ from domain.agent import Limits
 from domain.call import Call, CallFailed, CallLog, CallStatus, Reply
 from domain.outcome import Outcome
 from domain.records import Json
-from domain.trajectory import MAIN, Thread
+from domain.trajectory import MAIN, MAIN_THREAD, Thread
 from domain.usage import Usage
 
 LONGEST_BACK_OFF = 60
@@ -48,7 +48,7 @@ class Gateway:
         self.stopped = asyncio.Event()
         self.requests = 0
         self.lost_seconds = 0.0
-        """Time that went on the provider's faults, and is not the agent's."""
+        """Time that went on the provider's faults or on our own start-up, and is not the agent's."""
         self.denied = False
         self._upstream = upstream
         self._calls = calls
@@ -79,7 +79,7 @@ class Gateway:
         return await asyncio.shield(task)
 
     async def ask(
-        self, messages: Sequence[Json], *, thread: Thread = Thread(), settings: Json | None = None
+        self, messages: Sequence[Json], *, thread: Thread = MAIN_THREAD, settings: Json | None = None
     ) -> tuple[Call, Reply]:
         request = {"messages": list(messages), **(settings or {})}
         call, answer = await self.call(PROTOCOLS["chat"], request, thread, {})
@@ -110,9 +110,7 @@ class Gateway:
         request["model"] = model.name
         if ceiling := model.max_output_tokens:
             asked = {key: request[key] for key in protocol.output_limits if request.get(key)}
-            request |= {key: min(n, ceiling) for key, n in asked.items()} or {
-                protocol.output_limits[0]: ceiling
-            }
+            request |= {key: min(n, ceiling) for key, n in asked.items()} or {protocol.output_limits[0]: ceiling}
 
     async def _call(
         self,
@@ -140,7 +138,7 @@ class Gateway:
             await self._calls.begin(new_call().model_copy(update=refused), request)
             raise CallFailed(CallStatus.REFUSED, reason)
         self._turns += thread.is_turn
-        await self._upstream.prepare(protocol)
+        self.lost_seconds += await self._upstream.prepare(protocol)
         for retry in range(self._retries + 1):
             began = time.monotonic()
             try:
@@ -162,9 +160,7 @@ class Gateway:
         if not self.stopped.is_set():
             self.trajectory.add_reply(call, answer.reply)
         if call.cost_usd is None and self._limits.usd:
-            self._stop(
-                Outcome.ERROR, f"a call to {call.model} has no known cost, so limits.usd cannot be kept"
-            )
+            self._stop(Outcome.ERROR, f"a call to {call.model} has no known cost, so limits.usd cannot be kept")
         return call, answer
 
     async def _send(

@@ -23,9 +23,7 @@ STREAM_HEADERS = {"content-type": "text/event-stream"}
 
 
 @asynccontextmanager
-async def serve(
-    gateway: Gateway, socket: Path, thread_of: Callable[[Mapping[str, str]], Thread]
-) -> AsyncIterator[str]:
+async def serve(gateway: Gateway, socket: Path, thread_of: Callable[[Mapping[str, str]], Thread]) -> AsyncIterator[str]:
     """Yields the key that the harness must send. It opens this gateway only, and only while it is served."""
     key = f"tieout-{secrets.token_hex(16)}"
     routes = {protocol.route: protocol for protocol in PROTOCOLS.values()}
@@ -100,6 +98,4 @@ async def _streamed_reply(
 def _refusal(
     protocol: ModelProtocol, code: int, message: str, status: CallStatus = CallStatus.REJECTED
 ) -> web.Response:
-    return web.Response(
-        status=code, text=json.dumps(protocol.error(status, message)), content_type="application/json"
-    )
+    return web.Response(status=code, text=json.dumps(protocol.error(status, message)), content_type="application/json")

@@ -30,18 +30,12 @@ class TrajectoryBuilder:
             counts[each] += 1
             unseen = counts[each] > self._last_request[thread.name][each]
             # Once a history is shortened, counting misses a message that repeats one which was dropped.
-            said_again = (
-                follows_reply and index > last_reply and (last_reply >= 0 or index == len(inputs) - 1)
-            )
+            said_again = follows_reply and index > last_reply and (last_reply >= 0 or index == len(inputs) - 1)
             if each.source == "tool":
-                if index > last_reply or (
-                    unseen and each.tool_call not in _results_after(inputs, last_reply)
-                ):
+                if index > last_reply or (unseen and each.tool_call not in _results_after(inputs, last_reply)):
                     self._add_result(thread, each)
             elif each.source != "agent" and (unseen or said_again):
-                self.steps.append(
-                    Step(source=each.source, message=each.text, thread=thread, time=datetime.now(UTC))
-                )
+                self.steps.append(Step(source=each.source, message=each.text, thread=thread, time=datetime.now(UTC)))
         self._last_request[thread.name] = counts
 
     def add_reply(self, call: Call, reply: Reply) -> None:

@@ -77,15 +77,9 @@ logging.getLogger("LiteLLM").setLevel(logging.ERROR)
 def missing_variables(model: Model) -> list[str]:
     providers = {str(getattr(provider, "value", provider)) for provider in litellm.provider_list}
     if model.provider not in providers:
-        raise BadInput(
-            f"{model.id} names no provider that litellm knows. {suggest(model.provider, providers)}"
-        )
+        raise BadInput(f"{model.id} names no provider that litellm knows. {suggest(model.provider, providers)}")
     # The clouds also find credentials in files and instance roles, which cannot be checked from here.
-    if (
-        model.api_key_env
-        or model.base_url
-        or model.provider.startswith(("bedrock", "sagemaker", "vertex_ai"))
-    ):
+    if model.api_key_env or model.base_url or model.provider.startswith(("bedrock", "sagemaker", "vertex_ai")):
         return []
     found = litellm.validate_environment(model.id)
     return [] if found["keys_in_environment"] else list(found["missing_keys"])
@@ -119,9 +113,7 @@ async def translate(protocol: ModelProtocol, request: Json, model: Model, creden
 def _arguments(protocol: ModelProtocol, request: Json, model: Model) -> Json:
     arguments = model_parameters(request)
     if ceiling := catalog.max_output_tokens(model):
-        arguments |= {
-            key: min(arguments[key], ceiling) for key in protocol.output_limits if arguments.get(key)
-        }
+        arguments |= {key: min(arguments[key], ceiling) for key in protocol.output_limits if arguments.get(key)}
     if "messages" not in model.api and "claude" not in model.id:
         # For Gemini, litellm would turn these marks into caches that are billed by the hour, outside any call.
         arguments = _without_cache_marks(arguments)
@@ -141,7 +133,7 @@ def _arguments(protocol: ModelProtocol, request: Json, model: Model) -> Json:
 
 def _route(protocol: ModelProtocol, model: Model) -> Json:
     """The name and options that make litellm use a protocol that the upstream speaks."""
-    base = model.base_url and model.base_url.rstrip("/")
+    base = model.base_url
     if "responses" in model.api:
         bridge = "responses/" if protocol.api == "chat" else ""
         return {"model": f"openai/{bridge}{model.name}", "api_base": base}
@@ -163,9 +155,7 @@ def _standard_reasoning(item: Json) -> Json:
     if item["type"] != "reasoning" or item.get("summary"):
         return item
     summary = [{"type": "summary_text", "text": text} for text in texts(item.get("content"))]
-    return {key: item[key] for key in ("type", "id", "encrypted_content") if key in item} | {
-        "summary": summary
-    }
+    return {key: item[key] for key in ("type", "id", "encrypted_content") if key in item} | {"summary": summary}
 
 
 def _usage(protocol: ModelProtocol, body: Json, model: Model, wire: Wire) -> Usage | None:
@@ -180,9 +170,7 @@ def _usage(protocol: ModelProtocol, body: Json, model: Model, wire: Wire) -> Usa
 
 
 def _failure(error: Exception) -> Failure:
-    if isinstance(error, litellm.exceptions.Timeout) or any(
-        isinstance(each, CUT_OFF) for each in _causes(error)
-    ):
+    if isinstance(error, litellm.exceptions.Timeout) or any(isinstance(each, CUT_OFF) for each in _causes(error)):
         return Failure(CallStatus.UNAVAILABLE, str(error), None)
     headers = getattr(error, "litellm_response_headers", None) or {}
     return http_failure(getattr(error, "status_code", None) or 400, str(error), headers)

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import json
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -48,10 +49,12 @@ class Upstream:
         self._credentials = credentials
         self._session = session
 
-    async def prepare(self, protocol: ModelProtocol) -> None:
-        """Loads litellm if it will be needed. That takes seconds, which must not stall other attempts."""
+    async def prepare(self, protocol: ModelProtocol) -> float:
+        """Loads litellm if it will be needed, without stalling other attempts. Returns the seconds that took."""
+        began = time.monotonic()
         if protocol.api not in self.model.api:
             await asyncio.to_thread(importlib.import_module, "adapters.gateway.translation")
+        return time.monotonic() - began
 
     async def send(self, protocol: ModelProtocol, request: Json, headers: Mapping[str, str]) -> Answer:
         """Raises Failure."""
@@ -69,16 +72,12 @@ class Upstream:
                     message = message.replace(secret, "[secret]")
             raise Failure(failure.status, message[:2000], failure.usage, failure.retry_after) from None
 
-    async def _pass_through(
-        self, protocol: ModelProtocol, request: Json, headers: Mapping[str, str]
-    ) -> Answer:
+    async def _pass_through(self, protocol: ModelProtocol, request: Json, headers: Mapping[str, str]) -> Answer:
         body = request | self.model.params
         streams = bool(body.get("stream"))
         if streams and protocol.api == "chat":
             body["stream_options"] = {"include_usage": True}
-        timeout = aiohttp.ClientTimeout(
-            CALL_SECONDS, sock_connect=30, sock_read=STALL_SECONDS if streams else None
-        )
+        timeout = aiohttp.ClientTimeout(CALL_SECONDS, sock_connect=30, sock_read=STALL_SECONDS if streams else None)
         received = bytearray()
         try:
             async with self._session.post(
@@ -101,7 +100,7 @@ class Upstream:
         return _read_answer(protocol, bytes(received), response.content_type == "text/event-stream")
 
     def _url(self, protocol: ModelProtocol) -> str:
-        base = str(self.model.base_url).rstrip("/")
+        base = str(self.model.base_url)
         # By custom, Anthropic's base URLs leave the version out and OpenAI's have it in.
         if protocol.api == "messages":
             return base.removesuffix("/v1") + protocol.route
@@ -114,9 +113,7 @@ class Upstream:
             headers |= {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
         elif key:
             headers["authorization"] = f"Bearer {key}"
-        headers |= {
-            name.lower(): value for name, value in given.items() if name.lower().startswith(FORWARDED_HEADERS)
-        }
+        headers |= {name.lower(): value for name, value in given.items() if name.lower().startswith(FORWARDED_HEADERS)}
         return headers | {name.lower(): value for name, value in self._credentials.headers.items()}
 
 
@@ -129,7 +126,5 @@ def _read_answer(protocol: ModelProtocol, received: bytes, streamed: bool) -> An
     except CutStream as cut:
         raise stream_failure(str(cut), cut.usage) from None
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        message = (
-            f"the reply is not valid {protocol.api} ({error!r}): {received[:200].decode(errors='replace')}"
-        )
+        message = f"the reply is not valid {protocol.api} ({error!r}): {received[:200].decode(errors='replace')}"
         raise Failure(CallStatus.UNAVAILABLE, message, None) from None

@@ -35,9 +35,7 @@ class ClaudeCode(NativeHarness):
             return
         npm = shutil.which("npm")
         if not npm:
-            raise BadInput(
-                f"{description} comes from npm, which is not installed. Install it, or use `path`."
-            )
+            raise BadInput(f"{description} comes from npm, which is not installed. Install it, or use `path`.")
         processor = {"aarch64": "arm64"}.get(platform.machine(), "x64")
         package = f"@anthropic-ai/claude-code-linux-{processor}@{version}"
         run_installer(description, npm, "pack", "--pack-destination", downloads, package)

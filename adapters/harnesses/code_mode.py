@@ -18,11 +18,7 @@ def add_nested_calls(steps: Sequence[Step], log: str) -> list[Step]:
     nested = _nested_calls(log)
     return [
         step.model_copy(
-            update={
-                "tool_calls": tuple(
-                    each for call in step.tool_calls for each in (call, *nested.pop(call.id, ()))
-                )
-            }
+            update={"tool_calls": tuple(each for call in step.tool_calls for each in (call, *nested.pop(call.id, ())))}
         )
         for step in steps
     ]
@@ -40,9 +36,7 @@ def _nested_calls(log: str) -> dict[str, list[ToolCall]]:
                     parent = None
                 case {"payload": {"type": "custom_tool_call", "name": "exec", "call_id": str(call)}}:
                     parent = call
-                case {"payload": {"type": "item_completed", "item": item}} if parent and item[
-                    "id"
-                ].startswith("exec-"):
+                case {"payload": {"type": "item_completed", "item": item}} if parent and item["id"].startswith("exec-"):
                     nested[parent].append(_tool_call(item, parent))
     return nested
 
@@ -51,9 +45,7 @@ def _tool_call(item: Json, parent: str) -> ToolCall:
     match item["type"]:
         case "CommandExecution":
             name, arguments = "exec_command", {"cmd": item["command"][-1]}
-            result = (
-                f"Process exited with code {item.get('exit_code')}\n{item.get('aggregated_output') or ''}"
-            )
+            result = f"Process exited with code {item.get('exit_code')}\n{item.get('aggregated_output') or ''}"
         case "FileChange":
             name, arguments = "apply_patch", {"changes": item["changes"]}
             result = (item.get("stdout") or "") + (item.get("stderr") or "")

@@ -18,7 +18,9 @@ CODEX_HOME = HOME
 READ_LOGS = f"""
 for log in {CODEX_HOME}/sessions/*/*/*/*.jsonl; do
   [ -f "$log" ] && mapfile -t lines <"$log" && for line in "${{lines[@]}}"; do
-    case ${{line:0:400}} in *'"session_meta"'*|*'"custom_tool_call"'*|*'"item_completed"'*) printf '%s\\n' "$line";; esac
+    case ${{line:0:400}} in
+      *'"session_meta"'*|*'"custom_tool_call"'*|*'"item_completed"'*) printf '%s\\n' "$line";;
+    esac
   done
 done
 """
@@ -68,9 +70,7 @@ class Codex(NativeHarness):
             *(f"--config={key}={json.dumps(value)}" for key, value in settings.items() if value is not None),
             "-",
         ]
-        await self.run_program(
-            assignment, command, {"GATEWAY_KEY": assignment.gateway_key, "CODEX_HOME": CODEX_HOME}
-        )
+        await self.run_program(assignment, command, {"GATEWAY_KEY": assignment.gateway_key, "CODEX_HOME": CODEX_HOME})
 
     def thread_of(self, headers: Mapping[str, str]) -> Thread:
         name = headers.get("thread-id", "sub-agent") if "x-openai-subagent" in headers else MAIN

@@ -63,16 +63,12 @@ class NativeHarness(Harness):
             with tempfile.TemporaryDirectory(dir=folder.parent) as downloads:
                 self.download(version, folder, Path(downloads))
             if (found := _reported_version(folder / self.program)) != version:
-                raise BadInput(
-                    f"The package for {self.name} {version} holds {found}. Ask for that `version`."
-                )
+                raise BadInput(f"The package for {self.name} {version} holds {found}. Ask for that `version`.")
 
         folder = cached(cache / "harnesses" / f"{self.name}-{version}", f"{self.name} {version}", fill)
         return Installation(version=version, mounts={MOUNT: str(folder)})
 
-    async def run_program(
-        self, assignment: Assignment, command: Sequence[str], env: Mapping[str, str]
-    ) -> None:
+    async def run_program(self, assignment: Assignment, command: Sequence[str], env: Mapping[str, str]) -> None:
         # On standard input an instruction can be of any length, and cannot be taken for a flag.
         process = await assignment.sandbox.spawn(command, env)
         process.write(assignment.instruction.encode())
@@ -95,11 +91,7 @@ def _reported_version(program: Path) -> str:
                 [program, "--version"], env={"HOME": home}, capture_output=True, text=True, timeout=60
             )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise BadInput(
-            f"{program} cannot be run: {error}. Set `path` to the harness's program file."
-        ) from None
+        raise BadInput(f"{program} cannot be run: {error}. Set `path` to the harness's program file.") from None
     if version := re.search(r"\d+\.\d+\.\d+\S*", said.stdout):
         return version[0]
-    raise BadInput(
-        f"{program} prints no version. Set `path` to the harness's native program, not to a launcher."
-    )
+    raise BadInput(f"{program} prints no version. Set `path` to the harness's native program, not to a launcher.")

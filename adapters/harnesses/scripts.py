@@ -38,14 +38,12 @@ class ShellLine(Nop):
     _process: Process | None = None
 
     async def run_line(self, assignment: Assignment, line: str, env: Mapping[str, str]) -> None:
-        self._line = line
+        self._line = self._line or line
         self._process = await assignment.sandbox.spawn(["bash", "-c", line], env)
         self._process.write(assignment.instruction.encode())
         self._process.end_input()
         if status := await self._process.wait():
-            raise HarnessCrashed(
-                f"the command exited with status {status}: {self._process.stderr.text[-500:].strip()}"
-            )
+            raise HarnessCrashed(f"the command exited with status {status}: {self._process.stderr.text[-500:].strip()}")
 
     async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
         if not self._process:
@@ -65,7 +63,10 @@ class Oracle(ShellLine):
     needs_solution = True
 
     async def run(self, assignment: Assignment) -> None:
-        await self.run_line(assignment, f"{SOLUTION}/solve.sh", {})
+        script = f"{SOLUTION}/solve.sh"
+        # Graders need the script's own commands, which its name does not tell.
+        self._line = await assignment.sandbox.shell(f'printf %s "$(<{script})"')
+        await self.run_line(assignment, script, {})
 
 
 class CommandOptions(Record):

@@ -26,8 +26,7 @@ def _messages(reply: Reply, usage: Usage) -> Json:
     if reply.message:
         content.append({"type": "text", "text": reply.message})
     content += [
-        {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
-        for call in reply.tool_calls
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments} for call in reply.tool_calls
     ]
     return {
         "type": "message",

@@ -79,8 +79,7 @@ def read_events(stream: bytes) -> Iterator[Json]:
 
 def write_events(events: Iterable[Json]) -> bytes:
     return "".join(
-        (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
-        for event in events
+        (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n" for event in events
     ).encode()
 
 
@@ -132,9 +131,7 @@ def parse_arguments(text: object) -> Json:
 def remove_tools(holder: Json, stays: Callable[[str], bool]) -> list[str]:
     """Takes tools out of `holder` by their type, with any choice that named one of them."""
     tools = holder.get("tools") or []
-    kinds = [
-        str(tool.get("type") or ("custom" if "name" in tool else next(iter(tool), ""))) for tool in tools
-    ]
+    kinds = [str(tool.get("type") or ("custom" if "name" in tool else next(iter(tool), ""))) for tool in tools]
     removed = [kind for kind in kinds if not stays(kind)]
     if removed:
         holder["tools"] = [tool for tool, kind in zip(tools, kinds, strict=True) if stays(kind)]

@@ -43,9 +43,7 @@ class ChatCompletions:
         if keep_search:
             return removed
         # The ways in which OpenAI, xAI, OpenRouter and Alibaba turn search on.
-        return removed + remove_keys(
-            request, "web_search_options", "search_parameters", "plugins", "enable_search"
-        )
+        return removed + remove_keys(request, "web_search_options", "search_parameters", "plugins", "enable_search")
 
     def reply(self, body: Json) -> Reply:
         choice = body["choices"][0]
@@ -76,9 +74,7 @@ class ChatCompletions:
                 delta = choice.get("delta") or {}
                 _append(message, delta, "content", "refusal", "reasoning_content", "reasoning")
                 for piece in delta.get("tool_calls") or []:
-                    call = calls.setdefault(
-                        piece.get("index", len(calls)), {"type": "function", "function": {}}
-                    )
+                    call = calls.setdefault(piece.get("index", len(calls)), {"type": "function", "function": {}})
                     call["id"] = piece.get("id") or call.get("id")
                     _append(call["function"], piece.get("function") or {}, "name", "arguments")
         if finish_reason is None:

@@ -46,9 +46,7 @@ class Messages:
 
     def remove_provider_tools(self, request: Json, keep_search: bool) -> list[str]:
         allowed = HARMLESS_TOOLS + SEARCH_TOOLS if keep_search else HARMLESS_TOOLS
-        return remove_tools(request, lambda kind: kind.startswith(allowed)) + remove_keys(
-            request, "mcp_servers"
-        )
+        return remove_tools(request, lambda kind: kind.startswith(allowed)) + remove_keys(request, "mcp_servers")
 
     def reply(self, body: Json) -> Reply:
         blocks = body["content"]

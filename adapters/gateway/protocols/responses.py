@@ -46,9 +46,7 @@ class Responses:
         allowed = (*HARMLESS_TOOLS, "web_search") if keep_search else HARMLESS_TOOLS
         # In code mode, codex declares its tools inside the input.
         holders = [request, *(item for item in _items(request) if "tools" in item)]
-        return [
-            kind for holder in holders for kind in remove_tools(holder, lambda kind: kind.startswith(allowed))
-        ]
+        return [kind for holder in holders for kind in remove_tools(holder, lambda kind: kind.startswith(allowed))]
 
     def reply(self, body: Json) -> Reply:
         def text_of(kind: str) -> str:

@@ -59,9 +59,7 @@ class Terminus(Harness):
                     raise BadReply
                 action = parse_reply(reply.message)
             except BadReply as problem:
-                message = (
-                    prompts.CUT_OFF if reply.truncated else prompts.BAD_REPLY.substitute(problem=problem)
-                )
+                message = prompts.CUT_OFF if reply.truncated else prompts.BAD_REPLY.substitute(problem=problem)
                 bad_replies += 1
                 continue
             bad_replies = 0

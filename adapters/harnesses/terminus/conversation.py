@@ -60,23 +60,17 @@ class Conversation:
         opening = self._messages[0]
         try:
             history, summary = await self._summary()
-            asking = _user(
-                prompts.QUESTION.substitute(instruction=self._instruction, summary=summary, screen=screen)
-            )
+            asking = _user(prompts.QUESTION.substitute(instruction=self._instruction, summary=summary, screen=screen))
             questions = await self._aside([asking])
             answering = _user(prompts.ANSWER.substitute(questions=questions))
-            answers = await self._aside(
-                [*history, _user(prompts.SUMMARISE), _assistant(summary), answering], ""
-            )
+            answers = await self._aside([*history, _user(prompts.SUMMARISE), _assistant(summary), answering], "")
         except CallFailed as failure:
             if failure.status is not CallStatus.CONTEXT_FULL:
                 raise
             self._messages = [opening]
             return prompts.RESTART.substitute(screen=screen)
         self._messages = [opening, asking, _assistant(questions)]
-        return prompts.HAND_OVER.substitute(
-            answers=answers or "Your colleague could not answer.", pending=pending
-        )
+        return prompts.HAND_OVER.substitute(answers=answers or "Your colleague could not answer.", pending=pending)
 
     async def _summary(self) -> tuple[list[Json], str]:
         """Drops the newest turns, more at each try, until the history fits beside the request for a summary."""

@@ -52,9 +52,7 @@ def parse_reply(text: str) -> Action:
         commands = []
     for number, command in enumerate(commands[:-1], 1):
         if command.keystrokes and not re.search(r"\n$|^[CM]-\S+$", command.keystrokes):
-            warnings.append(
-                f"Command {number} has no newline at its end, so the next one continues its line."
-            )
+            warnings.append(f"Command {number} has no newline at its end, so the next one continues its line.")
     return Action(_text(reply["analysis"]), _text(reply["plan"]), commands, task_complete, warnings)
 
 

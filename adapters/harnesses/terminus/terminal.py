@@ -85,9 +85,7 @@ class Terminal:
 
     async def new_output(self) -> str:
         """What has appeared since the last look, or the whole screen where it was redrawn."""
-        everything, _, screen = await self._ask(
-            "capture-pane -p -J -S -", "clear-history", "capture-pane -p -J"
-        )
+        everything, _, screen = await self._ask("capture-pane -p -J -S -", "clear-history", "capture-pane -p -J")
         # The last line is shown again, since it was the prompt on which the next command was typed.
         settled = self._shown[: self._shown.rfind("\n") + 1]
         self._shown = screen

@@ -1,0 +1,128 @@
+"""Reads the files and folders that users write."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+
+from domain.errors import BadInput
+from domain.task import Files
+
+MAX_SETTINGS_BYTES = 5 * 2**20
+# What version control, Python, Office and file managers leave in folders.
+LITTER = re.compile(r"\.git|__pycache__|\.DS_Store|Thumbs\.db|desktop\.ini|__MACOSX|\._.*|~\$.*|\.~lock\..*")
+
+
+class TypedFloat(float):
+    """Remembers how it was typed, so that `id: 1.10` is not taken for `id: 1.1`."""
+
+    typed: str
+
+    def __new__(cls, typed: str) -> Self:
+        number = super().__new__(cls, typed)
+        number.typed = typed
+        return number
+
+    def __str__(self) -> str:
+        return self.typed
+
+    def __reduce__(self) -> tuple[type[float], tuple[float]]:
+        return float, (float(self),)
+
+
+class Loader(yaml.CSafeLoader):
+    """YAML without its surprises: `no`, `012`, `1:30` and dates stay text, and a repeated key is refused."""
+
+    yaml_implicit_resolvers = {}
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen: set[str] = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"-?(0|[1-9][0-9]*)",
+    "float": r"-?([0-9]*\.[0-9]+([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
+    "merge": r"<<",
+}.items():
+    Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: TypedFloat(node.value))
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise BadInput(f"{error.filename} does not exist. Check the path.") from None
+    except OSError as error:
+        raise BadInput(f"{error.filename} cannot be read: {error.strerror}.") from None
+
+
+def read_text(path: Path) -> str:
+    with reading():
+        if path.stat().st_size > MAX_SETTINGS_BYTES:
+            raise BadInput(f"{path} is over the limit of {MAX_SETTINGS_BYTES // 2**20} MB. Make it smaller.")
+        try:
+            return path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise BadInput(f"{path} is not UTF-8 text. Save it again with that encoding.") from None
+
+
+def read_yaml(path: Path) -> Any:
+    """An empty file, or a key with nothing after it, is the same as one left out."""
+    try:
+        return _without_empty_keys(yaml.load(read_text(path), Loader)) or {}
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise BadInput(
+            f"{path}: line {line}: {error.problem}. Indent with spaces, give each key once, and put quotes "
+            "around text that holds a colon or starts with a symbol."
+        ) from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not YAML: {error}. Save it as plain UTF-8 text.") from None
+
+
+def _without_empty_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_empty_keys(each) for key, each in value.items() if each is not None}
+    return [_without_empty_keys(each) for each in value] if isinstance(value, list) else value
+
+
+def list_files(folder: Path, _above: tuple[Path, ...] = ()) -> dict[str, Path]:
+    """The files under a folder, by relative path. Links are followed, since tasks often share documents."""
+    found: dict[str, Path] = {}
+    if folder.resolve() in _above:
+        raise BadInput(f"{folder} is a link to a folder that contains it. Remove the link.")
+    with reading():
+        for path in sorted(folder.iterdir()) if folder.exists() else []:
+            if LITTER.fullmatch(path.name):
+                continue
+            if path.name != path.name.encode(errors="replace").decode():
+                raise BadInput(f"{folder} has a file whose name is not UTF-8: {path.name!a}. Rename it.")
+            if path.is_dir():
+                inside = list_files(path, (*_above, folder.resolve()))
+                found |= {f"{path.name}/{name}": each for name, each in inside.items()}
+            elif path.is_file():
+                found[path.name] = path
+            else:
+                raise BadInput(f"{path} is a broken link, or not a regular file. Mend or remove it.")
+    return found
+
+
+def digest_files(files: Mapping[str, Path]) -> Files:
+    def of(path: Path) -> str:
+        with reading(), path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    return {name: of(path) for name, path in files.items()}

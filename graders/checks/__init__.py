@@ -1,0 +1,34 @@
+"""Checks: criteria that code can decide."""
+
+from domain.errors import BadInput, located
+from domain.plugins import load_class
+from domain.records import Json
+from domain.task import Task
+from graders.checks.base import Check, validate_source
+
+CHECKS = {
+    "number": "graders.checks.number:Number",
+    "contains": "graders.checks.text:Contains",
+    "file": "graders.checks.text:File",
+    "ran": "graders.checks.text:Ran",
+    "read": "graders.checks.read:Read",
+}
+
+
+def load_check(written: Json) -> Check:
+    settings = dict(written)
+    if "type" not in settings:
+        raise BadInput(f"the key 'type' is missing. Add one of: {', '.join(CHECKS)}.")
+    check: Check = load_class("check", str(settings.pop("type")), CHECKS).model_validate(settings)
+    return check
+
+
+def validate_rubric(task: Task) -> None:
+    """Raises BadInput for whatever would otherwise only show once an attempt had been paid for."""
+    for criterion in task.rubric.criteria:
+        with located(f"criterion '{criterion.id}'"):
+            for source in criterion.sources:
+                validate_source(source, task)
+            if criterion.check is not None:
+                with located("check"):
+                    load_check(criterion.check).validate_for(task)

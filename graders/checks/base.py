@@ -1,0 +1,113 @@
+"""What a check is, and how one finds its part of the deliverables."""
+
+import json
+import posixpath
+import re
+from abc import abstractmethod
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from domain.errors import BadInput, suggest
+from domain.grading import Evidence, Verdict
+from domain.records import Record
+from domain.rubric import Criterion
+from domain.task import Task
+from graders.record import FINAL_MESSAGE, AttemptRecord
+
+MAX_QUOTE = 300
+
+
+class Unmet(Exception):
+    """What the check looks for is not there, through the agent's own doing."""
+
+
+class Ungradable(Exception):
+    """The check cannot tell, through no fault of the agent's."""
+
+
+class Check(Record):
+    """Its fields are the keys that a rubric gives beside `type`."""
+
+    def validate_for(self, task: Task) -> None:
+        """Raises BadInput where the check does not fit the task."""
+
+    @abstractmethod
+    async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
+        """May raise Unmet or Ungradable in place of returning such a verdict."""
+
+
+def met(reason: str, source: str, quote: str) -> Verdict:
+    return Verdict(credit=1, reason=reason, evidence=(Evidence(source=source, quote=quote[:MAX_QUOTE]),))
+
+
+def _relative_to(folder: str) -> AfterValidator:
+    def tidy(path: str) -> str:
+        tidied = posixpath.normpath(path.replace("\\", "/")).removeprefix(f"{folder}/")
+        if tidied.startswith(("/", "../")) or tidied in (".", ".."):
+            raise ValueError(f"'{path}' is not a file in {folder}. Give a path relative to that folder.")
+        return tidied
+
+    return AfterValidator(tidy)
+
+
+WorkspacePath = Annotated[str, _relative_to("/workspace")]
+SourcePath = Annotated[str, _relative_to("/workspace/dataroom")]
+
+
+def validate_source(source: str, task: Task) -> None:
+    if source not in task.dataroom:
+        remedy = suggest(source, task.dataroom) if task.dataroom else "Add it to the task's dataroom/ folder."
+        raise BadInput(f"'{source}' is not in the data room. {remedy}")
+
+
+def deliverable(path: str, record: AttemptRecord) -> str:
+    """The digest of a file that the attempt created or changed."""
+    if path in record.result.skipped:
+        raise Unmet(f"{path} was not collected: {record.result.skipped[path]}")
+    if path not in record.result.files:
+        raise Unmet(f"{path} was not delivered")
+    return record.result.files[path]
+
+
+class OnDeliverable(Check):
+    file: WorkspacePath | None = None
+    """With none, the final message."""
+    path: str | None = None
+    """A field of a JSON deliverable, such as `debt.tranches[0].amount`."""
+
+    @property
+    def source(self) -> str:
+        return self.file or FINAL_MESSAGE
+
+    @property
+    def place(self) -> str:
+        return f"{self.path} in {self.source}" if self.path else self.source
+
+    async def target(self, record: AttemptRecord) -> str:
+        """The text that the check is about."""
+        text = await record.text(deliverable(self.file, record)) if self.file else record.result.final_message
+        if text is None:
+            raise Ungradable(f"{self.file} is not a text file, and tieout has no reader for it")
+        if self.path is None:
+            return text
+        value = self._field(self._parse(text), self.path)
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    def _parse(self, text: str) -> Any:
+        # A model's message often has prose or a code fence around its JSON.
+        start = 0 if self.file or text.lstrip().startswith("[") else max(text.find("{"), 0)
+        try:
+            return json.loads(text) if self.file else json.JSONDecoder().raw_decode(text[start:].lstrip())[0]
+        except (ValueError, RecursionError) as error:
+            raise Unmet(f"{self.source} is not valid JSON: {error}") from None
+
+    def _field(self, value: Any, path: str) -> Any:
+        if isinstance(value, dict) and path in value:
+            return value[path]
+        for key in re.findall(r"[^.\[\]]+", path.removeprefix("$")):
+            try:
+                value = value[int(key)] if isinstance(value, list) else dict.__getitem__(value, key)
+            except (LookupError, TypeError, ValueError):
+                raise Unmet(f"{self.source} has no {path}") from None
+        return value

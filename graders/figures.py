@@ -1,0 +1,79 @@
+"""Figures as analysts write them: $41.2m, 41,200 (USD thousands), (3.5), 4.5x, 12%, 250bps."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["amount", "percent", "multiple"]
+
+
+@dataclass(frozen=True)
+class Unit:
+    kind: Kind
+    factor: float
+    """What one of this unit is worth as a plain number."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    text: str
+    number: float
+    """As written, with its sign and before any unit."""
+    unit: Unit | None
+    start: int = 0
+    end: int = 0
+
+    @property
+    def value(self) -> float:
+        return self.number * (self.unit.factor if self.unit else 1)
+
+
+UNITS = {
+    r"k|thousands?|'?000s?": Unit("amount", 1e3),
+    r"m|mm|mn|mio|mil|millions?": Unit("amount", 1e6),
+    r"b|bn|billions?": Unit("amount", 1e9),
+    r"tn|trn|trillions?": Unit("amount", 1e12),
+    r"%|percent|per cent|pct|pp|percentage points?": Unit("percent", 1e-2),
+    r"bps?|basis points?": Unit("percent", 1e-4),
+    r"x|\u00d7|times": Unit("multiple", 1),
+}
+CURRENCY = r"(?:(?:US|C|A|HK)?\$|[€£¥]|USD|EUR|GBP|JPY|CHF|CAD|AUD)"
+MINUS = r"[-\u2212\u2013]"
+GAP = r"[ \u00a0\u202f]?"
+UNIT = "|".join(UNITS).replace("|'?000s?", "")
+STATED_SCALE = (
+    rf"\({GAP}(?:in )?(?:{CURRENCY}{GAP})?(?:in )?(?P<stated>{'|'.join(list(UNITS)[:4])})(?: of)?(?: {CURRENCY})?\)"
+)
+FIGURE = re.compile(
+    rf"""
+    (?<![\w.,/:])(?<!\d-)
+    (?P<outer>\()?(?P<minus>{MINUS})?(?:{CURRENCY}{GAP})?(?P<inner>\()?(?P<late_minus>{MINUS})?
+    (?P<digits>(?:\d{{1,3}}(?:[,'\u00a0\u202f]\d{{3}})+|\d+)(?:\.\d+)?|\.\d+)(?P<exponent>e[-+]?\d{{1,3}})?
+    (?![.,/:]?\d|-\d\d-)
+    (?P<early_close>\))?
+    (?:{GAP}(?:{CURRENCY}{GAP})?(?P<unit>{UNIT})(?!\w)|(?!\w))
+    (?(early_close)|(?P<close>\))?)
+    (?:{GAP}{STATED_SCALE})?
+    """.replace("\n", "").replace("    ", ""),
+    re.IGNORECASE,
+)
+
+
+def parse_unit(text: str) -> Unit | None:
+    """`USD millions`, `$m`, `%`, `bps`, `x`; a currency alone is an amount in ones. None for anything else."""
+    rest = re.sub(rf"{CURRENCY}|\b(in|of)\b", "", text, flags=re.IGNORECASE).strip()
+    if not rest:
+        return Unit("amount", 1) if text.strip() else None
+    return next((unit for names, unit in UNITS.items() if re.fullmatch(names, rest, re.IGNORECASE)), None)
+
+
+def find_figures(text: str) -> Iterator[Figure]:
+    for match in FIGURE.finditer(text):
+        number = float(re.sub(r"[^\d.]", "", match["digits"]) + (match["exponent"] or ""))
+        opened, closed = match["outer"] or match["inner"], match["early_close"] or match["close"]
+        if match["minus"] or match["late_minus"] or (opened and closed):
+            number = -number
+        start = match.start() + bool(match["outer"] and not closed)
+        end = match.end() - bool(closed and not opened and match[0].endswith(")") and not match["stated"])
+        yield Figure(text[start:end], number, parse_unit(match["unit"] or match["stated"] or ""), start, end)

@@ -1,0 +1,1 @@
+"""The model that decides criteria which have no check."""

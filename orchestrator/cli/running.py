@@ -1,0 +1,112 @@
+"""The commands that run sweeps."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+if TYPE_CHECKING:
+    from orchestrator.sweep.config import Sweep
+
+Attempts = Annotated[int | None, Option("--attempts", "-k", help="Attempts for each agent on each task.")]
+Concurrency = Annotated[int | None, Option("--concurrency", "-n", help="Attempts that run at once.")]
+SandboxName = Annotated[str | None, Option("--sandbox", "-e", help="auto, docker or bubblewrap.")]
+JudgeModel = Annotated[str | None, Option("--judge", metavar="MODEL", help="The model for criteria with no check.")]
+
+
+def run(
+    sweep: Annotated[Path | None, Argument(metavar="[SWEEP.yaml]", help="Or give -p and -a in its place.")] = None,
+    paths: Annotated[list[str] | None, Option("--path", "-p", help="A task, or a folder of them.")] = None,
+    harnesses: Annotated[list[str] | None, Option("--agent", "-a", metavar="HARNESS", help="May be repeated.")] = None,
+    models: Annotated[list[str] | None, Option("--model", "-m", help="A litellm name. May be repeated.")] = None,
+    attempts: Attempts = None,
+    concurrency: Concurrency = None,
+    sandbox: SandboxName = None,
+    judge: JudgeModel = None,
+    name: Annotated[str | None, Option(help="The sweep's name.")] = None,
+) -> None:
+    """Run and grade what a sweep is missing, then print its leaderboard."""
+    from domain.errors import BadInput
+    from orchestrator.sweep.config import Sweep
+
+    overrides = _given(attempts=attempts, concurrency=concurrency, sandbox=sandbox, judge=judge, name=name)
+    if sweep and not (paths or harnesses or models):
+        raise Exit(run_and_report(Sweep.from_file(sweep, overrides)))
+    if sweep or not paths or not harnesses:
+        raise BadInput("give either a sweep's file, or -p TASKS with -a HARNESS and -m MODEL.")
+    settings = {
+        "name": Path(paths[0]).resolve().name,
+        "tasks": paths,
+        "agents": [_given(harness=harnesses, model=models)],
+    }
+    raise Exit(run_and_report(Sweep.from_settings(settings | overrides, "the command line", Path())))
+
+
+def demo(
+    attempts: Attempts = None, concurrency: Concurrency = None, sandbox: SandboxName = None, judge: JudgeModel = None
+) -> None:
+    """Run a whole sweep with no key, on a scripted model."""
+    from orchestrator.demo.analysts import TASKS
+    from orchestrator.demo.sweep import demo_sweep
+
+    with demo_sweep(_given(attempts=attempts, concurrency=concurrency, sandbox=sandbox, judge=judge)) as sweep:
+        status = run_and_report(sweep)
+    model = "anthropic/claude-sonnet-4-6"
+    print(
+        "\nThe model and its prices are scripted. The harnesses, the commands that they ran and the grading are real."
+        + ("" if judge else "\nThere was no judge, so only the criteria that have checks were used.")
+        + f"\nSee more with `{_own_command()} attempts demo`, then `show ATTEMPT`."
+        + "\n\nTo run the same tasks on a real model, set ANTHROPIC_API_KEY and run:\n"
+        + f"  {_own_command()} run -p {shlex.quote(str(TASKS))} -a claude-code -m {model} --judge {model}"
+    )
+    raise Exit(status)
+
+
+def install(
+    harnesses: Annotated[
+        list[str] | None, Argument(metavar="[HARNESS]...", help="All of them, if none is named.")
+    ] = None,
+    sandbox: SandboxName = None,
+) -> None:
+    """Fill the cache ahead of time, so that a run needs to download nothing."""
+    from orchestrator.sweep.install import install_ahead
+
+    for name, version in install_ahead(harnesses or [], sandbox or "auto").items():
+        print(f"{name} {version}")
+
+
+def run_and_report(sweep: "Sweep") -> int:
+    """Returns the exit status."""
+    from orchestrator.cli.reading import open_store
+    from orchestrator.reports.leaderboard import leaderboard
+    from orchestrator.reports.terminal import print_leaderboard
+    from orchestrator.store.location import Location
+    from orchestrator.sweep.run import run_sweep
+
+    try:
+        run_sweep(sweep, Location.from_environment())
+    except KeyboardInterrupt:
+        print("Stopped. What had finished is kept, and the same command does the rest.", file=sys.stderr)
+        raise Exit(1) from None
+    board = leaderboard(open_store(), sweep.name)
+    print(file=sys.stderr)
+    print_leaderboard(board)
+    if missing := ", ".join(f"{count} {standing}" for standing, count in board.missing.items()):
+        print(
+            f"\nNot every attempt has a score: {missing}. `tieout attempts {shlex.quote(sweep.name)}` gives the "
+            "reasons, and the same command tries those again.",
+            file=sys.stderr,
+        )
+    return 1 if missing else 0
+
+
+def _given(**values: object) -> dict[str, object]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _own_command() -> str:
+    """As the user must type it: tieout is not on the PATH where a script of the checkout started it."""
+    return "tieout" if shutil.which("tieout") else shlex.quote(sys.argv[0])

@@ -1,0 +1,1 @@
+"""The database and the blobs. This module imports nothing, so that `blobs` can be used without SQL."""

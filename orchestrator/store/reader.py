@@ -1,0 +1,223 @@
+"""Questions that are asked of a store. Totals are always queries over calls, never running sums."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import Select, func, select
+from sqlmodel import Session, col
+
+from domain.attempt import TryResult
+from domain.call import Call, CallStatus
+from domain.errors import BadInput, suggest
+from domain.grading import Score, Verdict
+from domain.outcome import Outcome
+from domain.records import Json
+from domain.rubric import Rubric
+from orchestrator.store import rows
+from orchestrator.store.blobs import Blobs
+from orchestrator.store.database import open_database
+from orchestrator.store.location import Location
+from orchestrator.store.requests import unpack_request
+from orchestrator.store.tables import (
+    AttemptRow,
+    CallRow,
+    GradingRow,
+    RubricRow,
+    StepRow,
+    SweepAttemptRow,
+    SweepRow,
+    SweepTaskRow,
+    ToolCallRow,
+    TryRow,
+    VerdictRow,
+)
+
+
+class Cost(NamedTuple):
+    known_usd: float = 0.0
+    unknown_calls: int = 0
+
+    @property
+    def usd(self) -> float | None:
+        return None if self.unknown_calls else self.known_usd
+
+    def plus(self, other: "Cost") -> "Cost":
+        return Cost(self.known_usd + other.known_usd, self.unknown_calls + other.unknown_calls)
+
+
+class Spend(NamedTuple):
+    agents: Cost
+    judges: Cost
+    discarded: Cost
+
+    @property
+    def total(self) -> Cost:
+        return self.agents.plus(self.judges).plus(self.discarded)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An attempt as it stands in a sweep, under that sweep's names and current grading."""
+
+    id: str
+    task: str
+    agent: str
+    number: int
+    try_id: str | None
+    outcome: Outcome
+    reason: str | None
+    grading_id: str | None
+    score: Score | None
+    is_graded: bool
+    cost: Cost
+
+
+COST = (func.coalesce(func.sum(CallRow.cost_usd), 0.0), func.count() - func.count(col(CallRow.cost_usd)))
+# A call that the provider failed is no part of what the agent costs.
+IS_AGENTS_COST = col(CallRow.status) != CallStatus.UNAVAILABLE
+
+
+class Reader:
+    def __init__(self, location: Location) -> None:
+        self.blobs = Blobs(location.blobs)
+        self._engine = open_database(location.database)
+
+    def sweeps(self) -> list[SweepRow]:
+        return self._all(select(SweepRow).order_by(col(SweepRow.updated).desc()))
+
+    def sweep(self, name: str) -> SweepRow:
+        by_name = {row.name: row for row in self.sweeps()}
+        if name not in by_name:
+            remedy = suggest(name, by_name) if by_name else "Start one with `tieout run`."
+            raise BadInput(f"there is no sweep named '{name}'. {remedy}")
+        return by_name[name]
+
+    def tasks(self, sweep: str) -> list[SweepTaskRow]:
+        return self._all(select(SweepTaskRow).where(col(SweepTaskRow.sweep) == sweep).order_by(col(SweepTaskRow.name)))
+
+    def rubrics(self, sweep: str) -> dict[str, Rubric]:
+        """By task name."""
+        query = (
+            select(col(SweepTaskRow.name), col(RubricRow.rubric))
+            .join(RubricRow)
+            .where(col(SweepTaskRow.sweep) == sweep)
+        )
+        return {name: Rubric.model_validate(rubric) for name, rubric in self._rows(query)}
+
+    def entries(self, sweep: str, attempt_id: str | None = None) -> list[Entry]:
+        costs = self._costs(
+            select(col(CallRow.try_id)).where(col(CallRow.try_id).in_(_last_tries(sweep, attempt_id)), IS_AGENTS_COST)
+        )
+        columns: list[Any] = [
+            *(AttemptRow.id, SweepAttemptRow.task, SweepAttemptRow.agent, AttemptRow.number, AttemptRow.last_try),
+            *(TryRow.outcome, TryRow.reason, GradingRow.id, GradingRow.score, GradingRow.complete),
+        ]
+        query = _in_sweep(select(*columns), sweep, attempt_id).order_by(*columns[1:4])
+        return [
+            Entry(
+                *(id, task, agent, number, try_id, Outcome(outcome or Outcome.PENDING), reason, grading_id),
+                score=score and Score.model_validate(score),
+                is_graded=bool(complete),
+                cost=costs.get(try_id, Cost()),
+            )
+            for id, task, agent, number, try_id, outcome, reason, grading_id, score, complete in self._rows(query)
+        ]
+
+    def find_attempt(self, prefix: str) -> tuple[str, Entry]:
+        """The attempt whose id starts so, in the sweep that last ran with it."""
+        query = select(SweepAttemptRow).join(SweepRow).order_by(col(SweepRow.updated))
+        matching = self._all(query.where(col(SweepAttemptRow.attempt_id).startswith(prefix.lower(), autoescape=True)))
+        sweeps = {row.attempt_id: row.sweep for row in matching}
+        if len(sweeps) != 1:
+            cause = f"{len(sweeps)} attempts have an id that starts" if sweeps else "no attempt's id starts"
+            raise BadInput(f"{cause} with '{prefix}'. Take a whole id from `tieout attempts NAME`.")
+        attempt_id, sweep = sweeps.popitem()
+        return sweep, self.entries(sweep, attempt_id)[0]
+
+    def settings(self, attempt_id: str) -> Json:
+        settings: Json = self._all(select(col(AttemptRow.settings)).where(col(AttemptRow.id) == attempt_id))[0]
+        return settings
+
+    def tries(self, attempt_id: str) -> list[TryRow]:
+        return self._all(select(TryRow).where(col(TryRow.attempt_id) == attempt_id).order_by(col(TryRow.number)))
+
+    def result(self, try_id: str) -> TryResult:
+        (row,) = self._all(select(TryRow).where(col(TryRow.id) == try_id))
+        steps = self._all(select(StepRow).where(col(StepRow.try_id) == try_id).order_by(col(StepRow.number)))
+        calls = self._all(
+            select(ToolCallRow).where(col(ToolCallRow.try_id) == try_id).order_by(col(ToolCallRow.position))
+        )
+        return TryResult(**row.model_dump(include=set(TryResult.model_fields)), steps=rows.steps_from(steps, calls))
+
+    def calls(self, try_id: str) -> list[Call]:
+        query = select(CallRow).where(col(CallRow.try_id) == try_id).order_by(col(CallRow.started))
+        return [rows.call_from(row) for row in self._all(query)]
+
+    def request(self, call_id: str) -> Json:
+        (digest,) = self._all(select(col(CallRow.request)).where(col(CallRow.id) == call_id))
+        return unpack_request(digest, self.blobs.get)
+
+    def verdicts(self, sweep: str, attempt_id: str | None = None) -> dict[str | None, dict[str, Verdict]]:
+        """By the id of each current grading, then by criterion."""
+        gradings = _in_sweep(select(col(GradingRow.id)), sweep, attempt_id)
+        found: dict[str | None, dict[str, Verdict]] = defaultdict(dict)
+        for row in self._all(select(VerdictRow).where(col(VerdictRow.grading_id).in_(gradings))):
+            found[row.grading_id][row.criterion] = rows.verdict_from(row)
+        return found
+
+    def spend(self, sweep: str) -> Spend:
+        """The cost of the sweep's current attempts, and all else that it paid for, such as older versions of them."""
+        counted = _last_tries(sweep).where(col(TryRow.outcome).in_([each for each in Outcome if each.counts]))
+        attempts = select(col(SweepAttemptRow.attempt_id)).where(col(SweepAttemptRow.sweep) == sweep)
+        tries = select(col(TryRow.id)).where((col(TryRow.sweep) == sweep) | col(TryRow.attempt_id).in_(attempts))
+        current = _in_sweep(select(col(GradingRow.id)), sweep)
+        paid_for = select(col(GradingRow.id)).where(col(GradingRow.sweep) == sweep)
+        is_counted = col(CallRow.try_id).in_(counted) & IS_AGENTS_COST
+        conditions = [
+            is_counted,
+            col(CallRow.grading_id).in_(current) | col(CallRow.grading_id).in_(paid_for),
+            col(CallRow.try_id).in_(tries) & ~is_counted,
+        ]
+        return Spend(*(Cost(*self._rows(select(*COST).where(condition))[0]) for condition in conditions))
+
+    def dropped(self, sweep: str) -> dict[str, set[str]]:
+        """By agent, the parameters that translation lost."""
+        query = _in_sweep(select(col(SweepAttemptRow.agent), col(CallRow.dropped)), sweep).distinct()
+        found: dict[str, set[str]] = defaultdict(set)
+        for agent, names in self._rows(
+            query.join(CallRow, col(CallRow.try_id) == TryRow.id).where(col(CallRow.dropped) != "")
+        ):
+            found[agent].update(names.split(","))
+        return found
+
+    def _costs(self, query: Select[Any]) -> dict[str, Cost]:
+        grouped = query.add_columns(*COST).group_by(col(CallRow.try_id))
+        return {try_id: Cost(usd, unknown) for try_id, usd, unknown in self._rows(grouped)}
+
+    def _all(self, query: Select[Any]) -> list[Any]:
+        with Session(self._engine) as session:
+            return list(session.scalars(query))
+
+    def _rows(self, query: Select[Any]) -> list[Any]:
+        with self._engine.connect() as connection:
+            return list(connection.execute(query))
+
+
+def _in_sweep(query: Select[Any], sweep: str, attempt_id: str | None = None) -> Select[Any]:
+    """Joins a sweep's attempts to their last tries and current gradings."""
+    its_task = (col(SweepTaskRow.sweep) == SweepAttemptRow.sweep) & (col(SweepTaskRow.name) == SweepAttemptRow.task)
+    is_current = (col(GradingRow.try_id) == TryRow.id) & (col(GradingRow.version) == SweepTaskRow.grading_version)
+    query = (
+        query.select_from(SweepAttemptRow)
+        .join(AttemptRow, col(AttemptRow.id) == SweepAttemptRow.attempt_id)
+        .join(SweepTaskRow, its_task)
+        .outerjoin(TryRow, col(TryRow.id) == AttemptRow.last_try)
+        .outerjoin(GradingRow, is_current)
+        .where(col(SweepAttemptRow.sweep) == sweep)
+    )
+    return query.where(col(AttemptRow.id) == attempt_id) if attempt_id else query
+
+
+def _last_tries(sweep: str, attempt_id: str | None = None) -> Select[Any]:
+    return _in_sweep(select(col(TryRow.id)), sweep, attempt_id)

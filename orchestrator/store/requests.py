@@ -1,0 +1,66 @@
+"""Stores requests so that a history which each one repeats is stored once.
+
+A request's blob is {"fields": {...}, "parts": {key: digest}}. Lists and long texts are parts. A part's blob is
+{"value": ...}, or, for a list that continues an earlier one, {"base": digest, "keep": n, "value": [further items]}.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from domain.records import Json
+from orchestrator.store.blobs import Blob, pack
+
+LONG_TEXT = 1000
+
+
+def pack_json(value: object) -> Blob:
+    return pack(json.dumps(value, separators=(",", ":")).encode())
+
+
+class RequestPacker:
+    """Remembers the last request of each thread of one try or grading."""
+
+    def __init__(self) -> None:
+        self._last: dict[tuple[str, str], tuple[Any, str]] = {}
+
+    def pack(self, thread: str, request: Json) -> list[Blob]:
+        """The blobs that are new. The last is the request's own."""
+        blobs: list[Blob] = []
+        fields: Json = {}
+        parts: dict[str, str] = {}
+        for key, value in request.items():
+            if not value or not (isinstance(value, list) or (isinstance(value, str) and len(value) > LONG_TEXT)):
+                fields[key] = value
+                continue
+            before, digest = self._last.get((thread, key), (None, ""))
+            if value != before:
+                keep = _common_start(before, value)
+                blobs.append(
+                    pack_json({"base": digest, "keep": keep, "value": value[keep:]} if keep else {"value": value})
+                )
+                digest = blobs[-1].digest
+                self._last[thread, key] = (value[:], digest)
+            parts[key] = digest
+        return [*blobs, pack_json({"fields": fields, "parts": parts})]
+
+
+def unpack_request(digest: str, get: Callable[[str], bytes]) -> Json:
+    def part(digest: str) -> Any:
+        chain = [json.loads(get(digest))]
+        while "base" in chain[-1]:
+            chain.append(json.loads(get(chain[-1]["base"])))
+        value = chain.pop()["value"]
+        for link in reversed(chain):
+            value[link["keep"] :] = link["value"]
+        return value
+
+    stored = json.loads(get(digest))
+    return {**stored["fields"], **{key: part(each) for key, each in stored["parts"].items()}}
+
+
+def _common_start(before: object, now: object) -> int:
+    if not isinstance(before, list) or not isinstance(now, list):
+        return 0
+    pairs = enumerate(zip(before, now, strict=False))
+    return next((index for index, (old, new) in pairs if old != new), min(len(before), len(now)))

@@ -1,0 +1,69 @@
+"""Records to rows, and back."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from domain.call import Call
+from domain.grading import Verdict
+from domain.records import Json
+from domain.trajectory import Step, ToolCall
+from domain.usage import Usage
+from orchestrator.store.tables import CallRow, StepRow, ToolCallRow, VerdictRow
+
+USAGE_COLUMNS = {bucket: bucket if bucket == "searches" else f"{bucket}_tokens" for bucket in Usage.model_fields}
+
+
+def call_columns(call: Call) -> Json:
+    return call.model_dump(exclude={"usage"}) | {
+        "thread": call.thread.name,
+        "purpose": call.thread.purpose,
+        "dropped": ",".join(call.dropped),
+        "removed": ",".join(call.removed),
+        **{column: getattr(call.usage, bucket, None) for bucket, column in USAGE_COLUMNS.items()},
+    }
+
+
+def call_from(row: CallRow) -> Call:
+    usage = {bucket: getattr(row, column) for bucket, column in USAGE_COLUMNS.items()}
+    return Call.model_validate(
+        row.model_dump(include=set(Call.model_fields))
+        | {
+            "thread": {"name": row.thread, "purpose": row.purpose},
+            "dropped": row.dropped.split(",") if row.dropped else (),
+            "removed": row.removed.split(",") if row.removed else (),
+            "usage": None if row.input_tokens is None else usage,
+        }
+    )
+
+
+def step_columns(try_id: str, steps: Sequence[Step]) -> list[Json]:
+    return [
+        step.model_dump(exclude={"tool_calls"})
+        | {"try_id": try_id, "number": number, "thread": step.thread.name, "purpose": step.thread.purpose}
+        for number, step in enumerate(steps, 1)
+    ]
+
+
+def tool_call_columns(try_id: str, steps: Sequence[Step]) -> list[Json]:
+    return [
+        dict(call) | {"try_id": try_id, "step": number, "position": position}
+        for number, step in enumerate(steps, 1)
+        for position, call in enumerate(step.tool_calls)
+    ]
+
+
+def steps_from(steps: Sequence[StepRow], tool_calls: Sequence[ToolCallRow]) -> tuple[Step, ...]:
+    by_step: dict[int, list[Json]] = defaultdict(list)
+    for call in tool_calls:
+        by_step[call.step].append({name: getattr(call, name) for name in ToolCall.model_fields})
+    return tuple(
+        Step.model_validate(
+            row.model_dump(include=set(Step.model_fields))
+            | {"thread": {"name": row.thread, "purpose": row.purpose}, "tool_calls": by_step[row.number]}
+        )
+        for row in steps
+    )
+
+
+def verdict_from(row: VerdictRow) -> Verdict:
+    return Verdict.model_validate(row.model_dump(include=set(Verdict.model_fields)))

@@ -1,0 +1,215 @@
+"""The tables. Any change here needs a migration, since what users have stored must always open."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import JSON, DateTime, Dialect, Text, TypeDecorator, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from domain.records import Json
+
+SQLModel.metadata.naming_convention = {
+    "ix": "ix_%(table_name)s_%(column_0_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "pk": "pk_%(table_name)s",
+}
+
+ESCAPE = "\ufdd0"
+
+
+class AnyText(TypeDecorator[str]):
+    """Text from agents. NUL, which databases refuse or stop at, is escaped with a character that text never uses."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        clean = value and value.encode(errors="backslashreplace").decode()
+        return clean and clean.replace(ESCAPE, ESCAPE + "1").replace("\0", ESCAPE + "0")
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace(ESCAPE + "0", "\0").replace(ESCAPE + "1", ESCAPE)
+
+
+class Time(TypeDecorator[datetime]):
+    """Stored as UTC with no zone, which is all that SQLite can hold."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def _now() -> Any:
+    return Field(default_factory=lambda: datetime.now(UTC), sa_type=Time)
+
+
+class SweepRow(SQLModel, table=True):
+    __tablename__ = "sweeps"
+
+    name: str = Field(primary_key=True)
+    settings: Json = Field(sa_type=JSON)
+    updated: datetime = _now()
+
+
+class TaskRow(SQLModel, table=True):
+    """One version of what an agent is given."""
+
+    __tablename__ = "tasks"
+
+    version: str = Field(primary_key=True)
+    instruction: str = Field(sa_type=AnyText)
+    dataroom: dict[str, str] = Field(sa_type=JSON)
+
+
+class RubricRow(SQLModel, table=True):
+    __tablename__ = "rubrics"
+
+    version: str = Field(primary_key=True)
+    rubric: Json = Field(sa_type=JSON)
+
+
+class SweepTaskRow(SQLModel, table=True):
+    """A task under its name in a sweep, with the versions that are current there."""
+
+    __tablename__ = "sweep_tasks"
+
+    sweep: str = Field(primary_key=True, foreign_key="sweeps.name")
+    name: str = Field(primary_key=True)
+    task_version: str = Field(foreign_key="tasks.version")
+    rubric_version: str = Field(foreign_key="rubrics.version")
+    grading_version: str
+    task_metadata: Json = Field(sa_type=JSON)
+
+
+class AttemptRow(SQLModel, table=True):
+    __tablename__ = "attempts"
+
+    id: str = Field(primary_key=True)
+    task_version: str = Field(foreign_key="tasks.version")
+    number: int
+    settings: Json = Field(sa_type=JSON)
+    last_try: str | None = None
+    """The try whose outcome is the attempt's."""
+
+
+class SweepAttemptRow(SQLModel, table=True):
+    """Names are a sweep's own, so renaming a task or an agent loses no attempt."""
+
+    __tablename__ = "sweep_attempts"
+
+    sweep: str = Field(primary_key=True, foreign_key="sweeps.name")
+    attempt_id: str = Field(primary_key=True, foreign_key="attempts.id", index=True)
+    task: str
+    agent: str
+
+
+class TryRow(SQLModel, table=True):
+    __tablename__ = "tries"
+    __table_args__ = (UniqueConstraint("attempt_id", "number"),)
+
+    id: str = Field(primary_key=True)
+    attempt_id: str = Field(foreign_key="attempts.id")
+    number: int
+    sweep: str = Field(index=True)
+    """The sweep that started it, and paid for it."""
+    outcome: str
+    reason: str | None = Field(default=None, sa_type=AnyText)
+    started: datetime = _now()
+    ended: datetime | None = Field(default=None, sa_type=Time)
+    final_message: str = Field(default="", sa_type=AnyText)
+    files: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    skipped: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+
+
+class StepRow(SQLModel, table=True):
+    __tablename__ = "steps"
+
+    try_id: str = Field(primary_key=True, foreign_key="tries.id")
+    number: int = Field(primary_key=True)
+    source: str
+    thread: str = Field(sa_type=AnyText)
+    purpose: str
+    message: str = Field(sa_type=AnyText)
+    reasoning: str = Field(sa_type=AnyText)
+    call: str | None
+    time: datetime = Field(sa_type=Time)
+
+
+class ToolCallRow(SQLModel, table=True):
+    __tablename__ = "tool_calls"
+
+    try_id: str = Field(primary_key=True, foreign_key="tries.id")
+    step: int = Field(primary_key=True)
+    position: int = Field(primary_key=True)
+    id: str = Field(sa_type=AnyText)
+    name: str = Field(sa_type=AnyText)
+    kind: str
+    arguments: Json = Field(sa_type=JSON)
+    command: str | None = Field(sa_type=AnyText)
+    parent: str | None = Field(sa_type=AnyText)
+    result: str | None = Field(sa_type=AnyText)
+
+
+class GradingRow(SQLModel, table=True):
+    __tablename__ = "gradings"
+    __table_args__ = (UniqueConstraint("try_id", "version"),)
+
+    id: str = Field(primary_key=True)
+    try_id: str = Field(foreign_key="tries.id")
+    version: str
+    rubric_version: str = Field(foreign_key="rubrics.version")
+    judge: Json | None = Field(sa_type=JSON(none_as_null=True))  # type: ignore[call-overload]
+    sweep: str = Field(index=True)
+    """The sweep that started it, and paid for it."""
+    started: datetime = _now()
+    score: Json | None = Field(default=None, sa_type=JSON(none_as_null=True))  # type: ignore[call-overload]
+    complete: bool = False
+    """No criterion is ungraded."""
+
+
+class VerdictRow(SQLModel, table=True):
+    __tablename__ = "verdicts"
+
+    grading_id: str = Field(primary_key=True, foreign_key="gradings.id")
+    criterion: str = Field(primary_key=True)
+    key: str
+    credit: float | None
+    reason: str = Field(sa_type=AnyText)
+    evidence: list[Json] = Field(sa_type=JSON)
+
+
+class CallRow(SQLModel, table=True):
+    """An agent's call has a try_id, and a judge's a grading_id."""
+
+    __tablename__ = "calls"
+
+    id: str = Field(primary_key=True)
+    try_id: str | None = Field(foreign_key="tries.id", index=True)
+    grading_id: str | None = Field(foreign_key="gradings.id", index=True)
+    model: str
+    api: str
+    thread: str = Field(sa_type=AnyText)
+    purpose: str
+    status: str
+    started: datetime = Field(sa_type=Time)
+    seconds: float | None
+    request: str
+    reply: str | None = None
+    error: str | None = Field(sa_type=AnyText)
+    input_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    cache_write_1h_tokens: int | None
+    output_tokens: int | None
+    reasoning_tokens: int | None
+    searches: int | None
+    cost_usd: float | None
+    dropped: str
+    """Names, separated by commas, as is `removed`."""
+    removed: str = Field(sa_type=AnyText)

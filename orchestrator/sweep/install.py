@@ -1,0 +1,34 @@
+"""Fills the cache with what a run would otherwise download."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from adapters.harnesses import harness_class
+from domain.agent import Agent
+from domain.errors import BadInput, located
+from domain.task import Environment
+from orchestrator.logs import configure_logs
+from sandboxes import toolkit
+from sandboxes.cache import default_cache
+from sandboxes.choose import choose_backend, load_backend
+
+DOWNLOADED = ("claude-code", "codex")
+
+
+def install_ahead(harnesses: Sequence[str], sandbox: str) -> dict[str, str]:
+    """The version of each harness. One may be given as NAME@VERSION."""
+    configure_logs()
+    cache = default_cache()
+    agents = []
+    for asked in harnesses or DOWNLOADED:
+        name, _, version = asked.partition("@")
+        options = {"version": version} if version else {}
+        agents.append(harness_class(name)(Agent(name=name, harness=name, options=options)))
+    toolkit.install(cache)
+    choose_backend(sandbox, {"default": Environment()}, cache, [])
+    # A later run may choose otherwise, when there is no network to fall back on.
+    if sandbox == "auto":
+        with suppress(BadInput):
+            load_backend("bubblewrap", cache, []).prepare(Environment())
+    with located("the command line"):
+        return {each.agent.name: each.install(cache).version for each in agents if each.agent.name != "command"}

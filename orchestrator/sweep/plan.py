@@ -1,0 +1,176 @@
+"""Turns a sweep into its attempts. All that can be refused is refused here, before anything starts or is stored."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+
+from adapters.benchmarks.task_folder import RUBRIC, find_tasks
+from adapters.gateway import catalog
+from adapters.harnesses import harness_class
+from domain.agent import Agent, Installation
+from domain.attempt import Attempt, Conditions, Image
+from domain.errors import BadInput, located
+from domain.model import Credentials, Model
+from domain.records import digest
+from domain.task import Task
+from graders.checks import validate_rubric
+from orchestrator.store.location import Location
+from orchestrator.sweep.config import Sweep
+from sandboxes import toolkit
+from sandboxes.cache import default_cache
+from sandboxes.choose import choose_backend
+from sandboxes.protocol import Backend
+
+DEFAULT_SECONDS = 3600.0
+MAX_ATTEMPTS = 1_000_000
+ID_LENGTH = 16
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Plan:
+    sweep: Sweep
+    tasks: list[Task]
+    attempts: list[Attempt]
+    backend: Backend
+    toolkit: Path
+    credentials: dict[str, Credentials]
+    """By the digest of each model."""
+
+
+def make_plan(sweep: Sweep, location: Location) -> Plan:
+    written, cache = sweep.written, default_cache()
+    tasks = _tasks(sweep)
+    private = [location.folder, location.blobs, location.database, *(task.folder for task in tasks)]
+    with located(sweep.origin):
+        if len(tasks) * len(sweep.agents) * written.attempts > MAX_ATTEMPTS:
+            raise BadInput(f"this is over the limit of {MAX_ATTEMPTS:,} attempts in a sweep. Lower `attempts`.")
+        for agent in sweep.agents:
+            with located(f"agent '{agent.name}'"):
+                _check_agent(agent, sweep, tasks)
+        models = [each.model for each in (*sweep.agents, sweep.judge) if each and each.model]
+        credentials = {digest(model): catalog.credentials(model) for model in models}
+        _check_prices(sweep, models)
+        environments = {task.name: task.environment for task in tasks}
+        tools = toolkit.install(cache)
+        backend, images = choose_backend(written.sandbox, environments, cache, [*private, Path.home()])
+        installations = {}
+        for agent in sweep.agents:
+            with located(f"agent '{agent.name}'"):
+                _check_mount(agent, private)
+                installations[agent.name] = harness_class(agent.harness)(agent).install(cache)
+    if not sweep.judge and (judged := sum(each.check is None for task in tasks for each in task.rubric.criteria)):
+        log.warning(f"There is no judge, so the {judged} criteria that have no check will stay ungraded.", show=True)
+    attempts = list(_attempts(sweep, tasks, backend, images, installations))
+    return Plan(sweep, tasks, attempts, backend, tools, credentials)
+
+
+def _tasks(sweep: Sweep) -> list[Task]:
+    tasks: dict[str, Task] = {}
+    for entry in sweep.written.tasks:
+        path = sweep.folder / Path(entry).expanduser()
+        if not path.is_dir():
+            raise BadInput(f"{sweep.origin}: there is no task folder at {path}. Check the path.")
+        for task in find_tasks(path):
+            if task.name in tasks:
+                raise BadInput(
+                    f"{sweep.origin}: {tasks[task.name].folder} and {task.folder} would both be the task "
+                    f"'{task.name}'. List each task once, and give each folder its own name."
+                )
+            with located(task.folder / RUBRIC):
+                validate_rubric(task)
+            tasks[task.name] = task
+    return list(tasks.values())
+
+
+def _check_agent(agent: Agent, sweep: Sweep, tasks: Sequence[Task]) -> None:
+    harness = harness_class(agent.harness)
+    # Translated, a search request is at best ignored, and the model's guess then passes for search results.
+    if sweep.written.web_search and agent.model and not set(harness.searches_through) & set(agent.model.api):
+        raise BadInput(
+            f"{agent.harness} cannot search the web on {agent.model.id}. Only claude-code on a Messages API and "
+            "codex on a Responses API can. Turn `web_search` off, or remove this agent."
+        )
+    for task in tasks if harness.needs_solution else ():
+        script = task.folder / "solution/solve.sh"
+        if "solve.sh" not in task.solution:
+            raise BadInput(f"{script} does not exist, and {agent.harness} runs it. Write it, or remove this agent.")
+        if b"\r\n" in script.read_bytes():
+            raise BadInput(f"{script} has Windows line endings, which a shell cannot run. Save it with LF.")
+
+
+def _check_mount(agent: Agent, private: Sequence[Path]) -> None:
+    if mount := agent.options.get("mount"):
+        for path in private:
+            if path.resolve().is_relative_to(Path(mount).resolve()):
+                raise BadInput(f"mount {mount} would show {path} to the agent. Put the agent in a folder of its own.")
+
+
+def _check_prices(sweep: Sweep, models: Sequence[Model]) -> None:
+    limited = [agent.model for agent in sweep.agents if sweep.written.limits.usd]
+    for model in {model.id: model for model in models if not model.price}.values():
+        if sweep.written.budget_usd or model in limited:
+            raise BadInput(
+                f"{model.id} has no known price, so no limit in USD can be kept. Give its `price` under `models`."
+            )
+        log.warning(
+            f"{model.id} has no known price, so its cost will be unknown. Give its `price` under `models`.", show=True
+        )
+
+
+def _attempts(
+    sweep: Sweep,
+    tasks: Sequence[Task],
+    backend: Backend,
+    images: Mapping[str, Image],
+    installations: Mapping[str, Installation],
+) -> Iterator[Attempt]:
+    """Every agent on every task once before any twice, so that a half-done sweep is a fair comparison."""
+    written = sweep.written
+    pairs = []
+    seen: Counter[str] = Counter()
+    for task in tasks:
+        conditions = Conditions(
+            sandbox=backend.name,
+            image=images[task.name],
+            limits=written.limits.model_copy(
+                update={"seconds": written.limits.seconds or task.seconds or DEFAULT_SECONDS}
+            ),
+            network=written.network or task.network,
+            web_search=written.web_search,
+        )
+        for agent in sweep.agents:
+            version = _version(task, agent, installations[agent.name], conditions)
+            # Tasks or agents that differ only in name must not share attempts, or they would not be independent.
+            pairs.append((digest(version, seen[version]), task, agent, conditions))
+            seen[version] += 1
+    for number in range(1, written.attempts + 1):
+        for version, task, agent, conditions in pairs:
+            yield Attempt(
+                id=digest(version, number)[:ID_LENGTH],
+                number=number,
+                task=task,
+                agent=agent,
+                installation=installations[agent.name],
+                conditions=conditions,
+            )
+
+
+def _version(task: Task, agent: Agent, installation: Installation, conditions: Conditions) -> str:
+    """A digest of only what affects a run. Names, paths, prices, keys and the rubric do not."""
+    harness = harness_class(agent.harness)
+    options = harness.Options.model_validate(agent.options).model_dump(exclude_defaults=True, exclude={"version"})
+    return digest(
+        task.version,
+        task.solution if harness.needs_solution else None,
+        (task.environment.cpus, task.environment.memory_mb),
+        (agent.harness, installation.version, installation.content),
+        {key: value for key, value in options.items() if not isinstance(value, Path)},
+        (agent.model and agent.model.version, agent.effort),
+        (conditions.sandbox, conditions.image.version, conditions.network, conditions.web_search),
+        conditions.limits,
+    )
