@@ -1,0 +1,234 @@
+"""Measure the leaderboard's statistics on simulated sweeps, and print the tables as Markdown.
+
+python -m benchmarks.coverage [--runs 10000]
+"""
+
+import argparse
+import itertools
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from orchestrator.reports import margins
+from orchestrator.reports.margins import Estimates, Floats, Ints
+from orchestrator.reports.statistics import Comparison, compare, compare_over_attempts
+
+# Concentrations of the three Beta draws: a task's difficulty, an agent's level on it, a graded attempt.
+TASK, AGENT, ATTEMPT = 4, 10, 10
+# The second agent of a pair scores this share of the first's level, so the true difference is not zero.
+WEAKER = 0.8
+# The standard deviation of per-task differences in the power simulation.
+SPREAD = 0.1
+# Runs estimated at once.
+BATCH = 250
+
+
+@dataclass(frozen=True)
+class Cell:
+    graded: bool
+    tasks: int
+    attempts: int
+    mean: float
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng([self.graded, self.tasks, self.attempts, round(100 * self.mean)])
+
+    def labels(self) -> list[object]:
+        return ["graded" if self.graded else "pass/fail", self.tasks, self.attempts, self.mean]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    score: float
+    score_width: float
+    difference: float
+    difference_width: float
+
+
+def grid(tasks: Sequence[int] = (7, 21, 86), attempts: Sequence[int] = (1, 10)) -> list[Cell]:
+    return [Cell(*cell) for cell in itertools.product((True, False), tasks, attempts, (0.1, 0.5, 0.9))]
+
+
+def beta(rng: np.random.Generator, mean: Floats, concentration: float) -> Floats:
+    mean = mean.clip(1e-9, 1 - 1e-9)
+    return rng.beta(mean * concentration, (1 - mean) * concentration)
+
+
+def draw_levels(rng: np.random.Generator, mean: float, agents: int, tasks: int) -> Floats:
+    """[agents, tasks] expected scores of equally good agents that find the same tasks hard."""
+    return beta(rng, np.tile(beta(rng, np.full(tasks, mean), TASK), (agents, 1)), AGENT)
+
+
+def draw_attempts(rng: np.random.Generator, cell: Cell, levels: Floats) -> Floats:
+    expected = np.repeat(levels[..., None], cell.attempts, axis=2)
+    if cell.graded:
+        return beta(rng, expected, ATTEMPT)
+    return (rng.random(expected.shape) < expected).astype(float)
+
+
+def leaderboard(scores: Floats) -> Comparison:
+    return compare(scores, scores, [None] * scores.shape[1])
+
+
+def intervals(scores: Floats, units: Ints) -> Floats:
+    """From [runs, 2, tasks] scores, the [runs, 2, 2] intervals of the first agent and of the pair.
+
+    These are the intervals of `compare`, as a test checks, at a fraction of the cost of a call for each run.
+    """
+    found = np.empty((len(scores), 2, 2))
+    for start in range(0, len(scores), BATCH):
+        batch = scores[start : start + BATCH]
+        first = margins.over_tasks(batch[:, :1], units, seed=0)
+        found[start : start + BATCH, 0] = np.transpose(margins.score_intervals(first))
+        pairs = margins.over_tasks(batch, units, seed=0)
+        for i in range(len(batch)):
+            alone = Estimates(**{name: values[i : i + 1] for name, values in vars(pairs).items()})
+            margin, _ = margins.joint_margins(alone, pairs=1)
+            found[start + i, 1] = alone.mean + np.array([-1, 1]) * margin
+    return found.clip(-1, 1)
+
+
+def tally(found: Floats, means: Floats) -> Coverage:
+    """How often intervals shaped as by `intervals` hold the truth, given the two agents' true means."""
+    truth = np.stack([means[..., 0], means[..., 0] - means[..., 1]], axis=-1)
+    covered = ((found[..., 0] <= truth) & (truth <= found[..., 1])).mean(axis=0)
+    width = (found[..., 1] - found[..., 0]).mean(axis=0)
+    return Coverage(covered[0], width[0], covered[1], width[1])
+
+
+def coverage(cell: Cell, runs: int, sizes: Sequence[int] | None = None) -> Coverage:
+    """Two agents on new tasks in each run. With `sizes`, the tasks come in groups that share their levels."""
+    rng = cell.rng()
+    strength = np.array([1, WEAKER])
+    units = np.repeat(np.arange(len(sizes)), sizes) if sizes else np.arange(cell.tasks)
+    scores = np.empty((runs, 2, cell.tasks))
+    for run in scores:
+        levels = draw_levels(rng, cell.mean, 2, units[-1] + 1)[:, units] * strength[:, None]
+        run[:] = draw_attempts(rng, cell, levels).mean(axis=2)
+    return tally(intervals(scores, units), cell.mean * strength)
+
+
+def rare_failure_coverage(tasks: int, runs: int) -> Coverage:
+    """A hard case: two agents score close to 0.8, but the first scores 0 on a tenth of all tasks."""
+    rng = np.random.default_rng(tasks)
+    scores = rng.uniform(0.7, 0.9, (runs, 2, tasks))
+    scores[:, 0] *= rng.random((runs, tasks)) >= 0.1
+    return tally(intervals(scores, np.arange(tasks)), np.array([0.72, 0.8]))
+
+
+def rerun_coverage(cell: Cell, runs: int) -> Coverage:
+    """As `coverage`, but the truth is each agent's expected score on the very tasks that were drawn."""
+    rng = cell.rng()
+    found, means = [], []
+    for _ in range(runs):
+        levels = draw_levels(rng, cell.mean, 2, cell.tasks) * np.array([[1], [WEAKER]])
+        rerun = compare_over_attempts(draw_attempts(rng, cell, levels))
+        found.append([rerun.standings[0].ci, rerun.pairs[0].ci])
+        means.append(levels.mean(axis=1))
+    return tally(np.array(found), np.array(means))
+
+
+def false_separation(cell: Cell, runs: int) -> float:
+    """The share of runs in which any two of ten equal agents are separated."""
+    rng = cell.rng()
+    wrong = 0
+    for _ in range(runs):
+        scores = draw_attempts(rng, cell, draw_levels(rng, cell.mean, 10, cell.tasks)).mean(axis=2)
+        wrong += any(pair.separated for pair in leaderboard(scores).pairs)
+    return wrong / runs
+
+
+def power(agents: int, gap: float, runs: int) -> tuple[float, float]:
+    """How often, on 21 tasks, an agent `gap` ahead of the rest is separated from a given one of them.
+
+    Also the mean detectable gap that those runs reported.
+    """
+    rng = np.random.default_rng([agents, round(1000 * gap)])
+    rows = []
+    for _ in range(runs):
+        scores = rng.uniform(0.3, 0.6, 21) + rng.normal(0, SPREAD / np.sqrt(2), (agents, 21))
+        scores[0] += gap
+        found = leaderboard(scores.clip(0, 1))
+        rows.append((found.pairs[0].separated, found.detectable_gap or np.nan))
+    separated, detectable = np.mean(rows, axis=0).tolist()
+    return separated, detectable
+
+
+def seconds(agents: int, tasks: int) -> float:
+    """The median of five comparisons, each with a seed of its own so that none reuses another's draws."""
+    scores = draw_levels(np.random.default_rng(0), 0.5, agents, tasks)
+    times = []
+    for seed in range(1, 6):
+        start = time.perf_counter()
+        compare(scores, scores, [None] * tasks, seed)
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def columns(found: Coverage) -> list[object]:
+    return [
+        f"{found.score:.1%} ({100 * found.score_width:.0f})",
+        f"{found.difference:.1%} ({100 * found.difference_width:.0f})",
+    ]
+
+
+def table(title: str, header: list[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"### {title}\n")
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Simulate the coverage and power of leaderboards.")
+    parser.add_argument("--runs", type=int, default=10_000, help="runs a cell for coverage and power")
+    parser.add_argument("--side-runs", type=int, default=1_000, help="runs for false separation and reruns")
+    arguments = parser.parse_args()
+    runs, side = arguments.runs, arguments.side_runs
+    if min(runs, side) < 1:
+        parser.error("the number of runs must be at least 1")
+    design, covered = ["Scores", "Tasks", "Attempts", "Mean"], ["Score covered", "Difference covered"]
+
+    table(
+        f"Coverage ({runs:,} runs a cell) and false separation ({side:,})",
+        [*design, *covered, "Any of ten equal agents separated"],
+        ([*c.labels(), *columns(coverage(c, runs)), f"{false_separation(c, side):.1%}"] for c in grid()),
+    )
+    powers = ((agents, gap, *power(agents, gap, runs)) for agents, gap in [(2, 0.07), (10, 0.1)])
+    table(
+        f"Power at 21 tasks ({runs:,} runs a row)",
+        ["Agents", "True gap", "Separated", "Mean reported detectable gap"],
+        ([n, f"{100 * gap:.0f}", f"{found:.1%}", f"{100 * least:.1f}"] for n, gap, found, least in powers),
+    )
+    layouts = [[3] * 7, [1, 1, 2, 2, 3, 4, 8], [1, 1, 1, 1, 17]]
+    table(
+        f"Rare failures ({runs:,} runs a row)",
+        ["Tasks", *covered],
+        ([tasks, *columns(rare_failure_coverage(tasks, runs))] for tasks in (7, 21, 86)),
+    )
+    table(
+        f"Grouped tasks ({runs:,} runs a cell)",
+        ["Group sizes", *design, *covered],
+        (
+            [", ".join(map(str, sizes)), *c.labels(), *columns(coverage(c, runs, sizes))]
+            for sizes in layouts
+            for c in grid([21], [10])
+            if c.graded
+        ),
+    )
+    table(
+        f"Reruns on the same tasks ({side:,} runs a cell)",
+        [*design, *covered],
+        ([*c.labels(), *columns(rerun_coverage(c, side))] for c in grid([3, 21], [3])),
+    )
+    table(
+        "Time for one comparison",
+        ["Agents", "Tasks", "Seconds"],
+        ([40, tasks, f"{seconds(40, tasks):.2f}"] for tasks in (127, 1270)),
+    )
+
+
+if __name__ == "__main__":
+    main()
