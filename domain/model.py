@@ -50,7 +50,7 @@ class Model(Record):
     @property
     def version(self) -> str:
         """A digest of what affects replies. Keys and prices do not, and headers mostly carry keys."""
-        unrelated = {"api_key_env": None, "price": None, "headers": {}}
+        unrelated: Json = {"api_key_env": None, "price": None, "headers": {}}
         return digest(self.model_copy(update=unrelated | ({"base_url": None} if self.revision else {})))
 
     def described(self) -> Json:

@@ -45,17 +45,16 @@ UNIT = "|".join(UNITS).replace("|'?000s?", "")
 STATED_SCALE = (
     rf"\({GAP}(?:in )?(?:{CURRENCY}{GAP})?(?:in )?(?P<stated>{'|'.join(list(UNITS)[:4])})(?: of)?(?: {CURRENCY})?\)"
 )
+DIGITS = r"(?:\d{1,3}(?:[,'\u00a0\u202f]\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
 FIGURE = re.compile(
-    rf"""
-    (?<![\w.,/:])(?<!\d-)
-    (?P<outer>\()?(?P<minus>{MINUS})?(?:{CURRENCY}{GAP})?(?P<inner>\()?(?P<late_minus>{MINUS})?
-    (?P<digits>(?:\d{{1,3}}(?:[,'\u00a0\u202f]\d{{3}})+|\d+)(?:\.\d+)?|\.\d+)(?P<exponent>e[-+]?\d{{1,3}})?
-    (?![.,/:]?\d|-\d\d-)
-    (?P<early_close>\))?
-    (?:{GAP}(?:{CURRENCY}{GAP})?(?P<unit>{UNIT})(?!\w)|(?!\w))
-    (?(early_close)|(?P<close>\))?)
-    (?:{GAP}{STATED_SCALE})?
-    """.replace("\n", "").replace("    ", ""),
+    # Dates, times, and digits inside a name are matched only to be passed over.
+    r"(?:\d{4}-\d\d-\d\d|\d+/\d+/\d+|\d\d?(?::\d\d)+(?!\d)|\d+(?:\.\d+){2,}"
+    rf"|(?!{CURRENCY})[^\W\d]\w*(?:\.\d+)*)"
+    rf"|(?P<outer>\()?(?:(?<![\w%)])(?P<minus>{MINUS}))?(?:{CURRENCY}{GAP})?(?P<inner>\()?"
+    rf"(?:(?<![\w%)])(?P<late_minus>{MINUS}))?(?P<digits>(?>{DIGITS}))(?P<exponent>e[-+]?\d{{1,3}})?"
+    rf"(?P<early_close>\))?(?:{GAP}(?:{CURRENCY}{GAP})?(?P<unit>{UNIT})(?!\w)|(?!\w))"
+    rf"(?(early_close)|(?P<close>\))?)(?:{GAP}{STATED_SCALE})?"
+    r"|\d[\w.]*",
     re.IGNORECASE,
 )
 
@@ -70,6 +69,8 @@ def parse_unit(text: str) -> Unit | None:
 
 def find_figures(text: str) -> Iterator[Figure]:
     for match in FIGURE.finditer(text):
+        if not match["digits"]:
+            continue
         number = float(re.sub(r"[^\d.]", "", match["digits"]) + (match["exponent"] or ""))
         opened, closed = match["outer"] or match["inner"], match["early_close"] or match["close"]
         if match["minus"] or match["late_minus"] or (opened and closed):

@@ -5,7 +5,6 @@ that belong to the image's user, which the host's user could neither read nor re
 """
 
 import asyncio
-import hashlib
 import io
 import os
 import tarfile
@@ -26,7 +25,7 @@ from requests import RequestException
 
 from domain.attempt import Image
 from domain.errors import BadInput
-from domain.records import digest
+from domain.records import content_digest, digest
 from domain.task import Environment
 from sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, Entry, Layout, SandboxFailed
 from sandboxes.sandbox import HOME
@@ -139,7 +138,7 @@ def _build(context: Path, tag: str) -> str:
     try:
         image, _ = _client().images.build(path=str(context.resolve()), tag=tag, rm=True, forcerm=True)
     except BuildError as error:
-        output = "".join(line.get("stream", "") for line in error.build_log if isinstance(line, dict))  # type: ignore[misc]
+        output = "".join(line.get("stream", "") for line in error.build_log if isinstance(line, dict))
         raise BadInput(f"{context / 'Dockerfile'} does not build: {error.msg}\n{output[-800:]}".strip()) from None
     return str(image.id)
 
@@ -157,11 +156,7 @@ def _examine(reference: str, version: str) -> Image:
         container.start()
         container.wait()
         user, group = map(int, container.logs(stderr=False).split())
-        files = {
-            entry.path: hashlib.file_digest(entry.content, "sha256").hexdigest()  # type: ignore[arg-type]
-            for entry in _workspace(container)
-            if entry.content
-        }
+        files = {entry.path: content_digest(entry.content.read()) for entry in _workspace(container) if entry.content}
     finally:
         container.remove(force=True, v=True)
     return Image(reference=reference, version=version, user=user, group=group, workspace=files)

@@ -41,7 +41,11 @@ class Loader(yaml.CSafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen: set[str] = set()
-        for key, _ in node.value:
+        for key, value in node.value:
+            # In {expected: 41,200}, YAML sees the number 41 and then a key called 200.
+            if node.flow_style and value.value == "" and not value.style:
+                problem = f"a comma cuts '{key.value}' off from the value before it"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' is given twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
@@ -55,7 +59,7 @@ for _tag, _pattern in {
     "float": r"-?([0-9]*\.[0-9]+([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
     "merge": r"<<",
 }.items():
-    Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+    Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: TypedFloat(node.value))
 
 
@@ -87,7 +91,7 @@ def read_yaml(path: Path) -> Any:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BadInput(
             f"{path}: line {line}: {error.problem}. Indent with spaces, give each key once, and put quotes "
-            "around text that holds a colon or starts with a symbol."
+            "around text that holds a colon or comma, or starts with a symbol."
         ) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not YAML: {error}. Save it as plain UTF-8 text.") from None

@@ -61,10 +61,10 @@ _wire: ContextVar[Wire] = ContextVar("wire")
 
 
 class WireTap(CustomLogger):
-    def log_pre_api_call(self, model: str, messages: Any, kwargs: Json) -> None:
+    def log_pre_api_call(self, model: str, messages: Any, kwargs: Any) -> None:
         _wire.get().request = kwargs["additional_args"].get("complete_input_dict")
 
-    def log_post_api_call(self, kwargs: Json, response_obj: Any, start_time: Any, end_time: Any) -> None:
+    def log_post_api_call(self, kwargs: Any, response_obj: Any, start_time: Any, end_time: Any) -> None:
         if isinstance(kwargs.get("original_response"), str):
             _wire.get().reply = kwargs["original_response"]
 

@@ -13,6 +13,8 @@ from domain.records import Record
 from domain.trajectory import Step, Thread
 from sandboxes.sandbox import Sandbox
 
+ModelUse = Literal["required", "optional", "none"]
+
 
 class HarnessCrashed(Exception):
     """The harness failed. Whose fault that was is then read from what the gateway and the sandbox saw."""
@@ -34,7 +36,7 @@ class Harness(ABC):
 
     Options: ClassVar[type[Record]] = Record
     """The keys that this harness adds to an agent in a sweep. A Path is taken relative to the sweep's file."""
-    model_use: ClassVar[Literal["required", "optional", "none"]] = "required"
+    model_use: ClassVar[ModelUse] = "required"
     api: ClassVar[Api | None] = None
     """The protocol that it speaks, where that is known."""
     searches_through: ClassVar[tuple[Api, ...]] = ()

@@ -50,7 +50,7 @@ def _tool_call(item: Json, parent: str) -> ToolCall:
             name, arguments = "apply_patch", {"changes": item["changes"]}
             result = (item.get("stdout") or "") + (item.get("stderr") or "")
         case other:
-            name = {"ImageView": "view_image"}.get(other, other)
+            name = "view_image" if other == "ImageView" else other
             arguments = {key: value for key, value in item.items() if key not in ("id", "type", "result")}
             result = json.dumps(item["result"]) if "result" in item else ""
     return ToolCall(id=item["id"], name=name, arguments=arguments, parent=parent, result=result)

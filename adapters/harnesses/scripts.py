@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import ClassVar
 
 from pydantic import Field
 
 from adapters.benchmarks.files import digest_files, list_files
-from adapters.harnesses.base import Assignment, Harness, HarnessCrashed
+from adapters.harnesses.base import Assignment, Harness, HarnessCrashed, ModelUse
 from domain.agent import Installation
 from domain.errors import BadInput
 from domain.records import Record, digest
@@ -22,7 +23,7 @@ VERSION = "1"
 class Nop(Harness):
     """Does nothing: the floor that any agent should beat."""
 
-    model_use = "none"
+    model_use: ClassVar[ModelUse] = "none"
 
     def install(self, cache: Path) -> Installation:
         return Installation(version=VERSION)

@@ -84,6 +84,8 @@ class Number(Expectation, OnDeliverable):
             nearest = min(stated, key=lambda each: self._distance(each, unit))
             reason = f"{self.place} gives {nearest.text}, not {self.expected:.12g}"
             return Verdict(credit=0, reason=reason, evidence=(Evidence(source=self.source, quote=nearest.text),))
+        if self.path and text.startswith(("[", "{")) and not all(self.matches(each, unit) for each in figures):
+            raise Unmet(f"{self.place} holds several figures")
         rivals = {
             each.value
             for each in stated

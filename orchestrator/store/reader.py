@@ -33,6 +33,8 @@ from orchestrator.store.tables import (
     VerdictRow,
 )
 
+Query = Select[*tuple[Any, ...]]
+
 
 class Cost(NamedTuple):
     known_usd: float = 0.0
@@ -191,20 +193,20 @@ class Reader:
             found[agent].update(names.split(","))
         return found
 
-    def _costs(self, query: Select[Any]) -> dict[str, Cost]:
+    def _costs(self, query: Query) -> dict[str, Cost]:
         grouped = query.add_columns(*COST).group_by(col(CallRow.try_id))
         return {try_id: Cost(usd, unknown) for try_id, usd, unknown in self._rows(grouped)}
 
-    def _all(self, query: Select[Any]) -> list[Any]:
+    def _all(self, query: Query) -> list[Any]:
         with Session(self._engine) as session:
             return list(session.scalars(query))
 
-    def _rows(self, query: Select[Any]) -> list[Any]:
+    def _rows(self, query: Query) -> list[Any]:
         with self._engine.connect() as connection:
             return list(connection.execute(query))
 
 
-def _in_sweep(query: Select[Any], sweep: str, attempt_id: str | None = None) -> Select[Any]:
+def _in_sweep(query: Query, sweep: str, attempt_id: str | None = None) -> Query:
     """Joins a sweep's attempts to their last tries and current gradings."""
     its_task = (col(SweepTaskRow.sweep) == SweepAttemptRow.sweep) & (col(SweepTaskRow.name) == SweepAttemptRow.task)
     is_current = (col(GradingRow.try_id) == TryRow.id) & (col(GradingRow.version) == SweepTaskRow.grading_version)
@@ -219,5 +221,5 @@ def _in_sweep(query: Select[Any], sweep: str, attempt_id: str | None = None) -> 
     return query.where(col(AttemptRow.id) == attempt_id) if attempt_id else query
 
 
-def _last_tries(sweep: str, attempt_id: str | None = None) -> Select[Any]:
+def _last_tries(sweep: str, attempt_id: str | None = None) -> Query:
     return _in_sweep(select(col(TryRow.id)), sweep, attempt_id)

@@ -164,11 +164,11 @@ class GradingRow(SQLModel, table=True):
     try_id: str = Field(foreign_key="tries.id")
     version: str
     rubric_version: str = Field(foreign_key="rubrics.version")
-    judge: Json | None = Field(sa_type=JSON(none_as_null=True))  # type: ignore[call-overload]
+    judge: Json | None = Field(sa_type=JSON(none_as_null=True))
     sweep: str = Field(index=True)
     """The sweep that started it, and paid for it."""
     started: datetime = _now()
-    score: Json | None = Field(default=None, sa_type=JSON(none_as_null=True))  # type: ignore[call-overload]
+    score: Json | None = Field(default=None, sa_type=JSON(none_as_null=True))
     complete: bool = False
     """No criterion is ungraded."""
 

@@ -83,7 +83,9 @@ class Pool:
     """Actors of one kind. Work goes to the least busy, and one that has died is replaced."""
 
     def __init__(self, kind: type[SiteActor], size: int, *arguments: object) -> None:
-        self._start = lambda: ray.remote(kind).options(num_cpus=0, max_concurrency=100_000).remote(*arguments)
+        self._start: Callable[[], Any] = lambda: (
+            ray.remote(kind).options(num_cpus=0, max_concurrency=100_000).remote(*arguments)
+        )
         self._load: dict[Any, int] = {self._start(): 0 for _ in range(size)}
 
     async def run(self, *arguments: object) -> Any:
@@ -92,7 +94,8 @@ class Pool:
         try:
             return await _result(actor.run.remote(*arguments))
         except ActorLost as lost:
-            if isinstance(lost.__cause__, ray.exceptions.RayActorError) and self._load.pop(actor, None):
+            if isinstance(lost.__cause__, ray.exceptions.RayActorError) and actor in self._load:
+                del self._load[actor]
                 self._load[self._start()] = 0
             raise
         finally:

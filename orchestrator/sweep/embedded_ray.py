@@ -20,7 +20,7 @@ os.environ |= {
     "RAY_memory_monitor_refresh_ms": "0",
 }
 
-import ray
+import ray as ray
 
 OBJECT_STORE_BYTES = 512 * 2**20
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple, Protocol
 
 from domain.call import CallStatus, Reply
@@ -66,15 +67,17 @@ def load_json(text: bytes | str) -> Any:
 
 
 def read_events(stream: bytes) -> Iterator[Json]:
-    """The JSON in each server-sent event."""
-    data: list[bytes] = []
-    for line in [*stream.splitlines(), b""]:
-        if line.startswith(b"data:"):
-            data.append(line[5:].strip())
-        elif not line and data:
-            if data != [b"[DONE]"]:
-                yield load_json(b"\n".join(data))
-            data = []
+    """The JSON in each server-sent event, up to where the stream may have been cut."""
+    *whole, last = re.split(rb"\r?\n\r?\n", stream)
+    for event in whole:
+        yield from _event_data(event)
+    with suppress(ValueError):
+        yield from _event_data(last)
+
+
+def _event_data(event: bytes) -> list[Json]:
+    data = b"\n".join(line[5:].strip() for line in event.splitlines() if line.startswith(b"data:"))
+    return [load_json(data)] if data not in (b"", b"[DONE]") else []
 
 
 def write_events(events: Iterable[Json]) -> bytes:

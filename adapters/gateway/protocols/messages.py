@@ -115,7 +115,7 @@ class Messages:
         raise CutStream("the stream ended before message_stop", self.usage(body))
 
     def stream(self, body: Json) -> bytes:
-        opening = body | {"content": [], "stop_reason": None}
+        opening: Json = body | {"content": [], "stop_reason": None}
         events: list[Json] = [{"type": "message_start", "message": opening}]
         for index, block in enumerate(body["content"]):
             empty, deltas = _split_block(block)

@@ -104,7 +104,8 @@ class Terminal:
     async def _reply(self) -> str:
         while not (line := await self._line()).startswith("%begin "):
             self._notice(line)
-        stamp, lines = line.removeprefix("%begin "), []
+        stamp = line.removeprefix("%begin ")
+        lines: list[str] = []
         while (line := await self._line()) != f"%end {stamp}":
             if line == f"%error {stamp}":
                 raise TerminalClosed("\n".join(lines))

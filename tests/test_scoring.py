@@ -1,0 +1,60 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from domain.rubric import DIMENSIONS, Criterion, Rubric
+from graders.scoring import score
+
+RUBRIC = Rubric(
+    criteria=[
+        Criterion(id="ebitda", text="t", weight=3, critical=True),
+        Criterion(id="debt", text="t"),
+        Criterion(id="read", text="t", dimension="workflow"),
+        Criterion(id="hindsight", text="t", weight=-2, dimension="judgment"),
+    ]
+)
+
+
+@pytest.mark.parametrize(
+    ("credits", "bounds", "passed"),
+    [
+        ((1, 1, 1, 0), (1, 1), True),
+        ((1, 0.5, 0, 0), (0.7, 0.7), True),
+        ((1, 1, 1, 1), (0.6, 0.6), True),
+        ((0.5, 1, 1, 0), (0.7, 0.7), False),
+        ((0, 1, 0, 1), (0, 0), False),
+        ((None, 1, 1, 0), (0.4, 1), None),
+        ((1, 1, 1, None), (0.6, 1), True),
+    ],
+)
+def test_weights_pitfalls_and_critical_criteria(credits, bounds, passed):
+    result = score(RUBRIC, dict(zip(["ebitda", "debt", "read", "hindsight"], credits, strict=True)))
+    assert (result.bounds, result.passed) == (pytest.approx(bounds), passed)
+
+
+def test_a_dimension_with_nothing_to_earn_has_no_score():
+    assert score(RUBRIC, {"ebitda": 1, "debt": 0}).dimensions == {"output": (0.75, 0.75), "workflow": (0, 1)}
+
+
+def test_with_no_critical_criterion_a_pass_needs_all():
+    rubric = Rubric(criteria=[Criterion(id="a", text="t"), Criterion(id="b", text="t", weight=-1)])
+    assert [score(rubric, {"a": 1, "b": made}).passed for made in (0, 0.5, None)] == [True, False, None]
+
+
+@given(
+    st.lists(
+        st.tuples(st.floats(-5, 5), st.sampled_from(DIMENSIONS), st.booleans(), st.floats(0, 1), st.booleans()),
+        min_size=1,
+    ).filter(lambda lines: any(line[0] > 0 for line in lines))
+)
+def test_bounds_hold_whatever_the_missing_verdicts_turn_out_to_be(lines):
+    criteria = [
+        Criterion(id=number, text="t", weight=weight, dimension=dimension, critical=critical)
+        for number, (weight, dimension, critical, _, _) in enumerate(lines)
+    ]
+    truth = {str(number): line[3] for number, line in enumerate(lines)}
+    known = {name: credit for name, credit in truth.items() if lines[int(name)][4]}
+    whole, partly = score(Rubric(criteria=criteria), truth), score(Rubric(criteria=criteria), known)
+    assert 0 <= partly.bounds[0] <= whole.bounds[0] == whole.bounds[1] <= partly.bounds[1] <= 1
+    assert partly.passed in (None, whole.passed)
+    assert whole == score(Rubric(criteria=criteria[::-1]), truth)
