@@ -279,6 +279,11 @@ def test_a_rerun_needs_a_second_attempt_and_distrusts_lone_ones():
     assert width(compare_over_attempts(scores).standings[0].ci) > 2 * width(whole.standings[0].ci)
 
 
+def test_a_rerun_with_vanishing_spread_equals_one_with_none():
+    tiny, none = (compare_over_attempts(np.array([[[x, 2 * x, 3 * x]]])) for x in (1e-79, 1e-200))
+    assert tiny.standings[0].ci == pytest.approx(none.standings[0].ci)
+
+
 # Properties
 
 

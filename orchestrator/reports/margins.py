@@ -97,11 +97,11 @@ def over_attempts(means: Floats, variances: Floats, attempts: Floats, pass_fail:
     size = tasks**2 / (1 / attempts).sum(axis=1).max(axis=1)
     floor = np.maximum(pass_fail, SMALLEST_STEP) / size
     error = np.maximum(np.sqrt(parts.sum(axis=(1, 2))), floor)
-    with np.errstate(divide="ignore"):
-        freedom = error**4 / (parts**2 / np.maximum(attempts - 1, 1)).sum(axis=(1, 2))
+    # Satterthwaite's degrees of freedom grow without limit as the spread vanishes, so they are capped.
+    doubt = (parts**2 / np.maximum(attempts - 1, 1)).sum(axis=(1, 2)) / error**4
     most = np.where(present, attempts - 1, 0).sum(axis=(1, 2))
     mean = np.where(present, means, 0).sum(axis=(1, 2)) / tasks
-    return Estimates(mean, error, np.maximum(np.minimum(freedom, most), 1), size)
+    return Estimates(mean, error, np.maximum(1 / np.maximum(doubt, 1 / most), 1), size)
 
 
 def score_intervals(scores: Estimates) -> tuple[Floats, Floats]:
