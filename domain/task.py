@@ -30,6 +30,7 @@ class Task(Record):
     instruction: str
     dataroom: Files = {}
     solution: Files = {}
+    tests: Files = {}
     rubric: Rubric
     environment: Environment = Environment()
     network: Network = "none"
@@ -44,5 +45,5 @@ class Task(Record):
     @property
     def stored_files(self) -> Files:
         """What goes into the store, by its path in the task's folder."""
-        folders = {"dataroom": self.dataroom, "solution": self.solution}
+        folders = {"dataroom": self.dataroom, "solution": self.solution, "tests": self.tests}
         return {f"{name}/{path}": content for name, files in folders.items() for path, content in files.items()}

@@ -1,13 +1,21 @@
 """All that a grader may see of an attempt. It comes from the store: the agent's sandbox is long gone."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from posixpath import basename
 
 from domain.attempt import TryResult
 from domain.task import Files
 from domain.trajectory import ToolCall
+from graders.documents.changes import all_changes, share_kept
+from graders.documents.document import Corrupt, Document, Part, Unreadable
+from graders.documents.kinds import kind_of
+from graders.documents.library import Library
 
 FINAL_MESSAGE = "final message"
+MIN_SHARE_KEPT = 0.5
+"""A workbook under a new name came from one in the data room if it keeps this share of that one's cells."""
 
 
 @dataclass
@@ -17,7 +25,35 @@ class AttemptRecord:
     result: TryResult
     load: Callable[[str], Awaitable[bytes]]
     """Gives the content that has a digest."""
+    library: Library
+    grader_files: Files
+    """The task's tests/ folder, which the agent never saw."""
     _texts: dict[str, str | None] = field(default_factory=dict)
+
+    async def document(self, path: str, digest: str) -> Document:
+        """Raises Corrupt or Unreadable. The path decides which reader is used."""
+        return await self.library.document(path, digest)
+
+    async def changes(self, path: str) -> Sequence[Part] | None:
+        """For a delivered workbook that came from the data room, what was changed in it. None for any other file."""
+        if kind_of(path) == "workbook" and path in self.result.files:
+            with suppress(Corrupt, Unreadable):
+                delivered = await self.document(path, self.result.files[path])
+                if original := await self._original(path, delivered):
+                    return all_changes(original, delivered)
+        return None
+
+    async def _original(self, path: str, delivered: Document) -> Document | None:
+        """The data room's workbook at the same path, or else of the same name, or else the most alike."""
+        sources = [source for source in self.dataroom if kind_of(source) == "workbook"]
+        named = [source for source in sources if f"dataroom/{source}" == path]
+        named = named or [source for source in sources if basename(source) == basename(path)]
+        books = []
+        for source in named or sources:
+            with suppress(Corrupt, Unreadable):
+                books.append(await self.document(source, self.dataroom[source]))
+        best = max(books, key=lambda book: share_kept(book, delivered), default=None)
+        return best if best and (named or share_kept(best, delivered) >= MIN_SHARE_KEPT) else None
 
     async def text(self, digest: str) -> str | None:
         """A file's text, or None for a binary file."""

@@ -1,13 +1,61 @@
 """Made-up attempt records, for testing graders on their own."""
 
+import tempfile
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
 
 from domain.attempt import TryResult
 from domain.records import content_digest
 from domain.rubric import Criterion
+from domain.task import Environment
 from domain.trajectory import Step, ToolCall
+from graders.documents.library import Library
 from graders.grade import grade
 from graders.record import AttemptRecord
+from sandboxes import toolkit
+from sandboxes.bubblewrap import Bubblewrap
+from sandboxes.cache import default_cache
+from sandboxes.protocol import Layout
+from sandboxes.sandbox import open_sandbox
+
+
+@cache
+def _scratch():
+    """Removed when the tests end."""
+    return tempfile.TemporaryDirectory(prefix="tieout-")
+
+
+@cache
+def _bubblewrap():
+    backend = Bubblewrap(default_cache(), [])
+    return backend, backend.prepare(Environment()), toolkit.install(default_cache())
+
+
+@asynccontextmanager
+async def grader_sandbox(files, mounts):
+    backend, image, tools = _bubblewrap()
+    layout = Layout(image, files=files, mounts=mounts)
+    async with open_sandbox(backend, layout, tools, Path(_scratch().name)) as sandbox:
+        yield sandbox
+
+
+async def _file(digest):
+    return Path(_scratch().name, digest)
+
+
+async def _load(digest):
+    return (await _file(digest)).read_bytes()
+
+
+def _stored(contents):
+    files = {}
+    for path, content in (contents or {}).items():
+        encoded = content if isinstance(content, bytes) else content.encode()
+        files[path] = content_digest(encoded)
+        Path(_scratch().name, files[path]).write_bytes(encoded)
+    return files
 
 
 def shell(command, result=""):
@@ -20,22 +68,20 @@ def tool(kind, result, **arguments):
     return ToolCall(id="call", name=kind, kind=kind, arguments=arguments, result=result)
 
 
-def record(message="", files=None, dataroom=None, calls=(), skipped=None):
-    contents = {}
-
-    def stored(texts):
-        encoded = {path: each if isinstance(each, bytes) else each.encode() for path, each in (texts or {}).items()}
-        contents.update({content_digest(each): each for each in encoded.values()})
-        return {path: content_digest(each) for path, each in encoded.items()}
-
-    async def load(digest):
-        return contents[digest]
-
+def record(message="", files=None, dataroom=None, calls=(), skipped=None, tests=None, sandbox=grader_sandbox):
     steps = [Step(source="agent", tool_calls=(call,), time=datetime.now(UTC)) for call in calls]
     result = TryResult(
-        outcome="completed", final_message=message, files=stored(files), skipped=skipped or {}, steps=steps
+        outcome="completed", final_message=message, files=_stored(files), skipped=skipped or {}, steps=steps
     )
-    return AttemptRecord("Do the work.", stored(dataroom), result, load)
+    return AttemptRecord("Do the work.", _stored(dataroom), result, _load, Library(_file, sandbox), _stored(tests))
+
+
+async def delivered(attempt, path):
+    return await attempt.document(path, attempt.result.files[path])
+
+
+async def document_of(path, content, **settings):
+    return await delivered(record(files={path: content}, **settings), path)
 
 
 async def verdict_of(check, attempt, text="A criterion."):

@@ -90,6 +90,7 @@ def load_task(folder: Path) -> Task:
         instruction=instruction,
         dataroom=digest_files(_dataroom(folder)),
         solution=digest_files(list_files(folder / "solution")),
+        tests=digest_files(list_files(folder / "tests")),
         rubric=rubric,
         environment=_environment(folder, settings.environment),
         network="public" if is_public else "none",

@@ -12,6 +12,8 @@ CHECKS = {
     "file": "graders.checks.text:File",
     "ran": "graders.checks.text:Ran",
     "read": "graders.checks.read:Read",
+    "cell": "graders.checks.cell:Cell",
+    "workbook": "graders.checks.workbook:Workbook",
 }
 
 

@@ -13,6 +13,8 @@ from domain.grading import Evidence, Verdict
 from domain.records import Record
 from domain.rubric import Criterion
 from domain.task import Task
+from graders.documents.document import Corrupt, Document, Part, Unreadable, some
+from graders.documents.limits import check_json_depth
 from graders.record import FINAL_MESSAGE, AttemptRecord
 
 MAX_QUOTE = 300
@@ -53,6 +55,7 @@ def _relative_to(folder: str) -> AfterValidator:
 
 WorkspacePath = Annotated[str, _relative_to("/workspace")]
 SourcePath = Annotated[str, _relative_to("/workspace/dataroom")]
+TestsPath = Annotated[str, _relative_to("tests")]
 
 
 def validate_source(source: str, task: Task) -> None:
@@ -64,10 +67,21 @@ def validate_source(source: str, task: Task) -> None:
 def deliverable(path: str, record: AttemptRecord) -> str:
     """The digest of a file that the attempt created or changed."""
     if path in record.result.skipped:
-        raise Unmet(f"{path} was not collected: {record.result.skipped[path]}")
+        why = record.result.skipped[path]
+        # The file may be right, for all that we know: the limit is ours.
+        raise (Ungradable if why.startswith("over the limit") else Unmet)(f"{path} was not collected: {why}")
     if path not in record.result.files:
         raise Unmet(f"{path} was not delivered")
     return record.result.files[path]
+
+
+async def delivered_document(path: str, record: AttemptRecord) -> Document:
+    try:
+        return await record.document(path, deliverable(path, record))
+    except Corrupt as error:
+        raise Unmet(str(error)) from None
+    except Unreadable as error:
+        raise Ungradable(str(error)) from None
 
 
 class OnDeliverable(Check):
@@ -84,22 +98,39 @@ class OnDeliverable(Check):
     def place(self) -> str:
         return f"{self.path} in {self.source}" if self.path else self.source
 
-    async def target(self, record: AttemptRecord) -> str:
-        """The text that the check is about."""
-        text = await record.text(deliverable(self.file, record)) if self.file else record.result.final_message
-        if text is None:
-            raise Ungradable(f"{self.file} is not a text file, and tieout has no reader for it")
+    def place_at(self, locator: str) -> str:
+        return f"{self.place} ({locator})" if locator else self.place
+
+    async def content(self, record: AttemptRecord) -> Document:
+        """What the check is about: a file, the final message, or one field of either."""
+        if self.file:
+            whole = await delivered_document(self.file, record)
+        else:
+            whole = Document([Part("", record.result.final_message)])
         if self.path is None:
-            return text
-        value = self._field(self._parse(text), self.path)
-        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            return whole
+        value = self._field(self._parse(whole.text), self.path)
+        return Document([Part("", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))])
+
+    async def target(self, record: AttemptRecord) -> str:
+        """The text of `content`."""
+        return (await self.content(record)).text
+
+    def not_found(self, content: Document, reason: str) -> Exception:
+        """What is not in the text may yet be on a scanned page, or in an attachment that has no reader."""
+        if content.unread:
+            return Ungradable(f"{reason}, but this was not read: {some(content.unread)}")
+        return Unmet(reason)
 
     def _parse(self, text: str) -> Any:
         # A model's message often has prose or a code fence around its JSON.
         start = 0 if self.file or text.lstrip().startswith("[") else max(text.find("{"), 0)
         try:
+            check_json_depth(text[start:])
             return json.loads(text) if self.file else json.JSONDecoder().raw_decode(text[start:].lstrip())[0]
-        except (ValueError, RecursionError) as error:
+        except Unreadable as error:
+            raise Ungradable(f"{self.source} could not be read: {error}") from None
+        except ValueError as error:
             raise Unmet(f"{self.source} is not valid JSON: {error}") from None
 
     def _field(self, value: Any, path: str) -> Any:

@@ -1,5 +1,6 @@
 """The check `number`: a figure in a deliverable is the expected one."""
 
+import csv
 import math
 import re
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from pydantic import AfterValidator, BeforeValidator
 from domain.grading import Evidence, Verdict
 from domain.rubric import Criterion
 from graders.checks.base import Check, OnDeliverable, Unmet, met
+from graders.documents.document import Part, joined, locate
+from graders.documents.kinds import suffix_of
 from graders.figures import Figure, Unit, find_figures, parse_unit
 from graders.record import AttemptRecord
 
@@ -37,9 +40,20 @@ def _plain_number(written: object) -> object:
     return written
 
 
+Tolerance = Annotated[str, AfterValidator(_valid_tolerance)]
+
+
+def within(number: float, expected: float, tolerance: str) -> bool:
+    margin = float(tolerance.rstrip(" %"))
+    if tolerance.endswith("%"):
+        margin *= abs(expected) / 100
+    # The slack lets a figure that is exactly at the tolerance pass in spite of binary fractions.
+    return abs(number - expected) <= margin + 1e-9 * max(abs(expected), margin)
+
+
 class Expectation(Check):
     expected: Annotated[float, BeforeValidator(_plain_number)]
-    tolerance: Annotated[str, AfterValidator(_valid_tolerance)] = "0"
+    tolerance: Tolerance = "0"
     """Absolute, in the unit of `expected`, or relative where it ends in %."""
     unit: Annotated[str, AfterValidator(_valid_unit)] | None = None
 
@@ -50,11 +64,7 @@ class Expectation(Check):
         return next((each.unit for each in find_figures(criterion.text) if self.is_close(each.number)), None)
 
     def is_close(self, number: float) -> bool:
-        margin = float(self.tolerance.rstrip(" %"))
-        if self.tolerance.endswith("%"):
-            margin *= abs(self.expected) / 100
-        # The slack lets a figure that is exactly at the tolerance pass in spite of binary fractions.
-        return abs(number - self.expected) <= margin + 1e-9 * max(abs(self.expected), margin)
+        return within(number, self.expected, self.tolerance)
 
     def matches(self, figure: Figure, unit: Unit | None) -> bool:
         return any(map(self.is_close, readings(figure, unit)))
@@ -74,15 +84,21 @@ class Number(Expectation, OnDeliverable):
     """Only the first figure after these words, on the same line, counts."""
 
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
-        text, unit = await self.target(record), self.unit_for(criterion)
+        content, unit = await self.content(record), self.unit_for(criterion)
+        is_csv = suffix_of(self.source) == ".csv"
+        passages = [_fields_apart(row) for row in content.passages] if is_csv else content.passages
+        text = joined(passages)
         figures = [each for each in find_figures(text) if self.matches(each, unit) or not _is_year(each)]
         stated = self._labelled(text, figures) if self.label else figures[:1] if self.path else figures
         if not stated:
-            raise Unmet(f"{self.place} has no figure" + (f" after '{self.label}'" if self.label else ""))
+            after = f" after '{self.label}'" if self.label else ""
+            raise self.not_found(content, f"{self.place} has no figure{after}")
         right = [each for each in stated if self.matches(each, unit)]
         if not right:
             nearest = min(stated, key=lambda each: self._distance(each, unit))
-            reason = f"{self.place} gives {nearest.text}, not {self.expected:.12g}"
+            reason = f"{self.place_at(locate(passages, nearest.start))} gives {nearest.text}, not {self.expected:.12g}"
+            if content.unread and not self.label:
+                raise self.not_found(content, reason)
             return Verdict(credit=0, reason=reason, evidence=(Evidence(source=self.source, quote=nearest.text),))
         if self.path and text.startswith(("[", "{")) and not all(self.matches(each, unit) for each in figures):
             raise Unmet(f"{self.place} holds several figures")
@@ -94,7 +110,8 @@ class Number(Expectation, OnDeliverable):
         if len(rivals) <= MAX_RIVALS:
             for figure in right:
                 if not self._is_one_of_several(figure, figures, text, unit):
-                    return met(f"{self.place} gives {figure.text}", self.source, figure.text)
+                    place = self.place_at(locate(passages, figure.start))
+                    return met(f"{place} gives {figure.text}", self.source, figure.text)
         raise Unmet(f"{self.place} gives {right[0].text} only as one of several candidates")
 
     def _distance(self, figure: Figure, unit: Unit | None) -> float:
@@ -118,9 +135,18 @@ class Number(Expectation, OnDeliverable):
             between = text[min(figure.end, other.end) : max(figure.start, other.start)]
             is_rival = not self.matches(other, unit) and self._distance(other, unit) <= abs(self.expected)
             is_move = between.strip() == "to" and text[: min(figure.start, other.start)].rstrip().endswith("from")
-            if is_rival and not is_move and (ALTERNATIVE.fullmatch(between) or LIST_SEPARATOR.fullmatch(between)):
+            # A label picks one cell of a table's row. The next column is another period or case.
+            is_next_column = bool(self.label) and "|" in between
+            is_joined = ALTERNATIVE.fullmatch(between) or LIST_SEPARATOR.fullmatch(between)
+            if is_rival and is_joined and not is_move and not is_next_column:
                 return True
         return False
+
+
+def _fields_apart(row: Part) -> Part:
+    """So that `100,200` is two figures. Where semicolons part the fields, a comma is inside a figure."""
+    fields = next(csv.reader([row.text], delimiter=";" if ";" in re.sub(r'"[^"]*"', "", row.text) else ","), [])
+    return Part(row.locator, " | ".join(fields))
 
 
 def _is_year(figure: Figure) -> bool:

@@ -1,5 +1,6 @@
 """The check `read`: the attempt took in a source's content. To name or list the file is not enough."""
 
+import asyncio
 import json
 import re
 from collections.abc import Iterator
@@ -10,10 +11,15 @@ from domain.grading import Verdict
 from domain.rubric import Criterion
 from domain.task import Task
 from domain.trajectory import ToolCall
-from graders.checks.base import Check, SourcePath, Unmet, met, validate_source
+from graders.checks.base import Check, SourcePath, Ungradable, Unmet, met, validate_source
+from graders.documents.document import Corrupt, Document, Unreadable
+from graders.documents.kinds import suffix_of
+from graders.documents.library import NoSandbox
 from graders.record import AttemptRecord
 
 MIN_LINE = 8
+MIN_FRAGMENT = 12
+"""For a cell or a line that a reader took out. A single word could come from anywhere."""
 MAX_LINES = 2000
 # Programs that compute on a file, so that their output need not show any line of it.
 PROCESSORS = r"[gm]?awk|cut|jq|sqlite3|csv\w+|in2csv|xlsx2csv|pdftotext|pandoc|soffice|libreoffice|unzip +-p"
@@ -22,6 +28,7 @@ OPENERS = (
     r"open|read_\w+|read\.\w+|load_workbook|ExcelFile|Document|Presentation|PdfReader|PdfDocument|ZipFile"
     r"|loadtxt|genfromtxt|readFile\w*|mbox"
 )
+TIME = r"[\d-]+ [\d:.]+"
 FAILED = r"no such file|not found|does not exist|cannot open|can't open|permission denied|<tool_use_error>"
 
 
@@ -32,36 +39,70 @@ class Read(Check):
         validate_source(self.source, task)
 
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
-        lines = await self._own_lines(record)
-        typed = ""
-        for step, call in record.tool_calls():
-            written = "\n".join(_strings(call.arguments))
-            typed += f"\n{written}"
-            if not call.result:
-                continue
-            shown = _squeezed(call.result)
-            # A line that the agent typed and had echoed back did not come from the file.
-            if line := next((line for line in lines if line in shown and line not in _squeezed(typed)), None):
-                return met(f"{step} shows the content of {self.source}", step, line)
+        raw = await record.text(record.dataroom[self.source])
+        document, refusal = Document(), None
+        try:
+            document = await record.document(self.source, record.dataroom[self.source])
+        except (Corrupt, Unreadable) as error:
+            refusal = error
+        if shown := await self._first_shown(self._lines(raw, document, record), record):
+            return met(f"{shown[0]} shows the content of {self.source}", *shown)
         for step, call in record.tool_calls():
             if call.result is not None and not self._failed(call.result):
                 code = await self._code_run_by(call, record)
                 if opening := self._opening(call, code):
                     return met(f"{step} opens {self.source}", step, opening)
+        if isinstance(refusal, NoSandbox) or (isinstance(refusal, Unreadable) and raw is None and self._named(record)):
+            raise Ungradable(str(refusal))
         raise Unmet(f"nothing shows that {self.source} was read")
 
-    async def _own_lines(self, record: AttemptRecord) -> list[str]:
-        """Lines that can have come only from this source. A table's header says nothing of its content."""
-        digest = record.dataroom[self.source]
-        lines = (await record.text(digest) or "").splitlines()
-        others = [await record.text(other) or "" for other in set(record.dataroom.values()) - {digest}]
-        elsewhere = {_squeezed(line) for text in others for line in text.splitlines()}
-        known = _squeezed(" ".join([record.instruction, *record.dataroom]))
-        body = lines[1:] if self.source.endswith((".csv", ".tsv")) else lines
-        own = [line for line in map(_squeezed, body) if len(line) >= MIN_LINE and line not in elsewhere]
+    def _lines(self, raw: str | None, document: Document, record: AttemptRecord) -> list[str]:
+        """What a tool may show of the source. A table's header and a sheet's name say nothing of the content."""
+        lines = [line for line in map(_squeezed, (raw or "").splitlines()) if len(line) >= MIN_LINE]
+        if suffix_of(self.source) in (".csv", ".tsv"):
+            header = _squeezed((raw or "").partition("\n")[0])
+            lines = [line for line in lines if line != header]
+        else:
+            # Each tool lays a table out in its own way, so only single cells can be recognised.
+            fragments = map(_squeezed, re.split(r"\n| \| ", document.text))
+            lines += [each for each in fragments if len(each) >= MIN_FRAGMENT and not re.fullmatch(TIME, each)]
+        own = list(dict.fromkeys(line[:200] for line in lines))
         # The start, which is what is most often looked at, and an even sample of the rest.
         sample = own[:MAX_LINES] + own[MAX_LINES :: len(own) // MAX_LINES + 1]
-        return [line[:200] for line in sample if line not in known]
+        known = _squeezed(" ".join([record.instruction, *record.dataroom, *document.sheets]))
+        return [line for line in sample if line not in known]
+
+    async def _first_shown(self, lines: list[str], record: AttemptRecord) -> tuple[str, str] | None:
+        """The first step whose result holds a line that can have come only from this source, and that line."""
+        typed, elsewhere = "", None
+        for step, call in record.tool_calls():
+            typed += " " + _squeezed(" ".join(_strings(call.arguments)))
+            result = _squeezed(call.result or "")
+            # A line that the agent typed and had echoed back did not come from the file.
+            for line in (line for line in lines if line in result and line not in typed):
+                if elsewhere is None:
+                    elsewhere = await self._other_sources(record)
+                if line not in elsewhere:
+                    return step, line
+        return None
+
+    async def _other_sources(self, record: AttemptRecord) -> str:
+        async def text_of(path: str, digest: str) -> str:
+            raw = await record.text(digest) or ""
+            try:
+                return f"{raw} {(await record.document(path, digest)).text}"
+            except NoSandbox as error:
+                raise Ungradable(str(error)) from None
+            except (Corrupt, Unreadable):
+                return raw
+
+        others = {path: digest for path, digest in record.dataroom.items() if digest != record.dataroom[self.source]}
+        return "\n".join(map(_squeezed, await asyncio.gather(*map(text_of, others, others.values()))))
+
+    def _named(self, record: AttemptRecord) -> bool:
+        """Whether a call that named the source had a result, which may have been its content."""
+        calls = (call for _, call in record.tool_calls() if call.result)
+        return any(basename(self.source) in written for call in calls for written in _strings(call.arguments))
 
     def _failed(self, result: str) -> bool:
         name = re.escape(basename(self.source))

@@ -10,6 +10,7 @@ from domain.grading import Verdict
 from domain.records import content_digest
 from domain.rubric import Criterion
 from graders.checks.base import Check, OnDeliverable, Unmet, WorkspacePath, deliverable, met
+from graders.documents.document import locate
 from graders.record import AttemptRecord
 
 
@@ -39,9 +40,11 @@ class Search(Check):
 
 class Contains(Search, OnDeliverable):
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
-        if found := self.find(await self.target(record)):
-            return met(f"{self.place} contains {self.sought}", self.source, found[0])
-        raise Unmet(f"{self.place} does not contain {self.sought}")
+        content = await self.content(record)
+        if found := self.find(content.text):
+            place = self.place_at(locate(content.passages, found.start()))
+            return met(f"{place} contains {self.sought}", self.source, found[0])
+        raise self.not_found(content, f"{self.place} does not contain {self.sought}")
 
 
 class Ran(Search):

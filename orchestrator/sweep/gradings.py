@@ -40,7 +40,9 @@ async def run_grading(site: Site, task: Task, judge: Judge | None, try_id: str) 
     await keep({name: earlier[key] for name, key in keys.items() if key in earlier})
     if open_criteria := [criterion for criterion in rubric.criteria if criterion.id not in verdicts]:
         result = await site.link(Writer.result, try_id)
-        record = AttemptRecord(task.instruction, task.dataroom, result, partial(get_blob, site.link))
+        record = AttemptRecord(
+            task.instruction, task.dataroom, result, partial(get_blob, site.link), site.library, task.tests
+        )
         panel = None
         if judge:
             calls = StoredCalls(site.link, Owner(grading_id=grading_id))

@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import tempfile
 from collections import defaultdict
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +14,11 @@ import aiohttp
 from adapters.gateway.upstream import Upstream, new_session
 from domain.model import Credentials, Model
 from domain.records import digest
-from domain.task import Files
+from domain.task import Environment, Files
+from graders.documents.library import Library
 from orchestrator.sweep.link import Link, get_blob
-from sandboxes.protocol import Backend
+from sandboxes.protocol import Backend, Layout
+from sandboxes.sandbox import Sandbox, open_sandbox
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,15 @@ class Site:
     @cached_property
     def session(self) -> aiohttp.ClientSession:
         return new_session()
+
+    @cached_property
+    def library(self) -> Library:
+        return Library(self.file, self._grader_sandbox)
+
+    def _grader_sandbox(self, files: dict[str, Path], mounts: dict[str, str]) -> AbstractAsyncContextManager[Sandbox]:
+        run = self.settings
+        layout = Layout(run.backend.prepare(Environment()), files=files, mounts=mounts)
+        return open_sandbox(run.backend, layout, run.toolkit, run.folder)
 
     def upstream(self, model: Model) -> Upstream:
         return Upstream(model, self.settings.credentials[digest(model)], self.session)

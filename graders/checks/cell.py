@@ -1,0 +1,130 @@
+"""The check `cell`: one cell of a delivered workbook, once recalculated, has the expected value."""
+
+from collections.abc import Iterator
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from domain.grading import Evidence, Verdict
+from domain.rubric import Criterion
+from graders.checks.base import MAX_QUOTE, Ungradable, Unmet, WorkspacePath, delivered_document
+from graders.checks.number import Expectation
+from graders.documents import cells
+from graders.documents.document import Document, some
+from graders.documents.kinds import kind_of
+from graders.figures import Figure, Unit, find_figures, parse_unit
+from graders.record import AttemptRecord
+
+
+def valid_workbook(path: str | None) -> str | None:
+    if path and kind_of(path) != "workbook":
+        raise ValueError(f"'{path}' is not a workbook. Give an .xlsx or .xlsm file.")
+    return path
+
+
+class Cell(Expectation):
+    file: WorkspacePath
+    sheet: str | None = None
+    """With none, an address is on the first sheet, and labels are looked for on all."""
+    cell: str | None = None
+    name: str | None = Field(default=None, pattern=r"\S")
+    """A defined name."""
+    row: str | None = Field(default=None, pattern=r"\S")
+    """The label to the left of the cell."""
+    column: str | None = Field(default=None, pattern=r"\S")
+    """The label above the cell. With none, the first figure after the row's label counts."""
+    must_be_formula: bool = False
+
+    _is_workbook = field_validator("file")(valid_workbook)
+
+    @model_validator(mode="after")
+    def _one_way_to_find_it(self) -> Self:
+        if sum(way is not None for way in (self.cell, self.name, self.row)) != 1 or (self.column and not self.row):
+            raise ValueError("give one of `cell`, `name` and `row`. `column` goes with `row`.")
+        if self.cell is not None and not ((area := cells.parse_area(self.cell)) and area.is_one_cell):
+            raise ValueError(f"'{self.cell}' is not the address of one cell. Write it like B4 or Debt!B4.")
+        return self
+
+    async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
+        book, unit = await delivered_document(self.file, record), self.unit_for(criterion)
+        found = self._find(book)
+        known = [cell for cell in found if cell.basis != "unknown"]
+        wrong = [cell for cell in known if not self._is_right(cell, unit)]
+        if wrong and len(wrong) < len(known):
+            raise Unmet(f"the labels fit cells that differ: {some([f'{c.locator} is {c.shown}' for c in known])}")
+        if wrong:
+            return self._verdict(0, wrong[0], f", not {self.expected:.12g}")
+        if self.must_be_formula and not any(cell.is_calculation for cell in found):
+            return self._verdict(0, found[0], ", typed in and not calculated from other cells")
+        if len(known) < len(found):
+            unknown = next(cell for cell in found if cell.basis == "unknown")
+            raise Ungradable(f"{unknown.locator} in {self.file} is {unknown.described}")
+        return self._verdict(1, max(found, key=lambda cell: cell.is_calculation), "")
+
+    def _verdict(self, credit: float, cell: cells.Cell, fault: str) -> Verdict:
+        quote = cell.described[:MAX_QUOTE]
+        reason = f"{cell.locator} is {quote}{fault}"
+        return Verdict(credit=credit, reason=reason, evidence=(Evidence(source=self.file, quote=quote),))
+
+    def _is_right(self, cell: cells.Cell, unit: Unit | None) -> bool:
+        figure = _figure(cell)
+        return figure is not None and self.matches(figure, unit)
+
+    def _find(self, book: Document) -> list[cells.Cell]:
+        """At least one cell. Only labels can fit several."""
+        if self.row is not None:
+            sheets = [self._sheet(book, self.sheet)] if self.sheet else book.sheets
+            if found := [cell for sheet in sheets for cell in self._by_labels(book, sheet)]:
+                return found
+            column = f" under '{self.column}'" if self.column else ""
+            raise Unmet(f"{self.file} has no value in a row labelled '{self.row}'{column}")
+        area = cells.parse_area(self.cell or self._reference(book))
+        if not area or not area.is_one_cell:
+            raise Unmet(f"the name '{self.name}' in {self.file} does not refer to one cell")
+        sheet = self._sheet(book, area.sheet or self.sheet or book.sheets[0])
+        if cell := book.by_address().get((sheet.lower(), area.top, area.left)):
+            return [cell]
+        raise Unmet(f"{sheet}!{cells.column_letters(area.left)}{area.top} is empty")
+
+    def _sheet(self, book: Document, wanted: str) -> str:
+        for sheet in book.sheets:
+            if _label(sheet) == _label(wanted):
+                return sheet
+        raise Unmet(f"{self.file} has no sheet '{wanted}', only {some(book.sheets)}")
+
+    def _reference(self, book: Document) -> str:
+        """As in Excel, a name that is local to the sheet comes before the workbook's."""
+        names, wanted = {name.lower(): target for name, target in book.names.items()}, str(self.name).lower()
+        local = [name for name in names if name.endswith(f"!{wanted}")]
+        for name in [f"{self.sheet.lower()}!{wanted}", wanted] if self.sheet else [wanted, *local]:
+            if name in names:
+                return names[name]
+        raise Unmet(f"{self.file} defines no name '{self.name}'")
+
+    def _by_labels(self, book: Document, sheet: str) -> Iterator[cells.Cell]:
+        rows: dict[int, list[cells.Cell]] = {}
+        headed_from: dict[int, int] = {}
+        for cell in (cell for cell in book.cells if cell.sheet == sheet):
+            rows.setdefault(cell.row, []).append(cell)
+            if self.column and _label(cell.shown) == _label(self.column):
+                headed_from.setdefault(cell.column, cell.row)
+        for number, row in rows.items():
+            labels = [index for index, cell in enumerate(row) if _label(cell.shown) == _label(str(self.row))]
+            after = row[labels[0] + 1 :] if labels else []
+            if self.column:
+                yield from (cell for cell in after if headed_from.get(cell.column, number) < number)
+            else:
+                yield from [cell for cell in after if cell.formula or _figure(cell)][:1]
+
+
+def _label(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(": ")
+
+
+def _figure(cell: cells.Cell) -> Figure | None:
+    """A number, or text that is one figure and nothing more, such as `$41.2m`."""
+    if isinstance(cell.value, float):
+        if cell.shown.endswith("%"):
+            return Figure(cell.shown, cell.value * 100, parse_unit("%"))
+        return Figure(cell.shown, cell.value, None)
+    return next((figure for figure in find_figures(cell.shown) if figure.text == cell.shown.strip()), None)

@@ -1,0 +1,97 @@
+"""A workbook's cells, and the references that pick them."""
+
+import math
+import re
+from typing import Literal, NamedTuple
+
+Value = bool | float | str | None
+"""A date is its serial number, and an error its text, such as `#DIV/0!`."""
+Address = tuple[str, int, int]
+"""The sheet's name in lower case, the row and the column."""
+Basis = Literal["entered", "computed", "unverified", "unknown"]
+"""`unverified` rests on a value saved in the file. `unknown` could not be computed, and none was saved."""
+
+LAST_ROW, LAST_COLUMN = 1_048_576, 16_384
+STRING = r'"[^"]*"'
+CORNER = r"\$?([A-Z]{1,3})\$?([1-9]\d*)"
+
+
+class Cell(NamedTuple):
+    sheet: str
+    row: int
+    column: int
+    value: Value
+    shown: str
+    """The value as text: a date in ISO form, a percentage with its sign, any other number unrounded."""
+    formula: str | None = None
+    basis: Basis = "entered"
+    stale: str | None = None
+    """The saved value, where it disagrees with the computed one."""
+
+    @property
+    def address(self) -> Address:
+        return self.sheet.lower(), self.row, self.column
+
+    @property
+    def locator(self) -> str:
+        return f"{self.sheet}!{column_letters(self.column)}{self.row}"
+
+    @property
+    def is_calculation(self) -> bool:
+        """Whether it has a formula that refers to something. `=185.4` is a typed number all the same."""
+        bare = re.sub(rf"{STRING}|[\w.]+\(|\b(?:TRUE|FALSE|[\d.]+E[-+]?\d+)\b", "", (self.formula or "").upper())
+        return bool(re.search(r"[^\W\d]|\d:\$?\d", bare))
+
+    @property
+    def described(self) -> str:
+        if self.basis == "unknown":
+            return f"{self.formula} [not computed, and no value was saved]"
+        text = f"{self.shown} ({self.formula})" if self.formula else self.shown
+        if self.basis == "unverified":
+            return f"{text} [unverified]"
+        return text if self.stale is None else f"{text} [the saved value, {self.stale}, disagrees]"
+
+
+class Area(NamedTuple):
+    sheet: str | None
+    top: int = 1
+    left: int = 1
+    bottom: int = LAST_ROW
+    right: int = LAST_COLUMN
+
+    @property
+    def is_one_cell(self) -> bool:
+        return (self.top, self.left) == (self.bottom, self.right)
+
+    def holds(self, address: Address) -> bool:
+        sheet, row, column = address
+        return sheet == str(self.sheet).lower() and self.top <= row <= self.bottom and self.left <= column <= self.right
+
+
+def parse_area(reference: str) -> Area | None:
+    """`B4`, `Debt!$B$4` or `'Cash Flow'!B4:D9`. None for anything else."""
+    match = re.fullmatch(rf"(?:(?:'((?:[^']|'')+)'|([^!]+))!)?{CORNER}(?::{CORNER})?", reference.strip(), re.IGNORECASE)
+    if not match:
+        return None
+    top, bottom = sorted((int(match[4]), int(match[6] or match[4])))
+    left, right = sorted((_column_number(match[3]), _column_number(match[5] or match[3])))
+    return Area(match[1].replace("''", "'") if match[1] else match[2], top, left, bottom, right)
+
+
+def column_letters(column: int) -> str:
+    return column_letters((column - 1) // 26) + chr(ord("A") + (column - 1) % 26) if column else ""
+
+
+def _column_number(letters: str) -> int:
+    return _column_number(letters[:-1]) * 26 + ord(letters[-1].upper()) - ord("A") + 1 if letters else 0
+
+
+def is_error(value: Value) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"#(N/A|[A-Z/0]+[!?])", value))
+
+
+def agree(one: Value, other: Value, margin: float = 1e-6) -> bool:
+    """Equal, but for the last digits in which two spreadsheet programs may differ."""
+    if isinstance(one, float | int) and isinstance(other, float | int):
+        return math.isclose(one, other, rel_tol=1e-9, abs_tol=margin)
+    return ("" if one is None else one) == ("" if other is None else other)

@@ -1,0 +1,73 @@
+"""What a file holds, in the same form for every kind of file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .cells import Address, Cell
+
+
+class Corrupt(Exception):
+    """The file is not what its name says. For a deliverable, that is the agent's failure."""
+
+
+class Unreadable(Exception):
+    """There is no reader for this kind of file, or it is over a limit. That is not the agent's failure."""
+
+
+class Part(NamedTuple):
+    locator: str
+    text: str
+
+
+class Picture(NamedTuple):
+    locator: str
+    media_type: str
+    data: str
+    """In base64."""
+
+
+@dataclass(frozen=True)
+class Document:
+    parts: Sequence[Part] = ()
+    pictures: Sequence[Picture] = ()
+    notes: Sequence[str] = ()
+    unread: Sequence[str] = ()
+    """The places whose content is not in `parts`: pages with no text, and attachments that could not be read."""
+    shown: Sequence[Part] | None = None
+    """What a person sees, where that is not `parts`: a workbook's rows of values, a text with its blank lines."""
+    sheets: Sequence[str] = ()
+    """Empty for all but a workbook."""
+    cells: Sequence[Cell] = ()
+    names: Mapping[str, str] = field(default_factory=dict)
+    """Defined names, each with its reference. One that is local to a sheet is under `Sheet!name`."""
+
+    @property
+    def passages(self) -> Sequence[Part]:
+        """What checks search."""
+        return self.parts if self.shown is None else self.shown
+
+    @property
+    def text(self) -> str:
+        return joined(self.passages)
+
+    def by_address(self) -> dict[Address, Cell]:
+        return {cell.address: cell for cell in self.cells}
+
+
+def joined(parts: Sequence[Part]) -> str:
+    return "\n".join(part.text for part in parts)
+
+
+def locate(parts: Sequence[Part], offset: int) -> str:
+    """The locator of the part that holds this offset of the joined text."""
+    for part in parts:
+        offset -= len(part.text) + 1
+        if offset < 0:
+            return part.locator
+    return ""
+
+
+def some(items: Sequence[str], most: int = 10) -> str:
+    """A list that is short enough for a note or a reason."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")

@@ -1,0 +1,24 @@
+"""Which reader a file gets, by the ending of its name."""
+
+from pathlib import PurePosixPath
+
+SANDBOXED = {
+    ".xlsx": "workbook",
+    ".xlsm": "workbook",
+    ".docx": "word",
+    ".pptx": "slides",
+    ".pdf": "pdf",
+    ".eml": "message",
+    ".mbox": "mailbox",
+    ".zip": "archive",
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff"), "image"),
+}
+PLAIN = {".csv": "table", ".tsv": "table", ".json": "json", ".html": "html", ".htm": "html", ".ics": "calendar"}
+
+
+def suffix_of(path: str) -> str:
+    return PurePosixPath(path).suffix.lower()
+
+
+def kind_of(path: str) -> str:
+    return (SANDBOXED | PLAIN).get(suffix_of(path), "text")

@@ -1,0 +1,35 @@
+"""The stated limits on what is read. A file over one of them is refused, and what rests on it is ungraded."""
+
+import re
+
+from .document import Unreadable
+
+MB = 2**20
+FILE_BYTES = 50 * MB
+TEXT_BYTES = 20 * MB
+UNPACKED_BYTES = 200 * MB
+RESULT_BYTES = 60 * MB
+MEMORY_BYTES = 2048 * MB
+SECONDS = 120
+LIBREOFFICE_SECONDS = 60
+CELLS = 200_000
+PAGES = 2000
+JSON_DEPTH = 100
+ATTACHMENT_DEPTH = 3
+PICTURES = 20
+PICTURE_PIXELS = 1568
+
+
+def check_size(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise Unreadable(f"it is over the limit of {limit // MB} MB for {what}")
+
+
+def check_json_depth(text: str) -> None:
+    """Counts brackets, since a parser would run out of stack before it could tell."""
+    depth = 0
+    # The closing quote is optional, so that a string which never ends is passed over once and not from each quote.
+    for token in re.finditer(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{}]', text):
+        depth += (token[0] in "[{") - (token[0] in "]}")
+        if depth > JSON_DEPTH:
+            raise Unreadable(f"it is nested deeper than the limit of {JSON_DEPTH} levels for JSON")

@@ -1,0 +1,32 @@
+"""`python3 -m documents.reader FILE` prints the file's document as JSON."""
+
+import json
+import resource
+import sys
+from pathlib import Path
+
+from .. import limits
+from ..document import Corrupt, Unreadable
+from . import CORRUPT, UNREADABLE
+from .files import Reading
+
+
+def main(path: Path) -> tuple[int, bytes]:
+    resource.setrlimit(resource.RLIMIT_DATA, (limits.MEMORY_BYTES, limits.MEMORY_BYTES))
+    resource.setrlimit(resource.RLIMIT_CPU, (limits.SECONDS, limits.SECONDS))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limits.UNPACKED_BYTES, limits.UNPACKED_BYTES))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    try:
+        result = json.dumps(vars(Reading().file(path)), ensure_ascii=False).encode(errors="replace")
+        limits.check_size(len(result), limits.RESULT_BYTES, "the text and pictures of one document")
+    except (Corrupt, Unreadable) as refusal:
+        return CORRUPT if isinstance(refusal, Corrupt) else UNREADABLE, str(refusal)[:500].encode(errors="replace")
+    except MemoryError:
+        return UNREADABLE, f"it needs over the limit of {limits.MEMORY_BYTES // limits.MB} MB of memory".encode()
+    return 0, result
+
+
+if __name__ == "__main__":
+    status, output = main(Path(sys.argv[1]))
+    sys.stdout.buffer.write(output)
+    sys.exit(status)
