@@ -108,6 +108,15 @@ async def test_a_deliverable_that_is_missing_or_broken(attempt, status, reason):
     assert (verdict.status, reason in verdict.reason) == (status, True)
 
 
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [("EBITDA,100,200", 100), ('EBITDA,"100,200",5', 100_200), ("EBITDA;100,200;5", 100_200)],
+)
+async def test_a_comma_between_fields_is_not_inside_a_figure(row, expected):
+    check = {"type": "number", "file": "a.csv", "label": "ebitda", "expected": expected}
+    assert (await verdict_of(check, record(files={"a.csv": row}))).status == "met"
+
+
 async def test_a_file_that_we_cannot_read_is_not_the_agents_fault():
     attempt = record(files={"a.bin": b"\0\1\2"})
     assert (await verdict_of({"type": "contains", "file": "a.bin", "text": "x"}, attempt)).status == "ungraded"

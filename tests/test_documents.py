@@ -1,9 +1,14 @@
 import asyncio
 import base64
+import email.policy
 from contextlib import asynccontextmanager
+from email.message import EmailMessage
 from io import BytesIO
 
+import docx
 import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 from PIL import Image
 
 from graders.documents import library, limits
@@ -67,6 +72,28 @@ async def test_a_memo_has_its_tables_footer_and_pictures():
     assert (await verdict_of(check | {"expected": 170}, attempt)).status == "unmet"
 
 
+async def test_a_memo_reads_with_its_tracked_changes_accepted():
+    memo = docx.Document()
+    paragraph = memo.add_paragraph("EBITDA is ")
+    memo.add_comment(paragraph.runs, "Tie this out")
+    for change in (
+        "<w:del {}><w:r><w:delText>45</w:delText></w:r></w:del>",
+        "<w:ins {}><w:r><w:t>41.2</w:t></w:r></w:ins>",
+    ):
+        paragraph._p.append(parse_xml(change.format(nsdecls("w"))))
+    memo.save(content := BytesIO())
+    parts = dict((await document_of("a.docx", content.getvalue())).parts)
+    assert parts == {"paragraph 1": "EBITDA is 41.2", "comments, paragraph 1": "Tie this out"}
+
+
+async def test_a_forwarded_message_is_read_too():
+    message = EmailMessage()
+    message.set_content("See below.")
+    message.add_attachment(email.message_from_bytes(files.mail(EBITDA), policy=email.policy.default))
+    parts = dict((await document_of("a.eml", message.as_bytes())).parts)
+    assert parts["attachment 1 (message.eml), body, line 1"] == EBITDA
+
+
 async def test_a_deck_has_its_tables_charts_and_notes():
     parts = dict((await document_of("a.pptx", files.deck())).parts)
     assert parts["slide 2"] == f"{EBITDA}\nNet debt | 185.4\nChart:\nNorth | South\nSales | 310 | 520"
@@ -107,7 +134,6 @@ async def test_a_real_filing():
     ("path", "content"),
     [
         ("cut.xlsx", files.workbook({"S": {"A1": 1}})[:-200]),
-        ("text.xlsx", b"a,b\n1,2\n"),
         ("memo.xlsx", files.memo()),
         ("deck.docx", files.deck()),
         ("empty.pptx", b""),

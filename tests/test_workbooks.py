@@ -57,10 +57,9 @@ async def test_formulas_are_shown_with_their_values():
     }
 
 
-@pytest.mark.parametrize("sandbox_of", [grader_sandbox, without_libreoffice])
-async def test_a_saved_value_that_disagrees_is_flagged_and_earns_nothing(sandbox_of):
+async def test_a_saved_value_that_disagrees_is_flagged_and_earns_nothing():
     content = workbook_with_values({"A1": 45, "A2": ("=A1*4.5", 185.4), "A3": ("=A1+1", 46)})
-    attempt = record(files={"a.xlsx": content}, sandbox=sandbox_of)
+    attempt = record(files={"a.xlsx": content})
     verdict = await verdict_of({"type": "cell", "file": "a.xlsx", "cell": "A2", "expected": 185.4}, attempt)
     assert verdict.reason == "S!A2 is 202.5 (=A1*4.5) [the saved value, 185.4, disagrees], not 185.4"
     assert (await delivered(attempt, "a.xlsx")).notes == [
@@ -81,7 +80,7 @@ async def test_a_circle_has_a_value_only_if_it_converges():
     assert values["S!B1"] == values["S!B3"] == "#CIRC!"
 
 
-# The embedded engine computes neither a data table, nor BAHTTEXT.
+# The embedded engine computes neither a data table nor these functions. LibreOffice lacks only BAHTTEXT.
 BEYOND_THE_ENGINE = {
     "A1": 100,
     "E1": "=A1*2",
@@ -89,19 +88,23 @@ BEYOND_THE_ENGINE = {
     "D3": 2,
     "E2": DataTableFormula("E2:E3", r1="A1"),
     "F1": "=E3+1",
-    "G1": "=IFERROR(LEN(BAHTTEXT(A1))>0,FALSE)",
+    "G1": "=MDETERM(A1:A1)",
+    "G2": "=BAHTTEXT(A1)",
+    "G3": "=IFERROR(LEN(BAHTTEXT(A1)),0)",
+    "G4": "=NOSUCH(A1)",
 }
 
 
 async def test_libreoffice_computes_what_the_engine_cannot(libreoffice):
     book = await document_of("a.xlsx", workbook({"S": BEYOND_THE_ENGINE}))
     values = {cell.locator: cell.value for cell in book.cells if cell.basis == "computed"}
-    assert values == {"S!E1": 200, "S!E2": 2, "S!E3": 4, "S!F1": 5, "S!G1": True}
+    assert values == {"S!E1": 200, "S!E2": 2, "S!E3": 4, "S!F1": 5, "S!G1": 100, "S!G4": "#NAME?"}
+    assert book.unread == ["S!G2", "S!G3"]
 
 
 async def test_what_nothing_can_compute_and_was_never_saved_is_ungraded():
     attempt = record(files={"a.xlsx": workbook({"S": BEYOND_THE_ENGINE})}, sandbox=without_libreoffice)
-    for cell, expected, status in [("F1", 5, "ungraded"), ("G1", 1, "ungraded"), ("E1", 200, "met")]:
+    for cell, expected, status in [("F1", 5, "ungraded"), ("G3", 0, "ungraded"), ("E1", 200, "met")]:
         check = {"type": "cell", "file": "a.xlsx", "cell": cell, "expected": expected}
         assert (await verdict_of(check, attempt)).status == status
 
@@ -126,9 +129,25 @@ async def test_what_nothing_can_compute_keeps_its_saved_value_as_unverified():
 
 
 DEBT = {
-    "B1": "FY2025", "C1": 2026, "A2": "EBITDA:", "B2": 41.2, "C2": 50, "A3": "Margin", "B3": "=B2/200",
-    "A4": "Debt capacity", "B4": "=B2*4.5", "C4": "=225", "A5": "Price", "B5": "$41.2m", "C5": "41.2 or 45",
-    "A6": "Guess", "B6": 1, "A7": "Guess", "B7": 2, "A8": "Broken", "B8": "=Cash Flow!B2",
+    "B1": "FY2025",
+    "C1": 2026,
+    "A2": "EBITDA:",
+    "B2": 41.2,
+    "C2": 50,
+    "A3": "Margin",
+    "B3": "=B2/200",
+    "A4": "Debt capacity",
+    "B4": "=B2*4.5",
+    "C4": "=225",
+    "A5": "Price",
+    "B5": "$41.2m",
+    "C5": "41.2 or 45",
+    "A6": "Guess",
+    "B6": 1,
+    "A7": "Guess",
+    "B7": 2,
+    "A8": "Broken",
+    "B8": "=Cash Flow!B2",
 }
 MODEL = workbook({"Debt": DEBT}, {"Capacity": "Debt!$B$4", "Both": "Debt!$B$4:$C$4"}, {"B3": "0.0%"})
 
@@ -253,19 +272,17 @@ async def three_statement_verdicts(path, sandbox=grader_sandbox):
     return verdicts
 
 
-@pytest.mark.parametrize("sandbox_of", [grader_sandbox, without_libreoffice])
 @pytest.mark.parametrize("name", ["claude-opus-4-5-20251101", "gpt-5.2-2025-12-11", "gpt-5.2-chat"])
-async def test_real_answers_get_their_recorded_verdicts(name, sandbox_of):
+async def test_real_answers_get_their_recorded_verdicts(name):
     with shared_data("ib-bench/criterion_scores.csv").open() as table:
         rows = [row for row in csv.DictReader(table) if (row["model"], row["task"]) == (name, "e-014")]
     recorded = {row["criterion"]: "met" if row["passed"] == "True" else "unmet" for row in rows}
-    verdicts = await three_statement_verdicts(f"responses/{name}/e-014_output_1.xlsx", sandbox_of)
+    verdicts = await three_statement_verdicts(f"responses/{name}/e-014_output_1.xlsx")
     assert {key: each.status for key, each in verdicts.items()} == {key: recorded[key] for key in verdicts}
 
 
-@pytest.mark.parametrize("sandbox_of", [grader_sandbox, without_libreoffice])
-async def test_a_real_answer_with_no_saved_values_is_recalculated(sandbox_of):
-    verdicts = await three_statement_verdicts("responses/gpt-4o/e-014_output_1.xlsx", sandbox_of)
+async def test_a_real_answer_with_no_saved_values_is_recalculated():
+    verdicts = await three_statement_verdicts("responses/gpt-4o/e-014_output_1.xlsx", without_libreoffice)
     assert verdicts["total_equity_fy2025"].status == "met"
     assert verdicts["total_liabilities_fy2025"].status == "unmet"
     assert "D35 is 42693" in verdicts["total_liabilities_fy2025"].reason

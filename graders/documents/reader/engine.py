@@ -61,10 +61,10 @@ class Engine:
         return {place: _plain(self._book.get_value(*place)) for place in places}
 
 
-def lacks_a_function(formula: str) -> bool:
-    """Told from the formula, since IFERROR would hide it in the result."""
+def lacking_functions(formula: str) -> list[str]:
+    """Told from the formula, since IFERROR would hide them in the result."""
     code = re.sub(rf"{STRING}|'[^']*'|\[[^\]]*\]", "", formula).upper()
-    return not all(map(_knows, re.findall(r"([A-Z_][\w.]*)\(", code)))
+    return [name for name in re.findall(r"([A-Z_][\w.]*)\(", code) if not _knows(name)]
 
 
 @cache

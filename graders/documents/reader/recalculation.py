@@ -6,9 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from openpyxl.utils import FORMULAE
+
 from ..cells import STRING, Basis, Value, agree, is_error
 from . import libreoffice
-from .engine import CIRCULAR, MALFORMED, UNSUPPORTED, Engine, EngineFailed, lacks_a_function
+from .engine import CIRCULAR, MALFORMED, UNSUPPORTED, Engine, EngineFailed, lacking_functions
 from .values import Place
 
 DATA_TABLE = "{=TABLE("
@@ -67,7 +69,7 @@ class Recalculation:
             return self._as_saved(place)
         if formula.startswith(DATA_TABLE):
             return self._otherwise(place, UNSUPPORTED)
-        return self._otherwise(place, "#NAME?") if lacks_a_function(formula) else None
+        return self._otherwise(place, "#NAME?") if lacking_functions(formula) else None
 
     def _failures(self, engine: Engine, values: Mapping[Place, Value]) -> dict[Place, Result]:
         """Where the engine's doubtful errors start. In a circle, that is everywhere."""
@@ -89,19 +91,22 @@ class Recalculation:
 
     def _otherwise(self, place: Place, error: str) -> Result:
         """For a formula to which the engine has only this error to say."""
-        second = self._second_opinion.get(place)
-        # LibreOffice too may lack a function, and IFERROR would then pass its fallback off as the result.
-        may_hide = error == "#NAME?" and re.search(r"IFERROR|ISERR", self._formulas[place], re.IGNORECASE)
-        if second is not None and not is_error(second) and not (may_hide and place in self._saved):
+        formula, second = self._formulas[place], self._second_opinion.get(place)
+        lacking = lacking_functions(formula)
+        # LibreOffice too may lack the function, and IFERROR would then pass its fallback off as the result.
+        may_hide = lacking and re.search(r"IFERROR|ISERR|ISNUMBER", formula, re.IGNORECASE)
+        if second is not None and not is_error(second) and not may_hide:
             return Result(second, "computed")
         if place in self._saved:
-            is_confirmed = second is not None and agree(second, self._saved[place], self._margin)
-            return Result(second, "computed") if is_confirmed else self._as_saved(place)
-        formula = self._formulas[place]
-        # With nothing saved, an error stands only where it is plainly the workbook's own. `_xlfn.` marks a function
-        # that is newer than the file format, which both programs may lack.
-        is_ours = error == UNSUPPORTED or (lacks_a_function(formula) and (second is None or "_xlfn." in formula))
-        return Result(None, "unknown") if is_ours else Result(error, "computed")
+            saved = self._saved[place]
+            is_borne_out = (is_error(second) and is_error(saved)) or agree(second, saved, self._margin)
+            return Result(saved, "computed" if is_borne_out else "unverified")
+        # With nothing saved, an error stands only where it is plainly the workbook's own.
+        # `_xlfn.` marks a function of Excel's that is newer than the file format.
+        excel_has_it = any(name in FORMULAE or name.startswith("_XLFN.") for name in lacking)
+        if error == UNSUPPORTED or excel_has_it or (lacking and not is_error(second)):
+            return Result(None, "unknown")
+        return Result(error, "computed")
 
     def _as_saved(self, place: Place) -> Result:
         return Result(self._saved[place], "unverified") if place in self._saved else Result(None, "unknown")
