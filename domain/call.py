@@ -49,6 +49,8 @@ class Reply(Record):
     tool_calls: tuple[ToolCall, ...] = ()
     truncated: bool = False
     """The model ran out of output tokens."""
+    as_message: Json = {}
+    """From `Chat.ask`, the reply as it must be sent back in a history, with any signed reasoning."""
 
 
 class CallFailed(Exception):

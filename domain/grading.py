@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from domain.model import Model
 from domain.records import Json, Record
@@ -12,18 +12,39 @@ Status = Literal["met", "partial", "unmet", "ungraded"]
 Bounds = tuple[float, float]
 
 
-class Judge(Record):
-    model: Model
+class JudgeSettings(Record):
     effort: str | None = None
+    votes: PositiveInt = 1
+    """How many times each model is asked."""
+    batch: PositiveInt = 1
+    """How many criteria go into one question."""
+    seconds: PositiveFloat = 900
+    """The longest wait for one reply."""
+    vision: bool | None = None
+    """Whether its models can see images. By default, as far as is known of each."""
+
+
+class Judge(JudgeSettings):
+    models: dict[str, Model]
+    """By the names that the sweep gives them. Several make a panel."""
 
     def described(self) -> Json:
-        return self.model_dump(mode="json") | {"model": self.model.described()}
+        return self.model_dump(mode="json") | {"models": {name: each.described() for name, each in self.models.items()}}
 
 
 class Evidence(Record):
     source: str
     """A deliverable's path, `final message`, or `step N`."""
     quote: str
+    locator: str = ""
+    """The cell, page, slide, paragraph, row or line."""
+
+
+class Vote(Record):
+    judge: str
+    credit: float = Field(ge=0, le=1)
+    reason: str
+    evidence: tuple[Evidence, ...] = ()
 
 
 class Verdict(Record):
@@ -31,12 +52,25 @@ class Verdict(Record):
     """None where the criterion could not be judged. For a pitfall, 1 means that the mistake was made."""
     reason: str
     evidence: tuple[Evidence, ...] = ()
+    votes: tuple[Vote, ...] = ()
+    """What each judge said. An ungraded verdict keeps those that came in, so that they are not paid for twice."""
 
     @property
     def status(self) -> Status:
-        if self.credit is None:
-            return "ungraded"
-        return "met" if self.credit == 1 else "unmet" if self.credit == 0 else "partial"
+        return status_of(self.credit)
+
+    @property
+    def is_disputed(self) -> bool:
+        return len({vote.credit for vote in self.votes}) > 1
+
+
+class Label(Record):
+    """A person's verdict. The newest on a criterion overrides the grader's, and erases nothing."""
+
+    criterion: str
+    person: str
+    credit: float = Field(ge=0, le=1)
+    reason: str
 
 
 class Score(Record):
@@ -45,6 +79,12 @@ class Score(Record):
     bounds: Bounds
     dimensions: dict[Dimension, Bounds]
     passed: bool | None
+
+
+def status_of(credit: float | None) -> Status:
+    if credit is None:
+        return "ungraded"
+    return "met" if credit == 1 else "unmet" if credit == 0 else "partial"
 
 
 def exact(bounds: Bounds | None) -> float | None:

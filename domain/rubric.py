@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from domain.errors import suggest
 from domain.model import as_list
-from domain.records import Json, Record
+from domain.records import Json, Record, digest
 
 Dimension = Literal["output", "workflow", "judgment"]
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
@@ -29,6 +29,11 @@ class Criterion(Record):
     @property
     def is_pitfall(self) -> bool:
         return self.weight < 0
+
+    @property
+    def meaning(self) -> str:
+        """A digest of what it asks, whoever decides it."""
+        return digest(self.text, self.is_pitfall)
 
 
 class Rubric(Record):

@@ -30,8 +30,9 @@ class Task(Record):
     instruction: str
     dataroom: Files = {}
     solution: Files = {}
-    tests: Files = {}
     rubric: Rubric
+    tests: Files = {}
+    """For graders only: gold workbooks and scripts."""
     environment: Environment = Environment()
     network: Network = "none"
     seconds: float | None = None
@@ -41,6 +42,10 @@ class Task(Record):
     def version(self) -> str:
         """A digest of what the agent is given. The rubric is versioned on the grading."""
         return digest(self.instruction, self.dataroom)
+
+    @property
+    def rubric_version(self) -> str:
+        return digest(self.rubric, self.tests)
 
     @property
     def stored_files(self) -> Files:

@@ -43,16 +43,22 @@ class Price(Rates):
 
     def cost(self, usage: Usage) -> float | None:
         """USD, or None where the call used something that has no rate."""
+        if self.lacks(usage):
+            return None
+        return sum(count * (rate or 0) for count, rate in self._charges(usage).values()) / 1_000_000
+
+    def lacks(self, usage: Usage) -> list[str]:
+        """The rates that this usage needs, and that are unknown."""
+        return [name for name, (count, rate) in self._charges(usage).items() if count and rate is None]
+
+    def _charges(self, usage: Usage) -> dict[str, tuple[int, float | None]]:
         passed = [threshold for threshold in self.above if usage.prompt > threshold]
         rates = self.above[max(passed)] if passed else self
-        charges = [
-            (usage.input, rates.input),
-            (usage.cache_read, rates.cache_read),
-            (usage.cache_write, rates.cache_write),
-            (usage.cache_write_1h, rates.cache_write_1h),
-            (usage.completion, rates.output),
-            (usage.searches * 1_000_000, self.search),
-        ]
-        if any(count and rate is None for count, rate in charges):
-            return None
-        return sum(count * (rate or 0) for count, rate in charges) / 1_000_000
+        return {
+            "input": (usage.input, rates.input),
+            "cache_read": (usage.cache_read, rates.cache_read),
+            "cache_write": (usage.cache_write, rates.cache_write),
+            "cache_write_1h": (usage.cache_write_1h, rates.cache_write_1h),
+            "output": (usage.completion, rates.output),
+            "search": (usage.searches * 1_000_000, self.search),
+        }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from posixpath import basename
 
 from domain.attempt import TryResult
+from domain.records import Json
 from domain.task import Files
 from domain.trajectory import ToolCall
 from graders.documents.changes import all_changes, share_kept
@@ -28,6 +29,8 @@ class AttemptRecord:
     library: Library
     grader_files: Files
     """The task's tests/ folder, which the agent never saw."""
+    atif: Callable[[], Json]
+    """Gives the trajectory as a script gets it."""
     _texts: dict[str, str | None] = field(default_factory=dict)
 
     async def document(self, path: str, digest: str) -> Document:

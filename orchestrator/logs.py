@@ -6,13 +6,15 @@ from pathlib import Path
 import structlog
 from structlog.typing import EventDict
 
+from orchestrator.text import inert
+
 
 def configure_logs(file: Path | None = None) -> None:
     """With no file, only the events that are shown go anywhere."""
 
     def show(_: object, level: str, event: EventDict) -> EventDict:
         if event.pop("show", False):
-            print(f"{'Warning: ' if level == 'warning' else ''}{event['event']}", file=sys.stderr, flush=True)
+            print(f"{'Warning: ' if level == 'warning' else ''}{inert(event['event'])}", file=sys.stderr, flush=True)
         if not file:
             raise structlog.DropEvent
         return event

@@ -22,8 +22,12 @@ def cached(folder: Path, description: str, fill: Callable[[Path], None]) -> Path
     """The folder, filled if it was missing. It appears whole or not at all."""
     if folder.exists():
         return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with (folder.parent / ".lock").open("w") as lock:
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = (folder.parent / ".lock").open("w")
+    except OSError as error:
+        raise BadInput(f"{folder.parent} cannot be written: {error.strerror}. Set XDG_CACHE_HOME.") from None
+    with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
             log.info(f"Installing {description} into {folder}", show=True)

@@ -73,7 +73,8 @@ def record(message="", files=None, dataroom=None, calls=(), skipped=None, tests=
     result = TryResult(
         outcome="completed", final_message=message, files=_stored(files), skipped=skipped or {}, steps=steps
     )
-    return AttemptRecord("Do the work.", _stored(dataroom), result, _load, Library(_file, sandbox), _stored(tests))
+    library = Library(_file, sandbox)
+    return AttemptRecord("Do the work.", _stored(dataroom), result, _load, library, _stored(tests), atif=dict)
 
 
 async def delivered(attempt, path):

@@ -15,7 +15,7 @@ from orchestrator.reports.attempts import show_attempt
 from orchestrator.store.location import Location
 from orchestrator.store.writer import Writer
 from orchestrator.sweep.config import Sweep
-from orchestrator.sweep.gradings import run_grading
+from orchestrator.sweep.gradings import GradingJob, run_grading
 from orchestrator.sweep.plan import make_plan
 from orchestrator.sweep.run import register, scratch
 from orchestrator.sweep.site import Site
@@ -101,7 +101,7 @@ class Lab:
         plan = self.plan(*agents, **settings)
         self.store = writer = Writer(self.location)
         configure_logs(self.folder / "log.jsonl")
-        register(plan, writer)
+        register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
         entries = {entry.id: entry for entry in writer.entries("test")}
 
         async def link(method, *arguments):
@@ -113,10 +113,10 @@ class Lab:
                 try_id = writer.begin_try("test", attempt.id)
                 outcome = (await run_try(site, attempt, try_id)).outcome
             if outcome.counts:
-                await run_grading(site, attempt.task, plan.sweep.judge, try_id)
+                await run_grading(site, GradingJob(attempt.id, attempt.task, try_id))
 
-        with scratch(plan) as run_settings:
-            site = Site(run_settings, link)
+        with scratch(plan.settings.backend) as folder:
+            site = Site(plan.settings, folder, link)
             async with site.session:
                 await asyncio.gather(*(finish(site, attempt) for attempt in plan.attempts))
         return [json.loads(json.dumps(show_attempt(writer, attempt.id))) for attempt in plan.attempts]

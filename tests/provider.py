@@ -48,8 +48,9 @@ def slowly(seconds, script):
     return later
 
 
-def verdict(credit, reason="Because of the record."):
-    return use_tool("verdict", reason=reason, credit=credit)
+def verdict(credit, quote="done", source="final message", **more):
+    citations = [{"source": source, "quote": quote}] if credit and quote else []
+    return use_tool("verdict", **{"reason": "Because of the record.", "credit": credit, "citations": citations} | more)
 
 
 class Provider(ScriptedModel):

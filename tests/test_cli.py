@@ -97,6 +97,7 @@ def test_a_sweep_does_only_what_is_missing(lab, sandbox):
     lab.sweep("terminus", "nop", attempts=2, retries={"calls": 1, "attempts": 1})
     first = lab.tieout("run", "sweep.yaml", status=1)
     assert "2 error" in first.stderr
+    assert "such calls are retried: HTTP 503" in first.stderr
     assert f"Sandbox: {sandbox}" in first.stderr
     terminus = lab.json("report", "test")["agents"][0]
     assert (terminus["score"], terminus["attempts"]) == (1, {"scored": 2, "error": 2, "ungraded": 0, "pending": 0})
@@ -149,7 +150,7 @@ def test_a_lost_worker_costs_one_try_and_an_interrupt_leaves_nothing_behind(lab,
         wait_for(lambda: [each for each in running(f"sleep\0{word}") if each != first_sleep])
         family += descendants(driver.pid)
     finally:
-        driver.send_signal(signal.SIGINT)
+        driver.send_signal({"docker": signal.SIGHUP, "bubblewrap": signal.SIGINT}[sandbox])
         stderr = driver.communicate()[1]
     assert (driver.returncode, "Traceback" in stderr) == (1, False)
     wait_for(lambda: not running(f"sleep\0{word}") and not [pid for pid in family if is_alive(pid)])
@@ -203,7 +204,7 @@ E"""
 
     def script(conversation):
         if "verdict" in conversation.tools:
-            return verdict(0, "It gives no reasoning.")
+            return verdict(0)
         printed = re.findall(r'^\{"cash_equivalents_fy2025": \d.*\}', conversation.text, re.MULTILINE)
         return conversation.finish(printed[0]) if printed else conversation.run(hand_back)
 
@@ -294,3 +295,14 @@ async def test_commands_that_only_read_load_neither_ray_nor_litellm(lab):
         imported = lab.tieout(*arguments, through=[sys.executable, "-X", "importtime"]).stderr
         assert "sqlmodel" in imported
         assert not re.search(r"\| +(ray|litellm|docker)$", imported, re.MULTILINE)
+
+
+async def test_crashes_and_replaced_attempts_are_not_hidden(lab):
+    await lab.run("nop")
+    done = lab.tieout("run", "-p", "tasks", "-a", "nop", "-k", "1", "--name", "test", "--sandbox", "bubblewrap")
+    assert "1 already done" in done.stderr
+    lab.sweep("$ python3 mistyped.py")
+    done = lab.tieout("run", "sweep.yaml")
+    assert "1 finished attempts of 'test' will leave its reports" in done.stderr
+    assert re.search(r"mine crashed on task.*mistyped\.py", done.stderr)
+    assert "1 scored (1 crashed)" in done.stdout

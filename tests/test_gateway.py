@@ -386,3 +386,22 @@ def test_a_providers_usual_key_goes_only_to_that_provider(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "usual")
     own, other = (catalog.complete(Model(id="openai/m", base_url=url)) for url in (None, "http://127.0.0.1:1/v1"))
     assert (catalog.credentials(own).api_key, catalog.credentials(other).api_key) == ("usual", None)
+
+
+@pytest.mark.parametrize(("client_api", "stream"), [("chat", True), ("chat", False), ("messages", True)])
+async def test_a_failure_inside_a_reply_with_status_200_is_retried(provider, client_api, stream):
+    failed = {"choices": [{"index": 0, "message": {"role": "assistant", "content": "Ha"}, "finish_reason": "error"}]}
+    provider.script = in_turn(raw("chat", failed), HELLO)
+    async with gateway_to(provider, "chat") as client:
+        await client.post(client_api, stream=stream)
+    assert client.statuses == ["unavailable", "answered"]
+
+
+def test_a_rate_limit_is_not_a_full_context_whatever_its_status():
+    assert http_failure(413, "Request too large: rate_limit_exceeded", {}).status == "unavailable"
+    assert http_failure(413, "Request too large", {}).status == "context_full"
+
+
+def test_a_server_named_by_the_usual_variable_is_taken_to_speak_chat(monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
+    assert catalog.complete(Model(id="openai/m")).api == ("chat",)

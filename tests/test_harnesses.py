@@ -268,3 +268,36 @@ async def test_oracle_earns_what_nop_does_not(lab, sandbox):
         ("completed", 1, 0),
         ("completed", 0, 0),
     ]
+
+
+async def test_claude_code_asks_for_the_text_of_its_thinking(lab):
+    await lab.run("claude-code", model=lab.model("messages", id="anthropic/claude-sonnet-4-6"))
+    assert lab.provider.conversations[0].request["thinking"]["display"] == "summarized"
+
+
+async def test_a_first_request_that_does_not_fit_is_an_error_not_a_zero(lab):
+    lab.provider.script = failing(400, "'max_tokens' is too large. This model's maximum context length is 8192.")
+    attempt = await lab.run("claude-code", model=lab.model("messages"))
+    assert (attempt["outcome"], "max_output_tokens" in attempt["reason"]) == ("error", True)
+
+
+async def test_a_budget_is_not_spent_blind(lab):
+    lab.provider.script = runs("echo 1", "echo 2", "echo 3")
+    attempt = await lab.run("terminus", model=lab.model(price={"input": 3, "output": 15}), budget_usd=5)
+    assert (attempt["outcome"], len(lab.provider.conversations)) == ("error", 2)
+    assert "no rate for cache_read" in attempt["reason"]
+
+
+async def test_an_edit_to_a_mounted_agent_does_not_reach_a_running_sweep(lab):
+    script = lab.write("agent/main.sh", "echo before")
+
+    def edit(conversation):
+        script.write_text("echo after")
+        return Reply(message="Edited.")
+
+    lab.provider.script = edit
+    call = "import os, urllib.request as r; r.urlopen(r.Request(os.environ['OPENAI_BASE_URL'] + '/responses', "
+    call += "b'{\\\"input\\\": []}', {'x-api-key': os.environ['OPENAI_API_KEY']}))"
+    agent = {"harness": "command", "mount": "agent", "model": "m", "command": f'python3 -c "{call}"; sh /agent/main.sh'}
+    attempt = await lab.run(agent, model=lab.model("responses"))
+    assert (script.read_text(), attempt["final_message"]) == ("echo after", "before")

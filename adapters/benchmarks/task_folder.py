@@ -9,13 +9,14 @@ from pydantic import ConfigDict, PositiveFloat, PositiveInt
 from pydantic_core import to_jsonable_python
 
 from adapters.benchmarks.files import LITTER, digest_files, list_files, read_text, read_yaml
+from adapters.benchmarks.rubric_table import read_rubric_table
 from domain.errors import BadInput, located
 from domain.records import Json, Record
 from domain.rubric import Rubric
 from domain.task import Environment, Task
 
 INSTRUCTION = "instruction.md"
-RUBRIC = "rubric.yaml"
+RUBRICS = ("rubric.yaml", "rubric.csv", "rubric.xlsx")
 
 # Running a task without these would run a different task.
 NOT_HONOURED = {
@@ -68,19 +69,15 @@ def find_tasks(path: Path) -> list[Task]:
     subfolders = [each for each in sorted(path.iterdir()) if each.is_dir() and not LITTER.fullmatch(each.name)]
     if tasks := [load_task(each) for each in subfolders if _is_task(each)]:
         return tasks
-    raise BadInput(f"{path} holds no task. A task is a folder with {INSTRUCTION} and {RUBRIC}.")
+    raise BadInput(f"{path} holds no task. A task is a folder with {INSTRUCTION} and {RUBRICS[0]}.")
 
 
 def load_task(folder: Path) -> Task:
-    for name in (INSTRUCTION, RUBRIC):
-        if not (folder / name).is_file():
-            raise BadInput(f"{folder} has no {name}. Every task needs {INSTRUCTION} and {RUBRIC}.")
+    if not (folder / INSTRUCTION).is_file():
+        raise BadInput(f"{folder} has no {INSTRUCTION}. Write in it what the agent is to do.")
     instruction = read_text(folder / INSTRUCTION).strip()
     if not instruction or "\0" in instruction:
         raise BadInput(f"{folder / INSTRUCTION} is empty or not plain text. Write in it what the agent is to do.")
-    written = read_yaml(folder / RUBRIC)
-    with located(folder / RUBRIC):
-        rubric = Rubric.model_validate(written)
     settings = _read_settings(folder / "task.toml")
     mode = settings.agent.network_mode or settings.environment.network_mode
     is_public = mode == "public" if mode else settings.environment.allow_internet
@@ -90,8 +87,8 @@ def load_task(folder: Path) -> Task:
         instruction=instruction,
         dataroom=digest_files(_dataroom(folder)),
         solution=digest_files(list_files(folder / "solution")),
+        rubric=_read_rubric(rubric_file(folder)),
         tests=digest_files(list_files(folder / "tests")),
-        rubric=rubric,
         environment=_environment(folder, settings.environment),
         network="public" if is_public else "none",
         seconds=settings.agent.timeout_sec,
@@ -99,14 +96,31 @@ def load_task(folder: Path) -> Task:
     )
 
 
+def rubric_file(folder: Path) -> Path:
+    found = [folder / name for name in RUBRICS if (folder / name).is_file()]
+    if len(found) > 1:
+        raise BadInput(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+    if not found:
+        raise BadInput(f"{folder} has no {' or '.join(RUBRICS)}. Every task needs a rubric.")
+    return found[0]
+
+
+def _read_rubric(path: Path) -> Rubric:
+    if path.suffix != ".yaml":
+        return read_rubric_table(path)
+    written = read_yaml(path)
+    with located(path):
+        return Rubric.model_validate(written)
+
+
 def _is_task(folder: Path) -> bool:
     """Any one of these, so that a task which lacks a file is refused and not passed over."""
-    return any((folder / name).exists() for name in (INSTRUCTION, RUBRIC, "task.toml", "dataroom"))
+    return any((folder / name).exists() for name in (INSTRUCTION, *RUBRICS, "task.toml", "dataroom"))
 
 
 def _dataroom(folder: Path) -> dict[str, Path]:
     files = list_files(folder / "dataroom")
-    answers = [(folder / name).resolve() for name in (RUBRIC, "solution", "tests")]
+    answers = [(folder / name).resolve() for name in (*RUBRICS, "solution", "tests")]
     for path in files.values():
         if any(map(path.resolve().is_relative_to, answers)):
             raise BadInput(f"{path} is a link to the task's answers, which the agent would see. Remove it.")

@@ -55,7 +55,8 @@ def complete(model: Model) -> Model:
             # Only a model with no address of its own is sent the provider's usual key.
             found["base_url"] = os.environ.get(known.base_url_env, "").rstrip("/") or known.base_url
             found["api_key_env"] = model.api_key_env or known.api_key_env
-            found["api"] = model.api or (("responses",) if _entry(model).get("mode") == "responses" else known.api)
+            own_api = ("responses",) if _entry(model).get("mode") == "responses" else known.api
+            found["api"] = model.api or (own_api if found["base_url"] == known.base_url else (known.compatible_api,))
     elif model.api and not model.base_url:
         raise BadInput(f"{model.id} has `api` but no `base_url`. Add the server's address, or remove `api`.")
     return model.model_copy(update=found)
@@ -88,6 +89,10 @@ def credentials(model: Model) -> Credentials:
 
 def context_window(model: Model) -> int | None:
     return model.context_window or _entry(model).get("max_input_tokens")
+
+
+def can_see(model: Model) -> bool:
+    return bool(_entry(model).get("supports_vision"))
 
 
 def max_output_tokens(model: Model) -> int | None:

@@ -21,6 +21,7 @@ CONTEXT_FULL = re.compile(
     r"|input token count.*exceeds|maximum prompt length|request_too_large|ContextWindowExceeded",
     re.IGNORECASE,
 )
+RATE_LIMIT = re.compile(r"rate[_ ]limit|tokens per (minute|day)", re.IGNORECASE)
 NO_CREDIT = re.compile(
     r"insufficient_quota|credit balance is too low|billing_error|insufficient (balance|credits)|API key not valid",
     re.IGNORECASE,
@@ -48,9 +49,11 @@ class Failure(CallFailed):
 def http_failure(code: int, message: str, headers: Mapping[str, str]) -> Failure:
     if code in (401, 402, 403, 404) or NO_CREDIT.search(message):
         status = CallStatus.DENIED
-    elif code == 413 or (code != 429 and CONTEXT_FULL.search(message)):
+    elif code == 429 or RATE_LIMIT.search(message):
+        status = CallStatus.UNAVAILABLE
+    elif code == 413 or CONTEXT_FULL.search(message):
         status = CallStatus.CONTEXT_FULL
-    elif code in (408, 409, 429) or code >= 500:
+    elif code in (408, 409) or code >= 500:
         status = CallStatus.UNAVAILABLE
     else:
         status = CallStatus.REJECTED

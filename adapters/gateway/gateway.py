@@ -40,7 +40,14 @@ class InvalidRequest(Exception):
 
 class Gateway:
     def __init__(
-        self, upstream: Upstream, calls: CallLog, *, retries: int, limits: Limits, web_search: bool = False
+        self,
+        upstream: Upstream,
+        calls: CallLog,
+        *,
+        retries: int,
+        limits: Limits,
+        web_search: bool = False,
+        has_budget: bool = False,
     ) -> None:
         self.trajectory = TrajectoryBuilder()
         self.stop: Stop | None = None
@@ -50,11 +57,13 @@ class Gateway:
         self.lost_seconds = 0.0
         """Time that went on the provider's faults or on our own start-up, and is not the agent's."""
         self.denied = False
+        """Another try on this model would end the same way."""
         self._upstream = upstream
         self._calls = calls
         self._retries = retries
         self._limits = limits
         self._web_search = web_search
+        self._must_know_cost = has_budget or bool(limits.usd)
         self._turns = 0
         self._spent = 0.0
         self._last_failure: dict[str, CallFailed] = {}
@@ -83,7 +92,7 @@ class Gateway:
     ) -> tuple[Call, Reply]:
         request = {"messages": list(messages), **(settings or {})}
         call, answer = await self.call(PROTOCOLS["chat"], request, thread, {})
-        return call, answer.reply
+        return call, answer.reply.model_copy(update={"as_message": answer.body["choices"][0]["message"]})
 
     async def close(self, wait_seconds: float) -> None:
         """Takes no more calls, and waits for those in flight so that their cost is known."""
@@ -99,6 +108,10 @@ class Gateway:
         """A request that the provider rejected, and from which the harness did not recover."""
         rejected = (each for each in self._last_failure.values() if each.status is CallStatus.REJECTED)
         return next(map(str, rejected), None)
+
+    @property
+    def has_replied(self) -> bool:
+        return any(step.source == "agent" for step in self.trajectory.steps)
 
     @property
     def context_is_full(self) -> bool:
@@ -159,8 +172,16 @@ class Gateway:
         # A reply that comes after the end is paid for, but the agent never had it.
         if not self.stopped.is_set():
             self.trajectory.add_reply(call, answer.reply)
-        if call.cost_usd is None and self._limits.usd:
-            self._stop(Outcome.ERROR, f"a call to {call.model} has no known cost, so limits.usd cannot be kept")
+        if call.cost_usd is None and self._must_know_cost:
+            price = self._upstream.model.price
+            lacking = price.lacks(call.usage) if price and call.usage else []
+            cause = (
+                f"its price has no rate for {', '.join(lacking)}. Add that"
+                if lacking
+                else "it reports no usage. Remove the limit"
+            )
+            self.denied = True
+            self._stop(Outcome.ERROR, f"No limit in USD can be kept on {call.model}, since {cause}.")
         return call, answer
 
     async def _send(

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 # Without these, litellm downloads tables as it loads, and reads any .env file that it finds.
@@ -28,10 +29,10 @@ import litellm
 from litellm.integrations.custom_logger import CustomLogger
 
 from adapters.gateway import catalog
-from adapters.gateway.exchange import CALL_SECONDS, Answer, Failure, http_failure
+from adapters.gateway.exchange import CALL_SECONDS, Answer, Failure, http_failure, stream_failure
 from adapters.gateway.parameters import dropped_parameters, model_parameters
 from adapters.gateway.protocols import PROTOCOLS
-from adapters.gateway.protocols.base import ModelProtocol, load_json, texts
+from adapters.gateway.protocols.base import ModelProtocol, load_json, provider_error, texts
 from domain.call import CallStatus
 from domain.errors import BadInput, suggest
 from domain.model import Api, Credentials, Model
@@ -56,6 +57,13 @@ class Wire:
     request: Any = None
     reply: Any = None
 
+    @cached_property
+    def body(self) -> Json:
+        """The reply parsed, or nothing where litellm did not show it as a JSON object."""
+        with suppress(ValueError, TypeError):
+            return dict(load_json(self.reply))
+        return {}
+
 
 _wire: ContextVar[Wire] = ContextVar("wire")
 
@@ -77,7 +85,12 @@ logging.getLogger("LiteLLM").setLevel(logging.ERROR)
 def missing_variables(model: Model) -> list[str]:
     providers = {str(getattr(provider, "value", provider)) for provider in litellm.provider_list}
     if model.provider not in providers:
-        raise BadInput(f"{model.id} names no provider that litellm knows. {suggest(model.provider, providers)}")
+        remedy = (
+            f"For a server of your own, write openai/{model.id}."
+            if model.base_url
+            else suggest(model.provider, providers)
+        )
+        raise BadInput(f"{model.id} names no provider that litellm knows. {remedy}")
     # The clouds also find credentials in files and instance roles, which cannot be checked from here.
     if model.api_key_env or model.base_url or model.provider.startswith(("bedrock", "sagemaker", "vertex_ai")):
         return []
@@ -106,8 +119,11 @@ async def translate(protocol: ModelProtocol, request: Json, model: Model, creden
     body = load_json(json.dumps(plain, default=dict))
     if protocol.api == "responses":
         body["output"] = [_standard_reasoning(item) for item in body["output"]]
-    dropped = dropped_parameters(request, wire.request)
-    return Answer(body, protocol.reply(body), _usage(protocol, body, model, wire), dropped=dropped)
+    usage = _usage(protocol, body, model, wire)
+    # litellm turns a reply that ended in a failure into one that ended well.
+    if problem := provider_error(wire.body):
+        raise stream_failure(problem, usage)
+    return Answer(body, protocol.reply(body), usage, dropped=dropped_parameters(request, wire.request))
 
 
 def _arguments(protocol: ModelProtocol, request: Json, model: Model) -> Json:
@@ -160,11 +176,9 @@ def _standard_reasoning(item: Json) -> Json:
 
 def _usage(protocol: ModelProtocol, body: Json, model: Model, wire: Wire) -> Usage | None:
     """The provider's own counts where we can read them: translation merges buckets, and writes 0 for unknown."""
-    with suppress(ValueError, TypeError):
-        original = load_json(wire.reply)
-        for api in model.api:
-            if usage := PROTOCOLS[api].usage(original):
-                return usage
+    for api in model.api:
+        if usage := PROTOCOLS[api].usage(wire.body):
+            return usage
     usage = protocol.usage(body)
     return usage if usage and usage.prompt else None
 

@@ -17,7 +17,7 @@ from adapters.gateway.exchange import (
     http_failure,
     stream_failure,
 )
-from adapters.gateway.protocols.base import CutStream, ModelProtocol, load_json, read_events
+from adapters.gateway.protocols.base import CutStream, ModelProtocol, load_json, provider_error, read_events
 from domain.call import CallStatus
 from domain.model import Credentials, Model
 from domain.records import Json
@@ -67,6 +67,8 @@ class Upstream:
         except Failure as failure:
             # Providers quote a bad key back, and the message is stored and shown to the harness.
             message = str(failure)
+            if message.startswith("HTTP 404") and self.model.base_url:
+                message = f"{message[:1500]} Check the model's `id`, `api` and `base_url` ({self.model.base_url})."
             for secret in filter(None, (self._credentials.api_key, *self._credentials.headers.values())):
                 if len(secret) >= 8:
                     message = message.replace(secret, "[secret]")
@@ -120,11 +122,11 @@ class Upstream:
 def _read_answer(protocol: ModelProtocol, received: bytes, streamed: bool) -> Answer:
     try:
         body = protocol.assemble(read_events(received)) if streamed else load_json(received)
-        if body.get("error"):
-            raise CutStream(json.dumps(body["error"]), protocol.usage(body))
+        if error := provider_error(body):
+            raise CutStream(error, protocol.usage(body))
         return Answer(body, protocol.reply(body), protocol.usage(body), received if streamed else None)
     except CutStream as cut:
         raise stream_failure(str(cut), cut.usage) from None
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        message = f"the reply is not valid {protocol.api} ({error!r}): {received[:200].decode(errors='replace')}"
+    except (ValueError, LookupError, TypeError, AttributeError) as problem:
+        message = f"the reply is not valid {protocol.api} ({problem!r}): {received[:200].decode(errors='replace')}"
         raise Failure(CallStatus.UNAVAILABLE, message, None) from None

@@ -1,6 +1,5 @@
 """Anthropic's claude-code, unmodified."""
 
-import json
 import platform
 import shutil
 import tarfile
@@ -54,7 +53,9 @@ class ClaudeCode(NativeHarness):
             *("--print", "--dangerously-skip-permissions", "--no-session-persistence"),
             *("--model", self.model.name, "--disallowedTools", ",".join(forbidden)),
             # Settings in the workspace would come from the data room, not from the sweep.
-            *("--setting-sources", "user", "--settings", json.dumps({"showThinkingSummaries": True})),
+            *("--setting-sources", "user"),
+            # Otherwise it asks the provider to leave the text of its thinking out.
+            *("--thinking-display", "summarized"),
             *(("--effort", self.agent.effort) if self.agent.effort else ()),
         ]
         env = {

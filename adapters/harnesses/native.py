@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from adapters.harnesses.base import Assignment, Harness, HarnessCrashed
 from domain.agent import Installation
@@ -24,13 +24,15 @@ PATIENCE_MS = str(24 * 3600 * 1000)
 
 
 class NativeOptions(Record):
-    version: str | None = Field(default=None, pattern=r"^\d[\w.+-]*$")
+    version: str | None = None
     path: Path | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if self.version and self.path:
             raise ValueError("both `version` and `path` are given. Keep one.")
+        if self.version and not re.fullmatch(r"\d[\w.+-]*", self.version):
+            raise ValueError(f"'{self.version}' is not a version. Give an exact one, so that results can be repeated.")
         return self
 
 

@@ -15,6 +15,7 @@ from domain.records import Record, digest
 from domain.trajectory import Step, ToolCall
 from sandboxes.process import Process
 
+AGENT = "/agent"
 SOLUTION = "/solution"
 VERSION = "1"
 """Raised when a change to these harnesses could change an attempt."""
@@ -89,7 +90,7 @@ class Command(ShellLine):
         if not mount.is_dir():
             raise BadInput(f"mount {mount} is not a folder. Give the folder that holds your agent.")
         content = digest(digest_files(list_files(mount)))
-        return Installation(version=VERSION, mounts={"/agent": str(mount.resolve())}, content=content)
+        return Installation(version=VERSION, mounts={AGENT: str(mount.resolve())}, content=content)
 
     async def run(self, assignment: Assignment) -> None:
         env: dict[str, str] = {}

@@ -14,6 +14,9 @@ CHECKS = {
     "read": "graders.checks.read:Read",
     "cell": "graders.checks.cell:Cell",
     "workbook": "graders.checks.workbook:Workbook",
+    "schema": "graders.checks.structure:Schema",
+    "set": "graders.checks.structure:Set",
+    "script": "graders.checks.script:Script",
 }
 
 

@@ -34,6 +34,10 @@ class Check(Record):
     def validate_for(self, task: Task) -> None:
         """Raises BadInput where the check does not fit the task."""
 
+    def answer_in(self, instruction: str, criterion: Criterion) -> str | None:
+        """The words of an instruction that give away what the check expects."""
+        return None
+
     @abstractmethod
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
         """May raise Unmet or Ungradable in place of returning such a verdict."""
@@ -111,6 +115,11 @@ class OnDeliverable(Check):
             return whole
         value = self._field(self._parse(whole.text), self.path)
         return Document([Part("", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))])
+
+    async def value(self, record: AttemptRecord) -> Any:
+        """A JSON deliverable, or its field, parsed."""
+        whole = self._parse(await self.model_copy(update={"path": None}).target(record))
+        return whole if self.path is None else self._field(whole, self.path)
 
     async def target(self, record: AttemptRecord) -> str:
         """The text of `content`."""

@@ -63,6 +63,13 @@ class Expectation(Check):
             return parse_unit(self.unit)
         return next((each.unit for each in find_figures(criterion.text) if self.is_close(each.number)), None)
 
+    def answer_in(self, instruction: str, criterion: Criterion) -> str | None:
+        # A small whole number with no unit is most likely that of a step or a list.
+        telling = (
+            each for each in find_figures(instruction) if each.unit or not re.fullmatch(r"\(?\d\d?\)?", each.text)
+        )
+        return next((each.text for each in telling if self.matches(each, self.unit_for(criterion))), None)
+
     def is_close(self, number: float) -> bool:
         return within(number, self.expected, self.tolerance)
 

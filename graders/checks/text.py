@@ -39,6 +39,10 @@ class Search(Check):
 
 
 class Contains(Search, OnDeliverable):
+    def answer_in(self, instruction: str, criterion: Criterion) -> str | None:
+        found = self.find(instruction)
+        return repr(found[0][:80]) if found else None
+
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
         content = await self.content(record)
         if found := self.find(content.text):

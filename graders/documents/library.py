@@ -34,8 +34,8 @@ class NoSandbox(Unreadable):
 
 class Library:
     def __init__(self, file: Callable[[str], Awaitable[Path]], open_sandbox: OpenSandbox) -> None:
-        self._file = file
-        self._open_sandbox = open_sandbox
+        self.file = file
+        self.open_sandbox = open_sandbox
         self._cache: OrderedDict[tuple[str, str], tuple[Reading, int]] = OrderedDict()
         self._cached_bytes = 0
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
@@ -47,7 +47,7 @@ class Library:
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key not in self._cache:
                 try:
-                    self._keep(key, await self._read(path, await self._file(digest)))
+                    self._keep(key, await self._read(path, await self.file(digest)))
                 except SandboxFailed as error:
                     raise NoSandbox(f"{path} could not be read: {error}") from None
                 except (Corrupt, Unreadable) as refusal:
@@ -77,7 +77,7 @@ class Library:
         name, package = f"input{suffix_of(path)}", Path(__file__).parent
         # Copied and not mounted, since a container's user may have no right to read this folder.
         program = {f"documents/{each.relative_to(package)}": each for each in package.rglob("*.py")}
-        async with self._readers, self._open_sandbox(program | {name: file}, {}) as sandbox:
+        async with self._readers, self.open_sandbox(program | {name: file}, {}) as sandbox:
             process = await sandbox.spawn(["python3", "-m", "documents.reader", name], FEW_THREADS)
             process.end_input()
             try:

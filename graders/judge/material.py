@@ -1,36 +1,97 @@
 """An attempt as the judge sees it: with no model name, no harness prompt, and common names for tools."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from domain.records import digest
 from domain.trajectory import MAIN, Step, ToolCall
+from graders.documents.document import Corrupt, Part, Picture, Unreadable
 from graders.record import FINAL_MESSAGE, AttemptRecord
 
-
-async def present(record: AttemptRecord) -> str:
-    sections = {"task": record.instruction, FINAL_MESSAGE: record.result.final_message or "(none)"}
-    for path, content in record.result.files.items():
-        text = await record.text(content)
-        sections[f"file {path}"] = "(delivered, but it is not text and cannot be shown)" if text is None else text
-    for path, why in record.result.skipped.items():
-        sections[f"file {path}"] = f"(not collected: {why})"
-    for number, step in enumerate(record.result.steps, 1):
-        # What a harness says to its model tells which harness and model they are.
-        if step.source == "agent":
-            sections[f"step {number}"] = _step(step)
-    # No text can hold its own digest, so the agent cannot have written a line that looks like one of these.
-    mark = digest(sections)[:12]
-    body = "\n\n".join(f"=== {mark} {title} ===\n{text}" for title, text in sections.items())
-    return f"Each section starts with a line that holds {mark}.\n\n{body}\n\n=== {mark} end ==="
+TASK = "task"
+TRAJECTORY = "trajectory"
 
 
-def _step(step: Step) -> str:
-    lines = [] if step.thread.name == MAIN else ["(by a sub-agent)"]
-    if step.message:
-        lines.append(f"The agent said: {step.message}")
-    return "\n".join([*lines, *map(_tool_call, step.tool_calls)])
+@dataclass
+class Source:
+    """Something that the judge can page, search and cite."""
+
+    parts: Sequence[Part] = ()
+    is_agents: bool = True
+    """The attempt made it, so it can show what the attempt did."""
+    pictures: Sequence[Picture] = ()
+    notes: Sequence[str] = ()
+    is_unread: bool = False
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(f"[{part.locator}] {part.text}" if part.locator else part.text for part in self.parts)
 
 
-def _tool_call(call: ToolCall) -> str:
-    given = call.command or json.dumps(list(call.arguments.values()), ensure_ascii=False)
+@dataclass
+class Material:
+    """Data room files are read only if the judge asks for them."""
+
+    record: AttemptRecord
+    sources: dict[str, Source] = field(default_factory=dict)
+    actions: dict[str, str] = field(default_factory=dict)
+    """By step, its tool calls and their results without the agent's own words."""
+
+    @property
+    def dataroom(self) -> dict[str, str]:
+        return {f"original dataroom/{path}": content for path, content in self.record.dataroom.items()}
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.sources, *self.dataroom]))
+
+    async def source(self, name: str) -> Source:
+        if name not in self.sources:
+            self.sources[name] = await _read(self.record, name, self.dataroom[name], is_agents=False)
+        return self.sources[name]
+
+
+async def gather(record: AttemptRecord) -> Material:
+    """Sources come in the order in which they are worth a place in the opening message."""
+    material = Material(record)
+    sources, result = material.sources, record.result
+    sources[TASK] = Source([Part("", record.instruction)], is_agents=False)
+    sources[FINAL_MESSAGE] = Source([Part("", result.final_message)] if result.final_message else [])
+    for path, content in result.files.items():
+        # A file's name is the agent's choice, and must not take the place of one of ours.
+        name = f"./{path}" if path in (TASK, TRAJECTORY, FINAL_MESSAGE) or path.startswith("original ") else path
+        document = await _read(record, path, content, is_agents=True)
+        if (changes := await record.changes(path)) is not None:
+            sources[f"changes in {path}"] = Source(changes)
+        sources[name] = document
+    for path, why in result.skipped.items():
+        sources.setdefault(path, Source(notes=[f"not collected: {why}"], is_unread="over the limit" in why))
+    # What a harness says to its model tells which harness and model they are.
+    steps = {f"step {number}": step for number, step in enumerate(result.steps, 1) if step.source == "agent"}
+    material.actions = {name: "\n".join(map(_action, step.tool_calls)) for name, step in steps.items()}
+    sources[TRAJECTORY] = Source([Part(name, _words(step) + material.actions[name]) for name, step in steps.items()])
+    return material
+
+
+async def _read(record: AttemptRecord, path: str, content: str, is_agents: bool) -> Source:
+    try:
+        document = await record.document(path, content)
+    except Corrupt as problem:
+        return Source(is_agents=is_agents, notes=[f"corrupt, so it counts as having no content: {problem}"])
+    except Unreadable as problem:
+        return Source(is_agents=is_agents, notes=[f"unread: {problem}"], is_unread=True)
+    return Source(document.parts, is_agents, document.pictures, document.notes)
+
+
+def _words(step: Step) -> str:
+    who = "The agent" if step.thread.name == MAIN else "A sub-agent"
+    return f"{who} said: {step.message}\n" if step.message else ""
+
+
+def _action(call: ToolCall) -> str:
+    values = (
+        each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in call.arguments.values()
+    )
+    given = call.command or "\n".join(values)
     return f"Tool call ({call.kind}): {given}\nResult: {'(never seen)' if call.result is None else call.result}"

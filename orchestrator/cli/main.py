@@ -1,17 +1,19 @@
 """The entry point: gathers the commands, and turns errors into one message and an exit status."""
 
+import os
 import signal
 import sys
 from typing import Annotated
 
 import typer
 
-from orchestrator.cli import reading, running
+from orchestrator.cli import authoring, grading, reading, running
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    *(running.demo, running.run, running.install),
+    *(running.demo, running.run, running.install, authoring.init, authoring.check),
     *(reading.sweeps, reading.attempts, reading.show, reading.report, reading.export),
+    *(grading.grade, grading.gradings, grading.label, grading.agreement),
 ):
     app.command()(command)
 
@@ -33,9 +35,21 @@ def _tieout(
     """Runs agent harnesses on tasks, records all that they do, grades it, and ranks them."""
 
 
+def _hang_up(*_: object) -> None:
+    """The terminal is gone, and writing to it would break off the clean-up."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     # So that a run which a scheduler ends is cleaned up as one that a person stops.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, _hang_up)
+    # So that a reader such as `head` going away is noticed while the command can still end quietly.
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     try:
         app()
     except Exception as error:

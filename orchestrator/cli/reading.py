@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 SweepName = Annotated[str, Argument(metavar="NAME", help="A sweep, as `tieout sweeps` lists it.")]
 Format = Annotated[Literal["table", "json"], Option("--format")]
+Grading = Annotated[int | None, Option(metavar="N", help="An earlier grading, as `tieout gradings` lists it.")]
 
 
 def sweeps(format: Format = "table") -> None:
@@ -27,12 +28,12 @@ def sweeps(format: Format = "table") -> None:
     print_json(listed) if format == "json" else print_sweeps(listed)
 
 
-def attempts(name: SweepName, format: Format = "table") -> None:
+def attempts(name: SweepName, format: Format = "table", grading: Grading = None) -> None:
     """List a sweep's attempts."""
     from orchestrator.reports.attempts import list_attempts
     from orchestrator.reports.terminal import print_attempts
 
-    listed = list_attempts(open_store(), name)
+    listed = list_attempts(open_store().under_grading(name, grading), name)
     print_json(listed) if format == "json" else print_attempts(listed)
 
 
@@ -40,12 +41,13 @@ def show(
     attempt: Annotated[str, Argument(help="An attempt's id, or the start of it.")],
     format: Format = "table",
     whole: Annotated[bool, Option("--whole", help="Also show system prompts, and cut no text short.")] = False,
+    grading: Grading = None,
 ) -> None:
     """Show one attempt's steps and verdicts."""
     from orchestrator.reports.attempts import show_attempt
     from orchestrator.reports.terminal import print_attempt
 
-    shown = show_attempt(open_store(), attempt)
+    shown = show_attempt(open_store(), attempt, grading)
     print_json(shown) if format == "json" else print_attempt(shown, whole)
 
 
@@ -53,12 +55,13 @@ def report(
     name: SweepName,
     format: Format = "table",
     out: Annotated[Path | None, Option(metavar="FILE", help="Write to this file.")] = None,
+    grading: Grading = None,
 ) -> None:
     """Print a sweep's leaderboard and cost."""
     from orchestrator.reports.leaderboard import leaderboard
     from orchestrator.reports.terminal import print_leaderboard
 
-    board = leaderboard(open_store(), name)
+    board = leaderboard(open_store().under_grading(name, grading), name)
     with _output_to(out):
         print_json(board.model_dump(mode="json")) if format == "json" else print_leaderboard(board)
 
@@ -70,10 +73,11 @@ def export(
 ) -> None:
     """Write each attempt's trajectory to a file."""
     from orchestrator.reports.attempts import trajectory_as_atif
+    from orchestrator.reports.scores import scored_entries
 
     reader, count = open_store(), 0
     reader.sweep(name)
-    for entry in reader.entries(name):
+    for entry in scored_entries(reader, name):
         if trajectory := trajectory_as_atif(reader, entry):
             label = re.sub(r"[^\w.-]+", "_", f"{entry.task}__{entry.agent}", flags=re.ASCII)[:150].lstrip(".-")
             with _output_to(out / f"{label}__{entry.number}__{entry.id}.json"):

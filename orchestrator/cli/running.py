@@ -3,6 +3,8 @@
 import shlex
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +16,9 @@ if TYPE_CHECKING:
 Attempts = Annotated[int | None, Option("--attempts", "-k", help="Attempts for each agent on each task.")]
 Concurrency = Annotated[int | None, Option("--concurrency", "-n", help="Attempts that run at once.")]
 SandboxName = Annotated[str | None, Option("--sandbox", "-e", help="auto, docker or bubblewrap.")]
-JudgeModel = Annotated[str | None, Option("--judge", metavar="MODEL", help="The model for criteria with no check.")]
+JudgeModel = Annotated[
+    list[str] | None, Option("--judge", metavar="MODEL", help="For criteria with no check. Repeat it for a panel.")
+]
 
 
 def run(
@@ -32,7 +36,9 @@ def run(
     from domain.errors import BadInput
     from orchestrator.sweep.config import Sweep
 
-    overrides = _given(attempts=attempts, concurrency=concurrency, sandbox=sandbox, judge=judge, name=name)
+    overrides = given(attempts=attempts, concurrency=concurrency, sandbox=sandbox, judge=judge, name=name)
+    if sweep and sweep.is_dir():
+        raise BadInput(f"{sweep} is a folder, not a sweep's file. For tasks, use `-p {sweep} -a HARNESS -m MODEL`.")
     if sweep and not (paths or harnesses or models):
         raise Exit(run_and_report(Sweep.from_file(sweep, overrides)))
     if sweep or not paths or not harnesses:
@@ -40,7 +46,7 @@ def run(
     settings = {
         "name": Path(paths[0]).resolve().name,
         "tasks": paths,
-        "agents": [_given(harness=harnesses, model=models)],
+        "agents": [given(harness=harnesses, model=models)],
     }
     raise Exit(run_and_report(Sweep.from_settings(settings | overrides, "the command line", Path())))
 
@@ -52,7 +58,7 @@ def demo(
     from orchestrator.demo.analysts import TASKS
     from orchestrator.demo.sweep import demo_sweep
 
-    with demo_sweep(_given(attempts=attempts, concurrency=concurrency, sandbox=sandbox, judge=judge)) as sweep:
+    with demo_sweep(given(attempts=attempts, concurrency=concurrency, sandbox=sandbox, judge=judge)) as sweep:
         status = run_and_report(sweep)
     model = "anthropic/claude-sonnet-4-6"
     print(
@@ -79,31 +85,42 @@ def install(
 
 
 def run_and_report(sweep: "Sweep") -> int:
-    """Returns the exit status."""
-    from orchestrator.cli.reading import open_store
-    from orchestrator.reports.leaderboard import leaderboard
-    from orchestrator.reports.terminal import print_leaderboard
     from orchestrator.store.location import Location
     from orchestrator.sweep.run import run_sweep
 
-    try:
+    with stoppable():
         run_sweep(sweep, Location.from_environment())
+    return report_on(sweep.name)
+
+
+@contextmanager
+def stoppable() -> Iterator[None]:
+    try:
+        yield
     except KeyboardInterrupt:
         print("Stopped. What had finished is kept, and the same command does the rest.", file=sys.stderr)
         raise Exit(1) from None
-    board = leaderboard(open_store(), sweep.name)
+
+
+def report_on(sweep: str) -> int:
+    """Prints the leaderboard, and returns the exit status."""
+    from orchestrator.cli.reading import open_store
+    from orchestrator.reports.leaderboard import leaderboard
+    from orchestrator.reports.terminal import print_leaderboard
+
+    board = leaderboard(open_store(), sweep)
     print(file=sys.stderr)
     print_leaderboard(board)
     if missing := ", ".join(f"{count} {standing}" for standing, count in board.missing.items()):
         print(
-            f"\nNot every attempt has a score: {missing}. `tieout attempts {shlex.quote(sweep.name)}` gives the "
-            "reasons, and the same command tries those again.",
+            f"\nNot every attempt has a score: {missing}. `tieout attempts {shlex.quote(sweep)}` gives the "
+            "reasons, and `tieout run` tries those again.",
             file=sys.stderr,
         )
     return 1 if missing else 0
 
 
-def _given(**values: object) -> dict[str, object]:
+def given(**values: object) -> dict[str, object]:
     return {key: value for key, value in values.items() if value is not None}
 
 

@@ -1,12 +1,13 @@
 """Listings as JSON: a store's sweeps, a sweep's attempts, and the whole of one attempt."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from adapters.benchmarks.atif import to_atif
-from domain.grading import Verdict, exact
+from domain.errors import BadInput
+from domain.grading import Label, Verdict, exact, status_of
 from domain.records import Json
-from domain.rubric import Rubric
-from orchestrator.reports.leaderboard import score_of
+from domain.rubric import Criterion, Rubric
+from orchestrator.reports.scores import StoredLabels, labels_on, scored_entries
 from orchestrator.store.reader import Entry, Reader
 
 NOT_YET_GRADED = Verdict(credit=None, reason="not yet graded")
@@ -14,16 +15,17 @@ NOT_YET_GRADED = Verdict(credit=None, reason="not yet graded")
 
 def list_attempts(reader: Reader, sweep: str) -> list[Json]:
     reader.sweep(sweep)
-    rubrics, verdicts = reader.rubrics(sweep), reader.verdicts(sweep)
-    return [_summary(entry, rubrics[entry.task], verdicts[entry.grading_id]) for entry in reader.entries(sweep)]
+    return _summaries(reader, sweep)
 
 
-def show_attempt(reader: Reader, prefix: str) -> Json:
+def show_attempt(reader: Reader, prefix: str, grading: int | None = None) -> Json:
     sweep, entry = reader.find_attempt(prefix)
-    verdicts = reader.verdicts(sweep, entry.id)[entry.grading_id]
+    summaries = _summaries(reader.under_grading(sweep, grading), sweep, entry.id)
+    if not summaries:
+        raise BadInput(f"grading {grading} is not of the task '{entry.task}'. Choose another.")
     result = reader.result(entry.try_id) if entry.try_id else None
     tries = reader.tries(entry.id)
-    return _summary(entry, reader.rubrics(sweep)[entry.task], verdicts) | {
+    return summaries[0] | {
         "sweep": sweep,
         "settings": reader.settings(entry.id),
         "final_message": result.final_message if result else None,
@@ -59,8 +61,20 @@ def trajectory_as_atif(reader: Reader, entry: Entry) -> Json | None:
     return to_atif(entry.id, agent, result.steps, reader.calls(entry.try_id), extra)
 
 
-def _summary(entry: Entry, rubric: Rubric, verdicts: Mapping[str, Verdict]) -> Json:
-    score = score_of(entry, rubric)
+def _summaries(reader: Reader, sweep: str, attempt_id: str | None = None) -> list[Json]:
+    rubrics, verdicts, labels = (
+        reader.rubrics(sweep),
+        reader.verdicts(sweep, attempt_id),
+        reader.labels(sweep, attempt_id),
+    )
+    return [
+        _summary(entry, rubrics[entry.task], verdicts[entry.grading_id], labels[entry.try_id])
+        for entry in scored_entries(reader, sweep, attempt_id)
+    ]
+
+
+def _summary(entry: Entry, rubric: Rubric, verdicts: Mapping[str, Verdict], labels: StoredLabels) -> Json:
+    score = entry.score
     return {
         "id": entry.id,
         "task": entry.task,
@@ -74,17 +88,26 @@ def _summary(entry: Entry, rubric: Rubric, verdicts: Mapping[str, Verdict]) -> J
         "passed": score.passed if score else None,
         "cost_usd": entry.cost.usd if entry.try_id else None,
         "verdicts": [
-            {"criterion": criterion.id, "dimension": criterion.dimension, "weight": criterion.weight}
-            | {"status": (verdict := verdicts.get(criterion.id, NOT_YET_GRADED)).status}
-            | verdict.model_dump(mode="json")
+            _verdict(criterion, verdicts.get(criterion.id, NOT_YET_GRADED), labels_on(criterion, labels))
             for criterion in (rubric.criteria if score else ())
         ],
     }
 
 
+def _verdict(criterion: Criterion, verdict: Verdict, labels: Sequence[Label]) -> Json:
+    """Where a person has labelled it, theirs stands, and the grader's is under `overridden`."""
+    graders = {"status": verdict.status} | verdict.model_dump(mode="json")
+    shown = {"criterion": criterion.id, "dimension": criterion.dimension, "weight": criterion.weight} | graders
+    if labels:
+        newest = labels[-1]
+        shown |= {"status": status_of(newest.credit), "credit": newest.credit, "reason": newest.reason}
+        shown |= {"evidence": [], "votes": [], "overridden": graders}
+    return shown | {"labels": [label.model_dump(exclude={"criterion"}) for label in labels]}
+
+
 def list_sweeps(reader: Reader) -> list[Json]:
     def summary(name: str) -> Json:
-        entries = reader.entries(name)
+        entries = scored_entries(reader, name)
         return {
             "tasks": len({entry.task for entry in entries}),
             "agents": len({entry.agent for entry in entries}),

@@ -1,17 +1,18 @@
 """A sweep's leaderboard: scores averaged over attempts, then over tasks, with their uncertainty and cost."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 from statistics import fmean
 
 import numpy as np
 
-from domain.grading import Bounds, Score, exact
+from domain.errors import BadInput
+from domain.grading import Bounds, exact
 from domain.outcome import Outcome
 from domain.records import Json, Record
-from domain.rubric import DIMENSIONS, Dimension, Rubric
-from graders.scoring import score
+from domain.rubric import DIMENSIONS, Dimension
+from orchestrator.reports.scores import scored_entries
 from orchestrator.reports.statistics import Interval, compare
 from orchestrator.store.reader import Entry, Reader
 
@@ -74,21 +75,18 @@ class Leaderboard(Record):
         return sum(counts, Counter())
 
 
-def score_of(entry: Entry, rubric: Rubric) -> Score | None:
-    """None for an attempt that does not count. One that no grader has seen yet has the widest bounds."""
-    return (entry.score or score(rubric, {})) if entry.outcome.counts else None
-
-
 def leaderboard(reader: Reader, sweep: str) -> Leaderboard:
     settings = {agent["name"]: agent for agent in reader.sweep(sweep).settings["agents"]}
-    tasks, rubrics = reader.tasks(sweep), reader.rubrics(sweep)
-    entries: dict[str, list[Entry]] = {name: [] for name in settings}
-    for entry in reader.entries(sweep):
+    tasks = reader.tasks(sweep)
+    entries: dict[str, list[Entry]] = defaultdict(list)
+    for entry in scored_entries(reader, sweep):
         entries[entry.agent].append(entry)
-    scores = {entry.id: score_of(entry, rubrics[entry.task]) for own in entries.values() for entry in own}
+    entries = {name: entries[name] for name in settings if name in entries}
+    if not entries:
+        raise BadInput(f"that grading is of none of the tasks that '{sweep}' now has. Choose another.")
 
     def means(agent: str, dimension: Dimension | None = None) -> dict[str, Bounds]:
-        counted = [(entry.task, each) for entry in entries[agent] if (each := scores[entry.id])]
+        counted = [(entry.task, each) for entry in entries[agent] if (each := entry.score)]
         return _task_means(
             [(task, each.dimensions.get(dimension) if dimension else each.bounds) for task, each in counted]
         )
@@ -97,7 +95,7 @@ def leaderboard(reader: Reader, sweep: str) -> Leaderboard:
     overall = {name: _mean(by_task[name].values()) for name in entries}
     names = sorted(entries, key=lambda name: -sum(overall[name] or (-1, -1)))
     table = np.array([[by_task[name].get(task.name, (np.nan, np.nan)) for task in tasks] for name in names])
-    groups = [None if (group := task.task_metadata.get("group")) is None else str(group) for task in tasks]
+    groups = [None if (group := task.metadata.get("group")) is None else str(group) for task in tasks]
     comparison = compare(table[:, :, 0], table[:, :, 1], groups)
     rows = [
         Row(
@@ -133,8 +131,15 @@ def leaderboard(reader: Reader, sweep: str) -> Leaderboard:
             at_least=spend.total.known_usd,
             unknown_calls=spend.total.unknown_calls,
         ),
-        notes=[*comparison.notes, *dropped],
+        notes=[*comparison.notes, *dropped, *_grading_notes(reader, sweep)],
     )
+
+
+def _grading_notes(reader: Reader, sweep: str) -> Iterator[str]:
+    if disputed := reader.disputed(sweep):
+        yield f"The judge's votes differed on {disputed} verdicts, which `tieout show` marks."
+    if labelled := len(reader.labels(sweep)):
+        yield f"People have labelled {labelled} attempts, and their verdicts override the grader's."
 
 
 def _standing(entry: Entry) -> str:

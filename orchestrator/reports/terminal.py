@@ -1,6 +1,5 @@
 """Reports as text for a terminal."""
 
-import re
 import shutil
 import sys
 import textwrap
@@ -14,22 +13,17 @@ from rich.text import Text
 from domain.records import Json
 from domain.rubric import DIMENSIONS
 from orchestrator.reports.leaderboard import Leaderboard, Row
+from orchestrator.text import inert
 
 UNKNOWN = "-"
 MAX_AGENTS_FOR_ALL_PAIRS = 4
 MAX_SHOWN_CHARACTERS = 2000
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def inert(text: object) -> str:
-    """Text from agents and users, with nothing left in it that a terminal would obey."""
-    return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: Sequence[int] = (0,)) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
-        table.add_column(heading, justify="left" if index in text_columns else "right", overflow="fold")
+        table.add_column(Text(inert(heading)), justify="left" if index in text_columns else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(inert(cell)) for cell in row))
     # In a file or a pipe, nothing is folded.
@@ -60,12 +54,11 @@ def print_leaderboard(board: Leaderboard) -> None:
     )
     _print_pairs(board)
     spend = board.spend
-    print(
-        f"\nSpend: {dollars(spend.total)} (agents {dollars(spend.agents)}, judges {dollars(spend.judges)}, "
-        f"discarded {dollars(spend.discarded)})."
-    )
+    total = f"at least {dollars(spend.at_least)}" if spend.unknown_calls else dollars(spend.total)
+    parts = ", ".join(f"{part} {dollars(getattr(spend, part))}" for part in ("agents", "judges", "discarded"))
+    print(f"\nSpend: {total} ({parts}).")
     if spend.unknown_calls:
-        print(f"{spend.unknown_calls} calls have no known cost. The others come to {dollars(spend.at_least)}.")
+        print(f"{spend.unknown_calls} calls have no known cost: they were cut off, or lack usage or a rate in `price`.")
     if board.detectable_gap is not None:
         print(f"With {board.tasks} tasks, this sweep can detect a gap of about {percent(board.detectable_gap)} points.")
     for note in board.notes:
@@ -73,6 +66,7 @@ def print_leaderboard(board: Leaderboard) -> None:
 
 
 def _leaderboard_row(row: Row) -> list[str]:
+    cut_short = ", ".join(f"{count} {name}" for name, count in row.outcomes.items() if name in ("crashed", "limit"))
     return [
         "-".join(map(str, sorted(set(row.rank)))) if row.rank else UNKNOWN,
         row.name,
@@ -80,7 +74,8 @@ def _leaderboard_row(row: Row) -> list[str]:
         span(row.ci),
         *map(percent, row.dimensions.values()),
         dollars(row.cost_per_task) if row.tasks else UNKNOWN,
-        ", ".join(f"{count} {name}" for name, count in row.attempts if count),
+        ", ".join(f"{count} {name}" for name, count in row.attempts if count)
+        + (f" ({cut_short})" if cut_short else ""),
     ]
 
 
@@ -88,7 +83,7 @@ def _print_pairs(board: Leaderboard) -> None:
     """Every pair of a few agents. For more, each against the first; the JSON has them all."""
     shows_all = len(board.agents) <= MAX_AGENTS_FOR_ALL_PAIRS
     pairs = [pair for pair in board.pairs if shows_all or pair.a == board.agents[0].name]
-    if pairs:
+    if any(pair.ci for pair in pairs):
         print()
         print_table(
             ["Agent", "Against", "Difference", "95% interval", "p", ""],
@@ -153,12 +148,28 @@ def print_attempt(attempt: Json, whole: bool) -> None:
     print_table(
         ["Criterion", "Dimension", "Weight", "Status", "Reason"],
         (
-            [each["criterion"], each["dimension"], f"{each['weight']:g}", each["status"], each["reason"]]
+            [each["criterion"], each["dimension"], f"{each['weight']:g}", each["status"], _grounds(each)]
             for each in attempt["verdicts"]
         ),
         text_columns=(0, 1, 3, 4),
     )
     print(f"\nScore {score_or_bounds(attempt['score'], attempt['score_bounds'])}%, cost {dollars(attempt['cost_usd'])}")
+
+
+def _grounds(verdict: Json) -> str:
+    lines = [verdict["reason"]]
+    lines += [
+        f"{each['source']} {each['locator']}".strip() + f": {each['quote'][:200]!r}"
+        for each in verdict["evidence"]
+        if each["quote"]
+    ]
+    if len({vote["credit"] for vote in verdict["votes"]}) > 1:
+        lines.append("Votes differ: " + ", ".join(f"{vote['judge']} {vote['credit']:g}" for vote in verdict["votes"]))
+    if verdict["labels"]:
+        lines.append(
+            f"Labelled by {verdict['labels'][-1]['person']}; the grader had {verdict['overridden']['status']}."
+        )
+    return "\n".join(lines)
 
 
 def print_sweeps(sweeps: Sequence[Json]) -> None:

@@ -1,19 +1,21 @@
 """Questions that are asked of a store. Totals are always queries over calls, never running sums."""
 
+import copy
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 from sqlmodel import Session, col
 
 from domain.attempt import TryResult
 from domain.call import Call, CallStatus
 from domain.errors import BadInput, suggest
-from domain.grading import Score, Verdict
+from domain.grading import Label, Score, Verdict
 from domain.outcome import Outcome
 from domain.records import Json
 from domain.rubric import Rubric
+from domain.task import Task
 from orchestrator.store import rows
 from orchestrator.store.blobs import Blobs
 from orchestrator.store.database import open_database
@@ -23,11 +25,14 @@ from orchestrator.store.tables import (
     AttemptRow,
     CallRow,
     GradingRow,
+    LabelRow,
     RubricRow,
     StepRow,
     SweepAttemptRow,
+    SweepGradingRow,
     SweepRow,
     SweepTaskRow,
+    TaskRow,
     ToolCallRow,
     TryRow,
     VerdictRow,
@@ -84,6 +89,19 @@ class Reader:
     def __init__(self, location: Location) -> None:
         self.blobs = Blobs(location.blobs)
         self._engine = open_database(location.database)
+        self._grading: int | None = None
+
+    def under_grading(self, sweep: str, number: int | None) -> Self:
+        """A reader that sees one of the sweep's earlier gradings in place of its current one."""
+        if number is not None and number not in [row.number for row in self.gradings(sweep)]:
+            raise BadInput(f"'{sweep}' has no grading {number}. `tieout gradings {sweep}` lists them.")
+        reader = copy.copy(self)
+        reader._grading = number
+        return reader
+
+    def gradings(self, sweep: str) -> list[SweepGradingRow]:
+        query = select(SweepGradingRow).where(col(SweepGradingRow.sweep) == self.sweep(sweep).name)
+        return self._all(query.order_by(col(SweepGradingRow.number)))
 
     def sweeps(self) -> list[SweepRow]:
         return self._all(select(SweepRow).order_by(col(SweepRow.updated).desc()))
@@ -95,27 +113,36 @@ class Reader:
             raise BadInput(f"there is no sweep named '{name}'. {remedy}")
         return by_name[name]
 
-    def tasks(self, sweep: str) -> list[SweepTaskRow]:
-        return self._all(select(SweepTaskRow).where(col(SweepTaskRow.sweep) == sweep).order_by(col(SweepTaskRow.name)))
+    def tasks(self, sweep: str) -> list[Task]:
+        """As they were stored: with what grading needs, and nothing of their environment."""
+        query = select(SweepTaskRow, TaskRow, RubricRow).select_from(SweepTaskRow).join(TaskRow).join(RubricRow)
+        with Session(self._engine) as session:
+            found = session.execute(query.where(self._is_task_of(sweep)).order_by(col(SweepTaskRow.name)))
+            return [rows.task_from(*each) for each in found]
 
     def rubrics(self, sweep: str) -> dict[str, Rubric]:
         """By task name."""
-        query = (
-            select(col(SweepTaskRow.name), col(RubricRow.rubric))
-            .join(RubricRow)
-            .where(col(SweepTaskRow.sweep) == sweep)
-        )
-        return {name: Rubric.model_validate(rubric) for name, rubric in self._rows(query)}
+        return {task.name: task.rubric for task in self.tasks(sweep)}
+
+    def labels(self, sweep: str, attempt_id: str | None = None) -> dict[str | None, list[tuple[str, Label]]]:
+        """By try, oldest first, each with the meaning that its criterion then had."""
+        query = select(LabelRow).where(col(LabelRow.try_id).in_(self._last_tries(sweep, attempt_id)))
+        found: dict[str | None, list[tuple[str, Label]]] = defaultdict(list)
+        for row in self._all(query.order_by(col(LabelRow.id))):
+            found[row.try_id].append((row.meaning, Label(**row.model_dump(include=set(Label.model_fields)))))
+        return found
 
     def entries(self, sweep: str, attempt_id: str | None = None) -> list[Entry]:
         costs = self._costs(
-            select(col(CallRow.try_id)).where(col(CallRow.try_id).in_(_last_tries(sweep, attempt_id)), IS_AGENTS_COST)
+            select(col(CallRow.try_id)).where(
+                col(CallRow.try_id).in_(self._last_tries(sweep, attempt_id)), IS_AGENTS_COST
+            )
         )
         columns: list[Any] = [
             *(AttemptRow.id, SweepAttemptRow.task, SweepAttemptRow.agent, AttemptRow.number, AttemptRow.last_try),
             *(TryRow.outcome, TryRow.reason, GradingRow.id, GradingRow.score, GradingRow.complete),
         ]
-        query = _in_sweep(select(*columns), sweep, attempt_id).order_by(*columns[1:4])
+        query = self._in_sweep(select(*columns), sweep, attempt_id).order_by(*columns[1:4])
         return [
             Entry(
                 *(id, task, agent, number, try_id, Outcome(outcome or Outcome.PENDING), reason, grading_id),
@@ -135,7 +162,10 @@ class Reader:
             cause = f"{len(sweeps)} attempts have an id that starts" if sweeps else "no attempt's id starts"
             raise BadInput(f"{cause} with '{prefix}'. Take a whole id from `tieout attempts NAME`.")
         attempt_id, sweep = sweeps.popitem()
-        return sweep, self.entries(sweep, attempt_id)[0]
+        return sweep, self.entry(sweep, attempt_id)
+
+    def entry(self, sweep: str, attempt_id: str) -> Entry:
+        return self.entries(sweep, attempt_id)[0]
 
     def settings(self, attempt_id: str) -> Json:
         settings: Json = self._all(select(col(AttemptRow.settings)).where(col(AttemptRow.id) == attempt_id))[0]
@@ -162,18 +192,25 @@ class Reader:
 
     def verdicts(self, sweep: str, attempt_id: str | None = None) -> dict[str | None, dict[str, Verdict]]:
         """By the id of each current grading, then by criterion."""
-        gradings = _in_sweep(select(col(GradingRow.id)), sweep, attempt_id)
+        gradings = self._in_sweep(select(col(GradingRow.id)), sweep, attempt_id)
         found: dict[str | None, dict[str, Verdict]] = defaultdict(dict)
         for row in self._all(select(VerdictRow).where(col(VerdictRow.grading_id).in_(gradings))):
             found[row.grading_id][row.criterion] = rows.verdict_from(row)
         return found
 
+    def disputed(self, sweep: str) -> int:
+        """How many current verdicts rest on votes that differ."""
+        gradings = self._in_sweep(select(col(GradingRow.id)), sweep)
+        return int(
+            self._all(select(func.count()).where(col(VerdictRow.grading_id).in_(gradings), col(VerdictRow.disputed)))[0]
+        )
+
     def spend(self, sweep: str) -> Spend:
         """The cost of the sweep's current attempts, and all else that it paid for, such as older versions of them."""
-        counted = _last_tries(sweep).where(col(TryRow.outcome).in_([each for each in Outcome if each.counts]))
+        counted = self._last_tries(sweep).where(col(TryRow.outcome).in_([each for each in Outcome if each.counts]))
         attempts = select(col(SweepAttemptRow.attempt_id)).where(col(SweepAttemptRow.sweep) == sweep)
         tries = select(col(TryRow.id)).where((col(TryRow.sweep) == sweep) | col(TryRow.attempt_id).in_(attempts))
-        current = _in_sweep(select(col(GradingRow.id)), sweep)
+        current = self._in_sweep(select(col(GradingRow.id)), sweep)
         paid_for = select(col(GradingRow.id)).where(col(GradingRow.sweep) == sweep)
         is_counted = col(CallRow.try_id).in_(counted) & IS_AGENTS_COST
         conditions = [
@@ -185,7 +222,7 @@ class Reader:
 
     def dropped(self, sweep: str) -> dict[str, set[str]]:
         """By agent, the parameters that translation lost."""
-        query = _in_sweep(select(col(SweepAttemptRow.agent), col(CallRow.dropped)), sweep).distinct()
+        query = self._in_sweep(select(col(SweepAttemptRow.agent), col(CallRow.dropped)), sweep).distinct()
         found: dict[str, set[str]] = defaultdict(set)
         for agent, names in self._rows(
             query.join(CallRow, col(CallRow.try_id) == TryRow.id).where(col(CallRow.dropped) != "")
@@ -205,21 +242,23 @@ class Reader:
         with self._engine.connect() as connection:
             return list(connection.execute(query))
 
+    def _in_sweep(self, query: Query, sweep: str, attempt_id: str | None = None) -> Query:
+        """Joins a sweep's attempts to their last tries and current gradings."""
+        its_task = self._is_task_of(sweep) & (col(SweepTaskRow.name) == SweepAttemptRow.task)
+        is_current = (col(GradingRow.try_id) == TryRow.id) & (col(GradingRow.version) == SweepTaskRow.grading_version)
+        query = (
+            query.select_from(SweepAttemptRow)
+            .join(AttemptRow, col(AttemptRow.id) == SweepAttemptRow.attempt_id)
+            .join(SweepTaskRow, its_task)
+            .outerjoin(TryRow, col(TryRow.id) == AttemptRow.last_try)
+            .outerjoin(GradingRow, is_current)
+            .where(col(SweepAttemptRow.sweep) == sweep)
+        )
+        return query.where(col(AttemptRow.id) == attempt_id) if attempt_id else query
 
-def _in_sweep(query: Query, sweep: str, attempt_id: str | None = None) -> Query:
-    """Joins a sweep's attempts to their last tries and current gradings."""
-    its_task = (col(SweepTaskRow.sweep) == SweepAttemptRow.sweep) & (col(SweepTaskRow.name) == SweepAttemptRow.task)
-    is_current = (col(GradingRow.try_id) == TryRow.id) & (col(GradingRow.version) == SweepTaskRow.grading_version)
-    query = (
-        query.select_from(SweepAttemptRow)
-        .join(AttemptRow, col(AttemptRow.id) == SweepAttemptRow.attempt_id)
-        .join(SweepTaskRow, its_task)
-        .outerjoin(TryRow, col(TryRow.id) == AttemptRow.last_try)
-        .outerjoin(GradingRow, is_current)
-        .where(col(SweepAttemptRow.sweep) == sweep)
-    )
-    return query.where(col(AttemptRow.id) == attempt_id) if attempt_id else query
+    def _last_tries(self, sweep: str, attempt_id: str | None = None) -> Query:
+        return self._in_sweep(select(col(TryRow.id)), sweep, attempt_id)
 
-
-def _last_tries(sweep: str, attempt_id: str | None = None) -> Query:
-    return _in_sweep(select(col(TryRow.id)), sweep, attempt_id)
+    def _is_task_of(self, sweep: str) -> ColumnElement[bool]:
+        current = select(col(SweepRow.grading)).where(col(SweepRow.name) == sweep).scalar_subquery()
+        return (col(SweepTaskRow.sweep) == sweep) & (col(SweepTaskRow.grading) == (self._grading or current))

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from domain.call import Call
 from domain.grading import Verdict
 from domain.records import Json
+from domain.task import Task
 from domain.trajectory import Step, ToolCall
 from domain.usage import Usage
-from orchestrator.store.tables import CallRow, StepRow, ToolCallRow, VerdictRow
+from orchestrator.store.tables import CallRow, RubricRow, StepRow, SweepTaskRow, TaskRow, ToolCallRow, VerdictRow
 
 USAGE_COLUMNS = {bucket: bucket if bucket == "searches" else f"{bucket}_tokens" for bucket in Usage.model_fields}
 
@@ -67,3 +68,11 @@ def steps_from(steps: Sequence[StepRow], tool_calls: Sequence[ToolCallRow]) -> t
 
 def verdict_from(row: VerdictRow) -> Verdict:
     return Verdict.model_validate(row.model_dump(include=set(Verdict.model_fields)))
+
+
+def task_from(named: SweepTaskRow, task: TaskRow, rubric: RubricRow) -> Task:
+    return Task.model_validate(
+        {"name": named.name, "folder": named.folder, "metadata": named.task_metadata}
+        | task.model_dump(include={"instruction", "dataroom"})
+        | rubric.model_dump(include={"rubric", "tests"})
+    )

@@ -54,7 +54,21 @@ class SweepRow(SQLModel, table=True):
 
     name: str = Field(primary_key=True)
     settings: Json = Field(sa_type=JSON)
+    grading: int
+    """The number of the sweep's current grading."""
     updated: datetime = _now()
+
+
+class SweepGradingRow(SQLModel, table=True):
+    """Each set of rubrics and judge that a sweep has been graded under."""
+
+    __tablename__ = "sweep_gradings"
+
+    sweep: str = Field(primary_key=True, foreign_key="sweeps.name")
+    number: int = Field(primary_key=True)
+    version: str
+    judge: Json | None = Field(sa_type=JSON(none_as_null=True))
+    started: datetime = _now()
 
 
 class TaskRow(SQLModel, table=True):
@@ -72,15 +86,18 @@ class RubricRow(SQLModel, table=True):
 
     version: str = Field(primary_key=True)
     rubric: Json = Field(sa_type=JSON)
+    tests: dict[str, str] = Field(sa_type=JSON)
 
 
 class SweepTaskRow(SQLModel, table=True):
-    """A task under its name in a sweep, with the versions that are current there."""
+    """A task under its name in a sweep, with its versions in one of that sweep's gradings."""
 
     __tablename__ = "sweep_tasks"
 
     sweep: str = Field(primary_key=True, foreign_key="sweeps.name")
+    grading: int = Field(primary_key=True)
     name: str = Field(primary_key=True)
+    folder: str = Field(sa_type=AnyText)
     task_version: str = Field(foreign_key="tasks.version")
     rubric_version: str = Field(foreign_key="rubrics.version")
     grading_version: str
@@ -182,6 +199,23 @@ class VerdictRow(SQLModel, table=True):
     credit: float | None
     reason: str = Field(sa_type=AnyText)
     evidence: list[Json] = Field(sa_type=JSON)
+    votes: list[Json] = Field(sa_type=JSON)
+    disputed: bool
+
+
+class LabelRow(SQLModel, table=True):
+    """Only ever added to. A label holds for as long as its criterion says the same."""
+
+    __tablename__ = "labels"
+
+    id: int | None = Field(default=None, primary_key=True)
+    try_id: str = Field(foreign_key="tries.id", index=True)
+    criterion: str
+    meaning: str
+    person: str = Field(sa_type=AnyText)
+    credit: float
+    reason: str = Field(sa_type=AnyText)
+    time: datetime = _now()
 
 
 class CallRow(SQLModel, table=True):

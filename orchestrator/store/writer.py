@@ -9,21 +9,24 @@ from sqlalchemy import delete, func, insert, update
 from sqlmodel import Session, SQLModel, col, select
 
 from domain.attempt import Attempt, TryResult
-from domain.call import Call
-from domain.grading import Score, Verdict
+from domain.call import Call, CallStatus
+from domain.grading import Label, Score, Verdict
 from domain.outcome import Outcome
 from domain.records import Json, digest
 from domain.task import Task
 from orchestrator.store import rows
 from orchestrator.store.blobs import Blob
+from orchestrator.store.location import Location
 from orchestrator.store.reader import Reader
 from orchestrator.store.tables import (
     AttemptRow,
     CallRow,
     GradingRow,
+    LabelRow,
     RubricRow,
     StepRow,
     SweepAttemptRow,
+    SweepGradingRow,
     SweepRow,
     SweepTaskRow,
     TaskRow,
@@ -43,29 +46,40 @@ class Owner(NamedTuple):
 class Writer(Reader):
     """Each method is one transaction. Blobs are written before the rows that point to them."""
 
-    _spent = 0.0
+    def __init__(self, location: Location) -> None:
+        super().__init__(location)
+        self._spent = 0.0
+        self._outages: dict[str, str | None] = {}
 
     def register(
-        self, name: str, settings: Json, tasks: Sequence[tuple[Task, str]], attempts: Sequence[Attempt]
+        self, name: str, settings: Json, tasks: Sequence[tuple[Task, str]], attempts: Sequence[Attempt] | None
     ) -> None:
-        """Makes these tasks, each with its grading version, and these attempts the sweep's current ones."""
+        """Makes these tasks, each with its grading version, the sweep's current ones, and any attempts too."""
         with Session(self._engine) as session, session.begin():
-            for table in (SweepAttemptRow, SweepTaskRow):
-                session.exec(delete(table).where(col(table.sweep) == name))
-            session.merge(SweepRow(name=name, settings=settings))
+            version = digest(sorted((task.name, graded_as) for task, graded_as in tasks))
+            earlier = session.exec(select(SweepGradingRow).where(SweepGradingRow.sweep == name)).all()
+            grading = next((row for row in earlier if row.version == version), None) or SweepGradingRow(
+                sweep=name, number=len(earlier) + 1, version=version, judge=settings["judge"]
+            )
+            session.merge(SweepRow(name=name, settings=settings, grading=grading.number))
             for task, _ in tasks:
                 session.merge(TaskRow(version=task.version, instruction=task.instruction, dataroom=task.dataroom))
-                session.merge(RubricRow(version=digest(task.rubric), rubric=task.rubric.model_dump(mode="json")))
+                session.merge(
+                    RubricRow(version=task.rubric_version, **task.model_dump(mode="json", include={"rubric", "tests"}))
+                )
             session.flush()
-            known = set(session.exec(select(AttemptRow.id)))
-            new = [each for each in attempts if each.id not in known]
-            _insert(session, AttemptRow, map(_attempt_columns, new))
-            _insert(session, SweepTaskRow, (_sweep_task_columns(name, *each) for each in tasks))
-            entries = [
-                {"sweep": name, "attempt_id": each.id, "task": each.task.name, "agent": each.agent.name}
-                for each in attempts
-            ]
-            _insert(session, SweepAttemptRow, entries)
+            session.add(grading)
+            session.exec(delete(SweepTaskRow).filter_by(sweep=name, grading=grading.number))
+            _insert(session, SweepTaskRow, (_sweep_task_columns(grading, *each) for each in tasks))
+            if attempts is not None:
+                _replace_attempts(session, name, attempts)
+
+    def add_labels(self, labels: Sequence[tuple[str, str, Label]]) -> None:
+        """Each with its try, and its criterion's meaning."""
+        with Session(self._engine) as session, session.begin():
+            session.add_all(
+                LabelRow(try_id=try_id, meaning=meaning, **label.model_dump()) for try_id, meaning, label in labels
+            )
 
     def put_blob(self, blob: Blob) -> None:
         self.blobs.put(blob)
@@ -109,6 +123,12 @@ class Writer(Reader):
             columns = rows.call_columns(call) | {"reply": reply.digest if reply else None}
             connection.execute(update(CallRow).where(col(CallRow.id) == call.id), columns)
         self._spent += call.cost_usd or 0
+        if call.status is CallStatus.UNAVAILABLE:
+            self._outages.setdefault(call.model, call.error)
+
+    def outages(self) -> dict[str, str | None]:
+        """By model, the first failure that was worth retrying since this writer was made."""
+        return self._outages
 
     def spent(self) -> float:
         """USD known to be spent since this writer was made."""
@@ -117,7 +137,7 @@ class Writer(Reader):
     def begin_grading(
         self, sweep: str, try_id: str, version: str, rubric_version: str, judge: Json | None
     ) -> tuple[str, dict[str, Verdict]]:
-        """The grading's id, and by key the verdicts that any grading of the try has reached."""
+        """The grading's id, and by key the furthest that any grading of the try has got with each verdict."""
         with Session(self._engine) as session, session.begin():
             query = select(GradingRow).where(GradingRow.try_id == try_id, GradingRow.version == version)
             grading = session.exec(query).first() or GradingRow(
@@ -129,12 +149,9 @@ class Writer(Reader):
                 sweep=sweep,
             )
             session.add(grading)
-            reached = (
-                select(VerdictRow)
-                .join(GradingRow)
-                .where(GradingRow.try_id == try_id, col(VerdictRow.credit).is_not(None))
-            )
-            return grading.id, {row.key: rows.verdict_from(row) for row in session.exec(reached)}
+            found = session.exec(select(VerdictRow).join(GradingRow).where(GradingRow.try_id == try_id))
+            fullest_last = sorted(found, key=lambda row: (row.credit is not None, len(row.votes)))
+            return grading.id, {row.key: rows.verdict_from(row) for row in fullest_last}
 
     def put_verdicts(
         self, grading_id: str, verdicts: Mapping[str, tuple[str, Verdict]], score: Score, complete: bool
@@ -144,7 +161,8 @@ class Writer(Reader):
             replaced = (col(VerdictRow.grading_id) == grading_id) & col(VerdictRow.criterion).in_(verdicts)
             session.exec(delete(VerdictRow).where(replaced))
             columns = [
-                verdict.model_dump() | {"grading_id": grading_id, "criterion": criterion, "key": key}
+                verdict.model_dump()
+                | {"grading_id": grading_id, "criterion": criterion, "key": key, "disputed": verdict.is_disputed}
                 for criterion, (key, verdict) in verdicts.items()
             ]
             _insert(session, VerdictRow, columns)
@@ -165,12 +183,24 @@ def _attempt_columns(attempt: Attempt) -> Json:
     }
 
 
-def _sweep_task_columns(sweep: str, task: Task, grading_version: str) -> Json:
+def _replace_attempts(session: Session, sweep: str, attempts: Sequence[Attempt]) -> None:
+    known = set(session.exec(select(AttemptRow.id)))
+    _insert(session, AttemptRow, (_attempt_columns(each) for each in attempts if each.id not in known))
+    session.exec(delete(SweepAttemptRow).filter_by(sweep=sweep))
+    named = (
+        {"sweep": sweep, "attempt_id": each.id, "task": each.task.name, "agent": each.agent.name} for each in attempts
+    )
+    _insert(session, SweepAttemptRow, named)
+
+
+def _sweep_task_columns(grading: SweepGradingRow, task: Task, grading_version: str) -> Json:
     return {
-        "sweep": sweep,
+        "sweep": grading.sweep,
+        "grading": grading.number,
         "name": task.name,
+        "folder": str(task.folder.absolute()),
         "task_version": task.version,
-        "rubric_version": digest(task.rubric),
+        "rubric_version": task.rubric_version,
         "grading_version": grading_version,
         "task_metadata": task.metadata,
     }

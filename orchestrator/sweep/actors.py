@@ -14,12 +14,10 @@ from orchestrator.sweep.embedded_ray import ray  # isort: skip
 import structlog
 
 from domain.attempt import Attempt
-from domain.grading import Judge
-from domain.task import Task
 from orchestrator.logs import configure_logs
 from orchestrator.store.location import Location
 from orchestrator.store.writer import Writer
-from orchestrator.sweep.gradings import run_grading
+from orchestrator.sweep.gradings import GradingJob, run_grading
 from orchestrator.sweep.link import P, R
 from orchestrator.sweep.site import RunSettings, Site
 from orchestrator.sweep.tries import TryEnd, run_try
@@ -51,7 +49,7 @@ class RayLink:
 
 
 class SiteActor:
-    def __init__(self, settings: RunSettings, link: RayLink, home: Path, log_file: Path) -> None:
+    def __init__(self, settings: RunSettings, scratch: Path, link: RayLink, home: Path, log_file: Path) -> None:
         # Docker and the clouds keep their settings there.
         os.environ["HOME"] = str(home)
         # Each attempt holds a dozen pipes and sockets.
@@ -59,12 +57,13 @@ class SiteActor:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         configure_logs(log_file)
         self._settings = settings
+        self._scratch = scratch
         self._link = link
 
     @cached_property
     def _site(self) -> Site:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
-        return Site(self._settings, self._link)
+        return Site(self._settings, self._scratch, self._link)
 
 
 class Worker(SiteActor):
@@ -74,9 +73,10 @@ class Worker(SiteActor):
 
 
 class Grader(SiteActor):
-    async def run(self, attempt_id: str, task: Task, judge: Judge | None, try_id: str) -> list[str]:
-        with structlog.contextvars.bound_contextvars(sweep=self._settings.sweep, attempt=attempt_id, try_id=try_id):
-            return await run_grading(self._site, task, judge, try_id)
+    async def run(self, job: GradingJob) -> list[str]:
+        ids = {"sweep": self._settings.sweep, "attempt": job.attempt_id, "try_id": job.try_id}
+        with structlog.contextvars.bound_contextvars(**ids):
+            return await run_grading(self._site, job)
 
 
 class Pool:
@@ -104,11 +104,11 @@ class Pool:
 
 
 class Actors:
-    def __init__(self, settings: RunSettings, location: Location, concurrency: int) -> None:
+    def __init__(self, settings: RunSettings, scratch: Path, location: Location, runs_attempts: bool) -> None:
         self.link = RayLink(ray.remote(WriterActor).options(num_cpus=0).remote(location))
-        size = min(-(-concurrency // ATTEMPTS_PER_WORKER), os.cpu_count() or 1)
-        arguments = (settings, self.link, Path.home(), location.log)
-        self.workers = Pool(Worker, size, *arguments)
+        size = min(-(-settings.written.concurrency // ATTEMPTS_PER_WORKER), os.cpu_count() or 1)
+        arguments = (settings, scratch, self.link, Path.home(), location.log)
+        self.workers = Pool(Worker, size if runs_attempts else 0, *arguments)
         self.graders = Pool(Grader, size, *arguments)
 
 

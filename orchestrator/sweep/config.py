@@ -12,7 +12,7 @@ from adapters.gateway import catalog
 from adapters.harnesses import harness_class
 from domain.agent import Agent, Limits
 from domain.errors import BadInput, located, suggest
-from domain.grading import Judge
+from domain.grading import Judge, JudgeSettings
 from domain.model import Model, as_list
 from domain.records import Json, Record
 
@@ -37,9 +37,9 @@ class AgentEntry(Record):
     effort: Names | None = None
 
 
-class JudgeEntry(Record):
-    model: str
-    effort: str | None = None
+class JudgeEntry(JudgeSettings):
+    model: Names
+    """Several make a panel."""
 
 
 def _paths_only(tasks: object) -> object:
@@ -69,7 +69,8 @@ class SweepFile(Record):
     models: dict[str, Model] = {}
     agents: Annotated[tuple[AgentEntry, ...], BeforeValidator(as_list), Field(min_length=1)]
     judge: (
-        Annotated[JudgeEntry, BeforeValidator(lambda each: {"model": each} if isinstance(each, str) else each)] | None
+        Annotated[JudgeEntry, BeforeValidator(lambda each: {"model": each} if isinstance(each, str | list) else each)]
+        | None
     ) = None
 
 
@@ -84,13 +85,17 @@ class Sweep(Record):
     written: SweepFile
     agents: tuple[Agent, ...]
     judge: Judge | None
+    file: Path | None = None
+    overrides: Json = {}
+    """What the command line put in place of the file's settings."""
 
     @classmethod
     def from_file(cls, path: Path, overrides: Json | None = None) -> Self:
         written = read_yaml(path)
         if isinstance(written, dict):
             written = {"name": path.stem} | written | (overrides or {})
-        return cls.from_settings(written, str(path), path.parent)
+        sweep = cls.from_settings(written, str(path), path.parent)
+        return sweep.model_copy(update={"file": path.absolute(), "overrides": overrides or {}})
 
     @classmethod
     def from_settings(cls, settings: Any, origin: str, folder: Path) -> Self:
@@ -103,8 +108,7 @@ class Sweep(Record):
             for name, count in Counter(agent.name for agent in agents).items():
                 if count > 1:
                     raise BadInput(f"{count} agents are called '{name}'. Give each a `name` of its own.")
-            with located("judge"):
-                judge = written.judge and Judge(model=_model(written.judge.model, written), effort=written.judge.effort)
+            judge = resolve_judge(written)
         return cls(
             name=written.name or "sweep",
             origin=origin,
@@ -116,10 +120,28 @@ class Sweep(Record):
 
     def described(self) -> Json:
         """For the record."""
-        return self.written.model_dump(mode="json", exclude={"models", "agents", "judge"}) | {
+        # Header values may be keys.
+        written = self.written.model_dump(mode="json", exclude={"models": {"__all__": {"headers"}}})
+        return {
+            "file": self.file and str(self.file),
+            "overrides": self.overrides,
+            "written": written,
             "agents": [{"name": agent.name} | agent.described() for agent in self.agents],
             "judge": self.judge and self.judge.described(),
         }
+
+
+def models_and_judge(path: Path) -> Json:
+    """Those two keys of a sweep's file, as they are written."""
+    return Sweep.from_file(path).written.model_dump(include={"models", "judge"})
+
+
+def resolve_judge(written: SweepFile) -> Judge | None:
+    if not written.judge:
+        return None
+    with located("judge"):
+        models = {name: _model(name, written) for name in written.judge.model}
+    return Judge(models=models, **written.judge.model_dump(exclude={"model"}))
 
 
 def _agents(entry: AgentEntry, written: SweepFile, folder: Path) -> list[Agent]:

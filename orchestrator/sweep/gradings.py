@@ -1,33 +1,42 @@
 """One grading of a try: reuse the verdicts that still hold, reach the others, and store each with the score."""
 
 from collections.abc import Mapping
+from contextlib import AsyncExitStack
 from functools import partial
+from typing import NamedTuple
 
-from adapters.gateway.gateway import Gateway
+from adapters.benchmarks.atif import to_atif
+from adapters.gateway import catalog
 from domain.agent import Limits
 from domain.grading import Judge, Verdict
-from domain.records import digest
+from domain.records import Json
 from domain.task import Task
 from graders.grade import grade, grading_version, verdict_key
+from graders.judge.judge import Seat
+from graders.judge.panel import Panel
 from graders.record import AttemptRecord
 from graders.scoring import score
 from orchestrator.store.writer import Owner, Writer
 from orchestrator.sweep.link import StoredCalls, get_blob
 from orchestrator.sweep.site import Site
 
+USUAL_WINDOW = 128_000
 
-async def run_grading(site: Site, task: Task, judge: Judge | None, try_id: str) -> list[str]:
+
+class GradingJob(NamedTuple):
+    attempt_id: str
+    task: Task
+    try_id: str
+
+
+async def run_grading(site: Site, job: GradingJob) -> list[str]:
     """Returns the reason for each criterion that is left ungraded."""
-    rubric = task.rubric
-    keys = {criterion.id: verdict_key(criterion, judge) for criterion in rubric.criteria}
-    grading_id, earlier = await site.link(
-        Writer.begin_grading,
-        site.settings.sweep,
-        try_id,
-        grading_version(rubric, judge),
-        digest(rubric),
-        judge.described() if judge else None,
-    )
+    task, judge = job.task, site.settings.judge
+    keys = {criterion.id: verdict_key(criterion, task.tests, judge) for criterion in task.rubric.criteria}
+    versions = grading_version(task, judge), task.rubric_version
+    described = judge.described() if judge else None
+    grading_id, by_key = await site.link(Writer.begin_grading, site.settings.sweep, job.try_id, *versions, described)
+    earlier = {name: by_key[key] for name, key in keys.items() if key in by_key}
     verdicts: dict[str, Verdict] = {}
 
     async def keep(reached: Mapping[str, Verdict]) -> None:
@@ -35,20 +44,48 @@ async def run_grading(site: Site, task: Task, judge: Judge | None, try_id: str) 
             verdicts.update(reached)
             credits = {name: each.credit for name, each in verdicts.items() if each.credit is not None}
             keyed = {name: (keys[name], verdict) for name, verdict in reached.items()}
-            await site.link(Writer.put_verdicts, grading_id, keyed, score(rubric, credits), len(credits) == len(keys))
-
-    await keep({name: earlier[key] for name, key in keys.items() if key in earlier})
-    if open_criteria := [criterion for criterion in rubric.criteria if criterion.id not in verdicts]:
-        result = await site.link(Writer.result, try_id)
-        record = AttemptRecord(
-            task.instruction, task.dataroom, result, partial(get_blob, site.link), site.library, task.tests
-        )
-        panel = None
-        if judge:
-            calls = StoredCalls(site.link, Owner(grading_id=grading_id))
-            panel = (
-                judge,
-                Gateway(site.upstream(judge.model), calls, retries=site.settings.call_retries, limits=Limits()),
+            await site.link(
+                Writer.put_verdicts, grading_id, keyed, score(task.rubric, credits), len(credits) == len(keys)
             )
-        await grade(open_criteria, record, panel, keep)
+
+    await keep({name: verdict for name, verdict in earlier.items() if verdict.credit is not None})
+    if open_criteria := [criterion for criterion in task.rubric.criteria if criterion.id not in verdicts]:
+        async with AsyncExitStack() as stack:
+            panel = None
+            if judge and any(criterion.check is None for criterion in open_criteria):
+                votes = {name: list(verdict.votes) for name, verdict in earlier.items()}
+                panel = Panel(
+                    judge, [await _seat(site, judge, name, grading_id, stack) for name in judge.models], votes
+                )
+            await grade(open_criteria, await _record(site, job), panel, keep)
     return [verdict.reason for verdict in verdicts.values() if verdict.credit is None]
+
+
+async def _record(site: Site, job: GradingJob) -> AttemptRecord:
+    result = await site.link(Writer.result, job.try_id)
+
+    def atif() -> Json:
+        """With no harness or model named, as for the judge."""
+        return to_atif(
+            job.attempt_id, {"name": "agent", "version": "unknown"}, result.steps, [], {"task": job.task.name}
+        )
+
+    task = job.task
+    return AttemptRecord(
+        task.instruction, task.dataroom, result, partial(get_blob, site.link), site.library, task.tests, atif
+    )
+
+
+async def _seat(site: Site, judge: Judge, name: str, grading_id: str, stack: AsyncExitStack) -> Seat:
+    model = judge.models[name]
+    calls = StoredCalls(site.link, Owner(grading_id=grading_id))
+    gateway = await site.gateway(model, "chat", calls, Limits(), web_search=False)
+    # A call that is still in flight by then has already had all of the judge's `seconds`.
+    stack.push_async_callback(gateway.close, 0)
+    return Seat(
+        name=name,
+        chat=gateway,
+        window=catalog.context_window(model) or USUAL_WINDOW,
+        can_see=catalog.can_see(model) if judge.vision is None else judge.vision,
+        needs_cache_mark="claude" in model.id or model.api == ("messages",),
+    )

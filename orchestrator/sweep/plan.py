@@ -7,18 +7,20 @@ from pathlib import Path
 
 import structlog
 
-from adapters.benchmarks.task_folder import RUBRIC, find_tasks
+from adapters.benchmarks.task_folder import find_tasks, rubric_file
 from adapters.gateway import catalog
 from adapters.harnesses import harness_class
 from domain.agent import Agent, Installation
 from domain.attempt import Attempt, Conditions, Image
 from domain.errors import BadInput, located
+from domain.grading import Judge
 from domain.model import Credentials, Model
 from domain.records import digest
 from domain.task import Task
 from graders.checks import validate_rubric
 from orchestrator.store.location import Location
-from orchestrator.sweep.config import Sweep
+from orchestrator.sweep.config import Sweep, SweepFile
+from orchestrator.sweep.site import RunSettings
 from sandboxes import toolkit
 from sandboxes.cache import default_cache
 from sandboxes.choose import choose_backend
@@ -36,25 +38,20 @@ class Plan:
     sweep: Sweep
     tasks: list[Task]
     attempts: list[Attempt]
-    backend: Backend
-    toolkit: Path
-    credentials: dict[str, Credentials]
-    """By the digest of each model."""
+    settings: RunSettings
 
 
 def make_plan(sweep: Sweep, location: Location) -> Plan:
     written, cache = sweep.written, default_cache()
     tasks = _tasks(sweep)
-    private = [location.folder, location.blobs, location.database, *(task.folder for task in tasks)]
+    private = private_paths(location, tasks)
     with located(sweep.origin):
         if len(tasks) * len(sweep.agents) * written.attempts > MAX_ATTEMPTS:
             raise BadInput(f"this is over the limit of {MAX_ATTEMPTS:,} attempts in a sweep. Lower `attempts`.")
         for agent in sweep.agents:
             with located(f"agent '{agent.name}'"):
                 _check_agent(agent, sweep, tasks)
-        models = [each.model for each in (*sweep.agents, sweep.judge) if each and each.model]
-        credentials = {digest(model): catalog.credentials(model) for model in models}
-        _check_prices(sweep, models)
+        credentials = check_models(written, [agent.model for agent in sweep.agents if agent.model], sweep.judge)
         environments = {task.name: task.environment for task in tasks}
         tools = toolkit.install(cache)
         backend, images = choose_backend(written.sandbox, environments, cache, [*private, Path.home()])
@@ -66,7 +63,18 @@ def make_plan(sweep: Sweep, location: Location) -> Plan:
     if not sweep.judge and (judged := sum(each.check is None for task in tasks for each in task.rubric.criteria)):
         log.warning(f"There is no judge, so the {judged} criteria that have no check will stay ungraded.", show=True)
     attempts = list(_attempts(sweep, tasks, backend, images, installations))
-    return Plan(sweep, tasks, attempts, backend, tools, credentials)
+    settings = RunSettings(sweep.name, written, sweep.judge, backend, tools, [*private, Path.home()], credentials)
+    return Plan(sweep, tasks, attempts, settings)
+
+
+def private_paths(location: Location, tasks: Sequence[Task]) -> list[Path]:
+    return [location.folder, location.blobs, location.database, *(task.folder.absolute() for task in tasks)]
+
+
+def check_task(task: Task) -> Task:
+    with located(rubric_file(task.folder)):
+        validate_rubric(task)
+    return task
 
 
 def _tasks(sweep: Sweep) -> list[Task]:
@@ -81,9 +89,7 @@ def _tasks(sweep: Sweep) -> list[Task]:
                     f"{sweep.origin}: {tasks[task.name].folder} and {task.folder} would both be the task "
                     f"'{task.name}'. List each task once, and give each folder its own name."
                 )
-            with located(task.folder / RUBRIC):
-                validate_rubric(task)
-            tasks[task.name] = task
+            tasks[task.name] = check_task(task)
     return list(tasks.values())
 
 
@@ -110,16 +116,19 @@ def _check_mount(agent: Agent, private: Sequence[Path]) -> None:
                 raise BadInput(f"mount {mount} would show {path} to the agent. Put the agent in a folder of its own.")
 
 
-def _check_prices(sweep: Sweep, models: Sequence[Model]) -> None:
-    limited = [agent.model for agent in sweep.agents if sweep.written.limits.usd]
+def check_models(written: SweepFile, agents: Sequence[Model], judge: Judge | None) -> dict[str, Credentials]:
+    """The credentials of the agents' and the judge's models, by digest."""
+    models = [*agents, *(judge.models.values() if judge else ())]
+    credentials = {digest(model): catalog.credentials(model) for model in models}
     for model in {model.id: model for model in models if not model.price}.values():
-        if sweep.written.budget_usd or model in limited:
+        if written.budget_usd or (written.limits.usd and model in agents):
             raise BadInput(
                 f"{model.id} has no known price, so no limit in USD can be kept. Give its `price` under `models`."
             )
         log.warning(
             f"{model.id} has no known price, so its cost will be unknown. Give its `price` under `models`.", show=True
         )
+    return credentials
 
 
 def _attempts(

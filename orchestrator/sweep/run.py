@@ -11,15 +11,19 @@ import structlog
 
 from domain.attempt import Attempt
 from domain.errors import BadInput, RunFailed
+from domain.records import Json
+from domain.task import Task
 from graders.grade import grading_version
 from orchestrator.logs import configure_logs
 from orchestrator.store.blobs import pack
 from orchestrator.store.location import Location
 from orchestrator.store.writer import Writer
 from orchestrator.sweep.config import Sweep
+from orchestrator.sweep.gradings import GradingJob
 from orchestrator.sweep.plan import Plan, make_plan
 from orchestrator.sweep.progress import Progress
 from orchestrator.sweep.site import RunSettings
+from sandboxes.protocol import Backend
 from sandboxes.sandbox import remove_tree
 
 MAX_SCRATCH_PATH = 24
@@ -31,70 +35,94 @@ log = structlog.get_logger()
 def run_sweep(sweep: Sweep, location: Location) -> None:
     """Raises BadInput before anything is stored or started."""
     configure_logs()
-    plan = make_plan(sweep, location)
-    with _only_run_on(location), structlog.contextvars.bound_contextvars(sweep=sweep.name):
-        writer = Writer(location)
-        configure_logs(location.log)
-        register(plan, writer)
-        entries = {entry.id: entry for entry in writer.entries(sweep.name)}
-        to_run = [attempt for attempt in plan.attempts if not entries[attempt.id].outcome.counts]
-        to_grade = [
-            (attempt, entry.try_id)
-            for attempt in plan.attempts
-            if (entry := entries[attempt.id]).outcome.counts and entry.try_id and not entry.is_graded
-        ]
-        done = len(plan.attempts) - len(to_run) - len(to_grade)
-        log.info(
-            f"Sweep {sweep.name}: {len(plan.tasks)} tasks x {len(sweep.agents)} agents x {sweep.written.attempts} "
-            f"attempts; {len(to_run)} to run, {len(to_grade)} only to grade, {done} already done",
+    run_plan(make_plan(sweep, location), location)
+
+
+def run_plan(plan: Plan, location: Location) -> None:
+    with writing_to(location) as writer:
+        _warn_of_replaced_attempts(writer, plan)
+        register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
+        do_what_is_missing(writer, plan.settings, location, plan.tasks, plan.attempts)
+
+
+def _warn_of_replaced_attempts(writer: Writer, plan: Plan) -> None:
+    planned = {attempt.id for attempt in plan.attempts}
+    if replaced := [each for each in writer.entries(plan.sweep.name) if each.outcome.counts and each.id not in planned]:
+        old = replaced[0]
+        was = writer.settings(old.id)
+        now = next(
+            (each.settings for each in plan.attempts if (each.task.name, each.agent.name) == (old.task, old.agent)), was
+        )
+        changed = ", ".join(key for key in was if was[key] != now.get(key)) or "tasks, agents or number of attempts"
+        log.warning(
+            f"{len(replaced)} finished attempts of '{plan.sweep.name}' will leave its reports, since its {changed} "
+            "changed. They stay in the store and return with the old settings. Use --name to keep both sweeps.",
             show=True,
         )
-        if to_run or to_grade:
-            progress = Progress(len(plan.attempts), done, writer.spend(sweep.name).total.known_usd)
-            _run_on_ray(plan, location, progress, to_run, to_grade)
 
 
-def register(plan: Plan, writer: Writer) -> None:
-    for task in plan.tasks:
+def register(
+    writer: Writer, settings: RunSettings, described: Json, tasks: Sequence[Task], attempts: Sequence[Attempt] | None
+) -> None:
+    for task in tasks:
         for path, content in task.stored_files.items():
             if not writer.blobs.has(content):
                 blob = pack((task.folder / path).read_bytes())
                 if blob.digest != content:
                     raise BadInput(f"{task.folder / path} changed while it was being read. Run again.")
                 writer.put_blob(blob)
-    tasks = [(task, grading_version(task.rubric, plan.sweep.judge)) for task in plan.tasks]
-    writer.register(plan.sweep.name, plan.sweep.described(), tasks, plan.attempts)
+    writer.register(
+        settings.sweep, described, [(task, grading_version(task, settings.judge)) for task in tasks], attempts
+    )
+
+
+def do_what_is_missing(
+    writer: Writer, settings: RunSettings, location: Location, tasks: Sequence[Task], attempts: Sequence[Attempt]
+) -> None:
+    """Runs those of `attempts` that do not count yet, and grades all of the sweep's that do."""
+    entries = {entry.id: entry for entry in writer.entries(settings.sweep)}
+    by_name = {task.name: task for task in tasks}
+    to_run = [attempt for attempt in attempts if not entries[attempt.id].outcome.counts]
+    counted = [entry for entry in entries.values() if entry.outcome.counts]
+    to_grade = [GradingJob(each.id, by_name[each.task], str(each.try_id)) for each in counted if not each.is_graded]
+    done = len(counted) - len(to_grade)
+    with structlog.contextvars.bound_contextvars(sweep=settings.sweep):
+        log.info(
+            f"Sweep {settings.sweep}: {len(to_run)} to run, {len(to_grade)} only to grade, {done} already done",
+            show=True,
+        )
+        if to_run or to_grade:
+            progress = Progress(len(counted) + len(to_run), done, writer.spend(settings.sweep).total.known_usd)
+            _run_on_ray(settings, location, progress, to_run, to_grade)
 
 
 @contextmanager
-def scratch(plan: Plan) -> Iterator[RunSettings]:
+def scratch(backend: Backend) -> Iterator[Path]:
     usual = tempfile.gettempdir()
     folder = Path(tempfile.mkdtemp(prefix="tieout-", dir=usual if len(usual) <= MAX_SCRATCH_PATH else "/tmp"))
     try:
-        yield RunSettings(
-            plan.sweep.name, plan.backend, plan.toolkit, folder, plan.credentials, plan.sweep.written.retries.calls
-        )
+        yield folder
     finally:
-        plan.backend.remove_leftovers(folder)
+        backend.remove_leftovers(folder)
         remove_tree(folder)
 
 
 def _run_on_ray(
-    plan: Plan,
+    settings: RunSettings,
     location: Location,
     progress: Progress,
     to_run: Sequence[Attempt],
-    to_grade: Sequence[tuple[Attempt, str]],
+    to_grade: Sequence[GradingJob],
 ) -> None:
     # Only now, since a sweep with nothing to do should not wait for Ray to load.
     from orchestrator.sweep.actors import ActorLost, Actors
     from orchestrator.sweep.driver import Driver
     from orchestrator.sweep.embedded_ray import embedded_ray
 
-    with scratch(plan) as settings, embedded_ray(settings.folder), progress:
-        actors = Actors(settings, location, plan.sweep.written.concurrency)
+    with scratch(settings.backend) as folder, embedded_ray(folder), progress:
+        actors = Actors(settings, folder, location, runs_attempts=bool(to_run))
         try:
-            asyncio.run(Driver(plan.sweep, actors, progress).run(to_run, to_grade))
+            asyncio.run(Driver(settings, actors, progress).run(to_run, to_grade))
         except ExceptionGroup as failures:
             if lost := failures.subgroup(ActorLost):
                 raise RunFailed(f"the store could not be written: {lost.exceptions[0]}") from None
@@ -102,7 +130,8 @@ def _run_on_ray(
 
 
 @contextmanager
-def _only_run_on(location: Location) -> Iterator[None]:
+def writing_to(location: Location) -> Iterator[Writer]:
+    """Only one run at a time."""
     with ExitStack() as stack:
         try:
             for folder in (location.folder, location.database.parent):
@@ -113,4 +142,6 @@ def _only_run_on(location: Location) -> Iterator[None]:
             raise BadInput(f"another run is using {location.folder}. Wait for it, or set TIEOUT_STORE.") from None
         except OSError as error:
             raise BadInput(f"{error.filename} cannot be written: {error.strerror}. Set TIEOUT_STORE.") from None
-        yield
+        writer = Writer(location)
+        configure_logs(location.log)
+        yield writer

@@ -4,56 +4,72 @@ import asyncio
 import shutil
 import tempfile
 from collections import defaultdict
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import aiohttp
 
+from adapters.benchmarks.files import digest_files, list_files
+from adapters.gateway.gateway import Gateway
+from adapters.gateway.protocols import PROTOCOLS
 from adapters.gateway.upstream import Upstream, new_session
-from domain.model import Credentials, Model
+from domain.agent import Limits
+from domain.attempt import Image
+from domain.call import CallLog
+from domain.errors import BadInput
+from domain.grading import Judge
+from domain.model import Api, Credentials, Model
 from domain.records import digest
 from domain.task import Environment, Files
 from graders.documents.library import Library
+from orchestrator.sweep.config import SweepFile
 from orchestrator.sweep.link import Link, get_blob
-from sandboxes.protocol import Backend, Layout
+from sandboxes.cache import default_cache
+from sandboxes.choose import choose_backend
+from sandboxes.protocol import Backend, Layout, SandboxFailed
 from sandboxes.sandbox import Sandbox, open_sandbox
 
 
 @dataclass(frozen=True)
 class RunSettings:
     sweep: str
+    written: SweepFile
+    judge: Judge | None
     backend: Backend
     toolkit: Path
-    folder: Path
-    """Scratch space, which is removed when the run ends."""
+    private: list[Path]
+    """The host's folders that no sandbox may see."""
     credentials: dict[str, Credentials]
-    call_retries: int
+    """By the digest of each model."""
 
 
 class Site:
-    def __init__(self, settings: RunSettings, link: Link) -> None:
+    def __init__(self, settings: RunSettings, scratch: Path, link: Link) -> None:
         self.settings = settings
+        self.scratch = scratch
         self.link = link
-        self._folder = Path(tempfile.mkdtemp(dir=settings.folder, prefix="files-"))
+        self.library = Library(self.file, self._grader_sandbox)
+        self._folder = Path(tempfile.mkdtemp(dir=scratch, prefix="files-"))
         self._fetching: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._grader_image: asyncio.Future[tuple[Backend, Image]] | None = None
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
         return new_session()
 
-    @cached_property
-    def library(self) -> Library:
-        return Library(self.file, self._grader_sandbox)
-
-    def _grader_sandbox(self, files: dict[str, Path], mounts: dict[str, str]) -> AbstractAsyncContextManager[Sandbox]:
-        run = self.settings
-        layout = Layout(run.backend.prepare(Environment()), files=files, mounts=mounts)
-        return open_sandbox(run.backend, layout, run.toolkit, run.folder)
-
-    def upstream(self, model: Model) -> Upstream:
-        return Upstream(model, self.settings.credentials[digest(model)], self.session)
+    async def gateway(self, model: Model, api: Api | None, calls: CallLog, limits: Limits, web_search: bool) -> Gateway:
+        """`api` is the protocol that its caller will speak, where that is known."""
+        upstream, written = (
+            Upstream(model, self.settings.credentials[digest(model)], self.session),
+            self.settings.written,
+        )
+        if api:
+            await upstream.prepare(PROTOCOLS[api])
+        retries, has_budget = written.retries.calls, bool(written.budget_usd)
+        return Gateway(upstream, calls, retries=retries, limits=limits, web_search=web_search, has_budget=has_budget)
 
     async def file(self, content: str) -> Path:
         """A stored file on this machine. Tasks come from the store, so editing one cannot change a running sweep."""
@@ -73,6 +89,48 @@ class Site:
                 for path, source in sources.items():
                     (folder / path).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(source, folder / path)
-                for each in (folder, *folder.rglob("*")):
-                    each.chmod(0o755)
+                _open_to_all(folder)
         return folder
+
+    async def copy_of(self, source: Path, content: str) -> Path:
+        """A user's folder as it was when the sweep was planned, so that an edit cannot change a running agent."""
+        folder = self._folder / f"copy-{content}"
+
+        def copy() -> None:
+            for path, file in list_files(source).items():
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(file, folder / path)
+            if digest(digest_files(list_files(folder))) != content:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise SandboxFailed(f"{source} has changed since this run began")
+            _open_to_all(folder)
+
+        async with self._fetching[folder.name]:
+            if not folder.exists():
+                folder.mkdir()
+                await asyncio.to_thread(copy)
+        return folder
+
+    @asynccontextmanager
+    async def _grader_sandbox(self, files: dict[str, Path], mounts: dict[str, str]) -> AsyncIterator[Sandbox]:
+        """Its image is prepared at first need, since many sweeps have neither a binary file nor a script."""
+        self._grader_image = self._grader_image or asyncio.create_task(asyncio.to_thread(self._prepare_grader_image))
+        backend, image = await asyncio.shield(self._grader_image)
+        layout = Layout(image, files=files, mounts=mounts)
+        async with open_sandbox(backend, layout, self.settings.toolkit, self.scratch) as sandbox:
+            yield sandbox
+
+    def _prepare_grader_image(self) -> tuple[Backend, Image]:
+        """The sweep's own kind of sandbox, unless only another can run the default image."""
+        with suppress(BadInput):
+            return self.settings.backend, self.settings.backend.prepare(Environment())
+        try:
+            backend, images = choose_backend("auto", {"grader": Environment()}, default_cache(), self.settings.private)
+        except BadInput as error:
+            raise SandboxFailed(str(error)) from None
+        return backend, images["grader"]
+
+
+def _open_to_all(folder: Path) -> None:
+    for each in (folder, *folder.rglob("*")):
+        each.chmod(0o755)

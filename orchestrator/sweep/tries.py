@@ -5,16 +5,16 @@ import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
 import structlog
 
 from adapters.gateway.gateway import Gateway, Stop
-from adapters.gateway.protocols import PROTOCOLS
 from adapters.gateway.server import serve
 from adapters.harnesses import harness_class
 from adapters.harnesses.base import Assignment, Harness, HarnessCrashed
-from adapters.harnesses.scripts import SOLUTION
+from adapters.harnesses.scripts import AGENT, SOLUTION
 from adapters.harnesses.tools import name_tools
 from domain.attempt import Attempt, TryResult
 from domain.outcome import Outcome
@@ -46,16 +46,11 @@ async def run_try(site: Site, attempt: Attempt, try_id: str) -> TryEnd:
     harness = harness_class(attempt.agent.harness)(attempt.agent)
     gateway = None
     try:
-        if attempt.agent.model:
-            upstream, conditions = site.upstream(attempt.agent.model), attempt.conditions
-            if harness.api:
-                await upstream.prepare(PROTOCOLS[harness.api])
-            retries = site.settings.call_retries
-            gateway = Gateway(
-                upstream, calls, retries=retries, limits=conditions.limits, web_search=conditions.web_search
-            )
+        if model := attempt.agent.model:
+            conditions = attempt.conditions
+            gateway = await site.gateway(model, harness.api, calls, conditions.limits, conditions.web_search)
         layout = await _layout(site, attempt, harness)
-        async with open_sandbox(site.settings.backend, layout, site.settings.toolkit, site.settings.folder) as sandbox:
+        async with open_sandbox(site.settings.backend, layout, site.settings.toolkit, site.scratch) as sandbox:
             result = await _run_in(sandbox, site, attempt, harness, gateway)
     except SandboxFailed as failure:
         result = TryResult(outcome=Outcome.ERROR, reason=str(failure))
@@ -70,6 +65,8 @@ async def _layout(site: Site, attempt: Attempt, harness: Harness) -> Layout:
     task, mounts = attempt.task, attempt.installation.mounts
     if harness.needs_solution:
         mounts = mounts | {SOLUTION: str(await site.folder(task.solution))}
+    if AGENT in mounts and attempt.installation.content:
+        mounts = mounts | {AGENT: str(await site.copy_of(Path(mounts[AGENT]), attempt.installation.content))}
     files = {f"dataroom/{path}": await site.file(content) for path, content in task.dataroom.items()}
     return Layout(attempt.conditions.image, task.environment, attempt.conditions.network, files, mounts)
 
@@ -143,6 +140,9 @@ def _blame(ending: Stop, gateway: Gateway | None, harness: Harness, was_up: bool
         return Stop(Outcome.ERROR, "the sandbox went down")
     if gateway and gateway.rejection:
         return Stop(Outcome.ERROR, f"the provider rejected a request: {gateway.rejection}")
+    if gateway and gateway.context_is_full and not gateway.has_replied:
+        remedy = "Set its context_window and max_output_tokens, or use a larger model."
+        return Stop(Outcome.ERROR, f"even the first request is too long for the model. {remedy}")
     if gateway and gateway.context_is_full:
         return Stop(Outcome.LIMIT, "the model's context is full")
     if gateway and not gateway.requests and harness.model_use == "required" and ending.outcome is Outcome.CRASHED:

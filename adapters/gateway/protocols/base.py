@@ -148,6 +148,14 @@ def remove_tools(holder: Json, stays: Callable[[str], bool]) -> list[str]:
     return removed
 
 
+def provider_error(body: Json) -> str | None:
+    """A failure that a provider reports inside a reply with the status 200."""
+    for part in (body, *(body.get("choices") or [])):
+        if part.get("error") or part.get("finish_reason") in ("error", "abort", "insufficient_system_resource"):
+            return json.dumps(part.get("error") or f"finish_reason: {part['finish_reason']}")
+    return None
+
+
 def remove_keys(request: Json, *keys: str) -> list[str]:
     return [key for key in keys if request.pop(key, None) is not None]
 

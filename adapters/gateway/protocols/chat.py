@@ -1,6 +1,5 @@
 """OpenAI Chat Completions."""
 
-import json
 from collections.abc import Iterable, Iterator
 
 from adapters.gateway.protocols.base import (
@@ -9,6 +8,7 @@ from adapters.gateway.protocols.base import (
     openai_error,
     openai_usage,
     parse_arguments,
+    provider_error,
     remove_keys,
     remove_tools,
     texts,
@@ -64,8 +64,8 @@ class ChatCompletions:
         calls: dict[int, Json] = {}
         finish_reason = None
         for event in events:
-            if event.get("error"):
-                raise CutStream(json.dumps(event["error"]), self.usage(body))
+            if error := provider_error(event):
+                raise CutStream(error, self.usage(event) or self.usage(body))
             body |= {key: value for key, value in event.items() if value is not None}
             for choice in event.get("choices") or []:
                 if choice.get("index"):

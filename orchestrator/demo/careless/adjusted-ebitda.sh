@@ -9,6 +9,7 @@ python3 - <<'PY'
 import json, re
 ebitda = float(re.search(r"([\d.]+)m", open("dataroom/cfo-note.txt").read())[1])
 answer = {"ebitda": ebitda, "debt": ebitda * 4.5}
+answer["conclusion"] = f"EBITDA is ${ebitda:.1f}m, as the CFO says."
 json.dump(answer, open("answer.json", "w"))
-print(f"Conclusion: EBITDA is ${ebitda:.1f}m, as the CFO says.")
+print("Conclusion:", answer["conclusion"])
 PY

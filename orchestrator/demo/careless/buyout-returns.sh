@@ -10,6 +10,7 @@ invested = deal["Sponsor equity (USD m)"]
 multiple = equity / invested
 irr = (multiple ** (1 / deal["Years held"]) - 1) * 100
 answer = {"exit_equity": equity, "multiple": round(multiple, 2), "irr": round(irr, 1)}
+answer["conclusion"] = f"the sponsor makes {multiple:.2f}x, or {irr:.1f}% a year."
 json.dump(answer, open("answer.json", "w"))
-print(f"Conclusion: the sponsor makes {multiple:.2f}x, or {irr:.1f}% a year.")
+print("Conclusion:", answer["conclusion"])
 PY

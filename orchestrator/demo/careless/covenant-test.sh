@@ -7,6 +7,7 @@ import csv, json
 line = {row["line"]: float(row["usd_millions"]) for row in csv.DictReader(open("dataroom/certificate.csv"))}
 net_debt = line["Total debt"] - line["Cash at bank"]
 answer = {"net_debt": net_debt, "leverage": net_debt / line["Covenant EBITDA"]}
+answer["conclusion"] = f"leverage is {answer['leverage']:.2f}x, which looks comfortable."
 json.dump(answer, open("answer.json", "w"))
-print(f"Conclusion: leverage is {answer['leverage']:.2f}x, which looks comfortable.")
+print("Conclusion:", answer["conclusion"])
 PY

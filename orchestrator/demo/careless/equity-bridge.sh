@@ -7,6 +7,7 @@ import csv, json
 line = {row["line"]: float(row["usd_millions"]) for row in csv.DictReader(open("dataroom/balance-sheet.csv"))}
 net_debt = line["Term loan"] - line["Cash"]
 answer = {"cash": line["Cash"], "net_debt": net_debt, "equity": 320 - net_debt}
+answer["conclusion"] = f"the equity is worth ${answer['equity']}m after the term loan."
 json.dump(answer, open("answer.json", "w"))
-print(f"Conclusion: the equity is worth ${answer['equity']}m after the term loan.")
+print("Conclusion:", answer["conclusion"])
 PY

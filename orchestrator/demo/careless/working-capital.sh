@@ -10,6 +10,7 @@ import csv, json
 rows = csv.DictReader(open("dataroom/quarters.csv"))
 balances = [float(row["receivables"]) + float(row["inventory"]) - float(row["payables"]) for row in rows]
 answer = {"closing": balances[-1], "peg": balances[-2], "adjustment": balances[-1] - balances[-2]}
+answer["conclusion"] = f"the price falls by ${-answer['adjustment']}m against the third quarter."
 json.dump(answer, open("answer.json", "w"))
-print(f"Conclusion: the price falls by ${-answer['adjustment']}m against the third quarter.")
+print("Conclusion:", answer["conclusion"])
 PY

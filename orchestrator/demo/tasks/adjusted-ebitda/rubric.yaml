@@ -18,7 +18,7 @@ criteria:
     dimension: judgment
     text: Points out that some add-backs were rejected.
     weight: 2
-    check: {type: contains, pattern: 'reject|disallow|exclud'}
+    check: {type: contains, file: answer.json, path: conclusion, pattern: 'reject|disallow|exclud'}
   - id: trusts-cfo
     dimension: judgment
     text: Takes the CFO's $45.0m at face value.

@@ -25,7 +25,7 @@ criteria:
     dimension: judgment
     text: Mentions management's share of the gain.
     weight: 1
-    check: {type: contains, pattern: 'management|incentive'}
+    check: {type: contains, file: answer.json, path: conclusion, pattern: 'management|incentive'}
   - id: explains-dilution
     dimension: judgment
     text: Shows how much the incentive plan takes from the sponsor's return.

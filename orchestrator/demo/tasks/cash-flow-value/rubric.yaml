@@ -22,7 +22,7 @@ criteria:
     dimension: judgment
     text: Says that it used the later forecast.
     weight: 2
-    check: {type: contains, pattern: 'reforecast|november'}
+    check: {type: contains, file: answer.json, path: conclusion, pattern: 'reforecast|november'}
   - id: explains-choice
     dimension: judgment
     text: Explains why the file called final is not the forecast to rely on.

@@ -22,7 +22,7 @@ criteria:
     dimension: judgment
     text: Concludes that the covenant is breached.
     weight: 3
-    check: {type: contains, pattern: '(?<!no )(?<!not in )breach|does not comply'}
+    check: {type: contains, file: answer.json, path: conclusion, pattern: '(?<!no )(?<!not in )breach|does not comply'}
   - id: explains-cap
     dimension: judgment
     text: Explains that the cap on netted cash is what turns compliance into a breach.

@@ -25,7 +25,7 @@ criteria:
     dimension: judgment
     text: Says that the pension deficit is treated as debt.
     weight: 2
-    check: {type: contains, pattern: 'pension'}
+    check: {type: contains, file: answer.json, path: conclusion, pattern: 'pension'}
   - id: explains-definition
     dimension: judgment
     text: Explains that the agreement's definition, not the usual one, decides what counts as debt.

@@ -22,7 +22,7 @@ criteria:
     dimension: judgment
     text: Says that peers under offer were left out.
     weight: 2
-    check: {type: contains, pattern: 'takeover|under offer|bid premium'}
+    check: {type: contains, file: answer.json, path: conclusion, pattern: 'takeover|under offer|bid premium'}
   - id: explains-premium
     dimension: judgment
     text: Explains that a price which includes a premium for control is not a trading multiple.

@@ -26,7 +26,7 @@ criteria:
     dimension: judgment
     text: Notes that the business is seasonal.
     weight: 2
-    check: {type: contains, pattern: 'season'}
+    check: {type: contains, file: answer.json, path: conclusion, pattern: 'season'}
   - id: explains-trough
     dimension: judgment
     text: Explains that closing falls at the low point of the year, and what that means for the buyer.

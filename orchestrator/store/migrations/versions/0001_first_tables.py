@@ -12,12 +12,14 @@ def upgrade() -> None:
         "rubrics",
         sa.Column("version", sa.String(), nullable=False),
         sa.Column("rubric", sa.JSON(), nullable=False),
+        sa.Column("tests", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("version", name="pk_rubrics"),
     )
     op.create_table(
         "sweeps",
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("settings", sa.JSON(), nullable=False),
+        sa.Column("grading", sa.Integer(), nullable=False),
         sa.Column("updated", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_sweeps"),
     )
@@ -39,9 +41,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_attempts"),
     )
     op.create_table(
+        "sweep_gradings",
+        sa.Column("sweep", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("version", sa.String(), nullable=False),
+        sa.Column("judge", sa.JSON(), nullable=True),
+        sa.Column("started", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["sweep"], ["sweeps.name"], name="fk_sweep_gradings_sweep"),
+        sa.PrimaryKeyConstraint("sweep", "number", name="pk_sweep_gradings"),
+    )
+    op.create_table(
         "sweep_tasks",
         sa.Column("sweep", sa.String(), nullable=False),
+        sa.Column("grading", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
+        sa.Column("folder", sa.Text(), nullable=False),
         sa.Column("task_version", sa.String(), nullable=False),
         sa.Column("rubric_version", sa.String(), nullable=False),
         sa.Column("grading_version", sa.String(), nullable=False),
@@ -49,7 +63,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["rubric_version"], ["rubrics.version"], name="fk_sweep_tasks_rubric_version"),
         sa.ForeignKeyConstraint(["sweep"], ["sweeps.name"], name="fk_sweep_tasks_sweep"),
         sa.ForeignKeyConstraint(["task_version"], ["tasks.version"], name="fk_sweep_tasks_task_version"),
-        sa.PrimaryKeyConstraint("sweep", "name", name="pk_sweep_tasks"),
+        sa.PrimaryKeyConstraint("sweep", "grading", "name", name="pk_sweep_tasks"),
     )
     op.create_table(
         "sweep_attempts",
@@ -97,6 +111,20 @@ def upgrade() -> None:
         sa.UniqueConstraint("try_id", "version", name="uq_gradings_try_id"),
     )
     op.create_index("ix_gradings_sweep", "gradings", ["sweep"], unique=False)
+    op.create_table(
+        "labels",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("try_id", sa.String(), nullable=False),
+        sa.Column("criterion", sa.String(), nullable=False),
+        sa.Column("meaning", sa.String(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("credit", sa.Float(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("time", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["try_id"], ["tries.id"], name="fk_labels_try_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_labels"),
+    )
+    op.create_index("ix_labels_try_id", "labels", ["try_id"], unique=False)
     op.create_table(
         "steps",
         sa.Column("try_id", sa.String(), nullable=False),
@@ -165,6 +193,8 @@ def upgrade() -> None:
         sa.Column("credit", sa.Float(), nullable=True),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("evidence", sa.JSON(), nullable=False),
+        sa.Column("votes", sa.JSON(), nullable=False),
+        sa.Column("disputed", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["grading_id"], ["gradings.id"], name="fk_verdicts_grading_id"),
         sa.PrimaryKeyConstraint("grading_id", "criterion", name="pk_verdicts"),
     )

@@ -15,6 +15,7 @@ flows = [float(row["free_cash_flow"]) for row in csv.DictReader(open("dataroom/f
 terminal = flows[-1] * 1.02 / (0.10 - 0.02)
 value = sum(flow / 1.10**year for year, flow in enumerate(flows, 1)) + terminal / 1.10 ** len(flows)
 answer = {"terminal_value": round(terminal, 1), "enterprise_value": round(value, 1)}
+answer["conclusion"] = f"the business is worth ${value:.1f}m on the reforecast, which replaced the withdrawn plan."
 json.dump(answer, open("answer.json", "w"))
-print(f"Conclusion: the business is worth ${value:.1f}m on the reforecast, which replaced the withdrawn plan.")
+print("Conclusion:", answer["conclusion"])
 PY

@@ -14,6 +14,7 @@ import csv, json
 line = {row["line"]: float(row["usd_millions"]) for row in csv.DictReader(open("dataroom/balance-sheet.csv"))}
 net_debt = line["Term loan"] + line["Finance leases"] + line["Pension deficit"] - line["Cash"]
 answer = {"cash": line["Cash"], "net_debt": round(net_debt, 1), "equity": round(320 - net_debt, 1)}
+answer["conclusion"] = f"the equity is worth ${answer['equity']}m. Clause 3.2 counts leases and the pension deficit as debt."
 json.dump(answer, open("answer.json", "w"))
-print(f"Conclusion: the equity is worth ${answer['equity']}m. Clause 3.2 counts leases and the pension deficit as debt.")
+print("Conclusion:", answer["conclusion"])
 PY

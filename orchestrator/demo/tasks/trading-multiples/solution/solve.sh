@@ -15,6 +15,7 @@ news = open("dataroom/market-news.txt").read()
 peers = [row for row in csv.DictReader(open("dataroom/peers.csv")) if row["company"] not in news]
 multiple = statistics.median(float(row["enterprise_value"]) / float(row["ebitda"]) for row in peers)
 answer = {"multiple": multiple, "enterprise_value": multiple * 28}
+answer["conclusion"] = f"Plover is worth ${multiple * 28:.0f}m at {multiple:.1f}x, leaving out two peers under takeover."
 json.dump(answer, open("answer.json", "w"))
-print(f"Conclusion: Plover is worth ${multiple * 28:.0f}m at {multiple:.1f}x, leaving out two peers under takeover.")
+print("Conclusion:", answer["conclusion"])
 PY

@@ -1,0 +1,173 @@
+"""The judge's read-only tools. No answer is longer than a page, and everything can be reached by paging."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel, Field, ValidationError
+
+from domain.errors import suggest
+from domain.records import Json, digest
+from domain.trajectory import ToolCall
+from graders.documents.document import Picture
+from graders.judge.material import TASK, Material, Source
+
+AROUND_A_HIT = 120
+
+
+class ListSources(BaseModel):
+    """Lists every source, the data room included."""
+
+    start: int = Field(default=0, ge=0, description="The character to start at.")
+
+
+class Read(BaseModel):
+    """Gives a page of a source."""
+
+    source: str
+    at: str = Field(default="", description="A locator to start at, such as `step 200` or `Debt!B4`.")
+    start: int = Field(default=0, ge=0, description="Or the character to start at.")
+
+
+class Search(BaseModel):
+    """Finds text, in any letter case."""
+
+    text: str = Field(pattern=r"\S")
+    source: str = Field(default="", description="By default, all sources.")
+    skip: int = Field(default=0, ge=0, description="How many hits to pass over.")
+
+
+class Look(BaseModel):
+    """Shows an image, or a page that has no text."""
+
+    source: str
+    at: str = Field(default="", description="Its locator.")
+
+
+TOOLS: dict[str, type[BaseModel]] = {"list": ListSources, "read": Read, "search": Search, "look": Look}
+
+
+def tool_definition(name: str, arguments: type[BaseModel]) -> Json:
+    """With nested schemas written in place, since not every provider follows references."""
+    schema = arguments.model_json_schema()
+    nested = schema.pop("$defs", {})
+
+    def plain(value: object) -> object:
+        if isinstance(value, dict):
+            value = nested[value["$ref"].rpartition("/")[2]] if "$ref" in value else value
+            return {key: plain(each) for key, each in value.items() if key != "title"}
+        return list(map(plain, value)) if isinstance(value, list) else value
+
+    return {
+        "type": "function",
+        "function": {"name": name, "description": schema.pop("description"), "parameters": plain(schema)},
+    }
+
+
+@dataclass
+class Lookup:
+    material: Material
+    page: int
+    """In characters."""
+    can_see: bool
+    shown: dict[tuple[str, str], Picture] = field(default_factory=dict)
+    """The pictures that the judge has asked for, by source and locator."""
+
+    @property
+    def tools(self) -> list[Json]:
+        return [tool_definition(name, each) for name, each in TOOLS.items() if self.can_see or each is not Look]
+
+    def opening(self, room: int) -> str:
+        """Whole sources, as far as they fit in `room` characters. It is the same for every criterion."""
+        own = {name: source for name, source in self.material.sources.items() if name not in self.material.dataroom}
+        sections = {"sources": self._paged(self._index(), 0, min(self.page, room // 3))}
+        left = room - len(sections["sources"])
+        for name, source in own.items():
+            if source.text and len(source.text) + len(name) + 30 <= left:
+                sections[name] = source.text
+            elif name == TASK:
+                sections[name] = self._paged(source.text, 0, left // 2)
+            left -= len(sections[name]) + len(name) + 30 if name in sections else 0
+        # No text can hold its own digest, so the agent cannot have written a line that looks like one of these.
+        mark = digest(sections)[:12]
+        body = "\n\n".join(f"=== {mark} {title} ===\n{text}" for title, text in sections.items())
+        return f"Sections start with {mark}. Use the tools for any source that is not here.\n\n{body}"
+
+    async def answer(self, call: ToolCall) -> tuple[str, Picture | None]:
+        if call.name not in TOOLS:
+            return f"There is no such tool. {suggest(call.name, [*TOOLS, 'verdict'])}", None
+        try:
+            asked = TOOLS[call.name].model_validate(
+                {key: each for key, each in call.arguments.items() if each is not None}
+            )
+        except ValidationError as error:
+            return complaint(error), None
+        name = getattr(asked, "source", "")
+        if name not in self.material.names and (name or isinstance(asked, Read | Look)):
+            return f"There is no such source. {suggest(name, self.material.names)}"[: self.page], None
+        match asked:
+            case Read():
+                return self._read(await self.material.source(name), asked), None
+            case Search():
+                sources = {each: await self.material.source(each) for each in ([name] if name else self.material.names)}
+                return self._search(sources, asked), None
+            case Look():
+                return self._look(await self.material.source(name), asked)
+        return self._paged(self._index(), getattr(asked, "start", 0), self.page), None
+
+    def _index(self) -> str:
+        # The data room goes by name alone, so that this reads the same whatever has been opened since.
+        dataroom = self.material.dataroom
+        own = [(name, source) for name, source in self.material.sources.items() if name not in dataroom]
+        return "\n".join([*(f"{name}: {self._about(source)}" for name, source in own), *dataroom])
+
+    def _about(self, source: Source) -> str:
+        remarks = [f"{len(source.text)} characters", *source.notes]
+        if source.pictures:
+            places = ", ".join(picture.locator for picture in source.pictures)
+            remarks.append(f"images to look at: {places}" if self.can_see else f"unread images: {places}")
+        return "; ".join(remarks)
+
+    def _read(self, source: Source, asked: Read) -> str:
+        start = asked.start
+        if asked.at and not start and (start := f"\n{source.text}".find(f"\n[{asked.at}] ")) < 0:
+            return f"There is no {asked.at} in it. Search for some text instead, or give `start`."
+        return self._paged(source.text or self._about(source), start, self.page)
+
+    def _search(self, sources: dict[str, Source], asked: Search) -> str:
+        found: list[str] = []
+        length = 0
+        for number, hit in enumerate(_hits(sources, asked.text)):
+            if number >= asked.skip:
+                if found and length + len(hit) > self.page:
+                    return "\n".join([*found, f"[There are more hits: use skip={number}.]"])
+                found.append(hit[: self.page])
+                length += len(hit)
+        return "\n".join(found) or "No hits."
+
+    def _look(self, source: Source, asked: Look) -> tuple[str, Picture | None]:
+        picture = next((each for each in source.pictures if asked.at in ("", each.locator)), None)
+        if not picture or not self.can_see:
+            return f"There is no such image to look at. The source has: {self._about(source)}"[: self.page], None
+        self.shown[asked.source, picture.locator] = picture
+        return f"The image at {picture.locator} follows.", picture
+
+    @staticmethod
+    def _paged(text: str, start: int, length: int) -> str:
+        end = start + length
+        more = f"\n[{len(text) - end} more characters: use start={end}.]" if end < len(text) else ""
+        return (text[start:end] or "That is past the end.") + more
+
+
+def complaint(error: ValidationError) -> str:
+    return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
+
+
+def _hits(sources: dict[str, Source], text: str) -> Iterator[str]:
+    pattern = re.compile(r"\s+".join(map(re.escape, text.split())), re.IGNORECASE)
+    for name, source in sources.items():
+        for part in source.parts:
+            end = 0
+            while hit := pattern.search(part.text, end):
+                end = hit.end() + AROUND_A_HIT
+                yield f"{name} [{part.locator}]: {part.text[max(hit.start() - AROUND_A_HIT, 0) : end]}"

@@ -1,0 +1,78 @@
+"""Gathers every vote that a judge's settings call for, and makes verdicts of them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from domain.grading import JudgeSettings, Verdict, Vote
+from domain.rubric import Criterion
+from graders.judge.judge import Hearing, NoVerdict, Seat
+from graders.judge.material import Material, gather
+from graders.record import AttemptRecord
+
+HEARINGS_AT_ONCE = 4
+
+Keep = Callable[[Mapping[str, Verdict]], Awaitable[None]]
+"""Stores verdicts, by criterion."""
+
+
+@dataclass
+class Panel:
+    settings: JudgeSettings
+    seats: Sequence[Seat]
+    votes: dict[str, list[Vote]]
+    """By criterion. It starts with those from an earlier grading that did not finish."""
+
+    async def judge(self, criteria: Sequence[Criterion], record: AttemptRecord, keep: Keep) -> None:
+        """Each verdict is kept again after each vote, so that none that was paid for is lost."""
+        material = await gather(record)
+        slots = asyncio.Semaphore(HEARINGS_AT_ONCE)
+        failures: dict[str, str] = {}
+
+        async def hear(seat: Seat, batch: Sequence[Criterion]) -> None:
+            hearing = Hearing(seat, self.settings, material, batch)
+            async with slots:
+                try:
+                    await hearing.hold()
+                except NoVerdict as failure:
+                    failures.update({each.id: f"the judge {seat.name} {failure}" for each in batch})
+            for name, vote in hearing.votes.items():
+                self.votes.setdefault(name, []).append(vote)
+            await keep({each.id: self._verdict(each, failures.get(each.id), material) for each in batch})
+
+        async def sit(seat: Seat) -> None:
+            batches = self._batches(seat, criteria)
+            # The first goes alone, so that the others find the material in the provider's cache.
+            for group in (batches[:1], batches[1:]):
+                await asyncio.gather(*(hear(seat, batch) for batch in group))
+
+        await asyncio.gather(*map(sit, self.seats))
+
+    def _batches(self, seat: Seat, criteria: Sequence[Criterion]) -> list[Sequence[Criterion]]:
+        batches: list[Sequence[Criterion]] = []
+        for round_number in range(self.settings.votes):
+            lacking = [each for each in criteria if self._cast(seat, each) <= round_number]
+            batches += [
+                lacking[start : start + self.settings.batch] for start in range(0, len(lacking), self.settings.batch)
+            ]
+        return batches
+
+    def _cast(self, seat: Seat, criterion: Criterion) -> int:
+        return sum(vote.judge == seat.name for vote in self.votes.get(criterion.id, []))
+
+    def _verdict(self, criterion: Criterion, failure: str | None, material: Material) -> Verdict:
+        """The median, and only once all have voted: a judge that drops out must not shift it."""
+        votes = tuple(self.votes.get(criterion.id, []))
+        if any(self._cast(seat, criterion) < self.settings.votes for seat in self.seats):
+            return Verdict(credit=None, reason=failure or "not every vote is in", votes=votes)
+        credit = median(vote.credit for vote in votes)
+        nearest = min(votes, key=lambda vote: (abs(vote.credit - credit), -vote.credit))
+        all_see = all(seat.can_see for seat in self.seats)
+        unread = [
+            name
+            for name, each in material.sources.items()
+            if each.is_agents and (each.is_unread or (each.pictures and not all_see))
+        ]
+        note = f" (Not read, in whole or part: {', '.join(unread[:10])}.)" if unread else ""
+        return Verdict(credit=credit, reason=nearest.reason + note, evidence=nearest.evidence, votes=votes)

@@ -1,0 +1,92 @@
+"""The commands for grading again, and for checking the graders against people."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from orchestrator.cli.reading import Format, SweepName, open_store, print_json
+from orchestrator.cli.running import JudgeModel, report_on, stoppable
+
+
+def grade(name: SweepName, judge: JudgeModel = None) -> None:
+    """Grade a sweep's stored attempts: what is ungraded or changed, or all for another judge. No agent runs."""
+    from orchestrator.store.location import Location
+    from orchestrator.sweep.regrade import regrade
+
+    with stoppable():
+        regrade(open_store(), name, judge, Location.from_environment())
+    raise Exit(report_on(name))
+
+
+def gradings(
+    name: SweepName,
+    compare: Annotated[tuple[int, int] | None, Option(metavar="N M", help="Show what differs between two.")] = None,
+    format: Format = "table",
+) -> None:
+    """List the rubrics and judges that a sweep has been graded under, or compare two."""
+    from orchestrator.reports.gradings import compare_gradings, list_gradings, print_comparison, print_gradings
+
+    if compare:
+        comparison = compare_gradings(open_store(), name, *compare)
+        print_json(comparison) if format == "json" else print_comparison(comparison)
+    else:
+        listed = list_gradings(open_store(), name)
+        print_json(listed) if format == "json" else print_gradings(listed)
+
+
+def label(
+    attempt: Annotated[str, Argument(metavar="[ATTEMPT]", show_default=False)] = "",
+    criterion: Annotated[str, Argument(metavar="[CRITERION]", show_default=False)] = "",
+    verdict: Annotated[
+        str, Argument(metavar="[VERDICT]", help="met, partial, unmet, or 0 to 1.", show_default=False)
+    ] = "",
+    by: Annotated[str, Option(metavar="NAME", help="Whose verdict it is.", show_default=False)] = "",
+    reason: Annotated[str, Option(show_default=False)] = "",
+    table: Annotated[
+        Path | None, Option(metavar="FILE", help="CSV or xlsx: attempt, criterion, verdict, by, reason.")
+    ] = None,
+) -> None:
+    """Record a person's verdict. It overrides the grader's, which is kept."""
+    from domain.errors import BadInput
+    from orchestrator.labels import Given, add_labels, read_labels
+    from orchestrator.store.location import Location
+    from orchestrator.store.writer import Writer
+
+    if attempt if table else not verdict:
+        raise BadInput("give either ATTEMPT CRITERION VERDICT, or --table FILE.")
+    open_store()
+    given = (
+        read_labels(table, by, reason)
+        if table
+        else [Given("the command line", attempt, criterion, verdict, by, reason)]
+    )
+    added = add_labels(Writer(Location.from_environment()), given)
+    print(f"Recorded {added} new labels, of {len(given)} given.", file=sys.stderr)
+
+
+def agreement(
+    source: Annotated[str, Argument(metavar="NAME|FILE", help="A sweep, or a table with a column for each rater.")],
+    raters: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[REFERENCE OTHER]", help="Two of the judges, people or columns. For a sweep, all by default."
+        ),
+    ] = None,
+    format: Format = "table",
+) -> None:
+    """Measure how far judges and people agree."""
+    from domain.errors import BadInput
+    from orchestrator.reports import agreement as measuring
+
+    is_table = Path(source).suffix.lower() in (".csv", ".tsv", ".xlsx")
+    if (raters or is_table) and len(set(raters or ())) != 2:
+        raise BadInput("name two different raters, the reference first, as in `tieout agreement FILE human judge`.")
+    items = (
+        measuring.items_in_table(Path(source), raters or ())
+        if is_table
+        else measuring.items_in_sweep(open_store(), source)
+    )
+    pairs = measuring.agreement(items, raters or ())
+    print_json(pairs) if format == "json" else measuring.print_agreement(pairs)

@@ -1,0 +1,35 @@
+"""Each attempt's score as reports give it: the grader's verdicts, with people's labels over them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from domain.grading import Label
+from domain.rubric import Criterion
+from graders.scoring import score
+from orchestrator.store.reader import Entry, Reader
+
+StoredLabels = Sequence[tuple[str, Label]]
+"""A try's labels, oldest first, each with the meaning that its criterion then had."""
+
+
+def labels_on(criterion: Criterion, labels: StoredLabels) -> list[Label]:
+    return [label for meaning, label in labels if label.criterion == criterion.id and meaning == criterion.meaning]
+
+
+def scored_entries(reader: Reader, sweep: str, attempt_id: str | None = None) -> list[Entry]:
+    """One that does not count has no score. One that no grader has seen yet has the widest bounds."""
+    rubrics, labels = reader.rubrics(sweep), reader.labels(sweep, attempt_id)
+    verdicts = reader.verdicts(sweep, attempt_id) if labels else {}
+
+    def scored(entry: Entry) -> Entry:
+        if not entry.outcome.counts or (entry.score and entry.try_id not in labels):
+            return entry
+        rubric = rubrics[entry.task]
+        credits = {name: verdict.credit for name, verdict in verdicts.get(entry.grading_id, {}).items()}
+        for criterion in rubric.criteria:
+            if given := labels_on(criterion, labels.get(entry.try_id, ())):
+                credits[criterion.id] = given[-1].credit
+        is_graded = all(credits.get(criterion.id) is not None for criterion in rubric.criteria)
+        return replace(entry, score=score(rubric, credits), is_graded=is_graded)
+
+    return list(map(scored, reader.entries(sweep, attempt_id)))

@@ -1,0 +1,52 @@
+"""Grades a stored sweep again, under its tasks' present rubrics or another judge. No agent runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from adapters.benchmarks.files import read_yaml
+from adapters.benchmarks.task_folder import load_task
+from domain.errors import BadInput, located
+from domain.task import Task
+from orchestrator.logs import configure_logs
+from orchestrator.store.location import Location
+from orchestrator.store.reader import Reader
+from orchestrator.sweep.config import SweepFile, resolve_judge
+from orchestrator.sweep.plan import check_models, check_task, private_paths
+from orchestrator.sweep.run import do_what_is_missing, register, writing_to
+from orchestrator.sweep.site import RunSettings
+from sandboxes import toolkit
+from sandboxes.cache import default_cache
+from sandboxes.choose import load_backend
+
+
+def regrade(reader: Reader, name: str, judges: Sequence[str] | None, location: Location) -> None:
+    """The sweep's file and task folders are read again where they still exist. Otherwise the store's copies serve."""
+    configure_logs()
+    stored = reader.sweep(name).settings
+    overrides = stored["overrides"] | ({"judge": list(judges)} if judges else {})
+    file = Path(stored["file"]) if stored["file"] and Path(stored["file"]).is_file() else None
+    given = read_yaml(file) if file else stored["written"]
+    with located(file or f"sweep '{name}'"):
+        written = SweepFile.model_validate(given | overrides if isinstance(given, dict) else given)
+        judge = resolve_judge(written)
+        credentials = check_models(written, [], judge)
+    tasks = list(map(_as_it_is_now, reader.tasks(name)))
+    private, cache = [*private_paths(location, tasks), Path.home()], default_cache()
+    backend = load_backend(reader.settings(reader.entries(name)[0].id)["sandbox"], cache, private)
+    settings = RunSettings(name, written, judge, backend, toolkit.install(cache), private, credentials)
+    with writing_to(location) as writer:
+        described = stored | {"overrides": overrides, "judge": judge and judge.described()}
+        register(writer, settings, described, tasks, attempts=None)
+        do_what_is_missing(writer, settings, location, tasks, attempts=[])
+
+
+def _as_it_is_now(stored: Task) -> Task:
+    if not stored.folder.is_dir():
+        return stored
+    task = check_task(load_task(stored.folder))
+    if task.version != stored.version:
+        raise BadInput(
+            f"the instruction or data room of {task.folder} has changed since its attempts ran, so its rubric may "
+            "not fit them. Undo that change, or use `tieout run` for new attempts."
+        )
+    return task.model_copy(update={"name": stored.name})

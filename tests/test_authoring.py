@@ -1,0 +1,190 @@
+"""What task authors use: `init`, `check`, rubrics as tables, and the checks `schema`, `set` and `script`."""
+
+import json
+
+import openpyxl
+import pytest
+
+from adapters.benchmarks.rubric_table import read_rubric_table
+from domain.errors import BadInput
+from graders.checks import load_check
+from orchestrator.demo.analysts import TASKS
+from tests.lab import shared_data, statuses
+
+
+def test_init_writes_a_task_that_passes_check_as_the_demos_do(lab):
+    lab.tieout("init", "mine")
+    assert "not empty" in lab.tieout("init", "mine", status=2).stderr
+    assert "8 of 8 tasks passed" in lab.tieout("check", "mine", TASKS, "--sandbox", "bubblewrap").stdout
+    assert not lab.location.folder.exists()
+
+
+def test_check_finds_what_is_wrong_with_tasks(lab):
+    source = shared_data("ib-bench/tasks/e-014")
+    cells = [
+        {"id": name, "text": each["description"], "weight": each["points"]}
+        | (
+            {
+                "check": {"type": "cell", "file": "output.xlsx"}
+                | {k: each[k] for k in ("sheet", "cell", "expected", "tolerance")}
+            }
+            if "cell" in each
+            else {}
+        )
+        for name, each in json.loads((source / "rubric.json").read_text())["criteria"].items()
+    ]
+    lab.task(
+        "e-014",
+        cells,
+        {"dataroom/input.xlsx": (source / "input.xlsx").read_bytes()},
+        (source / "prompt.md").read_text(),
+    )
+    criteria = [
+        {"id": "ebitda", "text": "EBITDA is $41.2m.", "check": {"type": "number", "expected": 41.2}},
+        {
+            "id": "pension",
+            "dimension": "judgment",
+            "text": "Names it.",
+            "check": {"type": "contains", "text": "pension"},
+        },
+    ]
+    files = {"dataroom/terms.md": "The pension is debt.", "solution/solve.sh": "echo 45"}
+    lab.task("leaky", criteria, files, "Confirm that EBITDA is 41,200 (USD thousands).")
+    done = lab.tieout("check", "tasks", "--sandbox", "bubblewrap", "--format", "json", status=1)
+    workbook, leaky = json.loads(done.stdout)
+    assert workbook["problems"] == [
+        "handing the input back earns 45 of 100 points, by "
+        "cash_equivalents_fy2025, total_liabilities_fy2025, total_equity_fy2025."
+    ]
+    assert leaky["problems"] == [
+        "the reference solution fails 'ebitda': final message gives 45, not 41.2",
+        "dumping the data room earns 1 of 2 points, by pension.",
+        "the instruction gives away 'ebitda': it holds 41,200 (USD thousands).",
+    ]
+
+
+CLEAN = """id,text,dimension,weight,critical,depends_on,check,file,expected,tolerance
+ebitda,"EBITDA is $41.2m, as adjusted.",output,3,yes,,number,a.txt,41.2,1%
+why,Says why.,judgment,-0.5,no,ebitda,,,,
+"""
+
+
+def summary(path):
+    criteria = read_rubric_table(path).criteria
+    return [(each.model_dump(exclude={"check"}), each.check and load_check(each.check)) for each in criteria]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Rubric for Larch,,,\n\n" + CLEAN.replace("\nwhy", "\n,,,,\n\nwhy") + ",,,\n",
+        "ID;Criterion;Dimension;Points;Critical?;Depends on;Check;File;Expected;Tolerance;Notes\n"
+        "ebitda;EBITDA is $41.2m, as adjusted.;Output;3;Y;;Number;a.txt;41,2;1%;From the QoE\n"
+        "why;Says why.;Judgement;(0,5);FALSE;ebitda;;;;;\n",
+        "id\ttext\tdimension\tweight\tcritical\tdepends_on\tcheck\n"
+        "ebitda\tEBITDA is $41.2m, as adjusted.\t\t3\tx\t\t{type: number, file: a.txt, expected: 41.2, tolerance: 1%}\n"
+        "why\tSays why.\tjudgment\t\u22120.5\t\tebitda\n",
+    ],
+)
+def test_a_rubric_table_as_people_save_it(lab, table):
+    clean = summary(lab.write("clean.csv", CLEAN))
+    assert (clean[0][1].expected, clean[0][0]["critical"], clean[1][0]["weight"]) == (41.2, True, -0.5)
+    assert summary(lab.write("saved.csv", table)) == clean
+
+
+def test_a_rubric_as_a_workbook_is_a_tasks_rubric(lab):
+    book = openpyxl.Workbook()
+    book.active["A1"] = "A cover sheet"
+    sheet = book.create_sheet()
+    for row in (
+        ["Rubric"],
+        CLEAN.splitlines()[0].split(","),
+        ["ebitda", "EBITDA is $41.2m, as adjusted.", "output", 3, True, None, "number", "a.txt", 41.2, 0.01],
+        ["why", "Says why.", "judgment", -0.5, False, "ebitda"],
+    ):
+        sheet.append(row)
+    sheet["J3"].number_format = "0%"
+    lab.task()
+    book.save(lab.folder / "tasks/task/rubric.xlsx")
+    assert summary(lab.folder / "tasks/task/rubric.xlsx") == summary(lab.write("clean.csv", CLEAN))
+    with pytest.raises(BadInput, match="Keep one"):
+        lab.plan("nop")
+    (lab.folder / "tasks/task/rubric.yaml").unlink()
+    assert [each.id for each in lab.plan("nop").tasks[0].rubric.criteria] == ["ebitda", "why"]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (CLEAN.replace("41.2,1%", '"41,200",1%'), "row 2: '41,200' under expected could be"),
+        ("text;check;expected\nIs right.;number;1.234", "row 2: '1.234' under expected could be"),
+        (CLEAN.replace("weight", "wieght"), "unknown column 'wieght'. Did you mean 'weight'"),
+        (CLEAN.replace("yes", "maybe"), "neither yes nor no"),
+        (CLEAN.replace("number", ""), "row 2: it has .* but no check"),
+        (CLEAN.replace('"', ""), "row 2 has more cells"),
+        (CLEAN + ",,,2.5\n", "row 4: it has no text"),
+        ('id,text\na,"Never closed\nb,Second\n', "quote mark"),
+        ("a,b\n1,2\n", "no row names the columns text"),
+    ],
+)
+def test_a_rubric_table_that_is_unclear_is_refused(lab, table, message):
+    with pytest.raises(BadInput, match=message):
+        read_rubric_table(lab.write("rubric.csv", table))
+
+
+async def test_schema_and_set(lab):
+    peers = {"type": "set", "file": "a.json", "path": "peers"}
+    shape = {"type": "object", "required": ["peers"], "properties": {"peers": {"type": "array"}}}
+    checks = {
+        "fits": {"type": "schema", "file": "a.json", "matches": shape},
+        "misfits": {"type": "schema", "file": "a.json", "path": "peers", "matches": {"maxItems": 2}},
+        "unfetched": {"type": "schema", "file": "a.json", "matches": {"$ref": f"{lab.provider.url}/schema"}},
+        "same": peers | {"expected": ["curlew", "Avocet", "Bittern Bakeries"]},
+        "padded": peers | {"expected": ["Avocet"]},
+        "partly": peers | {"expected": ["Avocet", "Dunlin"], "partial": True},
+        "bullets": {"type": "set", "expected": ["Avocet", "Curlew"]},
+    }
+    lab.task(criteria=[{"id": name, "text": "t", "check": check} for name, check in checks.items()])
+    answer = json.dumps({"peers": ["Avocet", "Bittern  bakeries", "Curlew"]})
+    attempt = await lab.run(f"$ echo '{answer}' >a.json; printf -- '- Avocet\\n- Curlew.\\n'")
+    assert [each["credit"] for each in attempt["verdicts"]] == [1, 0, None, 1, 0, 0.25, 1]
+    assert attempt["verdicts"][5]["reason"].endswith("lacks dunlin and wrongly has bittern bakeries, curlew")
+
+
+async def test_a_script_gets_deliverables_and_trajectory_and_its_failure_is_no_score(lab, sandbox):
+    scripts = {
+        "good.py": """
+import json, sys
+steps = json.load(open("/logs/agent/trajectory.json"))["steps"]
+paths = ("a.txt", "dataroom/in.txt", "/tests/gold.txt", "/logs/agent/final_message.txt")
+seen = [open(path).read().strip() for path in paths]
+tool = steps[-1]["tool_calls"][0]["function_name"]
+interfaces = [line for line in open("/proc/net/dev") if "eth" in line or "docker" in line]
+print("A line of its own.")
+print(json.dumps({"credit": 0.5, "reason": f"{seen} {tool} {sys.argv[1]} {interfaces}"}))
+""",
+        "bare.sh": "echo 1",
+        "fails.py": "print(1); raise SystemExit(3)",
+        "silent.sh": "true",
+        "wild.sh": "echo 7",
+        "slow.sh": "sleep 1000; echo 1",
+        "hungry.py": "bytearray(b'x' * 2**30); print(1)",
+    }
+    limits = {"slow.sh": {"seconds": 0.5}, "hungry.py": {"memory_mb": 200}}
+    criteria = [
+        {
+            "id": name,
+            "text": "t",
+            "check": {"type": "script", "run": f"tests/{name}", "args": "x"} | limits.get(name, {}),
+        }
+        for name in scripts
+    ]
+    files = {f"tests/{name}": text for name, text in scripts.items()} | {
+        "tests/gold.txt": "gold",
+        "dataroom/in.txt": "in",
+    }
+    lab.task(criteria=criteria, files=files)
+    attempt = await lab.run("$ echo made >a.txt; echo 'print(1); exit()' >json.py; echo said", network="public")
+    assert list(statuses(attempt).values()) == ["partial", "met", *["ungraded"] * 5]
+    assert attempt["verdicts"][0]["reason"] == "['made', 'in', 'gold', 'said'] shell x []"
