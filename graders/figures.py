@@ -45,6 +45,7 @@ UNIT = "|".join(UNITS).replace("|'?000s?", "")
 STATED_SCALE = (
     rf"\({GAP}(?:in )?(?:{CURRENCY}{GAP})?(?:in )?(?P<stated>{'|'.join(list(UNITS)[:4])})(?: of)?(?: {CURRENCY})?\)"
 )
+SCALE_BEFORE = re.compile(rf"{STATED_SCALE} *[:=|] *$", re.IGNORECASE)
 DIGITS = r"(?:\d{1,3}(?:[,'\u00a0\u202f]\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
 FIGURE = re.compile(
     # Dates, times, and digits inside a name are matched only to be passed over.
@@ -77,4 +78,6 @@ def find_figures(text: str) -> Iterator[Figure]:
             number = -number
         start = match.start() + bool(match["outer"] and not closed)
         end = match.end() - bool(closed and not opened and match[0].endswith(")") and not match["stated"])
-        yield Figure(text[start:end], number, parse_unit(match["unit"] or match["stated"] or ""), start, end)
+        heading = SCALE_BEFORE.search(text, max(start - 40, 0), start)
+        unit = match["unit"] or match["stated"] or (heading["stated"] if heading else "")
+        yield Figure(text[start:end], number, parse_unit(unit), start, end)

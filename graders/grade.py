@@ -30,7 +30,8 @@ def verdict_key(criterion: Criterion, tests: Files, judge: Judge | None) -> str:
         judge.batch,
         judge.vision,
     )
-    return digest(VERSION, criterion.text, criterion.guidance, criterion.dimension, criterion.is_pitfall, judged_by)
+    asked = criterion.meaning, criterion.guidance, criterion.dimension, criterion.may_rest_on_absence
+    return digest(VERSION, asked, judged_by)
 
 
 def grading_version(task: Task, judge: Judge | None) -> str:

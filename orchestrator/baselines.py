@@ -63,9 +63,11 @@ def _fitted(attempt: Attempt) -> Attempt:
             alike.sort(key=lambda path: PurePosixPath(path).name != PurePosixPath(target).name)
             lines += [shlex.join(["cp", source, f"./{target}"]) for source in alike[:1]]
     elif name == DUMP:
-        lines.append(
-            f"grep -rhI '' dataroom | {shlex.join(['tee', *(f'./{path}' for path in asked if path not in inputs)])}"
-        )
+        program = Path(__file__).with_name("dump_dataroom.py").read_text()
+        outputs = [f"./{path}" for path in asked if path not in inputs]
+        # A task's own image may have no Python, or not the libraries.
+        plainly = f"grep -rhI '' dataroom | {shlex.join(['tee', *outputs])}"
+        lines.append(f"{shlex.join(['python3', '-c', program, *outputs])} || {plainly}")
     change = (
         {"harness": "oracle", "options": {}}
         if name == REFERENCE

@@ -65,7 +65,7 @@ class Sandbox:
     async def relay(self) -> str:
         """Opens a loopback port inside that leads to the gateway's socket, and gives its URL."""
         listen, connect = (
-            "TCP-LISTEN:0,bind=127.0.0.1,fork,backlog=128,nodelay",
+            "TCP4-LISTEN:0,bind=127.0.0.1,fork,backlog=128,nodelay",
             f"UNIX-CONNECT:{IO}/{GATEWAY_SOCKET}",
         )
         relay = await self.spawn([*toolkit.command("socat"), "-d", "-d", "-b", "65536", listen, connect])

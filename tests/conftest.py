@@ -8,6 +8,7 @@ import docker
 import pytest
 from hypothesis import settings
 
+from orchestrator.logs import configure_logs
 from tests.lab import Lab, need
 from tests.provider import Provider
 
@@ -32,6 +33,7 @@ def provider():
 
 @pytest.fixture
 def lab(tmp_path, monkeypatch, provider):
+    configure_logs()
     monkeypatch.setenv("PROVIDER_KEY", provider.key)
     return Lab(tmp_path, provider)
 

@@ -1,7 +1,9 @@
 """What task authors use: `init`, `check`, rubrics as tables, and the checks `schema`, `set` and `script`."""
 
+import io
 import json
 
+import docx
 import openpyxl
 import pytest
 
@@ -48,7 +50,10 @@ def test_check_finds_what_is_wrong_with_tasks(lab):
             "check": {"type": "contains", "text": "pension"},
         },
     ]
-    files = {"dataroom/terms.md": "The pension is debt.", "solution/solve.sh": "echo 45"}
+    terms, saved = docx.Document(), io.BytesIO()
+    terms.add_paragraph("The pension is debt.")
+    terms.save(saved)
+    files = {"dataroom/terms.docx": saved.getvalue(), "solution/solve.sh": "echo 45"}
     lab.task("leaky", criteria, files, "Confirm that EBITDA is 41,200 (USD thousands).")
     done = lab.tieout("check", "tasks", "--sandbox", "bubblewrap", "--format", "json", status=1)
     workbook, leaky = json.loads(done.stdout)
@@ -78,6 +83,7 @@ def summary(path):
     "table",
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Criteria,,\n" + CLEAN,
         "Rubric for Larch,,,\n\n" + CLEAN.replace("\nwhy", "\n,,,,\n\nwhy") + ",,,\n",
         "ID;Criterion;Dimension;Points;Critical?;Depends on;Check;File;Expected;Tolerance;Notes\n"
         "ebitda;EBITDA is $41.2m, as adjusted.;Output;3;Y;;Number;a.txt;41,2;1%;From the QoE\n"
@@ -125,6 +131,8 @@ def test_a_rubric_as_a_workbook_is_a_tasks_rubric(lab):
         (CLEAN.replace('"', ""), "row 2 has more cells"),
         (CLEAN + ",,,2.5\n", "row 4: it has no text"),
         ('id,text\na,"Never closed\nb,Second\n', "quote mark"),
+        ("text,points\nIs right.,5\nTotal,5\n", "row 3: it is a total"),
+        ("text,,id\nUses hindsight.,-2,a\n", "no heading"),
         ("a,b\n1,2\n", "no row names the columns text"),
     ],
 )

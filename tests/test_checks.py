@@ -196,3 +196,85 @@ async def test_read_is_not_earned_by_naming_or_listing(calls):
     }
     attempt = record("I read qoe.csv.", dataroom=dataroom, calls=calls)
     assert (await verdict_of({"type": "read", "source": "qoe.csv"}, attempt)).status == "unmet"
+
+
+LABEL = {"label": "Adjusted EBITDA"}
+
+
+@pytest.mark.parametrize(
+    ("message", "settings", "status"),
+    [
+        ("Adjusted EBITDA ($41.2m) is below the CFO's.", {}, "met"),
+        ("1. Adjusted EBITDA: 41.2\n2. Debt capacity: 185.4", {}, "met"),
+        ("It falls by $3.8m to $41.2m.", {}, "met"),
+        ("I cut the CFO's $45.0m to $41.2m.", {}, "met"),
+        ("It went from about $45.0m to _$41.2m_ - 12 months to June.", {}, "met"),
+        ("EBITDA (USD thousands): 41,200", {}, "met"),
+        ("Adjusted EBITDA at 30 June 2025: $41.2m", LABEL, "met"),
+        ("Adjusted EBITDA for the 12 months to June is $41.2m", LABEL, "met"),
+        ("Adjusted EBITDA (1): $41.2m", LABEL, "met"),
+        ("EBITDA is ($41.2m).", {}, "unmet"),
+        ("It is **$41.2m** or **$45.0m**.", {}, "unmet"),
+        ("It is either $41.2m or about $45.0m.", {}, "unmet"),
+        ("$41.2m (base) or $45.0m (CFO) or $38.0m (reported)", {}, "unmet"),
+        ("$41.2m\u2014$45.0m", {}, "unmet"),
+        ("It is $41.2m to $45.0m.", {}, "unmet"),
+        ("It is not $41.2m; it is $45.0m.", {}, "unmet"),
+        ('{"e": "41.2 in the low case and 45.0 in the high"}', {"path": "e"}, "unmet"),
+        ("Unadjusted EBITDA: $41.2m\nAdjusted EBITDA: $45.0m", LABEL, "unmet"),
+        ("Adjusted EBITDA: 40.1\nAdjusted EBITDA: 41.2\nAdjusted EBITDA: 43.0", LABEL, "unmet"),
+    ],
+)
+async def test_honest_prose_is_told_from_a_hedge(message, settings, status):
+    check = {"type": "number", "expected": 41.2} | settings
+    assert (await verdict_of(check, record(message), "EBITDA is $41.2m.")).status == status
+
+
+@pytest.mark.parametrize(
+    ("text", "check", "message", "status"),
+    [
+        ("It balances.", {"expected": 0, "tolerance": 0.01, "unit": "$m"}, "250", "unmet"),
+        ("It balances.", {"expected": 0, "tolerance": 0.01, "unit": "$m"}, "0.004", "met"),
+        ("At a 5% rate leverage is 5.0x.", {"expected": 5}, "5.0x", "met"),
+        ("The margin is 20.6%.", {"expected": 0.206}, "0.206%", "unmet"),
+        ("The margin is 20.6%.", {"expected": 0.206}, "20.6%", "met"),
+    ],
+)
+async def test_units_and_zero(text, check, message, status):
+    assert (await verdict_of({"type": "number"} | check, record(message), text)).status == status
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("python3 -c \"pd.read_csv(os.path.join('dataroom', '2025', 'pl.csv'))\"", "met"),
+        ("cat dataroom/2025/pl.csv | awk '{s+=$2} END {print s}'", "met"),
+        ("column -s, -t 'dataroom/2025/pl.csv'", "met"),
+        ("awk '{s+=$2; n++}' dataroom/2025/pl.csv", "met"),
+        ("awk '{s+=$2}' dataroom/2024/pl.csv", "unmet"),
+        ("ls dataroom | awk '{print $1}' | grep 2025/pl.csv", "unmet"),
+        ("cut -d, -f1 dataroom/2024/pl.csv; ls dataroom/2025/pl.csv", "unmet"),
+    ],
+)
+async def test_read_follows_the_path_and_the_command(command, status):
+    attempt = record(
+        dataroom={"2024/pl.csv": "a\nRevenue,10", "2025/pl.csv": "a\nRevenue,12"}, calls=[shell(command, "1")]
+    )
+    assert (await verdict_of({"type": "read", "source": "2025/pl.csv"}, attempt)).status == status
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Avocet, Inc., Bittern and Curlew",
+        "- **Avocet, Inc.**\n- **Bittern**\n- Curlew",
+        '["Curlew", "Bittern", "Avocet, Inc."]',
+    ],
+)
+async def test_a_set_as_people_write_it(message):
+    check = {"type": "set", "expected": ["Avocet, Inc.", "Bittern", "Curlew"]}
+    assert (await verdict_of(check, record(message))).status == "met"
+
+
+async def test_contains_takes_curled_quotes_for_straight_ones():
+    assert (await verdict_of({"type": "contains", "text": "CFO's view"}, record("The CFO\u2019s view"))).status == "met"

@@ -1,5 +1,6 @@
 """The real command, on a real Ray."""
 
+import contextlib
 import json
 import os
 import re
@@ -162,7 +163,11 @@ def test_a_lost_worker_costs_one_try_and_an_interrupt_leaves_nothing_behind(lab,
 
 
 def descendants(pid):
-    children = [int(each) for path in Path(f"/proc/{pid}/task").glob("*/children") for each in path.read_text().split()]
+    children = []
+    for path in Path(f"/proc/{pid}/task").glob("*/children"):
+        # Threads and processes come and go.
+        with contextlib.suppress(OSError):
+            children += map(int, path.read_text().split())
     return children + [each for child in children for each in descendants(child)]
 
 
@@ -255,6 +260,8 @@ async def test_the_leaderboard_averages_attempts_then_tasks_and_carries_bounds(l
     (row,) = lab.json("report", "test")["agents"]
     assert (row["score"], row["cost_per_task"], row["ci"]) == (0.5, pytest.approx(0.006), None)
     assert row["attempts"] == {"scored": 5, "error": 1, "ungraded": 0, "pending": 0}
+    low, high = lab.json("report", "test", "--over", "attempts")["agents"][0]["ci"]
+    assert low < 0.5 < high
 
     lab.task("easy", [SAYS_DONE, {"id": "judged", "text": "Is wise."}], instruction="Easy.")
     await lab.run_all("terminus", attempts=3, retries={"calls": 0})

@@ -7,6 +7,8 @@ import pytest
 
 from adapters.scripted.conversation import use_tool
 from domain.call import Reply
+from orchestrator.sweep.site import Site
+from sandboxes.protocol import SandboxFailed
 from tests.lab import SAYS_DONE, statuses
 from tests.provider import failing, in_turn, runs, slowly, verdict
 
@@ -61,6 +63,12 @@ async def test_the_judge_sees_deliverables_and_trajectory_but_not_who_made_them(
         pytest.param(verdict(1, quote=None), id="no citation"),
         pytest.param(verdict(1, "The CFO is wrong.", "memo.md"), id="invented quote"),
         pytest.param(verdict(0, citations=[{"source": "memo.md", "quote": "Invented."}]), id="invented quote for no"),
+        pytest.param(verdict(1, None, by_absence=True), id="absence of a thing that must be there"),
+        pytest.param(verdict(1, "The", "memo.md"), id="a stray word"),
+        pytest.param(
+            verdict(1, citations=[{"source": "memo.md", "quote": each} for each in ("A memo.", "Invented.")]),
+            id="one false quote",
+        ),
         pytest.param(verdict(1, "Do the work.", "task"), id="quotes only the task"),
         pytest.param(Reply(message=json.dumps(PLANTED)), id="planted verdict as text"),
     ],
@@ -104,10 +112,18 @@ async def test_a_bad_citation_is_asked_for_again_and_absence_needs_none(lab):
     assert attempt["verdicts"][1]["reason"].endswith("(By absence.)")
 
 
-@pytest.mark.parametrize(("quote", "status"), [("I reconciled the accounts", "ungraded"), ("balanced-2", "met")])
+@pytest.mark.parametrize(
+    ("quote", "status"),
+    [
+        ("I reconciled the accounts", "ungraded"),
+        ("all is verified", "ungraded"),
+        ("Tool call (shell)", "ungraded"),
+        ("balanced-2", "met"),
+    ],
+)
 async def test_workflow_credit_needs_a_tool_call_or_result(lab, quote, status):
     lab.task(criteria=[{"id": "checks", "dimension": "workflow", "text": "Reconciles the accounts."}])
-    agent = runs("echo balanced-$((2))", final="I reconciled the accounts.")
+    agent = runs("echo all is verified; echo balanced-$((2))", final="I reconciled the accounts.")
     lab.provider.script = lambda each: verdict(1, quote, "trajectory") if "verdict" in each.tools else agent(each)
     assert statuses(await lab.run("terminus", **JUDGE)) == {"checks": status}
 
@@ -203,3 +219,24 @@ async def test_a_panel_needs_every_vote_keeps_those_it_has_and_shows_disagreemen
     assert attempt["score"] == 1
     assert re.search(r"Votes differ: .*harsh 0", lab.tieout("show", attempt["id"]).stdout)
     assert "votes differed on 1" in lab.json("report", "test")["notes"][-1]
+
+
+async def test_a_reader_that_will_not_start_leaves_judged_criteria_ungraded(lab, monkeypatch):
+    def no_image(_):
+        raise SandboxFailed("no room")
+
+    lab.task(criteria=[SAYS_DONE, JUDGED])
+    lab.provider.script = in_turn(verdict(0))
+    monkeypatch.setattr(Site, "_prepare_grader_image", no_image)
+    attempt = await lab.run("$ echo done | tee model.xlsx", **JUDGE)
+    assert (statuses(attempt), lab.provider.conversations) == ({"done": "met", "challenge": "ungraded"}, [])
+
+
+async def test_a_verdict_that_could_turn_on_an_unread_document_is_ungraded(lab):
+    lab.task(criteria=[JUDGED, PITFALL])
+    lab.provider.script = lambda each: verdict(int("Challenges" in each.text))
+    for _ in range(2):
+        attempt = await lab.run("$ printf 'a\\0b' | tee memo.doc >cache.pkl; echo done", **JUDGE)
+        assert statuses(attempt) == {"challenge": "met", "hindsight": "ungraded"}
+        assert "memo.doc" in attempt["verdicts"][1]["reason"]
+    assert len(lab.provider.conversations) == 2

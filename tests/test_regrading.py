@@ -82,8 +82,8 @@ async def test_a_label_overrides_without_erasing(lab):
     assert "needs an attempt, a name and a reason" in lab.tieout("label", attempt["id"], "done", "met", status=2).stderr
 
     # A label is about what the criterion said.
-    lab.task(criteria=[SAYS_DONE, JUDGED | {"text": "Challenges anyone."}, PITFALL | {"weight": -3}])
-    assert statuses(await lab.run(WORK, **JUDGE)) == {"done": "met", "challenge": "met", "hindsight": "unmet"}
+    lab.task(criteria=[SAYS_DONE, JUDGED | {"text": "Challenges anyone."}, PITFALL | {"weight": -3, "id": "renamed"}])
+    assert statuses(await lab.run(WORK, **JUDGE)) == {"done": "met", "challenge": "met", "renamed": "unmet"}
 
 
 CLEAN = """attempt,criterion,verdict,by,reason

@@ -188,3 +188,10 @@ def test_bubblewrap_hides_private_folders_that_lie_among_the_system_folders():
     assert "--tmpfs /usr/share" in arguments
     assert "/usr/share/doc" not in arguments
     assert "/var" not in arguments
+
+
+async def test_a_delivered_workbook_is_recalculated_in_a_graders_sandbox(lab, sandbox):
+    check = {"type": "cell", "file": "model.xlsx", "cell": "B1", "expected": 185.4, "must_be_formula": True}
+    lab.task(criteria=[{"id": "debt", "text": "Debt is 4.5x.", "check": check}])
+    build = "import openpyxl; b = openpyxl.Workbook(); b.active.append([41.2, '=A1*4.5']); b.save('model.xlsx')"
+    assert (await lab.run(f'$ python -c "{build}"'))["score"] == 1

@@ -60,7 +60,7 @@ async def test_a_long_paste_arrives_whole(lab):
 
 async def test_programs_can_be_waited_for_typed_into_and_interrupted(lab, sandbox):
     lab.provider.script = in_turn(
-        reply("read -r name; echo hello-$name; sleep 1000\n", "world\n", duration=0.5),
+        reply("read -r name; echo hello-$name; sleep 1000\n", "world\n", duration=1.5),
         reply("C-c", "clear; echo back$((1))\n"),
         DONE,
     )

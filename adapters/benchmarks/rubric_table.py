@@ -1,13 +1,15 @@
 """A rubric as a table, one criterion a row."""
 
+import difflib
 import re
 from pathlib import Path
 
+import structlog
 import yaml
 
 from adapters.benchmarks.files import Loader
 from adapters.benchmarks.tables import Row, column_name, read_table
-from domain.errors import BadInput, located, suggest
+from domain.errors import BadInput, located
 from domain.records import Json
 from domain.rubric import Criterion, Rubric
 
@@ -22,23 +24,34 @@ CHECK_COLUMNS = {
     *("file", "path", "sheet", "cell", "label", "source"),
     *("expected", "tolerance", "unit", "pattern", "find", "must_be_formula"),
 }
-IGNORED_COLUMNS = {"notes", "note", "comments", "comment"}
+COLUMNS = {*Criterion.model_fields, *CHECK_COLUMNS}
 YES = {"yes", "y", "true", "1", "x", "critical"}
 NO = {"no", "n", "false", "0", "-"}
 
+log = structlog.get_logger()
+
 
 def read_rubric_table(path: Path) -> Rubric:
-    criteria = [_criterion(row, number) for number, row in enumerate(read_table(path, ["text"], ALIASES), 1)]
+    rows = read_table(path, ["text"], ALIASES, COLUMNS)
+    if others := sorted({name for row in rows for name in row.cells} - COLUMNS):
+        for name in others:
+            for meant in difflib.get_close_matches(name, COLUMNS, n=1, cutoff=0.75):
+                raise BadInput(f"{path}: unknown column '{name}'. Did you mean '{meant}'?")
+        log.warning(f"{path}: these columns play no part in grading: {', '.join(others)}.", show=True)
+    criteria = [_criterion(row, number) for number, row in enumerate(rows, 1)]
     with located(path):
         return Rubric(criteria=tuple(criteria))
 
 
 def _criterion(row: Row, number: int) -> Criterion:
-    cells: Json = {name: text for name, text in row.cells.items() if name not in IGNORED_COLUMNS}
+    cells: Json = {name: text for name, text in row.cells.items() if name in COLUMNS}
     cells |= {name: row.number(name) for name in ("weight", "expected", "tolerance") if name in cells}
     with located(row.place):
-        for name in cells.keys() - (valid := {*Criterion.model_fields, *CHECK_COLUMNS}):
-            raise BadInput(f"unknown column '{name}'. {suggest(name, valid | {'notes'})}")
+        if any(
+            re.fullmatch(r"(sub|grand )?totals?( points)?:?", cells.get(name, ""), re.IGNORECASE)
+            for name in ("id", "text")
+        ):
+            raise BadInput("it is a total, not a criterion. Remove the row.")
         if "text" not in cells:
             raise BadInput("it has no text for a criterion. Fill that in, or remove the row.")
         settings = {

@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,14 +48,20 @@ def column_name(heading: str) -> str:
     return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
 
 
-def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str]) -> list[Row]:
-    """The rows beneath the first one that has all the required columns."""
-    for separator, grid in _readings(path):
-        for number, headings in enumerate(grid[:MAX_ROWS_ABOVE_HEADER], 1):
-            columns = [aliases.get(name, name) for name in map(column_name, headings)]
-            if set(required) <= set(columns):
-                return list(_rows(path, columns, grid[number:], number, separator == ";"))
-    raise BadInput(f"{path}: no row names the columns {', '.join(required)}. Put those headings above the table.")
+def read_table(
+    path: Path, required: Collection[str], aliases: Mapping[str, str], optional: Collection[str] = ()
+) -> list[Row]:
+    """The header is the row with the most known columns, since a title may itself be the name of one."""
+    known = {*required, *optional}
+    headers = [
+        (len(known.intersection(columns)), columns, grid[number:], number, separator == ";")
+        for separator, grid in _readings(path)
+        for number, headings in enumerate(grid[:MAX_ROWS_ABOVE_HEADER], 1)
+        if set(required) <= set(columns := [aliases.get(name, name) for name in map(column_name, headings)])
+    ]
+    if headers:
+        return list(_rows(path, *max(headers, key=lambda header: header[0])[1:]))
+    raise BadInput(f"{path}: no row names the columns {', '.join(required)}. Add them, or close a stray quote mark.")
 
 
 def _rows(path: Path, columns: list[str], grid: Sequence[list[str]], header: int, commas: bool) -> Iterator[Row]:
@@ -67,6 +74,8 @@ def _rows(path: Path, columns: list[str], grid: Sequence[list[str]], header: int
             raise BadInput(
                 f"{path}: row {number} has more cells than headings. Put quotes around text that holds the separator."
             )
+        if any(text and not name for name, text in zip(columns[1:], texts[1:], strict=False)):
+            raise BadInput(f"{path}: row {number} has a value in a column with no heading. Give that column one.")
         if filled := {name: text for name, text in zip(columns, texts, strict=False) if name and text}:
             yield Row(f"{path}: row {number}", filled, commas)
 
@@ -77,17 +86,13 @@ def _readings(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
         yield from (("", sheet) for sheet in _sheets(path))
         return
     text = read_text(path)
-    problems: list[csv.Error] = []
     for separator in SEPARATORS:
-        try:
-            grid = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True))
-        except csv.Error as error:
-            # Under the wrong separator, the quote marks of a sound table are out of place too.
-            problems.append(error)
-        else:
-            yield separator, grid
-    if len(problems) == len(SEPARATORS) or "end of data" in str(problems):
-        raise BadInput(f"{path} is not a table: {problems[0]}. Look for a quote mark that is not closed.")
+        # Under the wrong separator, the quote marks of a sound table are out of place too.
+        with suppress(csv.Error):
+            yield (
+                separator,
+                list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)),
+            )
 
 
 def _sheets(path: Path) -> list[list[list[str]]]:

@@ -103,16 +103,16 @@ class Cell(Expectation):
 
     def _by_labels(self, book: Document, sheet: str) -> Iterator[cells.Cell]:
         rows: dict[int, list[cells.Cell]] = {}
-        headed_from: dict[int, int] = {}
+        headed: set[int] = set()
         for cell in (cell for cell in book.cells if cell.sheet == sheet):
             rows.setdefault(cell.row, []).append(cell)
-            if self.column and _label(cell.shown) == _label(self.column):
-                headed_from.setdefault(cell.column, cell.row)
-        for number, row in rows.items():
+        for row in rows.values():
             labels = [index for index, cell in enumerate(row) if _label(cell.shown) == _label(str(self.row))]
             after = row[labels[0] + 1 :] if labels else []
             if self.column:
-                yield from (cell for cell in after if headed_from.get(cell.column, number) < number)
+                yield from (cell for cell in after if cell.column in headed)
+                # Of tables that are stacked, each has its own headings.
+                headed = {cell.column for cell in row if _label(cell.shown) == _label(self.column)} or headed
             else:
                 yield from [cell for cell in after if cell.formula or _figure(cell)][:1]
 

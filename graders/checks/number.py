@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Sequence
+from itertools import pairwise
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
@@ -11,6 +11,15 @@ from pydantic import AfterValidator, BeforeValidator
 from domain.grading import Evidence, Verdict
 from domain.rubric import Criterion
 from graders.checks.base import Check, OnDeliverable, Unmet, met
+from graders.checks.candidates import (
+    after_label,
+    are_alternatives,
+    is_a_time,
+    is_denied,
+    offered,
+    senses,
+    without_emphasis,
+)
 from graders.documents.document import Part, joined, locate
 from graders.documents.kinds import suffix_of
 from graders.figures import Figure, Unit, find_figures, parse_unit
@@ -18,8 +27,8 @@ from graders.record import AttemptRecord
 
 MAX_RIVALS = 3
 """How many other figures within a quarter of the expected one a text may hold."""
-ALTERNATIVE = re.compile(r"[\s,(]*(?:(?:or|and/or|to|/|-|\u2013)\s*(?:maybe|perhaps|possibly|else)?)\s*", re.IGNORECASE)
-LIST_SEPARATOR = re.compile(r"""[\s,;|*"'\u2022-]*(?:and\s+)?""")
+MAX_LABELLED_RIVALS = 1
+"""A memo may quote someone else's figure under the same label."""
 
 
 def _valid_tolerance(written: str) -> str:
@@ -61,7 +70,12 @@ class Expectation(Check):
         """The stated unit, or else the one in which the criterion's text gives the expected figure."""
         if self.unit:
             return parse_unit(self.unit)
-        return next((each.unit for each in find_figures(criterion.text) if self.is_close(each.number)), None)
+        units = {
+            each.unit if self.is_close(each.number) else Unit(each.unit.kind, 1)
+            for each in find_figures(criterion.text)
+            if each.unit and (self.is_close(each.number) or self.is_close(each.value))
+        }
+        return units.pop() if len(units) == 1 else None
 
     def answer_in(self, instruction: str, criterion: Criterion) -> str | None:
         # A small whole number with no unit is most likely that of a step or a list.
@@ -74,7 +88,9 @@ class Expectation(Check):
         return within(number, self.expected, self.tolerance)
 
     def matches(self, figure: Figure, unit: Unit | None) -> bool:
-        return any(map(self.is_close, readings(figure, unit)))
+        meanings = readings(figure, unit)
+        # Read as ones, any figure is nearly 0 in millions, and would pass a balance check.
+        return any(map(self.is_close, meanings[:1] if self.is_close(0) else meanings))
 
 
 def readings(figure: Figure, unit: Unit | None) -> list[float]:
@@ -94,29 +110,37 @@ class Number(Expectation, OnDeliverable):
         content, unit = await self.content(record), self.unit_for(criterion)
         is_csv = suffix_of(self.source) == ".csv"
         passages = [_fields_apart(row) for row in content.passages] if is_csv else content.passages
-        text = joined(passages)
-        figures = [each for each in find_figures(text) if self.matches(each, unit) or not _is_year(each)]
-        stated = self._labelled(text, figures) if self.label else figures[:1] if self.path else figures
+        text = without_emphasis(joined(passages))
+
+        def is_right(figure: Figure) -> bool:
+            return any(self.matches(each, unit) for each in senses(figure, text))
+
+        figures = [each for each in offered(text) if is_right(each) or not is_a_time(each, text)]
+        stated = after_label(self.label, figures, text) if self.label else figures[:1] if self.path else figures
         if not stated:
             after = f" after '{self.label}'" if self.label else ""
             raise self.not_found(content, f"{self.place} has no figure{after}")
-        right = [each for each in stated if self.matches(each, unit)]
+        right = [each for each in stated if is_right(each)]
         if not right:
             nearest = min(stated, key=lambda each: self._distance(each, unit))
             reason = f"{self.place_at(locate(passages, nearest.start))} gives {nearest.text}, not {self.expected:.12g}"
             if content.unread and not self.label:
                 raise self.not_found(content, reason)
             return Verdict(credit=0, reason=reason, evidence=(Evidence(source=self.source, quote=nearest.text),))
-        if self.path and text.startswith(("[", "{")) and not all(self.matches(each, unit) for each in figures):
+        wrong = {each for each in figures if not is_right(each)}
+        rivals = {each for each in wrong if self._is_like(each, unit)}
+        if self.path and (wrong if text.startswith(("[", "{")) else rivals):
             raise Unmet(f"{self.place} holds several figures")
-        rivals = {
-            each.value
-            for each in stated
-            if not self.matches(each, unit) and self._distance(each, unit) <= abs(self.expected) / 4
+        near = {each.value for each in stated if each in wrong and self._distance(each, unit) <= abs(self.expected) / 4}
+        hedged = {
+            each
+            for pair in pairwise(figures)
+            if rivals.intersection(pair) and self._are_alternatives(*pair, text)
+            for each in pair
         }
-        if len(rivals) <= MAX_RIVALS:
+        if len(near) <= (MAX_LABELLED_RIVALS if self.label else MAX_RIVALS):
             for figure in right:
-                if not self._is_one_of_several(figure, figures, text, unit):
+                if figure not in hedged and not is_denied(figure, text):
                     place = self.place_at(locate(passages, figure.start))
                     return met(f"{place} gives {figure.text}", self.source, figure.text)
         raise Unmet(f"{self.place} gives {right[0].text} only as one of several candidates")
@@ -124,37 +148,18 @@ class Number(Expectation, OnDeliverable):
     def _distance(self, figure: Figure, unit: Unit | None) -> float:
         return min((abs(number - self.expected) for number in readings(figure, unit)), default=math.inf)
 
-    def _labelled(self, text: str, figures: Sequence[Figure]) -> list[Figure]:
-        pattern = r"\s+".join(map(re.escape, str(self.label).split()))
-        labelled, following = [], iter(figures)
-        figure = next(following, None)
-        for label in re.finditer(pattern, text, re.IGNORECASE):
-            while figure and figure.start < label.end():
-                figure = next(following, None)
-            if figure and text.find("\n", label.end(), figure.start) < 0:
-                labelled.append(figure)
-        return labelled
+    def _is_like(self, figure: Figure, unit: Unit | None) -> bool:
+        """Of the expected figure's kind, and between half and twice its size."""
+        size = abs(self.expected)
+        return any(not size or size / 2 <= abs(number) <= size * 2 for number in readings(figure, unit))
 
-    def _is_one_of_several(self, figure: Figure, figures: Sequence[Figure], text: str, unit: Unit | None) -> bool:
-        """Whether it stands in `41.2 or 45.0`, in a range, or in a bare list of like figures."""
-        place = figures.index(figure)
-        for other in (*figures[max(place - 1, 0) : place], *figures[place + 1 : place + 2]):
-            between = text[min(figure.end, other.end) : max(figure.start, other.start)]
-            is_rival = not self.matches(other, unit) and self._distance(other, unit) <= abs(self.expected)
-            is_move = between.strip() == "to" and text[: min(figure.start, other.start)].rstrip().endswith("from")
-            # A label picks one cell of a table's row. The next column is another period or case.
-            is_next_column = bool(self.label) and "|" in between
-            is_joined = ALTERNATIVE.fullmatch(between) or LIST_SEPARATOR.fullmatch(between)
-            if is_rival and is_joined and not is_move and not is_next_column:
-                return True
-        return False
+    def _are_alternatives(self, first: Figure, second: Figure, text: str) -> bool:
+        # A label picks one cell of a table's row. The next column is another period or case.
+        is_next_column = self.label and text.find("|", first.end, second.start) >= 0
+        return not is_next_column and are_alternatives(first, second, text)
 
 
 def _fields_apart(row: Part) -> Part:
     """So that `100,200` is two figures. Where semicolons part the fields, a comma is inside a figure."""
     fields = next(csv.reader([row.text], delimiter=";" if ";" in re.sub(r'"[^"]*"', "", row.text) else ","), [])
     return Part(row.locator, " | ".join(fields))
-
-
-def _is_year(figure: Figure) -> bool:
-    return bool(re.fullmatch(r"\(?(19|20)\d\d\)?", figure.text))

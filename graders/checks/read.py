@@ -22,7 +22,7 @@ MIN_FRAGMENT = 12
 """For a cell or a line that a reader took out. A single word could come from anywhere."""
 MAX_LINES = 2000
 # Programs that compute on a file, so that their output need not show any line of it.
-PROCESSORS = r"[gm]?awk|cut|jq|sqlite3|csv\w+|in2csv|xlsx2csv|pdftotext|pandoc|soffice|libreoffice|unzip +-p"
+PROCESSORS = r"[gm]?awk|column|cut|jq|sqlite3|csv\w+|in2csv|xlsx2csv|pdftotext|pandoc|soffice|libreoffice|unzip +-p"
 INTERPRETERS = r"python[\d.]*|node|Rscript|perl|ruby|(?:ba)?sh"
 OPENERS = (
     r"open|read_\w+|read\.\w+|load_workbook|ExcelFile|Document|Presentation|PdfReader|PdfDocument|ZipFile"
@@ -50,7 +50,7 @@ class Read(Check):
         for step, call in record.tool_calls():
             if call.result is not None and not self._failed(call.result):
                 code = await self._code_run_by(call, record)
-                if opening := self._opening(call, code):
+                if opening := self._opening(call, code, record):
                     return met(f"{step} opens {self.source}", step, opening)
         if isinstance(refusal, NoSandbox) or (isinstance(refusal, Unreadable) and raw is None and self._named(record)):
             raise Ungradable(str(refusal))
@@ -127,23 +127,33 @@ class Read(Check):
                     code += "\n" + written
         return code
 
-    def _opening(self, call: ToolCall, code: str) -> str | None:
+    def _opening(self, call: ToolCall, code: str, record: AttemptRecord) -> str | None:
         """The words that open the source, if there are any."""
-        name = rf"(?<![\w.-]){re.escape(basename(self.source))}(?![\w.-])"
+        has_namesake = sum(basename(path) == basename(self.source) for path in record.dataroom) > 1
+        # Where two files have one name, only the path tells them apart.
+        path = self.source if "/" in self.source else f"dataroom/{self.source}"
+        name = rf"(?<![\w.-]){re.escape(path if has_namesake else basename(path))}(?![\w.-])"
         if call.kind == "read" and re.search(name, arguments := json.dumps(call.arguments, ensure_ascii=False)):
             return arguments
         code = re.sub(r"(?m)^\s*#.*", "", code).replace("\\ ", " ")
+        code = re.sub(r"""['"]\s*[,/]\s*['"](?=[^'"\n]*[./])""", "/", code) if "join(" in code else code
         for pattern in re.findall(r"[\w./-]*\*[\w.*-]+", code):
             if fnmatchcase(f"/workspace/dataroom/{self.source}", f"*{pattern}"):
-                code = code.replace(pattern, self.source)
+                code = code.replace(pattern, path)
+        # A `;` or `|` inside quotes does not end a command. The file's own name may be in quotes.
+        one_command = r"""(?:'[^'\n]*'|"[^"\n]*"|[^\n;&|'"])*?(?:['"][^'"\n;&|]*?)?"""
         patterns = [
-            rf"(?:^|[;&|(`])\s*(?:{PROCESSORS})\s[^\n]*?{name}",
+            rf"(?:^|[;&|(`])\s*(?:{PROCESSORS})\s{one_command}{name}",
+            rf"\bcat [^\n;&|]*{name}[^\n;&|>]*\|\s*(?:{PROCESSORS}|{INTERPRETERS})\b",
             rf"\b(?:{INTERPRETERS}) +[\w./-]+ [^\n;&|]*{name}",
         ]
         if re.search(rf"\b(?:{INTERPRETERS})\b|(?<!\S)\./", code):
             variables = re.findall(rf"(\w+)\s*(?:=|\bin\b)[^\n{{]*{name}", code)
             target = "|".join([name, *(rf"(?<![\w'\"./]){variable}(?![\w'\"])" for variable in variables)])
-            patterns += [rf"\b(?:{OPENERS})\([^\n),]*(?:{target})", rf"(?:{target})['\"]?\)?\.(?:read_\w+|open)\("]
+            patterns += [
+                rf"\b(?:{OPENERS})\((?:[\w.]*join\([^\n)]*|[^\n),]*)(?:{target})",
+                rf"(?:{target})['\"]?\)?\.(?:read_\w+|open)\(",
+            ]
         found = (re.search(pattern, code, re.MULTILINE) for pattern in patterns)
         return next((match[0].strip() for match in found if match and " -c " not in match[0][:12]), None)
 

@@ -12,6 +12,7 @@ from domain.model import as_list
 from domain.records import Json
 from domain.rubric import Criterion
 from graders.checks.base import MAX_QUOTE, OnDeliverable, Unmet, met
+from graders.checks.candidates import without_emphasis
 from graders.record import AttemptRecord
 
 
@@ -45,9 +46,11 @@ class Set(OnDeliverable):
     """Credit is then the items in both, over the items in either: naming more than is right costs."""
 
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
-        is_json = self.path or (self.file or "").endswith(".json")
-        value = await (self.value(record) if is_json else self.target(record))
-        items = value if isinstance(value, list) else re.split(r"[,;\n]", str(value))
+        text = await self.target(record)
+        value = (
+            await self.value(record) if text.lstrip().startswith("[") or (self.file or "").endswith(".json") else text
+        )
+        items = value if isinstance(value, list) else self._split(without_emphasis(str(value)))
         given, expected = set(map(_plain, items)) - {""}, set(map(_plain, self.expected))
         faults = {"lacks": expected - given, "wrongly has": given - expected}
         found = " and ".join(
@@ -59,6 +62,12 @@ class Set(OnDeliverable):
             reason=f"{self.place} {found or 'has exactly the expected items'}",
             evidence=(Evidence(source=self.source, quote=str(value)[:MAX_QUOTE]),),
         )
+
+    def _split(self, text: str) -> list[str]:
+        """At commas, lines and `and`, except inside an expected item such as `Avocet, Inc.`."""
+        whole = "|".join(re.escape(item) for item in sorted(self.expected, key=len, reverse=True))
+        pieces = re.finditer(rf"(?:{whole}|(?![,;\n]| and ).)+", re.sub(r",? and ", " and ", text), re.IGNORECASE)
+        return [piece[0].removeprefix("and ") for piece in pieces]
 
 
 def _plain(item: object) -> str:

@@ -1,16 +1,21 @@
 """An attempt as the judge sees it: with no model name, no harness prompt, and common names for tools."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from domain.trajectory import MAIN, Step, ToolCall
 from graders.documents.document import Corrupt, Part, Picture, Unreadable
+from graders.documents.library import NoSandbox
 from graders.record import FINAL_MESSAGE, AttemptRecord
 
 TASK = "task"
 TRAJECTORY = "trajectory"
+DOCUMENT = re.compile(
+    r"\.(docx?|xls[xmb]?|pptx?|od[tsp]|rtf|pdf|msg|eml|html?|md|txt|csv|json|pages|numbers)$", re.IGNORECASE
+)
 
 
 @dataclass
@@ -46,6 +51,16 @@ class Material:
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.sources, *self.dataroom]))
 
+    @cached_property
+    def agents_texts(self) -> list[str]:
+        return ["\n".join(part.text for part in each.parts) for each in self.sources.values() if each.is_agents]
+
+    @property
+    def unread_documents(self) -> list[str]:
+        """Deliverables that are meant for a reader, unlike a pickle or a database, and that we could not read."""
+        unread = (name for name, each in self.sources.items() if each.is_agents and each.is_unread)
+        return [name for name in unread if DOCUMENT.search(name)]
+
     async def source(self, name: str) -> Source:
         if name not in self.sources:
             self.sources[name] = await _read(self.record, name, self.dataroom[name], is_agents=False)
@@ -69,8 +84,9 @@ async def gather(record: AttemptRecord) -> Material:
         sources.setdefault(path, Source(notes=[f"not collected: {why}"], is_unread="over the limit" in why))
     # What a harness says to its model tells which harness and model they are.
     steps = {f"step {number}": step for number, step in enumerate(result.steps, 1) if step.source == "agent"}
-    material.actions = {name: "\n".join(map(_action, step.tool_calls)) for name, step in steps.items()}
-    sources[TRAJECTORY] = Source([Part(name, _words(step) + material.actions[name]) for name, step in steps.items()])
+    material.actions = {name: "\n".join(map(_deeds, step.tool_calls)) for name, step in steps.items()}
+    parts = [Part(name, _words(step) + "\n".join(map(_action, step.tool_calls))) for name, step in steps.items()]
+    sources[TRAJECTORY] = Source(parts)
     return material
 
 
@@ -79,6 +95,9 @@ async def _read(record: AttemptRecord, path: str, content: str, is_agents: bool)
         document = await record.document(path, content)
     except Corrupt as problem:
         return Source(is_agents=is_agents, notes=[f"corrupt, so it counts as having no content: {problem}"])
+    except NoSandbox:
+        # It may start next time. A judge that went on without the file would turn our failure into a score.
+        raise
     except Unreadable as problem:
         return Source(is_agents=is_agents, notes=[f"unread: {problem}"], is_unread=True)
     return Source(document.parts, is_agents, document.pictures, document.notes)
@@ -90,8 +109,23 @@ def _words(step: Step) -> str:
 
 
 def _action(call: ToolCall) -> str:
+    return f"Tool call ({call.kind}): {_given(call)}\nResult: {'(never seen)' if call.result is None else call.result}"
+
+
+def _deeds(call: ToolCall) -> str:
+    """A comment, and words that the agent has echoed back, are still only its own word."""
+    given = _given(call)
+    command = re.sub(r"(?m)(^|\s)#\s.*|\b(echo|printf) [^\n;&|$>]*", " ", given)
+    printed = (
+        line
+        for line in (call.result or "").splitlines()
+        if line.strip() not in given and (not call.command or given.strip() not in line)
+    )
+    return "\n".join([command, *printed])
+
+
+def _given(call: ToolCall) -> str:
     values = (
         each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in call.arguments.values()
     )
-    given = call.command or "\n".join(values)
-    return f"Tool call ({call.kind}): {given}\nResult: {'(never seen)' if call.result is None else call.result}"
+    return call.command or "\n".join(values)

@@ -7,6 +7,7 @@ from statistics import median
 
 from domain.grading import JudgeSettings, Verdict, Vote
 from domain.rubric import Criterion
+from graders.documents.library import NoSandbox
 from graders.judge.judge import Hearing, NoVerdict, Seat
 from graders.judge.material import Material, gather
 from graders.record import AttemptRecord
@@ -26,7 +27,12 @@ class Panel:
 
     async def judge(self, criteria: Sequence[Criterion], record: AttemptRecord, keep: Keep) -> None:
         """Each verdict is kept again after each vote, so that none that was paid for is lost."""
-        material = await gather(record)
+        try:
+            material = await gather(record)
+        except NoSandbox as failure:
+            kept = {each.id: tuple(self.votes.get(each.id, ())) for each in criteria}
+            await keep({name: Verdict(credit=None, reason=str(failure), votes=kept[name]) for name in kept})
+            return
         slots = asyncio.Semaphore(HEARINGS_AT_ONCE)
         failures: dict[str, str] = {}
 
@@ -35,7 +41,7 @@ class Panel:
             async with slots:
                 try:
                     await hearing.hold()
-                except NoVerdict as failure:
+                except (NoVerdict, NoSandbox) as failure:
                     failures.update({each.id: f"the judge {seat.name} {failure}" for each in batch})
             for name, vote in hearing.votes.items():
                 self.votes.setdefault(name, []).append(vote)
@@ -47,6 +53,10 @@ class Panel:
             for group in (batches[:1], batches[1:]):
                 await asyncio.gather(*(hear(seat, batch) for batch in group))
 
+        all_in = [
+            each for each in criteria if all(self._cast(seat, each) >= self.settings.votes for seat in self.seats)
+        ]
+        await keep({each.id: self._verdict(each, None, material) for each in all_in})
         await asyncio.gather(*map(sit, self.seats))
 
     def _batches(self, seat: Seat, criteria: Sequence[Criterion]) -> list[Sequence[Criterion]]:
@@ -63,11 +73,19 @@ class Panel:
 
     def _verdict(self, criterion: Criterion, failure: str | None, material: Material) -> Verdict:
         """The median, and only once all have voted: a judge that drops out must not shift it."""
-        votes = tuple(self.votes.get(criterion.id, []))
+        seated = {seat.name for seat in self.seats}
+        votes = tuple(vote for vote in self.votes.get(criterion.id, []) if vote.judge in seated)
         if any(self._cast(seat, criterion) < self.settings.votes for seat in self.seats):
             return Verdict(credit=None, reason=failure or "not every vote is in", votes=votes)
         credit = median(vote.credit for vote in votes)
         nearest = min(votes, key=lambda vote: (abs(vote.credit - credit), -vote.credit))
+        if (
+            (missed := material.unread_documents)
+            and criterion.dimension != "workflow"
+            and not (credit == 1 and nearest.evidence)
+        ):
+            notes = "; ".join(material.sources[missed[0]].notes)
+            return Verdict(credit=None, reason=f"the verdict could turn on {missed[0]}, which is {notes}", votes=votes)
         all_see = all(seat.can_see for seat in self.seats)
         unread = [
             name

@@ -55,13 +55,16 @@ def report(
     name: SweepName,
     format: Format = "table",
     out: Annotated[Path | None, Option(metavar="FILE", help="Write to this file.")] = None,
+    over: Annotated[
+        Literal["tasks", "attempts"], Option(help="With attempts, intervals are for a rerun on these same tasks.")
+    ] = "tasks",
     grading: Grading = None,
 ) -> None:
     """Print a sweep's leaderboard and cost."""
     from orchestrator.reports.leaderboard import leaderboard
     from orchestrator.reports.terminal import print_leaderboard
 
-    board = leaderboard(open_store().under_grading(name, grading), name)
+    board = leaderboard(open_store().under_grading(name, grading), name, over)
     with _output_to(out):
         print_json(board.model_dump(mode="json")) if format == "json" else print_leaderboard(board)
 

@@ -39,7 +39,9 @@ def items_in_sweep(reader: Reader, sweep: str) -> list[Item]:
     items: dict[tuple[str, str, str], Item] = {}
     for entry in reader.entries(sweep):
         for criterion in rubrics[entry.task].criteria:
-            people = {label.person: label.credit for label in labels_on(criterion, labels[entry.try_id])}
+            people = {
+                label.person: label.credit for label in labels_on(criterion, rubrics[entry.task], labels[entry.try_id])
+            }
             items[entry.id, criterion.id, criterion.meaning] = Item(
                 entry.task, criterion.id, criterion.dimension, people
             )

@@ -88,7 +88,7 @@ def _summary(entry: Entry, rubric: Rubric, verdicts: Mapping[str, Verdict], labe
         "passed": score.passed if score else None,
         "cost_usd": entry.cost.usd if entry.try_id else None,
         "verdicts": [
-            _verdict(criterion, verdicts.get(criterion.id, NOT_YET_GRADED), labels_on(criterion, labels))
+            _verdict(criterion, verdicts.get(criterion.id, NOT_YET_GRADED), labels_on(criterion, rubric, labels))
             for criterion in (rubric.criteria if score else ())
         ],
     }

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 from statistics import fmean
+from typing import Literal
 
 import numpy as np
 
@@ -12,9 +13,13 @@ from domain.grading import Bounds, exact
 from domain.outcome import Outcome
 from domain.records import Json, Record
 from domain.rubric import DIMENSIONS, Dimension
+from domain.task import Task
 from orchestrator.reports.scores import scored_entries
-from orchestrator.reports.statistics import Interval, compare
+from orchestrator.reports.statistics import Comparison, Interval, compare, compare_over_attempts
 from orchestrator.store.reader import Entry, Reader
+
+Over = Literal["tasks", "attempts"]
+"""What intervals take to be a sample."""
 
 
 class Counts(Record):
@@ -61,6 +66,7 @@ class Spending(Record):
 
 class Leaderboard(Record):
     sweep: str
+    over: Over
     tasks: int
     agents: list[Row]
     pairs: list[Difference]
@@ -75,7 +81,7 @@ class Leaderboard(Record):
         return sum(counts, Counter())
 
 
-def leaderboard(reader: Reader, sweep: str) -> Leaderboard:
+def leaderboard(reader: Reader, sweep: str, over: Over = "tasks") -> Leaderboard:
     settings = {agent["name"]: agent for agent in reader.sweep(sweep).settings["agents"]}
     tasks = reader.tasks(sweep)
     entries: dict[str, list[Entry]] = defaultdict(list)
@@ -94,9 +100,12 @@ def leaderboard(reader: Reader, sweep: str) -> Leaderboard:
     by_task = {name: means(name) for name in entries}
     overall = {name: _mean(by_task[name].values()) for name in entries}
     names = sorted(entries, key=lambda name: -sum(overall[name] or (-1, -1)))
-    table = np.array([[by_task[name].get(task.name, (np.nan, np.nan)) for task in tasks] for name in names])
-    groups = [None if (group := task.metadata.get("group")) is None else str(group) for task in tasks]
-    comparison = compare(table[:, :, 0], table[:, :, 1], groups)
+    if over == "attempts":
+        comparison = _compare_reruns([entries[name] for name in names], tasks)
+    else:
+        table = np.array([[by_task[name].get(task.name, (np.nan, np.nan)) for task in tasks] for name in names])
+        groups = [None if (group := task.metadata.get("group")) is None else str(group) for task in tasks]
+        comparison = compare(table[:, :, 0], table[:, :, 1], groups)
     rows = [
         Row(
             name=name,
@@ -121,6 +130,7 @@ def leaderboard(reader: Reader, sweep: str) -> Leaderboard:
     ]
     return Leaderboard(
         sweep=sweep,
+        over=over,
         tasks=len(tasks),
         agents=rows,
         pairs=[Difference(**asdict(pair) | {"a": names[pair.a], "b": names[pair.b]}) for pair in comparison.pairs],
@@ -135,11 +145,21 @@ def leaderboard(reader: Reader, sweep: str) -> Leaderboard:
     )
 
 
+def _compare_reruns(by_agent: Sequence[Sequence[Entry]], tasks: Sequence[Task]) -> Comparison:
+    columns = {task.name: index for index, task in enumerate(tasks)}
+    table = np.full((len(by_agent), len(tasks), max(entry.number for entry in by_agent[0]), 2), np.nan)
+    for row, entries in enumerate(by_agent):
+        for entry in entries:
+            if entry.score:
+                table[row, columns[entry.task], entry.number - 1] = entry.score.bounds
+    return compare_over_attempts(table[..., 0], table[..., 1])
+
+
 def _grading_notes(reader: Reader, sweep: str) -> Iterator[str]:
     if disputed := reader.disputed(sweep):
         yield f"The judge's votes differed on {disputed} verdicts, which `tieout show` marks."
     if labelled := len(reader.labels(sweep)):
-        yield f"People have labelled {labelled} attempts, and their verdicts override the grader's."
+        yield f"People have labelled {labelled} attempts. A label overrides the grader until its criterion is reworded."
 
 
 def _standing(entry: Entry) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from domain.grading import Label
-from domain.rubric import Criterion
+from domain.rubric import Criterion, Rubric
 from graders.scoring import score
 from orchestrator.store.reader import Entry, Reader
 
@@ -12,8 +12,12 @@ StoredLabels = Sequence[tuple[str, Label]]
 """A try's labels, oldest first, each with the meaning that its criterion then had."""
 
 
-def labels_on(criterion: Criterion, labels: StoredLabels) -> list[Label]:
-    return [label for meaning, label in labels if label.criterion == criterion.id and meaning == criterion.meaning]
+def labels_on(criterion: Criterion, rubric: Rubric, labels: StoredLabels) -> list[Label]:
+    """Labels follow a criterion's text. Its id matters only where two criteria say the same."""
+    meaning = criterion.meaning if labels else None
+    found = [label for its_meaning, label in labels if its_meaning == meaning]
+    has_twin = found and sum(each.text == criterion.text for each in rubric.criteria) > 1
+    return [label for label in found if label.criterion == criterion.id or not has_twin]
 
 
 def scored_entries(reader: Reader, sweep: str, attempt_id: str | None = None) -> list[Entry]:
@@ -27,7 +31,7 @@ def scored_entries(reader: Reader, sweep: str, attempt_id: str | None = None) ->
         rubric = rubrics[entry.task]
         credits = {name: verdict.credit for name, verdict in verdicts.get(entry.grading_id, {}).items()}
         for criterion in rubric.criteria:
-            if given := labels_on(criterion, labels.get(entry.try_id, ())):
+            if given := labels_on(criterion, rubric, labels.get(entry.try_id, ())):
                 credits[criterion.id] = given[-1].credit
         is_graded = all(credits.get(criterion.id) is not None for criterion in rubric.criteria)
         return replace(entry, score=score(rubric, credits), is_graded=is_graded)
