@@ -53,10 +53,7 @@ class Panel:
             for group in (batches[:1], batches[1:]):
                 await asyncio.gather(*(hear(seat, batch) for batch in group))
 
-        all_in = [
-            each for each in criteria if all(self._cast(seat, each) >= self.settings.votes for seat in self.seats)
-        ]
-        await keep({each.id: self._verdict(each, None, material) for each in all_in})
+        await keep({each.id: self._verdict(each, None, material) for each in criteria if self._all_voted(each)})
         await asyncio.gather(*map(sit, self.seats))
 
     def _batches(self, seat: Seat, criteria: Sequence[Criterion]) -> list[Sequence[Criterion]]:
@@ -71,11 +68,14 @@ class Panel:
     def _cast(self, seat: Seat, criterion: Criterion) -> int:
         return sum(vote.judge == seat.name for vote in self.votes.get(criterion.id, []))
 
+    def _all_voted(self, criterion: Criterion) -> bool:
+        return all(self._cast(seat, criterion) >= self.settings.votes for seat in self.seats)
+
     def _verdict(self, criterion: Criterion, failure: str | None, material: Material) -> Verdict:
         """The median, and only once all have voted: a judge that drops out must not shift it."""
         seated = {seat.name for seat in self.seats}
         votes = tuple(vote for vote in self.votes.get(criterion.id, []) if vote.judge in seated)
-        if any(self._cast(seat, criterion) < self.settings.votes for seat in self.seats):
+        if not self._all_voted(criterion):
             return Verdict(credit=None, reason=failure or "not every vote is in", votes=votes)
         credit = median(vote.credit for vote in votes)
         nearest = min(votes, key=lambda vote: (abs(vote.credit - credit), -vote.credit))

@@ -162,10 +162,7 @@ class Reader:
             cause = f"{len(sweeps)} attempts have an id that starts" if sweeps else "no attempt's id starts"
             raise BadInput(f"{cause} with '{prefix}'. Take a whole id from `tieout attempts NAME`.")
         attempt_id, sweep = sweeps.popitem()
-        return sweep, self.entry(sweep, attempt_id)
-
-    def entry(self, sweep: str, attempt_id: str) -> Entry:
-        return self.entries(sweep, attempt_id)[0]
+        return sweep, self.entries(sweep, attempt_id)[0]
 
     def settings(self, attempt_id: str) -> Json:
         settings: Json = self._all(select(col(AttemptRow.settings)).where(col(AttemptRow.id) == attempt_id))[0]

@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -62,10 +62,8 @@ class Site:
 
     async def gateway(self, model: Model, api: Api | None, calls: CallLog, limits: Limits, web_search: bool) -> Gateway:
         """`api` is the protocol that its caller will speak, where that is known."""
-        upstream, written = (
-            Upstream(model, self.settings.credentials[digest(model)], self.session),
-            self.settings.written,
-        )
+        written = self.settings.written
+        upstream = Upstream(model, self.settings.credentials[digest(model)], self.session)
         if api:
             await upstream.prepare(PROTOCOLS[api])
         retries, has_budget = written.retries.calls, bool(written.budget_usd)
@@ -80,16 +78,11 @@ class Site:
         return path
 
     async def folder(self, files: Files) -> Path:
-        """Stored files as a folder to mount, in which any user may read and run each."""
+        """Stored files as a folder to mount."""
         folder = self._folder / f"folder-{digest(files)}"
         async with self._fetching[folder.name]:
             if not folder.exists():
-                sources = {path: await self.file(content) for path, content in files.items()}
-                folder.mkdir()
-                for path, source in sources.items():
-                    (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(source, folder / path)
-                _open_to_all(folder)
+                _lay_out({path: await self.file(content) for path, content in files.items()}, folder)
         return folder
 
     async def copy_of(self, source: Path, content: str) -> Path:
@@ -97,17 +90,13 @@ class Site:
         folder = self._folder / f"copy-{content}"
 
         def copy() -> None:
-            for path, file in list_files(source).items():
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(file, folder / path)
+            _lay_out(list_files(source), folder)
             if digest(digest_files(list_files(folder))) != content:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise SandboxFailed(f"{source} has changed since this run began")
-            _open_to_all(folder)
 
         async with self._fetching[folder.name]:
             if not folder.exists():
-                folder.mkdir()
                 await asyncio.to_thread(copy)
         return folder
 
@@ -131,6 +120,11 @@ class Site:
         return backend, images["grader"]
 
 
-def _open_to_all(folder: Path) -> None:
+def _lay_out(files: Mapping[str, Path], folder: Path) -> None:
+    """Copies files into a new folder, in which any user may read and run each."""
+    folder.mkdir()
+    for path, source in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / path)
     for each in (folder, *folder.rglob("*")):
         each.chmod(0o755)

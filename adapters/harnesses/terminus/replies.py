@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from adapters.gateway.protocols.base import load_json
 from domain.records import Json
 
 FIELDS = ("analysis", "plan", "commands")
@@ -75,7 +76,7 @@ def _find_object(text: str, warnings: list[str]) -> Json:
         if re.sub(r"```(json)?", "", text[: opening.start()] + rest[end:]).strip():
             warnings.append("Text outside the JSON object was ignored.")
         # An escape can stand for half a character, which could be neither typed nor stored.
-        return dict(json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace")))
+        return dict(load_json(json.dumps(found)))
     raise BadReply(problem)
 
 
