@@ -60,3 +60,5 @@ class TryResult(Record):
     """The files that the try created or changed in its workspace."""
     skipped: dict[str, str] = {}
     """What was in the workspace but not collected, each with the reason."""
+    artifacts: Files = {}
+    """What else is kept for graders, and is no deliverable."""

@@ -54,6 +54,10 @@ class Verdict(Record):
     evidence: tuple[Evidence, ...] = ()
     votes: tuple[Vote, ...] = ()
     """What each judge said. An ungraded verdict keeps those that came in, so that they are not paid for twice."""
+    figure: float | None = None
+    """The agent's own figure, right or wrong, in the unit of the expected one."""
+    metrics: dict[str, float] = {}
+    """Named numbers that came with it, such as a verifier's rewards."""
 
     @property
     def status(self) -> Status:
@@ -79,6 +83,8 @@ class Score(Record):
     bounds: Bounds
     dimensions: dict[Dimension, Bounds]
     passed: bool | None
+    metrics: dict[str, float | None] = {}
+    """Named numbers beside the score, from verdicts and from the scoring policy."""
 
 
 def status_of(credit: float | None) -> Status:

@@ -50,6 +50,8 @@ class Criterion(Record):
 
 class Rubric(Record):
     criteria: tuple[Criterion, ...]
+    policy: Json | None = None
+    """A scoring policy's `type` and settings. With none, the score is the weighted share of points."""
 
     @model_validator(mode="after")
     def _can_be_scored(self) -> Self:

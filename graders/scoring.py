@@ -1,16 +1,20 @@
 """From verdicts to a score."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from domain.grading import Bounds, Score
+from domain.grading import Bounds, Score, Verdict
 from domain.rubric import DIMENSIONS, Criterion, Rubric
 
 Credits = Mapping[str, float | None]
 """By criterion id. None, or no entry, where it is ungraded."""
 
 
-def score(rubric: Rubric, credits: Credits) -> Score:
+def metrics_of(verdicts: Iterable[Verdict]) -> dict[str, float]:
+    return {name: value for verdict in verdicts for name, value in verdict.metrics.items()}
+
+
+def score(rubric: Rubric, credits: Credits, metrics: Mapping[str, float] | None = None) -> Score:
     by_dimension = {name: [each for each in rubric.criteria if each.dimension == name] for name in DIMENSIONS}
     return Score(
         bounds=_bounds(rubric.criteria, credits),
@@ -20,6 +24,7 @@ def score(rubric: Rubric, credits: Credits) -> Score:
             if any(criterion.weight > 0 for criterion in criteria)
         },
         passed=_passed(rubric, credits),
+        metrics=dict(metrics or {}),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from orchestrator.cli.reading import Format, print_json
+from orchestrator.cli.common import Format, print_json
 from orchestrator.cli.running import JudgeModel, SandboxName, given, stoppable
 
 
@@ -48,3 +48,6 @@ def check(
         findings = check_tasks(settings, ceiling)
     print_json(findings) if format == "json" else print_findings(findings)
     raise Exit(1 if any(task["problems"] for task in findings) else 0)
+
+
+COMMANDS = (init, check)

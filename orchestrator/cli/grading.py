@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from orchestrator.cli.reading import Format, SweepName, open_store, print_json
+from orchestrator.cli.common import Format, SweepName, open_store, print_json
 from orchestrator.cli.running import JudgeModel, report_on, stoppable
 
 
@@ -90,3 +90,6 @@ def agreement(
     )
     pairs = measuring.agreement(items, raters or ())
     print_json(pairs) if format == "json" else measuring.print_agreement(pairs)
+
+
+COMMANDS = (grade, gradings, label, agreement)

@@ -7,15 +7,12 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import authoring, grading, reading, running
+from orchestrator.cli import authoring, demo, exchanging, grading, reading, reporting, running
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    *(running.demo, running.run, running.install, authoring.init, authoring.check),
-    *(reading.sweeps, reading.attempts, reading.show, reading.report, reading.export),
-    *(grading.grade, grading.gradings, grading.label, grading.agreement),
-):
-    app.command()(command)
+for module in (demo, running, authoring, reading, reporting, grading, exchanging):
+    for command in module.COMMANDS:
+        app.command(command.__name__.rstrip("_"))(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,7 +1,6 @@
 """The commands that run sweeps."""
 
 import shlex
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,26 +50,6 @@ def run(
     raise Exit(run_and_report(Sweep.from_settings(settings | overrides, "the command line", Path())))
 
 
-def demo(
-    attempts: Attempts = None, concurrency: Concurrency = None, sandbox: SandboxName = None, judge: JudgeModel = None
-) -> None:
-    """Run a whole sweep with no key, on a scripted model."""
-    from orchestrator.demo.analysts import TASKS
-    from orchestrator.demo.sweep import demo_sweep
-
-    with demo_sweep(given(attempts=attempts, concurrency=concurrency, sandbox=sandbox, judge=judge)) as sweep:
-        status = run_and_report(sweep)
-    model = "anthropic/claude-sonnet-4-6"
-    print(
-        "\nThe model and its prices are scripted. The harnesses, the commands that they ran and the grading are real."
-        + ("" if judge else "\nThere was no judge, so only the criteria that have checks were used.")
-        + f"\nSee more with `{_own_command()} attempts demo`, then `show ATTEMPT`."
-        + "\n\nTo run the same tasks on a real model, set ANTHROPIC_API_KEY and run:\n"
-        + f"  {_own_command()} run -p {shlex.quote(str(TASKS))} -a claude-code -m {model} --judge {model}"
-    )
-    raise Exit(status)
-
-
 def install(
     harnesses: Annotated[
         list[str] | None, Argument(metavar="[HARNESS]...", help="All of them, if none is named.")
@@ -104,9 +83,9 @@ def stoppable() -> Iterator[None]:
 
 def report_on(sweep: str) -> int:
     """Prints the leaderboard, and returns the exit status."""
-    from orchestrator.cli.reading import open_store
+    from orchestrator.cli.common import open_store
     from orchestrator.reports.leaderboard import leaderboard
-    from orchestrator.reports.terminal import print_leaderboard
+    from orchestrator.reports.leaderboard_text import print_leaderboard
 
     board = leaderboard(open_store(), sweep)
     print(file=sys.stderr)
@@ -124,6 +103,4 @@ def given(**values: object) -> dict[str, object]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _own_command() -> str:
-    """As the user must type it: tieout is not on the PATH where a script of the checkout started it."""
-    return "tieout" if shutil.which("tieout") else shlex.quote(sys.argv[0])
+COMMANDS = (run, install)

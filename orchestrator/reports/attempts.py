@@ -86,6 +86,7 @@ def _summary(entry: Entry, rubric: Rubric, verdicts: Mapping[str, Verdict], labe
         "score_bounds": score.bounds if score else None,
         "dimensions": {name: exact(bounds) for name, bounds in score.dimensions.items()} if score else {},
         "passed": score.passed if score else None,
+        "metrics": score.metrics if score else {},
         "cost_usd": entry.cost.usd if entry.try_id else None,
         "verdicts": [
             _verdict(criterion, verdicts.get(criterion.id, NOT_YET_GRADED), labels_on(criterion, rubric, labels))

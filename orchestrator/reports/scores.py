@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from domain.grading import Label
 from domain.rubric import Criterion, Rubric
-from graders.scoring import score
+from graders.scoring import metrics_of, score
 from orchestrator.store.reader import Entry, Reader
 
 StoredLabels = Sequence[tuple[str, Label]]
@@ -29,11 +29,12 @@ def scored_entries(reader: Reader, sweep: str, attempt_id: str | None = None) ->
         if not entry.outcome.counts or (entry.score and entry.try_id not in labels):
             return entry
         rubric = rubrics[entry.task]
-        credits = {name: verdict.credit for name, verdict in verdicts.get(entry.grading_id, {}).items()}
+        own = verdicts.get(entry.grading_id, {})
+        credits = {name: verdict.credit for name, verdict in own.items()}
         for criterion in rubric.criteria:
             if given := labels_on(criterion, rubric, labels.get(entry.try_id, ())):
                 credits[criterion.id] = given[-1].credit
         is_graded = all(credits.get(criterion.id) is not None for criterion in rubric.criteria)
-        return replace(entry, score=score(rubric, credits), is_graded=is_graded)
+        return replace(entry, score=score(rubric, credits, metrics_of(own.values())), is_graded=is_graded)
 
     return list(map(scored, reader.entries(sweep, attempt_id)))

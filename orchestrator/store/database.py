@@ -8,7 +8,7 @@ from sqlalchemy.exc import DBAPIError
 
 from domain.errors import BadInput
 
-LATEST_REVISION = "0001"
+LATEST_REVISION = "0002"
 """Known here so that opening a current store need not import Alembic."""
 MIGRATIONS = Path(__file__).with_name("migrations")
 

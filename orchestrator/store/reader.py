@@ -16,6 +16,7 @@ from domain.outcome import Outcome
 from domain.records import Json
 from domain.rubric import Rubric
 from domain.task import Task
+from domain.tracing import Tracing, TracingSummary
 from orchestrator.store import rows
 from orchestrator.store.blobs import Blobs
 from orchestrator.store.database import open_database
@@ -23,6 +24,7 @@ from orchestrator.store.location import Location
 from orchestrator.store.requests import unpack_request
 from orchestrator.store.tables import (
     AttemptRow,
+    CalculationRow,
     CallRow,
     GradingRow,
     LabelRow,
@@ -34,6 +36,7 @@ from orchestrator.store.tables import (
     SweepTaskRow,
     TaskRow,
     ToolCallRow,
+    TracingRow,
     TryRow,
     VerdictRow,
 )
@@ -114,7 +117,7 @@ class Reader:
         return by_name[name]
 
     def tasks(self, sweep: str) -> list[Task]:
-        """As they were stored: with what grading needs, and nothing of their environment."""
+        """As they were stored."""
         query = select(SweepTaskRow, TaskRow, RubricRow).select_from(SweepTaskRow).join(TaskRow).join(RubricRow)
         with Session(self._engine) as session:
             found = session.execute(query.where(self._is_task_of(sweep)).order_by(col(SweepTaskRow.name)))
@@ -178,6 +181,20 @@ class Reader:
             select(ToolCallRow).where(col(ToolCallRow.try_id) == try_id).order_by(col(ToolCallRow.position))
         )
         return TryResult(**row.model_dump(include=set(TryResult.model_fields)), steps=rows.steps_from(steps, calls))
+
+    def tracing(self, try_id: str) -> Tracing | None:
+        found = self._all(select(TracingRow).where(col(TracingRow.try_id) == try_id))
+        query = select(CalculationRow).where(col(CalculationRow.try_id) == try_id).order_by(col(CalculationRow.number))
+        return rows.tracing_from(found[0], self._all(query)) if found else None
+
+    def tracing_version(self, try_id: str) -> int | None:
+        return next(iter(self._all(select(col(TracingRow.version)).where(col(TracingRow.try_id) == try_id))), None)
+
+    def tracing_summaries(self, sweep: str, attempt_id: str | None = None) -> dict[str | None, TracingSummary]:
+        """By try."""
+        query = select(col(TracingRow.try_id), col(TracingRow.summary))
+        found = self._rows(query.where(col(TracingRow.try_id).in_(self._last_tries(sweep, attempt_id))))
+        return {try_id: TracingSummary.model_validate(summary) for try_id, summary in found}
 
     def calls(self, try_id: str) -> list[Call]:
         query = select(CallRow).where(col(CallRow.try_id) == try_id).order_by(col(CallRow.started))

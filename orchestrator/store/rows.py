@@ -7,9 +7,20 @@ from domain.call import Call
 from domain.grading import Verdict
 from domain.records import Json
 from domain.task import Task
+from domain.tracing import Calculation, Tracing
 from domain.trajectory import Step, ToolCall
 from domain.usage import Usage
-from orchestrator.store.tables import CallRow, RubricRow, StepRow, SweepTaskRow, TaskRow, ToolCallRow, VerdictRow
+from orchestrator.store.tables import (
+    CalculationRow,
+    CallRow,
+    RubricRow,
+    StepRow,
+    SweepTaskRow,
+    TaskRow,
+    ToolCallRow,
+    TracingRow,
+    VerdictRow,
+)
 
 USAGE_COLUMNS = {bucket: bucket if bucket == "searches" else f"{bucket}_tokens" for bucket in Usage.model_fields}
 
@@ -70,9 +81,32 @@ def verdict_from(row: VerdictRow) -> Verdict:
     return Verdict.model_validate(row.model_dump(include=set(Verdict.model_fields)))
 
 
+def calculation_columns(try_id: str, calculations: Sequence[Calculation]) -> list[Json]:
+    return [
+        each.model_dump(exclude={"place"}) | each.place.model_dump() | {"try_id": try_id, "number": number}
+        for number, each in enumerate(calculations, 1)
+    ]
+
+
+def tracing_from(row: TracingRow, calculations: Sequence[CalculationRow]) -> Tracing:
+    listed = [
+        each.model_dump(include=set(Calculation.model_fields))
+        | {"place": each.model_dump(include={"source", "locator"})}
+        for each in calculations
+    ]
+    return Tracing.model_validate(row.model_dump(include=set(Tracing.model_fields)) | {"calculations": listed})
+
+
+def task_settings(task: Task) -> Json:
+    """All that has no column of its own."""
+    apart = {"name", "folder", "metadata", "instruction", "dataroom", "rubric", "tests"}
+    return task.model_dump(mode="json", exclude=apart, exclude_defaults=True)
+
+
 def task_from(named: SweepTaskRow, task: TaskRow, rubric: RubricRow) -> Task:
     return Task.model_validate(
-        {"name": named.name, "folder": named.folder, "metadata": named.task_metadata}
+        named.settings
+        | {"name": named.name, "folder": named.folder, "metadata": named.task_metadata}
         | task.model_dump(include={"instruction", "dataroom"})
         | rubric.model_dump(include={"rubric", "tests"})
     )

@@ -49,6 +49,11 @@ def _now() -> Any:
     return Field(default_factory=lambda: datetime.now(UTC), sa_type=Time)
 
 
+def _added_json() -> Any:
+    """Empty in the rows that were stored before the column came."""
+    return Field(default_factory=dict, sa_type=JSON, sa_column_kwargs={"server_default": "{}"})
+
+
 class SweepRow(SQLModel, table=True):
     __tablename__ = "sweeps"
 
@@ -102,6 +107,8 @@ class SweepTaskRow(SQLModel, table=True):
     rubric_version: str = Field(foreign_key="rubrics.version")
     grading_version: str
     task_metadata: Json = Field(sa_type=JSON)
+    settings: Json = _added_json()
+    """Whatever else the task sets."""
 
 
 class AttemptRow(SQLModel, table=True):
@@ -142,6 +149,7 @@ class TryRow(SQLModel, table=True):
     final_message: str = Field(default="", sa_type=AnyText)
     files: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     skipped: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    artifacts: dict[str, str] = _added_json()
 
 
 class StepRow(SQLModel, table=True):
@@ -173,6 +181,30 @@ class ToolCallRow(SQLModel, table=True):
     result: str | None = Field(sa_type=AnyText)
 
 
+class TracingRow(SQLModel, table=True):
+    """It depends on no rubric, so a try has only one."""
+
+    __tablename__ = "tracings"
+
+    try_id: str = Field(primary_key=True, foreign_key="tries.id")
+    version: int
+    summary: Json = Field(sa_type=JSON)
+    figures: list[Json] = Field(sa_type=JSON)
+    revisions: list[Json] = Field(sa_type=JSON)
+
+
+class CalculationRow(SQLModel, table=True):
+    __tablename__ = "calculations"
+
+    try_id: str = Field(primary_key=True, foreign_key="tries.id")
+    number: int = Field(primary_key=True)
+    source: str = Field(sa_type=AnyText)
+    locator: str = Field(sa_type=AnyText)
+    code: str = Field(sa_type=AnyText)
+    inputs: list[str] = Field(sa_type=JSON)
+    outputs: list[str] = Field(sa_type=JSON)
+
+
 class GradingRow(SQLModel, table=True):
     __tablename__ = "gradings"
     __table_args__ = (UniqueConstraint("try_id", "version"),)
@@ -201,6 +233,8 @@ class VerdictRow(SQLModel, table=True):
     evidence: list[Json] = Field(sa_type=JSON)
     votes: list[Json] = Field(sa_type=JSON)
     disputed: bool
+    figure: float | None = None
+    metrics: dict[str, float] = _added_json()
 
 
 class LabelRow(SQLModel, table=True):

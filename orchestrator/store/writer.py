@@ -14,12 +14,14 @@ from domain.grading import Label, Score, Verdict
 from domain.outcome import Outcome
 from domain.records import Json, digest
 from domain.task import Task
+from domain.tracing import Tracing
 from orchestrator.store import rows
 from orchestrator.store.blobs import Blob
 from orchestrator.store.location import Location
 from orchestrator.store.reader import Reader
 from orchestrator.store.tables import (
     AttemptRow,
+    CalculationRow,
     CallRow,
     GradingRow,
     LabelRow,
@@ -31,6 +33,7 @@ from orchestrator.store.tables import (
     SweepTaskRow,
     TaskRow,
     ToolCallRow,
+    TracingRow,
     TryRow,
     VerdictRow,
 )
@@ -153,6 +156,12 @@ class Writer(Reader):
             fullest_last = sorted(found, key=lambda row: (row.credit is not None, len(row.votes)))
             return grading.id, {row.key: rows.verdict_from(row) for row in fullest_last}
 
+    def put_tracing(self, try_id: str, version: int, tracing: Tracing) -> None:
+        with Session(self._engine) as session, session.begin():
+            session.merge(TracingRow(try_id=try_id, version=version, **tracing.model_dump(exclude={"calculations"})))
+            session.exec(delete(CalculationRow).filter_by(try_id=try_id))
+            _insert(session, CalculationRow, rows.calculation_columns(try_id, tracing.calculations))
+
     def put_verdicts(
         self, grading_id: str, verdicts: Mapping[str, tuple[str, Verdict]], score: Score, complete: bool
     ) -> None:
@@ -203,4 +212,5 @@ def _sweep_task_columns(grading: SweepGradingRow, task: Task, grading_version: s
         "rubric_version": task.rubric_version,
         "grading_version": grading_version,
         "task_metadata": task.metadata,
+        "settings": rows.task_settings(task),
     }

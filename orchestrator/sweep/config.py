@@ -42,13 +42,6 @@ class JudgeEntry(JudgeSettings):
     """Several make a panel."""
 
 
-def _paths_only(tasks: object) -> object:
-    listed = as_list(tasks)
-    if any(isinstance(each, dict) for each in listed):
-        raise ValueError("no benchmark loader is available. Give the paths of task folders.")
-    return listed
-
-
 def _modes_only(network: object) -> object:
     if isinstance(network, list):
         raise ValueError("a list of hosts cannot be enforced. Use none or public.")
@@ -57,7 +50,8 @@ def _modes_only(network: object) -> object:
 
 class SweepFile(Record):
     name: str | None = Field(default=None, min_length=1)
-    tasks: Annotated[tuple[str, ...], BeforeValidator(_paths_only), Field(min_length=1)]
+    tasks: Annotated[tuple[str | Json, ...], BeforeValidator(as_list), Field(min_length=1)]
+    """Paths, or benchmarks with their settings."""
     attempts: PositiveInt = 1
     concurrency: PositiveInt = 4
     sandbox: str = "auto"

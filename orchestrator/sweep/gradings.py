@@ -15,7 +15,7 @@ from graders.grade import grade, grading_version, verdict_key
 from graders.judge.judge import Seat
 from graders.judge.panel import Panel
 from graders.record import AttemptRecord
-from graders.scoring import score
+from graders.scoring import metrics_of, score
 from orchestrator.store.writer import Owner, Writer
 from orchestrator.sweep.link import StoredCalls, get_blob
 from orchestrator.sweep.site import Site
@@ -44,9 +44,8 @@ async def run_grading(site: Site, job: GradingJob) -> list[str]:
             verdicts.update(reached)
             credits = {name: each.credit for name, each in verdicts.items() if each.credit is not None}
             keyed = {name: (keys[name], verdict) for name, verdict in reached.items()}
-            await site.link(
-                Writer.put_verdicts, grading_id, keyed, score(task.rubric, credits), len(credits) == len(keys)
-            )
+            scored = score(task.rubric, credits, metrics_of(verdicts.values()))
+            await site.link(Writer.put_verdicts, grading_id, keyed, scored, len(credits) == len(keys))
 
     await keep({name: verdict for name, verdict in earlier.items() if verdict.credit is not None})
     if open_criteria := [criterion for criterion in task.rubric.criteria if criterion.id not in verdicts]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import structlog
 
+from adapters.benchmarks.loaders import load_benchmark
 from adapters.benchmarks.task_folder import find_tasks, rubric_file
 from adapters.gateway import catalog
 from adapters.harnesses import harness_class
@@ -15,7 +16,7 @@ from domain.attempt import Attempt, Conditions, Image
 from domain.errors import BadInput, located
 from domain.grading import Judge
 from domain.model import Credentials, Model
-from domain.records import digest
+from domain.records import Json, digest
 from domain.task import Task
 from graders.checks import validate_rubric
 from orchestrator.store.location import Location
@@ -80,9 +81,8 @@ def check_task(task: Task) -> Task:
 def _tasks(sweep: Sweep) -> list[Task]:
     tasks: dict[str, Task] = {}
     for entry in sweep.written.tasks:
-        path = sweep.folder / Path(entry).expanduser()
-        if not path.is_dir():
-            raise BadInput(f"{sweep.origin}: there is no task folder at {path}. Check the path.")
+        with located(sweep.origin):
+            path = _task_folder(entry, sweep.folder)
         for task in find_tasks(path):
             if task.name in tasks:
                 raise BadInput(
@@ -91,6 +91,16 @@ def _tasks(sweep: Sweep) -> list[Task]:
                 )
             tasks[task.name] = check_task(task)
     return list(tasks.values())
+
+
+def _task_folder(entry: str | Json, folder: Path) -> Path:
+    if not isinstance(entry, str):
+        with located("tasks"):
+            return load_benchmark(entry, folder).cached_tasks(default_cache())
+    path = folder / Path(entry).expanduser()
+    if not path.is_dir():
+        raise BadInput(f"there is no task folder at {path}. Check the path.")
+    return path
 
 
 def _check_agent(agent: Agent, sweep: Sweep, tasks: Sequence[Task]) -> None:

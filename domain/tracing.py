@@ -1,0 +1,79 @@
+"""A tracing: where each figure in an attempt's deliverables came from, and the calculations behind them."""
+
+from collections import Counter
+from typing import Literal
+
+from domain.records import Record
+
+FigureStatus = Literal["sourced", "calculated", "implied", "untraced"]
+Stage = Literal["never opened", "opened but not used", "used"]
+"""How far a source got towards the deliverables."""
+
+
+class Place(Record):
+    source: str
+    """A deliverable's path, `dataroom/` and a source's path, `final message`, `instruction`, or `step N`."""
+    locator: str = ""
+    """The cell, page, slide, paragraph, row or line."""
+
+    def __str__(self) -> str:
+        return f"{self.source.removeprefix('dataroom/')} {self.locator}".strip()
+
+
+class TracedInput(Record):
+    text: str
+    status: FigureStatus
+    origin: str | None = None
+    """In words, such as `qoe.csv row 9`."""
+    origin_place: Place | None = None
+
+
+class TracedFigure(TracedInput):
+    place: Place
+    """Where it stands in the deliverables."""
+    start: int = 0
+    """Its offset in the text of that place."""
+    inputs: tuple[TracedInput, ...] = ()
+    """What it was calculated or implied from."""
+    sources: tuple[str, ...] = ()
+    """The data room's files that it rests on, however many calculations lie between."""
+
+
+class Calculation(Record):
+    place: Place
+    """A step, or a workbook's cell."""
+    code: str
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+
+
+class Revision(Record):
+    """One step that wrote a deliverable."""
+
+    path: str
+    step: int
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    """Figures, as far as the step's own text shows them."""
+
+
+class TracingSummary(Record):
+    """The part of a tracing that reports on whole sweeps need."""
+
+    counts: dict[FigureStatus, int] = {}
+    stages: dict[str, Stage] = {}
+    """By source. One that was never opened is left out."""
+    unread: tuple[str, ...] = ()
+    """What could not be read, so that figures may be missing or wrongly untraced."""
+
+    @property
+    def traced_share(self) -> float | None:
+        counts = Counter(self.counts)
+        return 1 - counts["untraced"] / counts.total() if counts.total() else None
+
+
+class Tracing(Record):
+    summary: TracingSummary
+    figures: tuple[TracedFigure, ...] = ()
+    calculations: tuple[Calculation, ...] = ()
+    revisions: tuple[Revision, ...] = ()

@@ -1,0 +1,46 @@
+"""What the commands share."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from orchestrator.store.reader import Reader
+
+SweepName = Annotated[str, Argument(metavar="NAME", help="A sweep, as `tieout sweeps` lists it.")]
+Format = Annotated[Literal["table", "json"], Option("--format")]
+Grading = Annotated[int | None, Option(metavar="N", help="An earlier grading, as `tieout gradings` lists it.")]
+
+
+def open_store() -> "Reader":
+    from domain.errors import BadInput
+    from orchestrator.store.location import Location
+    from orchestrator.store.reader import Reader
+
+    location = Location.from_environment()
+    if not location.database.exists():
+        raise BadInput(f"there is no store at {location.folder}. Run a sweep here first, or set TIEOUT_STORE.")
+    return Reader(location)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+@contextmanager
+def output_to(path: Path | None) -> Iterator[None]:
+    from domain.errors import BadInput
+
+    if not path:
+        yield
+        return
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8") as file, redirect_stdout(file):
+            yield
+    except OSError as error:
+        raise BadInput(f"{path} cannot be written: {error.strerror}. Choose another --out.") from None

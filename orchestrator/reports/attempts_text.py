@@ -1,0 +1,101 @@
+"""Sweeps, attempts and one attempt as text."""
+
+import sys
+import textwrap
+from collections.abc import Sequence
+
+from domain.records import Json
+from orchestrator.reports.terminal import UNKNOWN, dollars, print_table, score_or_bounds
+from orchestrator.text import inert
+
+MAX_SHOWN_CHARACTERS = 2000
+
+
+def print_attempts(attempts: Sequence[Json]) -> None:
+    print_table(
+        ["Attempt", "Task", "Agent", "No.", "Outcome", "Score %", "Cost", "Reason"],
+        (
+            [
+                *(each[key] for key in ("id", "task", "agent", "number", "outcome")),
+                score_or_bounds(each["score"], each["score_bounds"]),
+                UNKNOWN if each["outcome"] == "pending" and each["cost_usd"] is None else dollars(each["cost_usd"]),
+                textwrap.shorten(each["reason"] or "", 80),
+            ]
+            for each in attempts
+        ),
+        text_columns=(0, 1, 2, 4, 7),
+    )
+
+
+def print_attempt(attempt: Json, whole: bool) -> None:
+    def block(title: str, text: str) -> None:
+        hidden = 0 if whole else len(text) - MAX_SHOWN_CHARACTERS
+        shown = f"{text[:MAX_SHOWN_CHARACTERS]}\n[{hidden} more characters: use --whole]" if hidden > 0 else text
+        print(f"  {inert(title)}\n{textwrap.indent(inert(shown).rstrip(), '    ')}")
+
+    settings = attempt["settings"]
+    print(inert(f"Attempt {attempt['id']}: {attempt['agent']} on {attempt['task']}, number {attempt['number']}"))
+    print(inert(f"{settings['harness']} {settings['harness_version']} in {settings['sandbox']}"))
+    for each in attempt["tries"]:
+        reason = f" ({each['reason']})" if each["reason"] else ""
+        print(inert(f"Try {each['number']}: {each['outcome']}{reason}, {len(each['calls'])} calls"))
+    for step in attempt["steps"]:
+        # A harness's own prompts are long, and the same in every attempt.
+        if whole or not (step["source"] == "system" or step["message"].startswith("<system-reminder>")):
+            marks = [step["source"], *(each for each in step["thread"].values() if each not in ("main", "work"))]
+            print(inert(f"\nStep {step['number']} ({', '.join(marks)})"))
+            for key in ("reasoning", "message"):
+                if step[key]:
+                    block(key, step[key])
+            for call in step["tool_calls"]:
+                block(call["name"], call["command"] or "\n".join(f"{k}: {v}" for k, v in call["arguments"].items()))
+                block("result", "(missing)" if call["result"] is None else call["result"])
+    print("\nDeliverables")
+    block("final message", attempt["final_message"] or "(none)")
+    for path in attempt["files"]:
+        print(f"  {inert(path)}")
+    for path, why in attempt["skipped"].items():
+        print(inert(f"  {path} (not collected: {why})"))
+    print()
+    print_table(
+        ["Criterion", "Dimension", "Weight", "Status", "Reason"],
+        (
+            [each["criterion"], each["dimension"], f"{each['weight']:g}", each["status"], _grounds(each)]
+            for each in attempt["verdicts"]
+        ),
+        text_columns=(0, 1, 3, 4),
+    )
+    print(f"\nScore {score_or_bounds(attempt['score'], attempt['score_bounds'])}%, cost {dollars(attempt['cost_usd'])}")
+
+
+def _grounds(verdict: Json) -> str:
+    lines = [verdict["reason"]]
+    lines += [
+        f"{each['source']} {each['locator']}".strip() + f": {each['quote'][:200]!r}"
+        for each in verdict["evidence"]
+        if each["quote"]
+    ]
+    if len({vote["credit"] for vote in verdict["votes"]}) > 1:
+        lines.append("Votes differ: " + ", ".join(f"{vote['judge']} {vote['credit']:g}" for vote in verdict["votes"]))
+    if verdict["labels"]:
+        lines.append(
+            f"Labelled by {verdict['labels'][-1]['person']}; the grader had {verdict['overridden']['status']}."
+        )
+    return "\n".join(lines)
+
+
+def print_sweeps(sweeps: Sequence[Json]) -> None:
+    if not sweeps:
+        print("There are no sweeps here yet. Try `tieout demo`.", file=sys.stderr)
+        return
+    print_table(
+        ["Sweep", "Tasks", "Agents", "Attempts", "Scored", "Spend", "Last run (UTC)"],
+        (
+            [
+                *(each[key] for key in ("name", "tasks", "agents", "attempts", "scored")),
+                dollars(each["spend"]),
+                each["updated"][:16].replace("T", " "),
+            ]
+            for each in sweeps
+        ),
+    )
