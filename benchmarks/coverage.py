@@ -5,11 +5,11 @@ python -m benchmarks.coverage [--runs 10000]
 
 import argparse
 import itertools
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from orchestrator.reports import margins
 from orchestrator.reports.margins import Estimates, Floats, Ints
@@ -130,13 +130,29 @@ def rerun_coverage(cell: Cell, runs: int) -> Coverage:
     return tally(np.array(found), np.array(means))
 
 
+def any_separated(scores: Floats) -> list[bool]:
+    """For each run of [runs, agents, tasks] scores, whether `compare` separates any pair.
+
+    It needs both Student's t and the bootstrap to agree, so it is only asked about the runs that t lets through.
+    """
+    runs, agents, tasks = scores.shape
+    pairs = np.transpose(np.triu_indices(agents, 1))
+    found = margins.over_tasks(scores[:, pairs].reshape(-1, 2, tasks), np.arange(tasks), seed=None)
+    student = stdtrit(tasks - 1, 1 - margins.ALPHA / 2 / len(pairs))
+    possible = (np.abs(found.mean) > 0.999 * student * found.error).reshape(runs, -1).any(axis=1)
+    return [
+        bool(asked) and any(pair.separated for pair in leaderboard(run).pairs)
+        for run, asked in zip(scores, possible, strict=True)
+    ]
+
+
 def false_separation(cell: Cell, runs: int) -> float:
     """The share of runs in which any two of ten equal agents are separated."""
     rng = cell.rng()
     wrong = 0
-    for _ in range(runs):
-        scores = draw_attempts(rng, cell, draw_levels(rng, cell.mean, 10, cell.tasks)).mean(axis=2)
-        wrong += any(pair.separated for pair in leaderboard(scores).pairs)
+    for start in range(0, runs, BATCH):
+        levels = (draw_levels(rng, cell.mean, 10, cell.tasks) for _ in range(min(BATCH, runs - start)))
+        wrong += sum(any_separated(np.array([draw_attempts(rng, cell, each).mean(axis=2) for each in levels])))
     return wrong / runs
 
 
@@ -156,17 +172,6 @@ def power(agents: int, gap: float, runs: int) -> tuple[float, float]:
     return separated, detectable
 
 
-def seconds(agents: int, tasks: int) -> float:
-    """The median of five comparisons, each with a seed of its own so that none reuses another's draws."""
-    scores = draw_levels(np.random.default_rng(0), 0.5, agents, tasks)
-    times = []
-    for seed in range(1, 6):
-        start = time.perf_counter()
-        compare(scores, scores, [None] * tasks, seed)
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
-
-
 def columns(found: Coverage) -> list[object]:
     return [
         f"{found.score:.1%} ({100 * found.score_width:.0f})",
@@ -183,18 +188,16 @@ def table(title: str, header: list[str], rows: Iterable[Sequence[object]]) -> No
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Simulate the coverage and power of leaderboards.")
-    parser.add_argument("--runs", type=int, default=10_000, help="runs a cell for coverage and power")
-    parser.add_argument("--side-runs", type=int, default=1_000, help="runs for false separation and reruns")
-    arguments = parser.parse_args()
-    runs, side = arguments.runs, arguments.side_runs
-    if min(runs, side) < 1:
+    parser.add_argument("--runs", type=int, default=10_000, help="runs a cell")
+    runs = parser.parse_args().runs
+    if runs < 1:
         parser.error("the number of runs must be at least 1")
     design, covered = ["Scores", "Tasks", "Attempts", "Mean"], ["Score covered", "Difference covered"]
 
     table(
-        f"Coverage ({runs:,} runs a cell) and false separation ({side:,})",
+        f"Coverage and false separation ({runs:,} runs a cell)",
         [*design, *covered, "Any of ten equal agents separated"],
-        ([*c.labels(), *columns(coverage(c, runs)), f"{false_separation(c, side):.1%}"] for c in grid()),
+        ([*c.labels(), *columns(coverage(c, runs)), f"{false_separation(c, runs):.1%}"] for c in grid()),
     )
     powers = ((agents, gap, *power(agents, gap, runs)) for agents, gap in [(2, 0.07), (10, 0.1)])
     table(
@@ -219,14 +222,9 @@ def main() -> None:
         ),
     )
     table(
-        f"Reruns on the same tasks ({side:,} runs a cell)",
+        f"Reruns on the same tasks ({runs:,} runs a cell)",
         [*design, *covered],
-        ([*c.labels(), *columns(rerun_coverage(c, side))] for c in grid([3, 21], [3])),
-    )
-    table(
-        "Time for one comparison",
-        ["Agents", "Tasks", "Seconds"],
-        ([40, tasks, f"{seconds(40, tasks):.2f}"] for tasks in (127, 1270)),
+        ([*c.labels(), *columns(rerun_coverage(c, runs))] for c in grid([3, 21], [3])),
     )
 
 

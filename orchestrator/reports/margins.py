@@ -12,6 +12,7 @@ from scipy.special import betaincinv, stdtr, stdtrit
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
+Draws = NDArray[np.float32]
 
 ALPHA = 0.05
 POWER = 0.8
@@ -35,14 +36,14 @@ class Estimates:
     # How many independent observations stand behind `mean`.
     size: Floats
     # [rows, DRAWS]: how far each resample's mean fell from `mean`, in its own standard errors.
-    draws: NDArray[np.float32] | None = None
+    draws: Draws | None = None
 
 
-def over_tasks(scores: Floats, units: Ints, seed: int) -> Estimates:
+def over_tasks(scores: Floats, units: Ints, seed: int | None) -> Estimates:
     """Studentised bootstrap of [rows, agents in the row, tasks] scores, with the same draws for every row.
 
     A row is one agent, or the first of two minus the second. Absent scores are NaN. `units` numbers each
-    task's group from 0; groups are resampled whole and tasks weigh equally.
+    task's group from 0; groups are resampled whole and tasks weigh equally. With no seed there are no draws.
     """
     rows = scores[:, 0] - scores[:, 1] if scores.shape[1] == 2 else scores[:, 0]
     present = ~np.isnan(rows)
@@ -58,26 +59,36 @@ def over_tasks(scores: Floats, units: Ints, seed: int) -> Estimates:
     # Without a floor, a sample or a resample that happens to have no spread would claim certainty.
     floor = np.maximum(pass_fail, SMALLEST_STEP) / size
     error = np.maximum(np.sqrt(correction * (residuals**2).sum(axis=1)) / counts.sum(axis=1), floor)
+    if seed is None:
+        return Estimates(mean, error, size - 1, size)
 
     weights = _weights(len(starts), seed)
     draws = np.empty((len(rows), DRAWS), np.float32)
     for start in range(0, len(rows), BLOCK):
         block = slice(start, start + BLOCK)
-        r, c = residuals[block], counts[block]
-        moments = np.concatenate([c, r, r * r, r * c, c * c], dtype=np.float32) @ weights
-        tasks, total, rr, rc, cc = moments.reshape(5, -1, DRAWS)
-        # A resample can miss every task of a sparse row.
-        tasks = np.maximum(tasks, 1)
-        shift = total / tasks
-        squares = rr - shift * (2 * rc - shift * cc)
-        variance = squares * correction[block, None].astype(np.float32) / tasks**2
+        shift, spread = _resample(residuals[block], counts[block], weights)
+        variance = spread * correction[block, None].astype(np.float32)
         draws[block] = np.abs(shift) / np.sqrt(np.maximum(variance, floor[block, None] ** 2, dtype=np.float32))
     # Discrete scores make draws that tie with the sample; rounding must not count those as less extreme.
     return Estimates(mean, error, size - 1, size, draws * np.float32(1 + 1e-4))
 
 
+def _resample(r: Floats, c: Floats, weights: Draws) -> tuple[Draws, Draws]:
+    """From each unit's summed residuals and count of tasks: each resample's shift in the mean, and its variance."""
+    if (c == 1).all():
+        # The usual case needs two of the five products.
+        shift, square = (np.concatenate([r, r * r], dtype=np.float32) @ weights / len(weights)).reshape(2, -1, DRAWS)
+        return shift, (square - shift * shift) / len(weights)
+    moments = np.concatenate([c, r, r * r, r * c, c * c], dtype=np.float32) @ weights
+    tasks, total, rr, rc, cc = moments.reshape(5, -1, DRAWS)
+    # A resample can miss every task of a sparse row.
+    tasks = np.maximum(tasks, 1)
+    shift = total / tasks
+    return shift, (rr - shift * (2 * rc - shift * cc)) / tasks**2
+
+
 @lru_cache(maxsize=4)
-def _weights(units: int, seed: int) -> NDArray[np.float32]:
+def _weights(units: int, seed: int) -> Draws:
     """[units, DRAWS]: how often each resample holds each unit."""
     picks = np.random.default_rng(seed).integers(units, size=(units, DRAWS))
     counts = np.bincount((picks * DRAWS + np.arange(DRAWS)).ravel(), minlength=units * DRAWS)
