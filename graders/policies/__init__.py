@@ -1,0 +1,22 @@
+"""Scoring policies: how a rubric's credits become a score."""
+
+from domain.errors import BadInput, located
+from domain.plugins import load_class
+from domain.rubric import Rubric
+from graders.policies.base import Policy
+
+POLICIES = {
+    "weighted": "graders.policies.base:Policy",
+}
+
+
+def load_policy(rubric: Rubric) -> Policy:
+    if rubric.policy is None:
+        return Policy()
+    settings = dict(rubric.policy)
+    with located("policy"):
+        if "type" not in settings:
+            raise BadInput(f"the key 'type' is missing. Add one of: {', '.join(POLICIES)}.")
+        policy: Policy = load_class("scoring policy", str(settings.pop("type")), POLICIES).model_validate(settings)
+        policy.validate_for(rubric)
+    return policy
