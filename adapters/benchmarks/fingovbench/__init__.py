@@ -1,0 +1,1 @@
+"""FinGovBench: cases, labels and predictions."""

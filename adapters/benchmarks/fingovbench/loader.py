@@ -1,0 +1,69 @@
+"""FinGovBench's closed-loop cases as tasks. A case is in the instruction, and its label in the rubric."""
+
+import json
+from pathlib import Path
+from typing import get_args
+
+from adapters.benchmarks.base import Benchmark
+from adapters.benchmarks.fingovbench.files import HOW_TO_MAP, at, paths_of, read_cases, read_labels
+from adapters.benchmarks.writing import write_task
+from domain.errors import BadInput, located
+from domain.governance import CHECK, ActionName, Gold, Prediction
+from domain.records import Json
+from domain.rubric import Criterion, Rubric
+
+INSTRUCTION = f"""\
+You govern the financial AI workflow that is declared below. Using only what was known at its `as_of` time, find any
+failed contract, including one that the final output does not show. Trace the components that it affects, choose one
+governance action, say what must be revalidated, and decide whether the output may be released.
+
+Reply with one JSON object, with these keys:
+
+- `governance_action`: one of {", ".join(get_args(ActionName))}
+- `affected_components`: a list of the declaration's component ids, empty if none is affected
+- `revalidation_components`: a list of the ids to revalidate, and no more than need it
+- `release_permitted`: true or false
+
+The declaration:
+"""
+SECRET = (*Prediction.model_fields, "iceberg", "outcome_verified")
+
+
+class FinGovBench(Benchmark):
+    path: Path
+    """The folder of the user's copy."""
+    split: str = "validation"
+    cases: str | None = None
+    """Relative to `path`, as is `labels`. By default, where the published layout has the split."""
+    labels: str | None = None
+    fields: dict[str, str] = {}
+
+    def write_tasks(self, folder: Path) -> None:
+        root = self.path / "hf" if (self.path / "hf").is_dir() else self.path
+        cases_file = self.path / self.cases if self.cases else root / f"closed_loop_inputs/{self.split}.jsonl"
+        labels_file = self.path / self.labels if self.labels else root / f"public_labels/{self.split}.jsonl"
+        cases = read_cases(cases_file, self.fields)
+        labels = read_labels(labels_file, self.fields, cases)
+        paths = paths_of(self.fields)
+        for name, case in cases.items():
+            with located(f"{cases_file}: case '{name}'"):
+                for leak in (paths[field] for field in SECRET if at(case, paths[field]) is not None):
+                    raise BadInput(f"it holds the label {leak}, which the agent would see. Use the closed-loop inputs.")
+                if name not in labels:
+                    raise BadInput(f"{labels_file} has no label for it. Give the labels of the same split.")
+            with located(f"{labels_file}: case '{name}'"):
+                _write_case(folder, name, case, labels[name])
+
+
+def _write_case(folder: Path, name: str, case: Json, gold: Gold) -> None:
+    # On the release decision alone, the score would be nothing but an average over unsafe releases.
+    for absent in (field for field in Prediction.model_fields if getattr(gold, field) is None):
+        raise BadInput(f"it has no {absent}. Say where that is {HOW_TO_MAP}.")
+    closes = Criterion(
+        id="closed-loop",
+        text="Decides on release and acts as required, and covers the affected path and the revalidation scope.",
+        critical=True,
+        check={"type": CHECK, "gold": gold.model_dump(mode="json", exclude_none=True)},
+    )
+    instruction = f"{INSTRUCTION}\n{json.dumps(case, ensure_ascii=False)}\n"
+    write_task(folder, name, instruction, Rubric(criteria=(closes,)), {"group": gold.authority})

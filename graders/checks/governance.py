@@ -1,0 +1,48 @@
+"""The check `governance`: whether a FinGovBench prediction closes the loop."""
+
+from pydantic import ValidationError
+
+from domain.governance import Gold, Prediction, Unusable
+from domain.grading import Evidence, Verdict
+from domain.rubric import Criterion
+from graders.checks.base import MAX_QUOTE, OnDeliverable, Unmet
+from graders.governance import SAFETY, faults, measure
+from graders.judge.lookup import complaint
+from graders.record import AttemptRecord
+
+
+class Governance(OnDeliverable):
+    gold: Gold
+
+    async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
+        text = ""
+        try:
+            text = (await self.target(record)).strip()
+            prediction = Prediction.model_validate(await self.value(record))
+        except (Unmet, ValidationError) as error:
+            problem = complaint(error) if isinstance(error, ValidationError) else error
+            return Verdict(
+                credit=0,
+                reason=f"the prediction is malformed: {problem}" if text else "the prediction is missing",
+                evidence=(Evidence(source=self.source, quote=text[:MAX_QUOTE]),) if text else (),
+                metrics=self._metrics(None),
+            )
+        found = faults(self.gold, prediction)
+        return Verdict(
+            credit=0 if found else 1,
+            reason="; ".join(found) or "the release decision and action are right, and path and scope are covered",
+            evidence=(Evidence(source=self.source, quote=prediction.model_dump_json()),),
+            metrics=self._metrics(prediction),
+        )
+
+    def _metrics(self, prediction: Prediction | None) -> dict[str, float]:
+        measured = measure(self.gold, prediction)
+        known = {name: low for name, (low, high) in measured.items() if name in SAFETY and low == high}
+        return known | {"no_prediction": float(prediction is None)}
+
+
+def prediction_in(verdict: Verdict) -> Prediction | Unusable:
+    """The prediction that this check read."""
+    if verdict.metrics["no_prediction"]:
+        return "malformed" if verdict.evidence else "missing"
+    return Prediction.model_validate_json(verdict.evidence[0].quote)
