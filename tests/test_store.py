@@ -11,6 +11,7 @@ from sqlmodel import SQLModel
 from domain.errors import BadInput
 from orchestrator.store.blobs import unpack
 from orchestrator.store.database import LATEST_REVISION, MIGRATIONS, open_database
+from orchestrator.store.location import Location
 from orchestrator.store.requests import RequestPacker, unpack_request
 from orchestrator.store.tables import AnyText
 from tests.lab import calls
@@ -18,20 +19,20 @@ from tests.provider import runs
 
 
 def test_the_migrations_make_exactly_the_tables(tmp_path):
-    with open_database(tmp_path / "a.db").connect() as connection:
+    with open_database(Location.at(tmp_path)).connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
     assert ScriptDirectory(MIGRATIONS).get_current_head() == LATEST_REVISION
 
 
 def test_a_store_from_a_newer_release_or_a_damaged_one_is_refused(tmp_path):
-    open_database(tmp_path / "a.db")
-    with sqlite3.connect(tmp_path / "a.db") as connection:
+    open_database(Location.at(tmp_path))
+    with sqlite3.connect(tmp_path / "tieout.db") as connection:
         connection.execute("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(BadInput, match="newer release"):
-        open_database(tmp_path / "a.db")
+        open_database(Location.at(tmp_path))
     (tmp_path / "b.db").write_text("This is not a database. " * 10)
     with pytest.raises(BadInput, match="cannot be opened"):
-        open_database(tmp_path / "b.db")
+        open_database(Location(tmp_path, tmp_path / "b.db", tmp_path))
 
 
 @given(st.text("\0\ufdd001a"))

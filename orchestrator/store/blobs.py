@@ -1,13 +1,20 @@
-"""Compressed, content-addressed storage for files and for the bodies of calls."""
+"""Compressed, content-addressed storage for files and for the bodies of calls, in a folder or on S3."""
 
 import os
 import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import zstandard
 
+from domain.errors import BadInput
 from domain.records import content_digest
+from orchestrator.store.failure import StoreFailed
+from orchestrator.store.location import Location
 
 
 class Blob(NamedTuple):
@@ -15,6 +22,11 @@ class Blob(NamedTuple):
 
     digest: str
     packed: bytes
+    """Empty once it has been stored."""
+
+
+class MissingBlob(StoreFailed, FileNotFoundError):
+    pass
 
 
 def pack(content: bytes) -> Blob:
@@ -25,31 +37,109 @@ def unpack(packed: bytes) -> bytes:
     return zstandard.decompress(packed)
 
 
-class Blobs:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+def open_blobs(location: Location) -> "Blobs":
+    return Bucket(location.blobs_url) if location.blobs_url else Folder(location.blobs)
+
+
+class Blobs(ABC):
+    """Each method raises StoreFailed."""
+
+    def __init__(self, root: Path | str) -> None:
+        self._root = root
 
     def has(self, digest: str) -> bool:
-        return self._path(digest).exists()
+        with self._guarded():
+            return self._exists(self._path(digest))
 
     def put(self, blob: Blob) -> None:
-        path = self._path(blob.digest)
-        if path.exists():
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_name(f".{uuid.uuid4().hex}")
-        with unfinished.open("wb") as file:
-            file.write(blob.packed)
-            file.flush()
-            # Before any row can point to it.
-            os.fsync(file.fileno())
-        unfinished.rename(path)
+        if blob.packed:
+            with self._guarded():
+                self._write(self._path(blob.digest), blob.packed)
 
     def packed(self, digest: str) -> bytes:
-        return self._path(digest).read_bytes()
+        with self._guarded(), suppress(FileNotFoundError):
+            return self._read(self._path(digest))
+        raise MissingBlob(f"{self._root} lacks the blob {digest}. Set TIEOUT_BLOBS_URL to where this store's are.")
 
     def get(self, digest: str) -> bytes:
         return unpack(self.packed(digest))
 
-    def _path(self, digest: str) -> Path:
-        return self._folder / digest[:2] / digest[2:]
+    def remove(self, digests: Collection[str]) -> None:
+        if digests:
+            with self._guarded():
+                self._remove(list(map(self._path, digests)))
+
+    def _path(self, digest: str) -> str:
+        return f"{self._root}/{digest[:2]}/{digest[2:]}"
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInput:
+            raise
+        # S3's client has no one base class for its failures.
+        except Exception as error:
+            raise StoreFailed.at(self._root, error) from None
+
+    @abstractmethod
+    def _exists(self, path: str) -> bool: ...
+
+    @abstractmethod
+    def _write(self, path: str, packed: bytes) -> None: ...
+
+    @abstractmethod
+    def _read(self, path: str) -> bytes: ...
+
+    @abstractmethod
+    def _remove(self, paths: list[str]) -> None: ...
+
+
+class Folder(Blobs):
+    def _exists(self, path: str) -> bool:
+        return Path(path).exists()
+
+    def _write(self, path: str, packed: bytes) -> None:
+        if self._exists(path):
+            return
+        unfinished = Path(path).with_name(f".{uuid.uuid4().hex}")
+        unfinished.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with unfinished.open("wb") as file:
+                file.write(packed)
+                file.flush()
+                # Before any row can point to it.
+                os.fsync(file.fileno())
+            unfinished.rename(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    def _read(self, path: str) -> bytes:
+        return Path(path).read_bytes()
+
+    def _remove(self, paths: list[str]) -> None:
+        for path in paths:
+            Path(path).unlink(missing_ok=True)
+
+
+class Bucket(Blobs):
+    @cached_property
+    def _s3(self) -> Any:
+        """Loaded at first need, since most reports read no blob."""
+        try:
+            import s3fs
+        except ImportError:
+            raise BadInput("S3 needs the `cluster` extra. Run `pip install 'tieout[cluster]'`.") from None
+        return s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
+
+    def _exists(self, path: str) -> bool:
+        return bool(self._s3.exists(path))
+
+    def _write(self, path: str, packed: bytes) -> None:
+        self._s3.pipe_file(path, packed)
+
+    def _read(self, path: str) -> bytes:
+        return bytes(self._s3.cat_file(path))
+
+    def _remove(self, paths: list[str]) -> None:
+        self._s3.rm(paths)

@@ -1,38 +1,85 @@
-"""Opens the database, and brings its tables up to date."""
+"""Opens the database, SQLite or PostgreSQL, and brings its tables up to date."""
 
+import json
 import sqlite3
+from importlib.metadata import version
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, insert, inspect, make_url, text
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
 from domain.errors import BadInput
+from orchestrator.store.failure import StoreFailed, first_line
+from orchestrator.store.location import Location
+from orchestrator.store.tables import FormatRow
 
-LATEST_REVISION = "0002"
+LATEST_REVISION = "0003"
 """Known here so that opening a current store need not import Alembic."""
 MIGRATIONS = Path(__file__).with_name("migrations")
 
+# So that each side notices within a minute that the other's machine is gone, which also frees a lost run's locks.
+KEEP_ALIVE = {"keepalives_idle": 20, "keepalives_interval": 10, "keepalives_count": 3}
 
-def open_database(path: Path) -> Engine:
-    engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 60})
-    event.listen(engine, "connect", _configure)
+
+def open_database(location: Location) -> Engine:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        engine = _postgresql(location.database_url) if location.database_url else _sqlite(location.database)
         with engine.connect() as connection:
             revision = _revision(connection)
-        if revision > LATEST_REVISION:
-            raise BadInput(f"{path} has format {revision}, from a newer release of tieout. Upgrade tieout.")
+            if revision > LATEST_REVISION:
+                raise BadInput(_from_a_newer_release(location, connection, revision))
         if revision < LATEST_REVISION:
             _migrate(engine)
     except (OSError, DBAPIError, sqlite3.Error) as error:
-        cause = getattr(error, "orig", error)
-        raise BadInput(f"{path} cannot be opened as a store: {cause}. Set TIEOUT_STORE to another folder.") from None
+        cause = first_line(getattr(error, "orig", error))
+        remedy = "Check TIEOUT_DATABASE_URL." if location.database_url else "Set TIEOUT_STORE to another folder."
+        raise BadInput(f"{location.name} cannot be opened as a store: {cause}. {remedy}") from None
+
+    @event.listens_for(engine, "handle_error")
+    def as_failure(context: ExceptionContext) -> None:
+        if isinstance(context.sqlalchemy_exception, OperationalError | InterfaceError) and not context.is_pre_ping:
+            raise StoreFailed.at(location.name, context.original_exception)
+
     return engine
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    # Write-ahead logging lets reports read while a sweep writes.
-    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;")
+def _sqlite(path: Path) -> Engine:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    url = URL.create("sqlite", database=str(path))
+    engine = create_engine(url, connect_args={"timeout": 60}, json_serializer=_strict_json)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        # Write-ahead logging lets reports read while a sweep writes.
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;")
+
+    return engine
+
+
+def _postgresql(address: str) -> Engine:
+    try:
+        url = make_url(address).set(drivername="postgresql+psycopg")
+        if "@" in (url.host or ""):
+            raise ValueError
+    except (ArgumentError, ValueError):
+        raise BadInput(
+            "TIEOUT_DATABASE_URL is not a URL. Write postgresql://USER@HOST:PORT/NAME, with the password in PGPASSWORD."
+        ) from None
+    settings = {"connect_timeout": 10, "tcp_user_timeout": 60_000, "client_encoding": "utf8", **KEEP_ALIVE}
+    arguments = {key: value for key, value in settings.items() if key not in url.query}
+    try:
+        return create_engine(url, connect_args=arguments, json_serializer=_strict_json, pool_pre_ping=True)
+    except ImportError:
+        raise BadInput("PostgreSQL needs the `cluster` extra. Run `pip install 'tieout[cluster]'`.") from None
+
+
+def _strict_json(value: object) -> str:
+    """A model may write NaN or Infinity, which is not JSON and which PostgreSQL refuses. They are kept as text."""
+    try:
+        return json.dumps(value, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value), parse_constant=str))
 
 
 def _revision(connection: Connection) -> str:
@@ -41,13 +88,26 @@ def _revision(connection: Connection) -> str:
     return str(connection.scalar(text("SELECT version_num FROM alembic_version")) or "")
 
 
+def _from_a_newer_release(location: Location, connection: Connection, revision: str) -> str:
+    query = text("SELECT release FROM formats WHERE format = :format")
+    release = inspect(connection).has_table("formats") and connection.scalar(query, {"format": revision})
+    return (
+        f"{location.name} has format {revision}, from a newer release of tieout{f' ({release})' if release else ''}. "
+        f"This is {version('tieout')}, which reads formats up to {LATEST_REVISION}. Upgrade tieout."
+    )
+
+
 def _migrate(engine: Engine) -> None:
     from alembic import command
     from alembic.config import Config
 
     with engine.begin() as connection:
-        # Python's sqlite3 opens no transaction for changes to tables, and half a migration would be a lost store.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        command.upgrade(config, "head")
+        # One process at a time. Python's sqlite3 also opens no transaction of its own for changes to tables, and
+        # half a migration would be a lost store.
+        is_sqlite = engine.dialect.name == "sqlite"
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if is_sqlite else "SELECT pg_advisory_xact_lock(0)")
+        if _revision(connection) < LATEST_REVISION:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(config, "head")
+            connection.execute(insert(FormatRow), {"format": LATEST_REVISION, "release": version("tieout")})

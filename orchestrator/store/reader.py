@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, Select, func, select
@@ -18,7 +19,7 @@ from domain.rubric import Rubric
 from domain.task import Task
 from domain.tracing import Tracing, TracingSummary
 from orchestrator.store import rows
-from orchestrator.store.blobs import Blobs
+from orchestrator.store.blobs import open_blobs
 from orchestrator.store.database import open_database
 from orchestrator.store.location import Location
 from orchestrator.store.requests import unpack_request
@@ -39,6 +40,7 @@ from orchestrator.store.tables import (
     TracingRow,
     TryRow,
     VerdictRow,
+    VoidRow,
 )
 
 Query = Select[*tuple[Any, ...]]
@@ -83,6 +85,17 @@ class Entry:
     cost: Cost
 
 
+class Voided(NamedTuple):
+    """A try that was set aside with `tieout void`."""
+
+    attempt_id: str
+    task: str
+    agent: str
+    try_id: str
+    reason: str
+    time: datetime
+
+
 COST = (func.coalesce(func.sum(CallRow.cost_usd), 0.0), func.count() - func.count(col(CallRow.cost_usd)))
 # A call that the provider failed is no part of what the agent costs.
 IS_AGENTS_COST = col(CallRow.status) != CallStatus.UNAVAILABLE
@@ -90,8 +103,8 @@ IS_AGENTS_COST = col(CallRow.status) != CallStatus.UNAVAILABLE
 
 class Reader:
     def __init__(self, location: Location) -> None:
-        self.blobs = Blobs(location.blobs)
-        self._engine = open_database(location.database)
+        self.blobs = open_blobs(location)
+        self._engine = open_database(location)
         self._grading: int | None = None
 
     def under_grading(self, sweep: str, number: int | None) -> Self:
@@ -120,8 +133,8 @@ class Reader:
         """As they were stored."""
         query = select(SweepTaskRow, TaskRow, RubricRow).select_from(SweepTaskRow).join(TaskRow).join(RubricRow)
         with Session(self._engine) as session:
-            found = session.execute(query.where(self._is_task_of(sweep)).order_by(col(SweepTaskRow.name)))
-            return [rows.task_from(*each) for each in found]
+            found = session.execute(query.where(self._is_task_of(sweep)))
+            return sorted((rows.task_from(*each) for each in found), key=lambda task: task.name)
 
     def rubrics(self, sweep: str) -> dict[str, Rubric]:
         """By task name."""
@@ -145,16 +158,30 @@ class Reader:
             *(AttemptRow.id, SweepAttemptRow.task, SweepAttemptRow.agent, AttemptRow.number, AttemptRow.last_try),
             *(TryRow.outcome, TryRow.reason, GradingRow.id, GradingRow.score, GradingRow.complete),
         ]
-        query = self._in_sweep(select(*columns), sweep, attempt_id).order_by(*columns[1:4])
+        # Sorted here, since each database has its own idea of the order of names.
+        found = sorted(self._rows(self._in_sweep(select(*columns), sweep, attempt_id)), key=lambda row: row[1:4])
+        voided = {each.attempt_id: f"voided: {each.reason}" for each in self.voided(sweep)}
         return [
             Entry(
-                *(id, task, agent, number, try_id, Outcome(outcome or Outcome.PENDING), reason, grading_id),
+                *(id, task, agent, number, try_id, Outcome(outcome or Outcome.PENDING)),
+                reason=reason if try_id else voided.get(id),
+                grading_id=grading_id,
                 score=score and Score.model_validate(score),
                 is_graded=bool(complete),
                 cost=costs.get(try_id, Cost()),
             )
-            for id, task, agent, number, try_id, outcome, reason, grading_id, score, complete in self._rows(query)
+            for id, task, agent, number, try_id, outcome, reason, grading_id, score, complete in found
         ]
+
+    def voided(self, sweep: str) -> list[Voided]:
+        """Oldest first, whether or not their attempts have been run again."""
+        columns: list[Any] = [
+            *(SweepAttemptRow.attempt_id, SweepAttemptRow.task, SweepAttemptRow.agent),
+            *(VoidRow.try_id, VoidRow.reason, VoidRow.time),
+        ]
+        query = select(*columns).select_from(VoidRow).join(TryRow).where(col(SweepAttemptRow.sweep) == sweep)
+        query = query.join(SweepAttemptRow, col(SweepAttemptRow.attempt_id) == TryRow.attempt_id)
+        return [Voided(*row) for row in self._rows(query.order_by(col(VoidRow.time), col(TryRow.attempt_id)))]
 
     def find_attempt(self, prefix: str) -> tuple[str, Entry]:
         """The attempt whose id starts so, in the sweep that last ran with it."""

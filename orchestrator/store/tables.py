@@ -54,6 +54,15 @@ def _added_json() -> Any:
     return Field(default_factory=dict, sa_type=JSON, sa_column_kwargs={"server_default": "{}"})
 
 
+class FormatRow(SQLModel, table=True):
+    """The release that brought the store to each format. Older releases read this table, so it must never change."""
+
+    __tablename__ = "formats"
+
+    format: str = Field(primary_key=True)
+    release: str
+
+
 class SweepRow(SQLModel, table=True):
     __tablename__ = "sweeps"
 
@@ -150,6 +159,16 @@ class TryRow(SQLModel, table=True):
     files: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     skipped: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     artifacts: dict[str, str] = _added_json()
+
+
+class VoidRow(SQLModel, table=True):
+    """A try that a person has set aside, so that its attempt is run again."""
+
+    __tablename__ = "voids"
+
+    try_id: str = Field(primary_key=True, foreign_key="tries.id")
+    reason: str = Field(sa_type=AnyText)
+    time: datetime = _now()
 
 
 class StepRow(SQLModel, table=True):

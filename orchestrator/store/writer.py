@@ -18,6 +18,7 @@ from domain.tracing import Tracing
 from orchestrator.store import rows
 from orchestrator.store.blobs import Blob
 from orchestrator.store.location import Location
+from orchestrator.store.locks import Locks
 from orchestrator.store.reader import Reader
 from orchestrator.store.tables import (
     AttemptRow,
@@ -36,6 +37,7 @@ from orchestrator.store.tables import (
     TracingRow,
     TryRow,
     VerdictRow,
+    VoidRow,
 )
 
 
@@ -51,6 +53,7 @@ class Writer(Reader):
 
     def __init__(self, location: Location) -> None:
         super().__init__(location)
+        self.locks = Locks(location, self._engine)
         self._spent = 0.0
         self._outages: dict[str, str | None] = {}
 
@@ -104,12 +107,25 @@ class Writer(Reader):
     def end_try(self, try_id: str, result: TryResult) -> Outcome:
         """The outcome that stands. A try ends once: its worker may have died just after it stored the result."""
         with Session(self._engine) as session, session.begin():
-            row = session.get_one(TryRow, try_id)
+            row = session.get_one(TryRow, try_id, with_for_update=True)
             if row.ended is None:
                 row.sqlmodel_update(result.model_dump(exclude={"steps"}) | {"ended": datetime.now(UTC)})
                 _insert(session, StepRow, rows.step_columns(try_id, result.steps))
                 _insert(session, ToolCallRow, rows.tool_call_columns(try_id, result.steps))
             return Outcome(row.outcome)
+
+    def end_open_tries(self, sweep: str, reason: str) -> None:
+        """For a sweep that is not running. Whatever is left of its last run can then store no result."""
+        is_open = (col(TryRow.sweep) == sweep) & col(TryRow.ended).is_(None)
+        with self._engine.begin() as connection:
+            connection.execute(update(TryRow).where(is_open), {"reason": reason, "ended": datetime.now(UTC)})
+
+    def void(self, try_ids: Sequence[str], reason: str) -> None:
+        """Their attempts are `pending` again. Nothing is erased."""
+        with Session(self._engine) as session, session.begin():
+            for try_id in try_ids:
+                session.add(VoidRow(try_id=try_id, reason=reason))
+                session.get_one(AttemptRow, session.get_one(TryRow, try_id).attempt_id).last_try = None
 
     def begin_call(self, owner: Owner, call: Call, request: Sequence[Blob]) -> None:
         for blob in request:

@@ -1,0 +1,18 @@
+"""A store that stops working while it is in use."""
+
+from domain.errors import RunFailed
+
+
+class StoreFailed(RunFailed):
+    """A full disk, a lost server or the like. Writes are whole or absent, so what was stored is unharmed."""
+
+    @classmethod
+    def at(cls, place: object, error: BaseException) -> "StoreFailed":
+        return cls(
+            f"the store failed at {place}: {first_line(error)}. What it holds is unharmed. "
+            "Free some space or bring the server back, and run the same command again."
+        )
+
+
+def first_line(error: BaseException) -> str:
+    return (getattr(error, "strerror", None) or str(error) or repr(error)).strip().splitlines()[0].rstrip(".")
