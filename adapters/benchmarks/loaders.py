@@ -11,7 +11,7 @@ BENCHMARKS = {
     "deals": "adapters.benchmarks.deals.suite:Deals",
     "dissei": "adapters.benchmarks.dissei:Dissei",
     "finance-data": "adapters.benchmarks.finance_data:FinanceData",
-    "fingovbench": "adapters.benchmarks.fingovbench:FinGovBench",
+    "fingovbench": "adapters.benchmarks.fingovbench.loader:FinGovBench",
     "ile": "adapters.benchmarks.ile.loader:InvestorsLastExam",
 }
 

@@ -5,6 +5,7 @@ from domain.plugins import load_class
 from domain.records import Json
 from domain.task import Task
 from graders.checks.base import Check, validate_source
+from graders.policies import load_policy
 
 CHECKS = {
     "number": "graders.checks.number:Number",
@@ -17,6 +18,7 @@ CHECKS = {
     "schema": "graders.checks.structure:Schema",
     "set": "graders.checks.structure:Set",
     "script": "graders.checks.script:Script",
+    "governance": "graders.checks.governance:Governance",
 }
 
 
@@ -30,6 +32,7 @@ def load_check(written: Json) -> Check:
 
 def validate_rubric(task: Task) -> None:
     """Raises BadInput for whatever would otherwise only show once an attempt had been paid for."""
+    load_policy(task.rubric)
     for criterion in task.rubric.criteria:
         with located(f"criterion '{criterion.id}'"):
             for source in criterion.sources:

@@ -45,7 +45,10 @@ class Material:
 
     @property
     def dataroom(self) -> dict[str, str]:
-        return {f"original dataroom/{path}": content for path, content in self.record.dataroom.items()}
+        """With the answers in the task's tests/gold/, which are likewise not the agent's and read only on request."""
+        gold = {path: content for path, content in self.record.grader_files.items() if path.startswith("gold/")}
+        files = gold | {f"dataroom/{path}": content for path, content in self.record.dataroom.items()}
+        return {f"original {path}": content for path, content in files.items()}
 
     @property
     def names(self) -> list[str]:
