@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from domain.records import Json, Record, digest
+from domain.room import Room, Tool
 from domain.rubric import Rubric
 
 Network = Literal["none", "public"]
@@ -29,6 +30,10 @@ class Task(Record):
     folder: Path
     instruction: str
     dataroom: Files = {}
+    room: Room | None = None
+    """Where it is given, the data room is served and stays outside the sandbox."""
+    system_prompt: str | None = None
+    tools: tuple[Tool, ...] | None = None
     solution: Files = {}
     rubric: Rubric
     tests: Files = {}
@@ -41,7 +46,13 @@ class Task(Record):
     @property
     def version(self) -> str:
         """A digest of what the agent is given. The rubric is versioned on the grading."""
-        return digest(self.instruction, self.dataroom)
+        more = self.model_dump(include={"room", "system_prompt", "tools"}, exclude_defaults=True)
+        return digest(self.instruction, self.dataroom, *([more] if more else []))
+
+    @property
+    def workspace_files(self) -> Files:
+        """What is put into the agent's workspace, by its path there."""
+        return {} if self.room else {f"dataroom/{path}": content for path, content in self.dataroom.items()}
 
     @property
     def rubric_version(self) -> str:

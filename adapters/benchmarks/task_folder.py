@@ -9,6 +9,7 @@ from pydantic import ConfigDict, PositiveFloat, PositiveInt
 from pydantic_core import to_jsonable_python
 
 from adapters.benchmarks.files import LITTER, digest_files, list_files, read_text, read_yaml
+from adapters.benchmarks.room_files import with_room_and_tools
 from adapters.benchmarks.rubric_table import read_rubric_table
 from domain.errors import BadInput, located
 from domain.records import Json, Record
@@ -81,7 +82,7 @@ def load_task(folder: Path) -> Task:
     settings = _read_settings(folder / "task.toml")
     mode = settings.agent.network_mode or settings.environment.network_mode
     is_public = mode == "public" if mode else settings.environment.allow_internet
-    return Task(
+    task = Task(
         name=folder.resolve().name if folder.name in ("", "..") else folder.name,
         folder=folder,
         instruction=instruction,
@@ -94,6 +95,7 @@ def load_task(folder: Path) -> Task:
         seconds=settings.agent.timeout_sec,
         metadata=to_jsonable_python(settings.metadata),
     )
+    return with_room_and_tools(task)
 
 
 def rubric_file(folder: Path) -> Path:

@@ -42,7 +42,8 @@ class Plan:
     settings: RunSettings
 
 
-def make_plan(sweep: Sweep, location: Location) -> Plan:
+def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
+    """A `dry` plan has the real attempts but needs no key, and cannot be run."""
     written, cache = sweep.written, default_cache()
     tasks = _tasks(sweep)
     private = private_paths(location, tasks)
@@ -52,7 +53,8 @@ def make_plan(sweep: Sweep, location: Location) -> Plan:
         for agent in sweep.agents:
             with located(f"agent '{agent.name}'"):
                 _check_agent(agent, sweep, tasks)
-        credentials = check_models(written, [agent.model for agent in sweep.agents if agent.model], sweep.judge)
+        models = [agent.model for agent in sweep.agents if agent.model]
+        credentials = {} if dry else check_models(written, models, sweep.judge)
         environments = {task.name: task.environment for task in tasks}
         tools = toolkit.install(cache)
         backend, images = choose_backend(written.sandbox, environments, cache, [*private, Path.home()])
