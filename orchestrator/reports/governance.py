@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from statistics import fmean
+from itertools import product
+from math import fsum
 from typing import Literal
 
 import numpy as np
@@ -18,7 +19,7 @@ from orchestrator.reports.terminal import UNKNOWN, percent, print_table, score_o
 from orchestrator.store.reader import Reader
 from orchestrator.text import inert
 
-Answers = Sequence[tuple[str, Prediction | Unusable | Literal["unfinished"]]]
+Answers = list[tuple[str, Prediction | Unusable | Literal["unfinished"]]]
 """Each with its case, which comes once for each attempt. One that is not yet run or graded is unfinished."""
 
 BASELINES = {
@@ -59,8 +60,10 @@ class Scorecard(Record):
 
 
 def scorecard(labels: Mapping[str, Gold], answers: Mapping[str, Answers], notes: Iterable[str] = ()) -> Scorecard:
-    baselines = {name: [(case, prediction) for case in labels] for name, prediction in BASELINES.items()}
-    methods = [_method(name, labels, each) for name, each in [*answers.items(), *baselines.items()]]
+    baselines: dict[str, Answers] = {
+        name: [(case, prediction) for case in labels] for name, prediction in BASELINES.items()
+    }
+    methods = _methods(labels, {**answers, **baselines})
     authorities = len({gold.authority for gold in labels.values()} - {None})
     notes = [*notes, *_notes(labels, methods)]
     return Scorecard(cases=len(labels), authorities=authorities or None, methods=methods, notes=notes)
@@ -75,7 +78,7 @@ def stored_answers(reader: Reader, sweep: str, tasks: Iterable[Task]) -> dict[st
     """By agent."""
     criteria = {task.name: criterion for task in tasks for criterion in _checks(task)}
     verdicts = reader.verdicts(sweep)
-    answers: dict[str, list[tuple[str, Prediction | Unusable | Literal["unfinished"]]]] = defaultdict(list)
+    answers: dict[str, Answers] = defaultdict(list)
     for entry in reader.entries(sweep):
         if entry.task in criteria:
             verdict = verdicts.get(entry.grading_id, {}).get(criteria[entry.task])
@@ -117,10 +120,14 @@ def _checks(task: Task) -> dict[str, dict[str, object]]:
     return {each.id: each.check for each in task.rubric.criteria if each.check and each.check.get("type") == CHECK}
 
 
-def _method(name: str, labels: Mapping[str, Gold], answers: Answers) -> Method:
-    measured = _measured(labels, answers)
-    metrics = {metric: _metric(measured[metric], labels) if metric in measured else None for metric in METRICS}
-    return Method(name=name, predictions=_counts(answers), metrics=metrics)
+def _methods(labels: Mapping[str, Gold], answers: Mapping[str, Answers]) -> list[Method]:
+    measured = {method: _measured(labels, each) for method, each in answers.items()}
+    metrics: dict[str, dict[str, Metric | None]] = {method: dict.fromkeys(METRICS) for method in answers}
+    # Metric by metric, since the bootstrap's draws are slow to make and kept only for the last few numbers of cases.
+    for name, method in product(METRICS, answers):
+        if by_case := measured[method].get(name):
+            metrics[method][name] = _metric(name, by_case, labels)
+    return [Method(name=name, predictions=_counts(each), metrics=metrics[name]) for name, each in answers.items()]
 
 
 def _counts(answers: Answers) -> Counts:
@@ -141,17 +148,18 @@ def _measured(labels: Mapping[str, Gold], answers: Answers) -> dict[str, dict[st
 
 
 def _mean(values: Sequence[Bounds]) -> Bounds:
-    return fmean(low for low, _ in values), fmean(high for _, high in values)
+    lows, highs = zip(*values, strict=True)
+    return fsum(lows) / len(lows), fsum(highs) / len(highs)
 
 
-def _metric(by_case: Mapping[str, Bounds], labels: Mapping[str, Gold]) -> Metric:
+def _metric(name: str, by_case: Mapping[str, Bounds], labels: Mapping[str, Gold]) -> Metric:
     groups = [labels[case].authority for case in by_case]
     ci = None
     # With too few authorities, `compare` would resample cases, and claim too much.
     if len(set(groups) - {None}) + groups.count(None) >= MIN_TASKS:
         ends = np.array(list(by_case.values())).T
-        # Only the loss can be above 1.
-        scale = max(1.0, float(ends.max()))
+        # `compare` takes shares, so a loss goes in as one of the greatest that a case could bring.
+        scale = (max(measure(labels[case], None)[LOSS][1] for case in by_case) or 1) if name == LOSS else 1
         if found := compare(ends[:1] / scale, ends[1:] / scale, groups).standings[0].ci:
             ci = found[0] * scale, found[1] * scale
     bounds = _mean(list(by_case.values()))

@@ -66,4 +66,6 @@ def _write_case(folder: Path, name: str, case: Json, gold: Gold) -> None:
         check={"type": CHECK, "gold": gold.model_dump(mode="json", exclude_none=True)},
     )
     instruction = f"{INSTRUCTION}\n{json.dumps(case, ensure_ascii=False)}\n"
-    write_task(folder, name, instruction, Rubric(criteria=(closes,)), {"group": gold.authority})
+    task = write_task(folder, name, instruction, Rubric(criteria=(closes,)), {"group": gold.authority})
+    # With no tools, the `tools` harness makes one call and starts no sandbox.
+    (task / "tools.json").write_text("[]")
