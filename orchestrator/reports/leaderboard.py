@@ -1,10 +1,8 @@
-"""A sweep's leaderboard: scores averaged over attempts, then over tasks, with their uncertainty and cost."""
+"""A leaderboard: scores averaged over attempts, then over tasks, with their uncertainty and cost."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict
-from statistics import fmean
-from typing import Literal
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -13,13 +11,16 @@ from domain.grading import Bounds, exact
 from domain.outcome import Outcome
 from domain.records import Json, Record
 from domain.rubric import DIMENSIONS, Dimension
-from domain.task import Task
-from orchestrator.reports.scores import scored_entries
-from orchestrator.reports.statistics import Comparison, Interval, compare, compare_over_attempts
-from orchestrator.store.reader import Entry, Reader
-
-Over = Literal["tasks", "attempts"]
-"""What intervals take to be a sample."""
+from orchestrator.reports.costs import Costs, Meter, Spending, costs, frontier, read_meter
+from orchestrator.reports.governance import safety_notes
+from orchestrator.reports.margins import Floats
+from orchestrator.reports.passes import Passes, passes
+from orchestrator.reports.ranking import Over, Place, Ranking, bounds_of, rank, score_table
+from orchestrator.reports.sample import Sample, known, load_sample, mean
+from orchestrator.reports.statistics import MIN_COVERAGE
+from orchestrator.reports.views import View, view, view_keys
+from orchestrator.store.reader import Reader
+from orchestrator.store.totals import Prices, models_called
 
 
 class Counts(Record):
@@ -29,50 +30,37 @@ class Counts(Record):
     pending: int = 0
 
 
-class Row(Record):
-    name: str
-    score: float | None
-    score_bounds: Bounds | None
-    ci: Interval | None
-    rank: tuple[int, int] | None
+class Row(Costs, Passes, Place):
     dimensions: dict[Dimension, float | None]
-    cost_per_task: float | None
+    metrics: dict[str, float | None]
+    """Each over the counted attempts that have it, averaged as scores are."""
     attempts: Counts
     outcomes: dict[Outcome, int]
-    tasks: int
-    """How many tasks it has a counted attempt on."""
     settings: Json
 
 
-class Difference(Record):
-    a: str
-    b: str
-    tasks: int
-    difference: float | None
-    ci: Interval | None
-    p: float | None
-    separated: bool
+class TaskScores(Record):
+    name: str
+    metadata: Json
+    scores: dict[str, float | None]
+    """The mean of each agent that has a counted attempt. Null where criteria are ungraded."""
+    score_bounds: dict[str, Bounds]
+    """For the agents whose score is null."""
 
 
-class Spending(Record):
-    agents: float | None
-    judges: float | None
-    discarded: float | None
-    total: float | None
-    at_least: float
-    """The sum of the calls whose cost is known."""
-    unknown_calls: int
-
-
-class Leaderboard(Record):
+class Leaderboard(Ranking):
+    agents: Sequence[Row]
     sweep: str
+    """For a title: the sweeps' names, joined."""
+    sweeps: list[str]
     over: Over
-    tasks: int
-    agents: list[Row]
-    pairs: list[Difference]
-    detectable_gap: float | None
     spend: Spending
-    notes: list[str]
+    frontier: list[str]
+    """Cheapest first, the agents that no other beats in cost or score while matching them in the other."""
+    by_task: list[TaskScores]
+    views: list[View]
+    """Those that were asked for."""
+    view_keys: list[str]
 
     @property
     def missing(self) -> Counter[str]:
@@ -81,108 +69,105 @@ class Leaderboard(Record):
         return sum(counts, Counter())
 
 
-def leaderboard(reader: Reader, sweep: str, over: Over = "tasks") -> Leaderboard:
-    settings = {agent["name"]: agent for agent in reader.sweep(sweep).settings["agents"]}
-    tasks = reader.tasks(sweep)
-    entries: dict[str, list[Entry]] = defaultdict(list)
-    for entry in scored_entries(reader, sweep):
-        entries[entry.agent].append(entry)
-    entries = {name: entries[name] for name in settings if name in entries}
-    if not entries:
-        raise BadInput(f"that grading is of none of the tasks that '{sweep}' now has. Choose another.")
-
-    def means(agent: str, dimension: Dimension | None = None) -> dict[str, Bounds]:
-        counted = [(entry.task, each) for entry in entries[agent] if (each := entry.score)]
-        return _task_means(
-            [(task, each.dimensions.get(dimension) if dimension else each.bounds) for task, each in counted]
-        )
-
-    by_task = {name: means(name) for name in entries}
-    overall = {name: _mean(by_task[name].values()) for name in entries}
-    names = sorted(entries, key=lambda name: -sum(overall[name] or (-1, -1)))
-    if over == "attempts":
-        comparison = _compare_reruns([entries[name] for name in names], tasks)
-    else:
-        table = np.array([[by_task[name].get(task.name, (np.nan, np.nan)) for task in tasks] for name in names])
-        groups = [None if (group := task.metadata.get("group")) is None else str(group) for task in tasks]
-        comparison = compare(table[:, :, 0], table[:, :, 1], groups)
-    rows = [
-        Row(
-            name=name,
-            score=exact(overall[name]),
-            score_bounds=overall[name],
-            ci=standing.ci,
-            rank=standing.rank,
-            dimensions={each: exact(_mean(means(name, each).values())) for each in DIMENSIONS},
-            cost_per_task=_cost_per_task(entries[name]),
-            attempts=Counts(**Counter(map(_standing, entries[name]))),
-            outcomes=Counter(entry.outcome for entry in entries[name]),
-            tasks=len(by_task[name]),
-            settings=settings[name] | {key: first[key] for key in ("harness_version", "sandbox")},
-        )
-        for name, standing in zip(names, comparison.standings, strict=True)
-        if (first := reader.settings(entries[name][0].id))
-    ]
-    spend = reader.spend(sweep)
-    dropped = [
-        f"{name}: translation dropped {', '.join(sorted(parameters))}, which the model therefore did not get."
-        for name, parameters in reader.dropped(sweep).items()
-    ]
+def leaderboard(
+    reader: Reader,
+    sweeps: str | Sequence[str],
+    over: Over = "tasks",
+    *,
+    by: Sequence[str] = (),
+    pass_at: float | None = None,
+    prices: Path | None = None,
+) -> Leaderboard:
+    """`pass_at` is a score that makes a pass, in place of the rubric's rule. `prices` is a price table."""
+    if pass_at is not None and not 0 <= pass_at <= 1:
+        raise BadInput(f"--pass-at is {pass_at:g}, but scores run from 0 to 1. For 80%, write 0.8.")
+    sample = load_sample(reader, [sweeps] if isinstance(sweeps, str) else sweeps)
+    new_prices, price_notes = _prices(reader, sample, prices)
+    meter = read_meter(reader, sample, new_prices)
+    names = list(sample.agents)
+    table = score_table(sample, sample.bounds(), over)
+    by_task = mean(table)
+    ranking = rank(names, table, sample.groups, over)
+    passed, pass_notes = passes(sample, pass_at)
+    spent = costs(sample, meter, [each.pass_rate for each in passed])
+    rest = {
+        name: dict(its_passes) | dict(its_costs) | more
+        for name, its_passes, its_costs, more in zip(names, passed, spent, _details(sample), strict=True)
+    }
+    rows = [Row(**dict(place), **rest[place.name]) for place in ranking.agents]
+    enough = MIN_COVERAGE * (~np.isnan(by_task[0])).any(axis=0).sum()
+    points = {
+        row.name: (row.cost_per_task, row.score)
+        for row in rows
+        if row.cost_per_task is not None and row.score is not None and row.tasks >= enough
+    }
+    notes = [note for sweep in sample.sweeps for note in safety_notes(reader, sweep, reader.tasks(sweep))]
+    notes += [*ranking.notes, *pass_notes, *price_notes, *_meter_notes(reader, sample, meter), *sample.notes]
     return Leaderboard(
-        sweep=sweep,
+        **dict(ranking) | {"agents": rows, "notes": notes},
+        sweep=" + ".join(sample.sweeps),
+        sweeps=list(sample.sweeps),
         over=over,
-        tasks=len(tasks),
-        agents=rows,
-        pairs=[Difference(**asdict(pair) | {"a": names[pair.a], "b": names[pair.b]}) for pair in comparison.pairs],
-        detectable_gap=comparison.detectable_gap,
-        spend=Spending(
-            **{part: cost.usd for part, cost in spend._asdict().items()},
-            total=spend.total.usd,
-            at_least=spend.total.known_usd,
-            unknown_calls=spend.total.unknown_calls,
-        ),
-        notes=[*comparison.notes, *dropped, *_grading_notes(reader, sweep)],
+        spend=meter.spend,
+        frontier=frontier(points),
+        by_task=list(_task_scores(sample, by_task, [row.name for row in rows])),
+        views=[view(sample, key, over) for key in dict.fromkeys(by)],
+        view_keys=view_keys(sample),
     )
 
 
-def _compare_reruns(by_agent: Sequence[Sequence[Entry]], tasks: Sequence[Task]) -> Comparison:
-    columns = {task.name: index for index, task in enumerate(tasks)}
-    table = np.full((len(by_agent), len(tasks), max(entry.number for entry in by_agent[0]), 2), np.nan)
-    for row, entries in enumerate(by_agent):
-        for entry in entries:
-            if entry.score:
-                table[row, columns[entry.task], entry.number - 1] = entry.score.bounds
-    return compare_over_attempts(table[..., 0], table[..., 1])
+def _prices(reader: Reader, sample: Sample, path: Path | None) -> tuple[Prices, list[str]]:
+    if not path:
+        return {}, []
+    from orchestrator.reports.prices import read_prices
+
+    return read_prices(path, models_called(reader, sample.sweeps))
 
 
-def _grading_notes(reader: Reader, sweep: str) -> Iterator[str]:
-    if disputed := reader.disputed(sweep):
-        yield f"The judge's votes differed on {disputed} verdicts, which `tieout show` marks."
-    if labelled := len(reader.labels(sweep)):
-        yield f"People have labelled {labelled} attempts. A label overrides the grader until its criterion is reworded."
+def _details(sample: Sample) -> Iterator[Json]:
+    """For each agent, the fields of a row that are neither rank, passes nor cost."""
+    attempts = sample.attempts
+    dimensions = {name: np.array([sample.means(end) for end in sample.bounds(name)]) for name in DIMENSIONS}
+    given: list[Json] = [score.get("metrics", {}) if score else {} for score in attempts.score]
+    metrics = {
+        name: sample.means(np.array([each.get(name) for each in given], float)) for name in sorted(set().union(*given))
+    }
+    ends: dict[str, list[tuple[Outcome, bool, int]]] = {name: [] for name in sample.agents}
+    for (agent, outcome, graded), count in Counter(
+        zip(attempts.agent, attempts.outcome, attempts.is_graded, strict=True)
+    ).items():
+        ends[agent].append((Outcome(outcome or Outcome.PENDING), bool(graded), count))
+    for i, (name, settings) in enumerate(sample.agents.items()):
+        outcomes: Counter[Outcome] = Counter()
+        standings: Counter[str] = Counter()
+        for outcome, graded, count in sorted(ends[name]):
+            outcomes[outcome] += count
+            standings[("scored" if graded else "ungraded") if outcome.counts else outcome.value] += count
+        yield {
+            "dimensions": {each: exact(bounds_of(means[:, i])) for each, means in dimensions.items()},
+            "metrics": {each: known(means[i]) for each, means in metrics.items()},
+            "attempts": Counts(**standings),
+            "outcomes": outcomes,
+            "settings": settings,
+        }
 
 
-def _standing(entry: Entry) -> str:
-    if not entry.outcome.counts:
-        return entry.outcome.value
-    return "scored" if entry.is_graded else "ungraded"
+def _task_scores(sample: Sample, by_task: Floats, order: Sequence[str]) -> Iterator[TaskScores]:
+    lows, highs = by_task[:, list(map(list(sample.agents).index, order))].swapaxes(1, 2).tolist()
+    for task, low, high in zip(sample.tasks, lows, highs, strict=True):
+        ends = [each for each in zip(order, low, high, strict=True) if each[1] <= each[2]]
+        yield TaskScores(
+            name=task.name,
+            metadata=task.metadata,
+            scores={name: worst if worst == best else None for name, worst, best in ends},
+            score_bounds={name: (worst, best) for name, worst, best in ends if worst < best},
+        )
 
 
-def _mean(values: Collection[Bounds]) -> Bounds | None:
-    return (fmean(low for low, _ in values), fmean(high for _, high in values)) if values else None
-
-
-def _task_means(values: Sequence[tuple[str, Bounds | None]]) -> dict[str, Bounds]:
-    by_task: dict[str, list[Bounds]] = defaultdict(list)
-    for task, bounds in values:
-        if bounds:
-            by_task[task].append(bounds)
-    return {task: mean for task, each in by_task.items() if (mean := _mean(each))}
-
-
-def _cost_per_task(entries: Sequence[Entry]) -> float | None:
-    counted = [entry for entry in entries if entry.outcome.counts]
-    if any(entry.cost.unknown_calls for entry in counted):
-        return None
-    means = _task_means([(entry.task, (entry.cost.known_usd,) * 2) for entry in counted])
-    return exact(_mean(means.values()))
+def _meter_notes(reader: Reader, sample: Sample, meter: Meter) -> Iterator[str]:
+    is_metered = ~np.isnan(meter.tokens["input"])
+    if is_metered.any() and (lacking := (sample.counts & ~is_metered).sum()):
+        yield f"Token figures leave out {lacking} attempts whose usage is not fully known."
+    for sweep in sample.sweeps if meter.has_dropped else ():
+        for name, parameters in reader.dropped(sweep).items():
+            yield f"{name}: translation dropped {', '.join(sorted(parameters))}, which the model therefore did not get."

@@ -1,9 +1,9 @@
 """Each attempt's score as reports give it: the grader's verdicts, with people's labels over them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from domain.grading import Label
+from domain.grading import Label, Score, Verdict
 from domain.rubric import Criterion, Rubric
 from graders.scoring import metrics_of, score
 from orchestrator.store.reader import Entry, Reader
@@ -20,6 +20,18 @@ def labels_on(criterion: Criterion, rubric: Rubric, labels: StoredLabels) -> lis
     return [label for label in found if label.criterion == criterion.id or not has_twin]
 
 
+def with_labels(rubric: Rubric, credits: Mapping[str, float | None], labels: StoredLabels) -> dict[str, float | None]:
+    given = {each.id: found[-1].credit for each in rubric.criteria if (found := labels_on(each, rubric, labels))}
+    return {**credits, **given}
+
+
+def rescore(rubric: Rubric, verdicts: Mapping[str, Verdict], labels: StoredLabels) -> tuple[Score, bool]:
+    """The score, and whether every criterion is graded."""
+    credits = with_labels(rubric, {name: verdict.credit for name, verdict in verdicts.items()}, labels)
+    is_graded = all(credits.get(criterion.id) is not None for criterion in rubric.criteria)
+    return score(rubric, credits, metrics_of(verdicts.values())), is_graded
+
+
 def scored_entries(reader: Reader, sweep: str, attempt_id: str | None = None) -> list[Entry]:
     """One that does not count has no score. One that no grader has seen yet has the widest bounds."""
     rubrics, labels = reader.rubrics(sweep), reader.labels(sweep, attempt_id)
@@ -28,13 +40,9 @@ def scored_entries(reader: Reader, sweep: str, attempt_id: str | None = None) ->
     def scored(entry: Entry) -> Entry:
         if not entry.outcome.counts or (entry.score and entry.try_id not in labels):
             return entry
-        rubric = rubrics[entry.task]
-        own = verdicts.get(entry.grading_id, {})
-        credits = {name: verdict.credit for name, verdict in own.items()}
-        for criterion in rubric.criteria:
-            if given := labels_on(criterion, rubric, labels.get(entry.try_id, ())):
-                credits[criterion.id] = given[-1].credit
-        is_graded = all(credits.get(criterion.id) is not None for criterion in rubric.criteria)
-        return replace(entry, score=score(rubric, credits, metrics_of(own.values())), is_graded=is_graded)
+        found, is_graded = rescore(
+            rubrics[entry.task], verdicts.get(entry.grading_id, {}), labels.get(entry.try_id, ())
+        )
+        return replace(entry, score=found, is_graded=is_graded)
 
     return list(map(scored, reader.entries(sweep, attempt_id)))

@@ -64,11 +64,14 @@ class _Sampling:
     shortfall: str
 
 
-def compare(low: Floats, high: Floats, groups: Sequence[str | None], seed: int = 0) -> Comparison:
+def compare(
+    low: Floats, high: Floats, groups: Sequence[str | None], seed: int = 0, only: Flags | None = None
+) -> Comparison:
     """How the agents would do on more tasks like these, by a paired bootstrap over tasks.
 
     `low` and `high` are [agents, tasks] mean scores in 0..1, NaN where the agent has no counted attempt. They
     differ only where a criterion is ungraded. `groups` names each task's case, or None if it has none.
+    `only` marks, as [agents, agents], the pairs to test and correct for; then there are no standings.
     """
     low, high = _checked(low, high, ("agents", "tasks"))
     if len(groups) != low.shape[1]:
@@ -89,10 +92,10 @@ def compare(low: Floats, high: Floats, groups: Sequence[str | None], seed: int =
 
     unit = "groups of tasks" if len(set(units)) < len(units) else "tasks"
     shortfall = f"fewer than {MIN_TASKS} {unit} say too little about how scores vary from one to the next"
-    return _compare(low, high, _Sampling(enough, estimate, shortfall), notes)
+    return _compare(low, high, _Sampling(enough, estimate, shortfall), notes, only)
 
 
-def compare_over_attempts(scores: Floats, high: Floats | None = None) -> Comparison:
+def compare_over_attempts(scores: Floats, high: Floats | None = None, only: Flags | None = None) -> Comparison:
     """How the agents would do in a rerun on these same tasks, by Welch's t on the attempts within each task.
 
     `scores` is [agents, tasks, attempts], padded with NaN. Where criteria are ungraded it holds the worst
@@ -120,7 +123,7 @@ def compare_over_attempts(scores: Floats, high: Floats | None = None) -> Compari
     if (attempts == 1).any() and (attempts > 1).any():
         notes.append("A task with a single attempt is taken to vary as much as a score can.")
     shortfall = "without a second attempt at any task, nothing shows how a rerun would differ"
-    return _compare(means[: len(low)], means[len(low) :], _Sampling(enough, estimate, shortfall), notes)
+    return _compare(means[: len(low)], means[len(low) :], _Sampling(enough, estimate, shortfall), notes, only)
 
 
 def _checked(low: Floats, high: Floats, axes: tuple[str, ...]) -> tuple[Floats, Floats]:
@@ -152,9 +155,14 @@ def _units(groups: list[str | None]) -> tuple[Ints, list[str]]:
     ]
 
 
-def _compare(low: Floats, high: Floats, sampling: _Sampling, notes: list[str]) -> Comparison:
+def _compare(low: Floats, high: Floats, sampling: _Sampling, notes: list[str], only: Flags | None) -> Comparison:
+    pairs, undecided, gap = _pairs(low, high, sampling, only)
+    if (low < high).any():
+        notes.append("Some criteria are ungraded, so intervals cover both their worst and their best case.")
+    if only is not None:
+        untested = [f"No interval: {sampling.shortfall}."] if any(pair.ci is None for pair in pairs) else []
+        return Comparison([], pairs, gap, notes + untested)
     intervals = _intervals(low, high, sampling)
-    pairs, undecided, gap = _pairs(low, high, sampling)
     measured = {agent for agent, ci in enumerate(intervals) if ci}
     tasks = (~np.isnan(low)).sum(axis=1)
     ranked = {agent for agent in measured if tasks[agent] / low.shape[1] >= MIN_COVERAGE}
@@ -169,8 +177,6 @@ def _compare(low: Floats, high: Floats, sampling: _Sampling, notes: list[str]) -
             f"No rank for {_count(len(sparse), 'agent')} with scores on fewer than {MIN_COVERAGE:.0%} "
             f"of the {low.shape[1]} tasks."
         )
-    if (low < high).any():
-        notes.append("Some criteria are ungraded, so intervals cover both their worst and their best case.")
     if withheld:
         notes.append(f"The ranks of {len(withheld)} agents are withheld: they depend on ungraded criteria.")
     standings = [Standing(ci, None if i in withheld else ranks.get(i)) for i, ci in enumerate(intervals)]
@@ -194,10 +200,12 @@ def _intervals(low: Floats, high: Floats, sampling: _Sampling) -> list[Interval 
     return intervals
 
 
-def _pairs(low: Floats, high: Floats, sampling: _Sampling) -> tuple[list[Pair], list[list[int]], float | None]:
+def _pairs(
+    low: Floats, high: Floats, sampling: _Sampling, only: Flags | None
+) -> tuple[list[Pair], list[list[int]], float | None]:
     """The pairs, the agents of those that ungraded criteria could still separate, and the detectable gap."""
     present = (~np.isnan(low)).astype(float)
-    agents = np.argwhere(np.triu(present @ present.T, 1))
+    agents = np.argwhere(np.triu(present @ present.T, 1) * (1 if only is None else only))
     worst_case = low[agents[:, 0]] - high[agents[:, 1]]
     shared = ~np.isnan(worst_case)
     tasks = shared.sum(axis=1)

@@ -38,3 +38,15 @@ def dollars(usd: float | None) -> str:
 
 def score_or_bounds(score: float | None, bounds: Sequence[float] | None) -> str:
     return percent(score) if score is not None else span(bounds)
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    return (
+        f"{seconds:.1f} s"
+        if seconds < 120
+        else f"{seconds / 60:.1f} min"
+        if seconds < 7200
+        else f"{seconds / 3600:.1f} h"
+    )

@@ -1,0 +1,156 @@
+"""What agents cost, in money, tokens, turns and time; what was spent; and the cost-score frontier."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from domain.call import CallStatus
+from domain.records import Record
+from orchestrator.reports.margins import Floats, Ints
+from orchestrator.reports.sample import Sample, known, positions, ratio
+from orchestrator.store import totals
+from orchestrator.store.reader import Reader
+from orchestrator.store.totals import BUCKETS, Prices
+
+PROMPT = ("input", "cache_read", "cache_write", "cache_write_1h")
+
+
+class Spending(Record):
+    agents: float | None
+    judges: float | None
+    discarded: float | None
+    total: float | None
+    at_least: float
+    """The sum of the calls whose cost is known."""
+    unknown_calls: int
+
+    @classmethod
+    def of(cls, agents: Floats, judges: Floats, discarded: Floats) -> Self:
+        """From the known USD and the calls of unknown cost in each part."""
+        parts = {"agents": agents, "judges": judges, "discarded": discarded, "total": agents + judges + discarded}
+        usd, unknown = parts["total"]
+        shown = {name: None if each[1] else each[0] for name, each in parts.items()}
+        return cls(**shown, at_least=usd, unknown_calls=int(unknown))
+
+
+class Costs(Record):
+    """One agent's. Tokens, turns and seconds are for one counted attempt, averaged as scores are."""
+
+    cost_per_task: float | None
+    cost_per_attempt: float | None
+    """The plain mean, in which a task with more counted attempts weighs more."""
+    cost_per_pass: float | None
+    unpriced: bool
+    """Some call of a counted attempt has no known cost."""
+    tokens: dict[str, float | None]
+    cache_hit_rate: float | None
+    """The share of prompt tokens that were read from the cache."""
+    turns: float | None
+    seconds: float | None
+    spend: Spending
+
+
+@dataclass(frozen=True)
+class Meter:
+    """What each attempt of a sample used. Money is [2, attempts]: known USD, and calls of unknown cost."""
+
+    agent: Floats
+    judge: Floats
+    discarded: Floats
+    tokens: dict[str, Floats]
+    turns: Floats
+    seconds: Floats
+    spend: Spending
+    """It also has the attempts that an edit replaced, which are no agent's."""
+    has_dropped: bool
+
+
+def read_meter(reader: Reader, sample: Sample, prices: Prices) -> Meter:
+    attempts = sample.attempts
+    calls = totals.agents_calls(reader, sample.sweeps, prices)
+    # Pooled sweeps can list one attempt under two names, so sums are by attempt and then handed to each listing.
+    listing = positions(attempts.id, attempts.id)
+    owner = positions(calls.attempt_id, attempts.id)
+    status = np.array(calls.status, str)
+    counted_tries = [try_id if score else None for try_id, score in zip(attempts.try_id, attempts.score, strict=True)]
+    # A call that the provider failed is no part of what the agent costs.
+    is_counted = (positions(calls.try_id, counted_tries) >= 0) & (status != CallStatus.UNAVAILABLE.value)
+
+    def by_attempt(values: Floats, owners: Ints = owner) -> Floats:
+        return np.bincount(owners + 1, values, len(listing) + 1)[listing + 1].astype(float)
+
+    def column(values: object) -> Floats:
+        return np.asarray(np.nan_to_num(np.array(values, float)))
+
+    number = column(calls.calls)
+    money = np.array([column(calls.known_usd), number - column(calls.priced)])
+    is_metered = sample.counts & (by_attempt((number - column(calls.metered)) * is_counted) == 0)
+    turns = by_attempt(column(calls.turns) * is_counted * (status == CallStatus.ANSWERED.value))
+    # An import may give an attempt's totals and nothing of its turns, or of its time.
+    has_turns = sample.counts & ((turns > 0) | (by_attempt(number * (status == CallStatus.ANSWERED.value)) == 0))
+    spans = zip(attempts.started, attempts.ended, strict=True)
+    seconds = np.array([(ended - started).total_seconds() if started and ended else 0 for started, ended in spans])
+
+    current = set(attempts.grading_id)
+    judged = [
+        row
+        for row in totals.judges_calls(reader, sample.sweeps, prices)
+        if row[0] in current or row[2] in sample.sweeps
+    ]
+    judges = column([[row[3] for row in judged], [row[4] for row in judged]])
+    judged_for = positions([row[1] for row in judged], attempts.try_id)
+    return Meter(
+        agent=np.array([by_attempt(each * is_counted) for each in money]),
+        judge=np.array([by_attempt(each, judged_for) for each in judges]),
+        discarded=np.array([by_attempt(each * ~is_counted) for each in money]),
+        tokens={
+            bucket: np.where(is_metered, by_attempt(column(values) * is_counted), np.nan)
+            for bucket, values in zip(BUCKETS, calls.usage, strict=True)
+        },
+        turns=np.where(has_turns, turns, np.nan),
+        seconds=np.where(sample.counts & (seconds > 0), seconds, np.nan),
+        spend=Spending.of(money[:, is_counted].sum(axis=1), judges.sum(axis=1), money[:, ~is_counted].sum(axis=1)),
+        has_dropped=any(calls.dropped),
+    )
+
+
+def costs(sample: Sample, meter: Meter, pass_rates: list[float | None]) -> list[Costs]:
+    """For each agent."""
+    agent, judge, discarded = (
+        np.array([sample.task_sums(each).sum(axis=1) for each in money]).T
+        for money in (meter.agent, meter.judge, meter.discarded)
+    )
+    unpriced = agent[:, 1] > 0
+    per_task = np.where(unpriced, np.nan, sample.means(np.where(sample.counts, meter.agent[0], np.nan)))
+    per_attempt = np.where(unpriced, np.nan, ratio(agent[:, 0], sample.task_sums(sample.counts).sum(axis=1)))
+    per_pass = ratio(per_task, np.array(pass_rates, float))
+    tokens = {bucket: sample.means(values) for bucket, values in meter.tokens.items()}
+    hit_rate = ratio(tokens["cache_read"], np.sum([tokens[bucket] for bucket in PROMPT], axis=0))
+    turns, seconds = sample.means(meter.turns), sample.means(meter.seconds)
+    return [
+        Costs(
+            cost_per_task=known(per_task[i]),
+            cost_per_attempt=known(per_attempt[i]),
+            cost_per_pass=known(per_pass[i]),
+            unpriced=bool(unpriced[i]),
+            tokens={bucket: known(values[i]) for bucket, values in tokens.items()},
+            cache_hit_rate=known(hit_rate[i]),
+            turns=known(turns[i]),
+            seconds=known(seconds[i]),
+            spend=Spending.of(agent[i], judge[i], discarded[i]),
+        )
+        for i in range(len(sample.agents))
+    ]
+
+
+def frontier(points: Mapping[str, tuple[float, float]]) -> list[str]:
+    """From each agent's cost and score, cheapest first, those that no other beats in one and matches in the other."""
+    # Sums in another order differ in their last digits, which must not break a tie.
+    rounded = {name: (round(cost, 10), round(score, 10)) for name, (cost, score) in points.items()}
+    found: list[str] = []
+    for name in sorted(rounded, key=lambda name: (rounded[name][0], -rounded[name][1])):
+        if not found or rounded[name][1] > rounded[found[-1]][1] or rounded[name] == rounded[found[-1]]:
+            found.append(name)
+    return found

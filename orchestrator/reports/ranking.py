@@ -1,0 +1,99 @@
+"""From scores by task to named rows, best first, with intervals, ranks and pairs."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from domain.grading import Bounds, exact
+from domain.records import Record
+from orchestrator.reports.margins import Floats
+from orchestrator.reports.sample import Sample, mean
+from orchestrator.reports.statistics import MIN_COVERAGE, Comparison, Flags, Interval, compare, compare_over_attempts
+
+Over = Literal["tasks", "attempts"]
+"""What intervals take to be a sample."""
+
+
+class Place(Record):
+    name: str
+    score: float | None
+    score_bounds: Bounds | None
+    ci: Interval | None
+    rank: tuple[int, int] | None
+    separated_from_best: bool | None
+    """False for the best itself, and null where the two could not be tested."""
+    tasks: int
+    """How many tasks it has a counted attempt on."""
+
+
+class Difference(Record):
+    a: str
+    b: str
+    tasks: int
+    difference: float | None
+    ci: Interval | None
+    p: float | None
+    separated: bool
+
+
+class Ranking(Record):
+    tasks: int
+    agents: Sequence[Place]
+    best: str | None
+    """The highest score among those that have an interval and enough of the tasks."""
+    pairs: list[Difference]
+    detectable_gap: float | None
+    notes: list[str]
+
+
+def score_table(sample: Sample, bounds: Floats, over: Over) -> Floats:
+    """[2, agents, tasks, attempts] worst and best cases. Over tasks, a task's mean stands as its one attempt."""
+    if over == "attempts":
+        return np.array([sample.by_attempt(each) for each in bounds])
+    return np.array([sample.task_means(each) for each in bounds])[..., None]
+
+
+def compare_table(table: Floats, groups: Sequence[str | None], over: Over, only: Flags | None = None) -> Comparison:
+    if over == "attempts":
+        return compare_over_attempts(table[0], table[1], only)
+    return compare(table[0, ..., 0], table[1, ..., 0], groups, only=only)
+
+
+def bounds_of(ends: Floats) -> Bounds | None:
+    low, high = ends.tolist()
+    return None if np.isnan(low) else (low, high)
+
+
+def rank(names: Sequence[str], table: Floats, groups: Sequence[str | None], over: Over) -> Ranking:
+    by_task = mean(table)
+    overall, has = mean(by_task), ~np.isnan(by_task[0])
+    order = np.argsort(-np.nan_to_num(overall.sum(axis=0), nan=-1).round(12), kind="stable")
+    names, tasks = [names[i] for i in order], has.sum(axis=1)[order].tolist()
+    found = compare_table(table[:, order], groups, over)
+    enough = MIN_COVERAGE * has.any(axis=0).sum()
+    best = next((i for i, each in enumerate(found.standings) if each.ci and tasks[i] >= enough), None)
+    against_best = {best: False} | {
+        pair.b if pair.a == best else pair.a: pair.separated
+        for pair in found.pairs
+        if pair.ci and best in (pair.a, pair.b)
+    }
+    return Ranking(
+        tasks=table.shape[2],
+        agents=[
+            Place(
+                name=names[i],
+                score=exact(bounds := bounds_of(overall[:, order[i]])),
+                score_bounds=bounds,
+                ci=standing.ci,
+                rank=standing.rank,
+                separated_from_best=against_best.get(i),
+                tasks=tasks[i],
+            )
+            for i, standing in enumerate(found.standings)
+        ],
+        best=None if best is None else names[best],
+        pairs=[Difference(**vars(pair) | {"a": names[pair.a], "b": names[pair.b]}) for pair in found.pairs],
+        detectable_gap=found.detectable_gap,
+        notes=found.notes,
+    )

@@ -1,0 +1,145 @@
+"""What reports ask of a whole sweep, as plain rows: a record for each of 200,000 attempts would take too long."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+from sqlalchemy import Text, case, cast, func, null, select, union
+from sqlmodel import col
+
+from domain.records import Json
+from domain.trajectory import MAIN_THREAD
+from domain.usage import Price, Rates
+from orchestrator.store.reader import Query, Reader
+from orchestrator.store.rows import USAGE_COLUMNS
+from orchestrator.store.tables import AttemptRow, CallRow, GradingRow, SweepAttemptRow, SweepTaskRow, TryRow, VerdictRow
+
+Prices = Mapping[str, Price]
+"""By the id of the model."""
+BUCKETS: dict[str, Any] = {bucket: getattr(CallRow, column) for bucket, column in USAGE_COLUMNS.items()}
+
+
+class TaskVersions(NamedTuple):
+    name: str
+    version: str
+    grading_version: str
+    metadata: Json
+
+
+class Attempts(NamedTuple):
+    """A column each."""
+
+    id: Sequence[str]
+    task: Sequence[str]
+    agent: Sequence[str]
+    try_id: Sequence[str | None]
+    outcome: Sequence[str | None]
+    started: Sequence[datetime | None]
+    ended: Sequence[datetime | None]
+    grading_id: Sequence[str | None]
+    is_graded: Sequence[bool | None]
+    score: Sequence[Json | None]
+
+
+class CallTotals(NamedTuple):
+    """A column each, with a row for the calls of one try that have one status."""
+
+    attempt_id: Sequence[str]
+    try_id: Sequence[str]
+    status: Sequence[str]
+    calls: Sequence[int]
+    known_usd: Sequence[float | None]
+    priced: Sequence[int]
+    metered: Sequence[int]
+    turns: Sequence[int]
+    dropped: Sequence[str]
+    """Empty unless translation dropped something."""
+    usage: Sequence[Sequence[int | None]]
+    """A column for each of BUCKETS."""
+
+
+def task_versions(reader: Reader, sweep: str) -> list[TaskVersions]:
+    columns: list[Any] = [
+        *(SweepTaskRow.name, SweepTaskRow.task_version, SweepTaskRow.grading_version, SweepTaskRow.task_metadata)
+    ]
+    return sorted(TaskVersions(*row) for row in reader._rows(select(*columns).where(reader._is_task_of(sweep))))
+
+
+def attempts(reader: Reader, sweep: str) -> Attempts:
+    columns: list[Any] = [
+        *(AttemptRow.id, SweepAttemptRow.task, SweepAttemptRow.agent, AttemptRow.last_try, TryRow.outcome),
+        *(TryRow.started, TryRow.ended, GradingRow.id, GradingRow.complete),
+        func.coalesce(cast(GradingRow.score, Text), "null"),
+    ]
+    *plain, scores = _columns(reader, reader._in_sweep(select(*columns), sweep))
+    return Attempts._make([*plain, from_json(f"[{','.join(scores)}]")])
+
+
+def agents_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> CallTotals:
+    """Of every try that the sweeps paid for, or that belongs to one of their attempts."""
+    cost = _cost(prices)
+    is_turn = (col(CallRow.purpose) == MAIN_THREAD.purpose) & (col(CallRow.thread) == MAIN_THREAD.name)
+    keys = col(CallRow.try_id), col(CallRow.status)
+    attempt = select(col(TryRow.attempt_id)).where(col(TryRow.id) == CallRow.try_id).scalar_subquery()
+    query = select(
+        *(attempt, *keys, func.count(), func.sum(cost), func.count(cost), func.count(col(CallRow.input_tokens))),
+        *(func.count(case((is_turn, 1))), func.max(CallRow.dropped), *map(func.sum, BUCKETS.values())),
+    )
+    columns = _columns(reader, query.where(keys[0].in_(_tries(sweeps))).group_by(*keys))
+    return CallTotals._make([*columns[: -len(BUCKETS)], columns[-len(BUCKETS) :]])
+
+
+def judges_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> list[tuple[str, str, str, float, int]]:
+    """For each grading of those tries that called a judge: its id, try, sweep, known USD, and calls of unknown cost."""
+    cost = _cost(prices)
+    keys = col(GradingRow.id), col(GradingRow.try_id), col(GradingRow.sweep)
+    query = select(*keys, func.coalesce(func.sum(cost), 0.0), func.count() - func.count(cost))
+    query = query.join(CallRow, col(CallRow.grading_id) == GradingRow.id).group_by(keys[0])
+    return reader._rows(query.where(keys[2].in_(sweeps) | keys[1].in_(_tries(sweeps))))
+
+
+def models_called(reader: Reader, sweeps: Collection[str]) -> set[str]:
+    gradings = select(col(GradingRow.id)).where(col(GradingRow.try_id).in_(_tries(sweeps)))
+    is_theirs = col(CallRow.try_id).in_(_tries(sweeps)) | col(CallRow.grading_id).in_(gradings)
+    return {model for (model,) in reader._rows(select(col(CallRow.model)).where(is_theirs).distinct()) if model}
+
+
+def credits(reader: Reader, sweep: str, agent: str) -> list[tuple[str, str, float | None]]:
+    """The try, criterion and credit of each of the agent's current verdicts."""
+    query = reader._in_sweep(select(col(TryRow.id), col(VerdictRow.criterion), col(VerdictRow.credit)), sweep)
+    query = query.join(VerdictRow, col(VerdictRow.grading_id) == GradingRow.id)
+    return reader._rows(query.where(col(SweepAttemptRow.agent) == agent))
+
+
+def _tries(sweeps: Collection[str]) -> Any:
+    theirs = select(col(SweepAttemptRow.attempt_id)).where(col(SweepAttemptRow.sweep).in_(sweeps))
+    tries = select(col(TryRow.id))
+    return union(tries.where(col(TryRow.sweep).in_(sweeps)), tries.where(col(TryRow.attempt_id).in_(theirs)))
+
+
+def _columns(reader: Reader, query: Query) -> list[Sequence[Any]]:
+    return list(zip(*reader._rows(query), strict=True)) or [()] * len(query.selected_columns)
+
+
+def _cost(prices: Prices) -> Any:
+    """A call's stored cost, or `Price.cost` of its stored tokens where its model has a new price."""
+    stored: Any = CallRow.cost_usd
+    if not prices:
+        return stored
+    prompt = BUCKETS["input"] + BUCKETS["cache_read"] + BUCKETS["cache_write"] + BUCKETS["cache_write_1h"]
+
+    def at(rates: Rates, search: float | None) -> Any:
+        charges = [(BUCKETS[name], getattr(rates, name)) for name in Rates.model_fields]
+        charges += [(BUCKETS["reasoning"], rates.output), (BUCKETS["searches"], search and search * 1e6)]
+        return sum(
+            case((count == 0, 0.0), else_=null()) if rate is None else count * (rate / 1e6) for count, rate in charges
+        )
+
+    cases = []
+    for model, price in prices.items():
+        is_its = (col(CallRow.model) == model) & prompt.is_not(None)
+        for threshold in sorted(price.above, reverse=True):
+            cases.append((is_its & (prompt > threshold), at(price.above[threshold], price.search)))
+        cases.append((is_its, at(price, price.search)))
+    return case(*cases, else_=stored)
