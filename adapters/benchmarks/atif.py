@@ -2,12 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
 from domain.call import Call
 from domain.records import Json
 from domain.trajectory import MAIN, Step, ToolCall
 
 SCHEMA_VERSION = "ATIF-v1.8"
+NO_TIME = datetime.fromtimestamp(0, UTC)
+"""For an imported step or call whose source does not say when it was."""
+OBSERVATION = "(observation)"
+"""The tool call that holds what an imported step observed without calling a tool."""
 
 
 def to_atif(session: str, agent: Json, steps: Sequence[Step], calls: Sequence[Call], extra: Json) -> Json:
@@ -35,7 +40,7 @@ def to_atif(session: str, agent: Json, steps: Sequence[Step], calls: Sequence[Ca
 def _step(place: int, number: int, step: Step, calls: Mapping[str, Call]) -> Json:
     written: Json = {
         "step_id": place,
-        "timestamp": step.time.isoformat(),
+        **({} if step.time == NO_TIME else {"timestamp": step.time.isoformat()}),
         "source": step.source,
         "message": step.message,
         # The number by which verdicts cite this step, counted over all threads.
@@ -43,13 +48,16 @@ def _step(place: int, number: int, step: Step, calls: Mapping[str, Call]) -> Jso
     }
     if step.reasoning:
         written["reasoning_content"] = step.reasoning
-    if step.tool_calls:
+    if [call.name for call in step.tool_calls] == [OBSERVATION]:
+        written["observation"] = {"results": [{"content": step.tool_calls[0].result}]}
+    elif step.tool_calls:
         written["tool_calls"] = [_tool_call(call) for call in step.tool_calls]
         written["observation"] = {"results": [_result(call) for call in step.tool_calls]}
     if call := calls.get(step.call or ""):
         buckets = {"extra": {"usage": call.usage.model_dump()}} if call.usage else {}
-        written |= {"model_name": call.model, "llm_call_count": 1, "metrics": _metrics([call]) | buckets}
-    elif step.source == "agent":
+        written |= {"llm_call_count": 1, "metrics": _metrics([call]) | buckets}
+        written |= {"model_name": call.model} if call.model else {}
+    elif step.source == "agent" and not step.reasoning:
         written["llm_call_count"] = 0
     return written
 

@@ -1,7 +1,11 @@
-"""Tables as people save them: CSV or xlsx, with any usual separator, letter case, title and blank rows."""
+"""Tables as people save them: CSV or xlsx, with any usual separator, letter case, title and blank rows.
+
+Also those that programs write: JSONL, a JSON list and Parquet.
+"""
 
 import csv
 import io
+import json
 import re
 import zipfile
 from collections import Counter
@@ -9,12 +13,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from adapters.benchmarks.files import MAX_SETTINGS_BYTES, read_text, reading
+from adapters.benchmarks.files import MAX_SETTINGS_BYTES, reading
 from domain.errors import BadInput
+from domain.records import Json
 
 SEPARATORS = ",;\t|"
+RECORD_SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet")
 MAX_ROWS_ABOVE_HEADER = 30
 MAX_ROWS = 200_000
 MAX_COLUMNS = 200
@@ -27,6 +33,8 @@ class Row:
     cells: dict[str, str]
     """By column. Empty cells are left out."""
     has_decimal_commas: bool
+    columns: Sequence[str] = ()
+    """All that the table has."""
 
     def number(self, column: str) -> str:
         """The cell as Python writes numbers, where it is one. Refuses one that could be read in two ways."""
@@ -44,24 +52,47 @@ class Row:
         return re.sub(r"[, ']", "", text) if re.fullmatch(r"-?\d{1,3}([, ']\d{3})+(\.\d+)?", text) else text
 
 
+class _Header(NamedTuple):
+    fit: tuple[int, int]
+    """How many of its columns are known, and how many it has."""
+    columns: list[str]
+    grid: list[list[str]]
+    number: int
+    separator: str
+
+
 def column_name(heading: str) -> str:
     return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
 
 
 def read_table(
-    path: Path, required: Collection[str], aliases: Mapping[str, str], optional: Collection[str] = ()
+    path: Path,
+    required: Collection[str],
+    aliases: Mapping[str, str],
+    optional: Collection[str] = (),
+    max_bytes: int = MAX_SETTINGS_BYTES,
 ) -> list[Row]:
     """The header is the row with the most known columns, since a title may itself be the name of one."""
+    with reading():
+        if path.stat().st_size > max_bytes:
+            raise BadInput(f"{path} is over the limit of {max_bytes // 2**20} MB. Make it smaller.")
+        if path.suffix.lower() in RECORD_SUFFIXES:
+            return _rows_of_records(path, required, aliases)
+        readings = list(_readings(path))
     known = {*required, *optional}
     headers = [
-        (len(known.intersection(columns)), columns, grid[number:], number, separator == ";")
-        for separator, grid in _readings(path)
+        _Header((len(known.intersection(columns)), sum(map(bool, columns))), columns, grid, number, separator)
+        for separator, grid in readings
         for number, headings in enumerate(grid[:MAX_ROWS_ABOVE_HEADER], 1)
         if set(required) <= set(columns := [aliases.get(name, name) for name in map(column_name, headings)])
     ]
-    if headers:
-        return list(_rows(path, *max(headers, key=lambda header: header[0])[1:]))
-    raise BadInput(f"{path}: no row names the columns {', '.join(required)}. Add them, or close a stray quote mark.")
+    if not headers:
+        lacking = f"no row names the columns {', '.join(required)}" if required else "it is not a table with headings"
+        raise BadInput(f"{path}: {lacking}. Add them, or close a stray quote mark.")
+    best = max(headers, key=lambda header: header.fit)
+    if any(each.fit == best.fit and each.grid is not best.grid and not each.separator for each in headers):
+        raise BadInput(f"{path} has more than one sheet with these columns. Put all rows on one, or remove the others.")
+    return list(_rows(path, best.columns, best.grid[best.number :], best.number, best.separator == ";"))
 
 
 def _rows(path: Path, columns: list[str], grid: Sequence[list[str]], header: int, commas: bool) -> Iterator[Row]:
@@ -77,7 +108,60 @@ def _rows(path: Path, columns: list[str], grid: Sequence[list[str]], header: int
         if any(text and not name for name, text in zip(columns[1:], texts[1:], strict=False)):
             raise BadInput(f"{path}: row {number} has a value in a column with no heading. Give that column one.")
         if filled := {name: text for name, text in zip(columns, texts, strict=False) if name and text}:
-            yield Row(f"{path}: row {number}", filled, commas)
+            yield Row(f"{path}: row {number}", filled, commas, columns)
+
+
+def _rows_of_records(path: Path, required: Collection[str], aliases: Mapping[str, str]) -> list[Row]:
+    """A value that is a list or an object becomes its JSON."""
+
+    def text(value: object) -> str:
+        if isinstance(value, dict | list | bool):
+            return json.dumps(value, ensure_ascii=False, default=str)
+        return "" if value is None else str(value).strip()
+
+    records = list(_records(path))
+    names = {key: aliases.get(name := column_name(key), name) for _, record in records for key in record}
+    columns = list(dict.fromkeys(names.values()))
+    for missing in (name for name in required if name not in columns):
+        raise BadInput(f"{path} has no column '{missing}'. Add it.")
+    rows = []
+    for place, record in records:
+        if len({names[key] for key in record}) < len(record):
+            raise BadInput(f"{path}: {place} has two keys that differ only in case or spelling. Keep one.")
+        if cells := {names[key]: cell for key, value in record.items() if (cell := text(value))}:
+            rows.append(Row(f"{path}: {place}", cells, False, columns))
+    return rows
+
+
+def _records(path: Path) -> Iterator[tuple[str, Json]]:
+    suffix, unit = path.suffix.lower(), "row"
+    try:
+        if suffix == ".parquet":
+            from pyarrow import parquet
+
+            with path.open("rb") as file:
+                records = parquet.ParquetFile(file).read(use_threads=False).to_pylist()
+        elif suffix == ".json":
+            records = json.loads(_text(path))
+        else:
+            unit, records = "line", []
+            for line in _text(path).split("\n"):
+                records.append(json.loads(line) if line.strip() else {})
+    except (ValueError, RecursionError) as error:
+        place = f"{path}: line {len(records) + 1}" if unit == "line" else path
+        kind = "Parquet" if suffix == ".parquet" else "JSON"
+        raise BadInput(f"{place} is not {kind}: {getattr(error, 'msg', error)}. Mend it, or save it again.") from None
+    for number, record in enumerate(records if isinstance(records, list) else [records], 1):
+        if not isinstance(record, dict):
+            raise BadInput(f"{path}: {unit} {number} is not an object with a key for each column. Make it one.")
+        yield f"{unit} {number}", record
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text. Save it again with that encoding.") from None
 
 
 def _readings(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
@@ -85,7 +169,8 @@ def _readings(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         yield from (("", sheet) for sheet in _sheets(path))
         return
-    text = read_text(path)
+    text = _text(path)
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
     for separator in SEPARATORS:
         # Under the wrong separator, the quote marks of a sound table are out of place too.
         with suppress(csv.Error):
@@ -98,13 +183,14 @@ def _readings(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
 def _sheets(path: Path) -> list[list[list[str]]]:
     import openpyxl
 
-    with reading():
-        if path.stat().st_size > MAX_SETTINGS_BYTES:
-            raise BadInput(f"{path} is over the limit of {MAX_SETTINGS_BYTES // 2**20} MB. Make it smaller.")
-        try:
-            saved, written = (openpyxl.load_workbook(path, data_only=values) for values in (True, False))
-        except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-            raise BadInput(f"{path} is not a workbook: {error}. Save it again as xlsx or CSV.") from None
+    try:
+        saved, written = (openpyxl.load_workbook(path, data_only=values) for values in (True, False))
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise BadInput(f"{path} is not a workbook: {error}. Save it again as xlsx or CSV.") from None
+    for sheet in saved.worksheets:
+        # Only the cells that the file holds: formatting alone can stretch a sheet to a million rows.
+        if any(cell.value is not None and (row > MAX_ROWS or column > MAX_COLUMNS) for (row, column), cell in sheet._cells.items()):
+            raise BadInput(f"{path} is over the limit of {MAX_ROWS:,} rows or {MAX_COLUMNS} columns. Save it as CSV.")
 
     def text(cell: Any) -> str:
         if cell.value is None and written[cell.parent.title][cell.coordinate].value is not None:

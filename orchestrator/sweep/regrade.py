@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapters.benchmarks.files import read_yaml
+from adapters.benchmarks.results.imported import UNKNOWN
 from adapters.benchmarks.task_folder import load_task
 from domain.errors import BadInput, located
 from domain.task import Task
@@ -23,6 +24,8 @@ def regrade(reader: Reader, name: str, judges: Sequence[str] | None, location: L
     """The sweep's file and task folders are read again where they still exist. Otherwise the store's copies serve."""
     configure_logs()
     stored = reader.sweep(name).settings
+    if stored.get("imported", {}).get("has_rubrics") is False:
+        raise BadInput(f"'{name}' was imported with no rubrics. Import it under another name, with --tasks.")
     overrides = stored["overrides"] | ({"judge": list(judges)} if judges else {})
     file = Path(stored["file"]) if stored["file"] and Path(stored["file"]).is_file() else None
     given = read_yaml(file) if file else stored["written"]
@@ -32,12 +35,18 @@ def regrade(reader: Reader, name: str, judges: Sequence[str] | None, location: L
         credentials = check_models(written, [], judge)
     tasks = list(map(_as_it_is_now, reader.tasks(name)))
     private, cache = [*private_paths(location, tasks), Path.home()], default_cache()
-    backend = load_backend(reader.settings(reader.entries(name)[0].id)["sandbox"], cache, private)
+    backend = load_backend(_sandbox(reader, name, written), cache, private)
     settings = RunSettings(name, written, judge, backend, toolkit.install(cache), private, credentials)
     with writing_to(location) as writer:
         described = stored | {"overrides": overrides, "judge": judge and judge.described()}
         register(writer, settings, described, tasks, attempts=None)
         do_what_is_missing(writer, settings, location, tasks, attempts=[])
+
+
+def _sandbox(reader: Reader, name: str, written: SweepFile) -> str:
+    """The kind that the attempts ran in. Where that cannot start, graders look for another once they need one."""
+    ran_in = str(reader.settings(reader.entries(name)[0].id)["sandbox"])
+    return next(each for each in (ran_in, written.sandbox, "bubblewrap") if each not in (UNKNOWN, "auto"))
 
 
 def _as_it_is_now(stored: Task) -> Task:
