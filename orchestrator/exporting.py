@@ -45,7 +45,9 @@ def export_trajectories(reader: Reader, sweep: str, out: Path, with_deliverables
             continue
         trajectory["extra"] |= {"metadata": metadata[entry.task]}
         if entry.score:
-            trajectory["extra"]["metrics"] = {key: each for key, each in entry.score.metrics.items() if each is not None}
+            trajectory["extra"]["metrics"] = {
+                key: each for key, each in entry.score.metrics.items() if each is not None
+            }
         label = re.sub(r"[^\w.-]+", "_", f"{entry.task}__{entry.agent}", flags=re.ASCII)[:150].lstrip(".-")
         folder = out / f"{label}__{entry.number}__{entry.id}"
         _write(Path(f"{folder}.json"), json.dumps(trajectory, indent=2).encode())

@@ -62,7 +62,9 @@ def import_attempts(
     scored = _tasks_as_scored(attempts, ours)
     versions = {task.name: task.version for task in scored}
     contents: dict[str, Path | bytes] = {}
-    finished = [_finished(each, versions[each.task], scored[0].rubric_version, answer_file, contents) for each in attempts]
+    finished = [
+        _finished(each, versions[each.task], scored[0].rubric_version, answer_file, contents) for each in attempts
+    ]
     # Of the whole import, since two equal rows of different tables are two attempts.
     whole = digest(sorted(digest(each[1:]) for each in finished))
     finished = [each._replace(id=digest(whole, each.agent, each.task, each.number)[:ID_LENGTH]) for each in finished]
@@ -88,7 +90,9 @@ def import_attempts(
         _put_blobs(writer, contents)
         store_import(writer, name, settings, gradings, finished)
     if unanswered := sorted(ours.keys() - versions.keys()):
-        log.warning(f"{len(unanswered)} of the tasks have no attempt and are left out, such as {unanswered[0]}.", show=True)
+        log.warning(
+            f"{len(unanswered)} of the tasks have no attempt and are left out, such as {unanswered[0]}.", show=True
+        )
     _note_uneven_means(attempts)
     return True
 
@@ -221,7 +225,7 @@ def _note_uneven_means(attempts: Iterable[Imported]) -> None:
         flat, even = fmean(each for task in by_task.values() for each in task), fmean(map(fmean, by_task.values()))
         if f"{flat:.1%}" != f"{even:.1%}":
             log.info(
-                f"{agent}: its tasks have unequal numbers of scored attempts. Its mean over attempts, as Harbor "
-                f"reckons, is {flat:.1%}. Reports weigh tasks equally, which gives {even:.1%}.",
+                f"{agent}: its tasks have unequal numbers of scored attempts. Its plain mean over attempts "
+                f"is {flat:.1%}. Reports weigh tasks equally, which gives {even:.1%}.",
                 show=True,
             )

@@ -189,7 +189,10 @@ def _sheets(path: Path) -> list[list[list[str]]]:
         raise BadInput(f"{path} is not a workbook: {error}. Save it again as xlsx or CSV.") from None
     for sheet in saved.worksheets:
         # Only the cells that the file holds: formatting alone can stretch a sheet to a million rows.
-        if any(cell.value is not None and (row > MAX_ROWS or column > MAX_COLUMNS) for (row, column), cell in sheet._cells.items()):
+        if any(
+            cell.value is not None and (row > MAX_ROWS or column > MAX_COLUMNS)
+            for (row, column), cell in sheet._cells.items()
+        ):
             raise BadInput(f"{path} is over the limit of {MAX_ROWS:,} rows or {MAX_COLUMNS} columns. Save it as CSV.")
 
     def text(cell: Any) -> str:

@@ -14,7 +14,9 @@ from orchestrator.cli.common import Grading, SweepName, open_store
 def import_(
     paths: Annotated[
         list[Path],
-        Argument(metavar="PATH...", help="Tables, Harbor jobs, Inspect logs, ATIF files, or folders of the last three."),
+        Argument(
+            metavar="PATH...", help="Tables, Harbor jobs, Inspect logs, ATIF files, or folders of the last three."
+        ),
     ],
     name: Annotated[str, Option(help="The name of the new sweep.")],
     column: Annotated[

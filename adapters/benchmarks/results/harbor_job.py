@@ -120,7 +120,9 @@ def _total(model: str | None, contexts: Sequence[Json]) -> Call:
         values = [each.get(key) for each in contexts]
         return None if not values or None in values else sum(filter(None, values))
 
-    return total_call(model, usage_of(of("n_input_tokens"), of("n_cache_tokens"), of("n_output_tokens")), of("cost_usd"))
+    return total_call(
+        model, usage_of(of("n_input_tokens"), of("n_cache_tokens"), of("n_output_tokens")), of("cost_usd")
+    )
 
 
 def _with_steps(attempt: Imported, folders: Sequence[Path]) -> Imported:

@@ -148,13 +148,17 @@ def _figures(sample: Json) -> dict[str, float]:
         named = {f"{scorer}.{key}": each for key, each in value.items()} if isinstance(value, dict) else {scorer: value}
         for name, each in named.items():
             with suppress(TypeError, ValueError):
-                figures[name] = float(VALUES.get(each, VALUES.get(each.lower(), each)) if isinstance(each, str) else each)
+                figures[name] = float(
+                    VALUES.get(each, VALUES.get(each.lower(), each)) if isinstance(each, str) else each
+                )
     return {name: figure for name, figure in figures.items() if math.isfinite(figure)}
 
 
 def _calls(sample: Json) -> Iterator[Call]:
     """The model calls that came before scoring began, each under the id of the message that it gave."""
-    events = itertools.takewhile(lambda event: event.get("type") not in ("scorers", "scorer"), sample.get("events") or ())
+    events = itertools.takewhile(
+        lambda event: event.get("type") not in ("scorers", "scorer"), sample.get("events") or ()
+    )
     seen = set()
     for number, event in enumerate(events):
         if event["event"] != "model" or event.get("error") or event.get("pending"):

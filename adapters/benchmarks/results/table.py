@@ -60,7 +60,9 @@ def _columns(present: Sequence[str], named: dict[str, str], asked: set[str], opt
                 f"--column {ours}=HEADING."
             )
     if "cost_usd" not in columns and (cost := next((each for each in present if "cost" in each.split("_")), None)):
-        log.warning(f"The column '{cost}' is left out. If it is USD an attempt, add --column cost_usd={cost}.", show=True)
+        log.warning(
+            f"The column '{cost}' is left out. If it is USD an attempt, add --column cost_usd={cost}.", show=True
+        )
     return columns
 
 

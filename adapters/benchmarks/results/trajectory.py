@@ -80,7 +80,9 @@ class Trajectory:
                 task=self.path.resolve().parent.name if self.path.stem == "trajectory" else self.path.stem,
                 result=TryResult(
                     outcome=Outcome.COMPLETED,
-                    steps=tuple(step if step.call in kept else step.model_copy(update={"call": None}) for step in steps),
+                    steps=tuple(
+                        step if step.call in kept else step.model_copy(update={"call": None}) for step in steps
+                    ),
                     final_message=said[-1] if said else "",
                 ),
                 calls=calls,
@@ -185,7 +187,7 @@ def _tool_calls(step: Json) -> tuple[ToolCall, ...]:
     shell_ids = [each["tool_call_id"] for each in written if each["function_name"] != "mark_task_complete"]
     texts: dict[str, list[str]] = {}
     for result in _results(step):
-        id = result.get("source_call_id")
+        id = str(result.get("source_call_id"))
         references = result.get("subagent_trajectory_ref")
         if result.get("content") is not None or references:
             text = _text(result.get("content")) or (json.dumps(references) if references else "")

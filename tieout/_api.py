@@ -1,0 +1,123 @@
+"""Each function asks a process of its own.
+
+A run sets environment variables, changes folder, configures logging and needs an event loop to itself. And the packages
+behind it have common names, such as `graders`, which the caller may have a use for too.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import typing
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tieout._records import Attempt, BadInput, Leaderboard, Pair, RunFailed, Standing, Verdict
+
+if TYPE_CHECKING:
+    import pyarrow
+
+PathLike = str | os.PathLike[str]
+T = TypeVar("T")
+SPEND = ("agents", "judges", "discarded", "total")
+STORE_VARIABLES = ("TIEOUT_STORE", "TIEOUT_DATABASE_URL", "TIEOUT_BLOBS_URL")
+
+
+def run(sweep: PathLike | Mapping[str, Any], *, store: PathLike | None = None) -> Leaderboard:
+    """Runs and grades what a sweep is missing. `sweep` is its file, or what the file would hold.
+
+    Attempts that fail raise nothing: see `Leaderboard.is_complete`.
+    """
+    return _leaderboard(_ask("run", dict(sweep) if isinstance(sweep, Mapping) else os.fspath(sweep), store))
+
+
+def leaderboard(name: str, *, store: PathLike | None = None) -> Leaderboard:
+    return _leaderboard(_ask("leaderboard", name, store))
+
+
+def attempts(name: str, *, store: PathLike | None = None) -> list[Attempt]:
+    return [
+        _record(Attempt, each | {"verdicts": [_record(Verdict, verdict) for verdict in each["verdicts"]]})
+        for each in _ask("attempts", name, store)
+    ]
+
+
+def attempts_table(name: str, *, store: PathLike | None = None) -> "pyarrow.Table":
+    """A row for each attempt, and a column for each field of `Attempt`."""
+    return _table(Attempt, attempts(name, store=store))
+
+
+def leaderboard_table(name: str, *, store: PathLike | None = None) -> "pyarrow.Table":
+    """A row for each agent, best first, and a column for each field of `Standing`."""
+    return _table(Standing, leaderboard(name, store=store).agents)
+
+
+def _leaderboard(board: dict[str, Any]) -> Leaderboard:
+    agents, pairs = [_record(Standing, each) for each in board["agents"]], [_record(Pair, e) for e in board["pairs"]]
+    spend = {part: board["spend"][part] for part in SPEND}
+    return _record(Leaderboard, board | {"agents": agents, "pairs": pairs, "spend": spend})
+
+
+def _record(kind: type[T], given: dict[str, Any]) -> T:
+    own = {name: given[name] for name in kind.__annotations__}
+    return kind(**{name: tuple(value) if isinstance(value, list) else value for name, value in own.items()})
+
+
+def _table(kind: type, records: Sequence[Any]) -> "pyarrow.Table":
+    """Its types come from the record's, so that they are the same whatever is unknown."""
+    import pyarrow
+
+    def arrow(hint: Any) -> Any:
+        plain = {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64(), bool: pyarrow.bool_()}
+        origin, parts = typing.get_origin(hint), typing.get_args(hint)
+        if origin is dict:
+            return pyarrow.map_(arrow(parts[0]), arrow(parts[1]))
+        if origin:
+            return pyarrow.list_(arrow(parts[0])) if origin is tuple else arrow(parts[0])
+        return plain.get(hint) or pyarrow.struct([(field.name, arrow(field.type)) for field in fields(hint)])
+
+    return pyarrow.Table.from_pylist(list(map(asdict, records)), pyarrow.schema(list(arrow(kind))))
+
+
+def _ask(question: str, subject: object, store: PathLike | None) -> Any:
+    environment = dict(os.environ)
+    if store is not None:
+        environment = {name: value for name, value in environment.items() if name not in STORE_VARIABLES}
+        environment["TIEOUT_STORE"] = str(Path(store).expanduser())
+    try:
+        request = json.dumps([question, subject], default=os.fspath)
+    except TypeError as error:
+        raise BadInput(f"the sweep holds something that a file could not: {error}.") from None
+    with tempfile.TemporaryFile() as reply:
+        # -P keeps the working folder off the path. In a session of its own, Ctrl-C reaches it only by way of us.
+        command = [sys.executable, "-P", "-m", "tieout._process"]
+        pipe = subprocess.PIPE
+        child = subprocess.Popen(
+            command,
+            stdin=pipe,
+            stdout=reply,
+            stderr=pipe,
+            env=environment,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        )
+        assert child.stdin and child.stderr
+        with child:
+            try:
+                print(request, file=child.stdin, flush=True)
+                # A notebook shows only what goes through Python's own stream.
+                sys.stderr.writelines(child.stderr)
+            finally:
+                # The end of its input tells it to stop and clean up, which is also what it sees if we are killed.
+                child.communicate()
+        reply.seek(0)
+        if child.returncode:
+            raise RunFailed(f"tieout stopped with the status {child.returncode}. Standard error has the cause.")
+        kind, value = json.load(reply)
+    if kind != "value":
+        raise {"BadInput": BadInput, "RunFailed": RunFailed}[kind](value)
+    return value

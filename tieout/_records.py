@@ -1,0 +1,90 @@
+"""What the API returns and raises. A later release may add fields, and takes none away.
+
+Scores run from 0 to 1, money is USD, and what is unknown is None.
+"""
+
+from dataclasses import dataclass
+
+
+class Error(Exception):
+    """Any failure of tieout's."""
+
+
+class BadInput(Error):
+    """Something to mend, which the message names. Nothing was changed."""
+
+
+class RunFailed(Error):
+    """A run had to stop. What it had stored is whole, and running it again goes on from there."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    criterion: str
+    dimension: str
+    weight: float
+    status: str
+    """met, partial, unmet or ungraded."""
+    credit: float | None
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    id: str
+    task: str
+    agent: str
+    number: int
+    outcome: str
+    """completed, limit, crashed, error or pending. The last two have no score."""
+    reason: str | None
+    score: float | None
+    score_bounds: tuple[float, float] | None
+    """With any ungraded criteria at their worst and at their best."""
+    passed: bool | None
+    dimensions: dict[str, float | None]
+    metrics: dict[str, float | None]
+    cost_usd: float | None
+    verdicts: tuple[Verdict, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """One agent's row of a leaderboard."""
+
+    name: str
+    score: float | None
+    score_bounds: tuple[float, float] | None
+    ci: tuple[float, float] | None
+    rank: tuple[int, int] | None
+    """The best and the worst that the data allow."""
+    dimensions: dict[str, float | None]
+    cost_per_task: float | None
+    attempts: dict[str, int]
+    """How many are scored, error, ungraded and pending."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    a: str
+    b: str
+    difference: float | None
+    ci: tuple[float, float] | None
+    p: float | None
+    separated: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leaderboard:
+    sweep: str
+    agents: tuple[Standing, ...]
+    """Best first."""
+    pairs: tuple[Pair, ...]
+    spend: dict[str, float | None]
+    """agents, judges, discarded and total."""
+    notes: tuple[str, ...]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every attempt has a score."""
+        return all(agent.attempts["scored"] == sum(agent.attempts.values()) for agent in self.agents)
