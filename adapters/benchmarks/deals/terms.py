@@ -1,0 +1,82 @@
+"""Arithmetic that remembers how it was done, so that one sum gives a value, a rubric's formula and a workbook's."""
+
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import reduce
+from string import Formatter
+
+SUM, PRODUCT, POWER, ATOM = range(4)
+OPERATORS: dict[str, tuple[Callable[[float, float], float], int]] = {
+    "+": (operator.add, SUM),
+    "-": (operator.sub, SUM),
+    "*": (operator.mul, PRODUCT),
+    "/": (operator.truediv, PRODUCT),
+    "**": (operator.pow, POWER),
+}
+
+
+@dataclass(frozen=True)
+class Term:
+    value: float
+    formula: str
+    """With each named figure as `{key}`."""
+    binding: int = ATOM
+
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(key for _, key, _, _ in Formatter().parse(self.formula) if key))
+
+    def spelled(self, spell: Callable[[str], str] = str) -> str:
+        return self.formula.format_map({key: spell(key) for key in self.keys})
+
+    def __add__(self, other: "Term | float") -> "Term":
+        return _combined(self, "+", other)
+
+    def __radd__(self, other: float) -> "Term":
+        return _combined(other, "+", self)
+
+    def __sub__(self, other: "Term | float") -> "Term":
+        return _combined(self, "-", other)
+
+    def __rsub__(self, other: float) -> "Term":
+        return _combined(other, "-", self)
+
+    def __mul__(self, other: "Term | float") -> "Term":
+        return _combined(self, "*", other)
+
+    def __truediv__(self, other: "Term | float") -> "Term":
+        return _combined(self, "/", other)
+
+    def __pow__(self, other: "Term | float") -> "Term":
+        return _combined(self, "**", other)
+
+
+def total(terms: Iterable[Term]) -> Term:
+    return reduce(operator.add, terms)
+
+
+def least(*terms: Term | float) -> Term:
+    return _call(min, terms)
+
+
+def greatest(*terms: Term | float) -> Term:
+    return _call(max, terms)
+
+
+def as_term(number: Term | float) -> Term:
+    return number if isinstance(number, Term) else Term(number, f"{number:g}")
+
+
+def _call(function: Callable[[Iterable[float]], float], numbers: Iterable[Term | float]) -> Term:
+    terms = list(map(as_term, numbers))
+    arguments = ", ".join(term.formula for term in terms)
+    return Term(function(term.value for term in terms), f"{function.__name__}({arguments})")
+
+
+def _combined(first: Term | float, sign: str, second: Term | float) -> Term:
+    left, right, (apply, binding) = as_term(first), as_term(second), OPERATORS[sign]
+    # Python and Excel group a chain of powers differently.
+    before = f"({left.formula})" if left.binding < binding or left.binding == binding == POWER else left.formula
+    after = f"({right.formula})" if right.binding <= binding else right.formula
+    return Term(apply(left.value, right.value), f"{before} {sign} {after}", binding)
