@@ -7,6 +7,7 @@ HARNESSES = {
     "claude-code": "adapters.harnesses.claude_code:ClaudeCode",
     "codex": "adapters.harnesses.codex:Codex",
     "terminus": "adapters.harnesses.terminus.agent:Terminus",
+    "tools": "adapters.harnesses.function_calling.agent:FunctionCalling",
     "command": "adapters.harnesses.scripts:Command",
     "oracle": "adapters.harnesses.scripts:Oracle",
     "nop": "adapters.harnesses.scripts:Nop",

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
 
+from adapters.room.command import introduction
+from adapters.room.room import ServedRoom
 from domain.agent import Agent, Installation
 from domain.call import Chat
 from domain.model import Api
 from domain.records import Record
+from domain.task import Task
 from domain.trajectory import Step, Thread
 from sandboxes.sandbox import Sandbox
 
@@ -23,12 +26,21 @@ class HarnessCrashed(Exception):
 @dataclass(frozen=True)
 class Assignment:
     instruction: str
-    sandbox: Sandbox
+    """As `Harness.instruction_for` gave it."""
+    opened_sandbox: Sandbox | None
+    """None only where `Harness.needs_sandbox` said no."""
     web_search: bool
     chat: Chat | None
     """The gateway, for a harness that runs outside the sandbox. None for an agent with no model."""
     gateway_key: str
     """What a harness inside the sandbox must send as its API key, to the URL from `sandbox.relay()`."""
+    task: Task | None = None
+    room: ServedRoom | None = None
+
+    @property
+    def sandbox(self) -> Sandbox:
+        assert self.opened_sandbox
+        return self.opened_sandbox
 
 
 class Harness(ABC):
@@ -46,6 +58,18 @@ class Harness(ABC):
 
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
+
+    def check_task(self, task: Task) -> None:
+        """Raises BadInput where the harness cannot honour something that the task asks for."""
+        return
+
+    def needs_sandbox(self, task: Task) -> bool:
+        return True
+
+    def instruction_for(self, task: Task) -> str:
+        """A harness has a system prompt of its own, so the task's goes before the instruction."""
+        room = introduction(task.room, bool(task.dataroom)) if task.room else None
+        return "\n\n".join(filter(None, (task.system_prompt, task.instruction, room)))
 
     @abstractmethod
     def install(self, cache: Path) -> Installation:

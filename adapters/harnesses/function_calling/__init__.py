@@ -1,0 +1,1 @@
+"""The `tools` harness: a plain function-calling loop."""

@@ -1,0 +1,98 @@
+"""The loop: ask the model, run the tools that it calls, and show it their results. It runs outside the sandbox."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from adapters.harnesses.base import Assignment, Harness, HarnessCrashed
+from adapters.harnesses.function_calling.toolbox import SUBMIT, Toolbox, offered
+from adapters.room.command import terms
+from domain.agent import Agent, Installation
+from domain.call import CallFailed, Reply
+from domain.records import Json
+from domain.task import Task
+from domain.trajectory import Step, ToolCall
+
+VERSION = "1"
+"""Raised when a change to the loop or to a tool could change an attempt."""
+# What a provider may need to see again. Other keys of a reply are refused by some, where they come back in a request.
+SENT_BACK = ("content", "tool_calls", "reasoning_content", "reasoning_details", "reasoning_items", "thinking_blocks")
+
+
+class FunctionCalling(Harness):
+    api = "chat"
+    efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        self._results: dict[str | None, list[str]] = defaultdict(list)
+        """Those of each reply's tool calls, by the id of its call."""
+
+    def check_task(self, task: Task) -> None:
+        offered(task)
+
+    def needs_sandbox(self, task: Task) -> bool:
+        return any(function.needs_sandbox for function in offered(task).values())
+
+    def instruction_for(self, task: Task) -> str:
+        """A task that defines its own tools is given to the model with not a word added."""
+        room = terms(task.room, bool(task.dataroom)) if task.room and task.tools is None else ""
+        return f"{task.instruction}\n\n{room}".strip()
+
+    def install(self, cache: Path) -> Installation:
+        return Installation(version=VERSION)
+
+    async def run(self, assignment: Assignment) -> None:
+        assert assignment.chat and assignment.task
+        toolbox, prompt = Toolbox(assignment), assignment.task.system_prompt
+        settings = {"stream": True, "reasoning_effort": self.agent.effort, "tools": toolbox.definitions}
+        messages: list[Json] = [{"role": "system", "content": prompt}] if prompt else []
+        messages.append({"role": "user", "content": assignment.instruction})
+        while not (assignment.room and assignment.room.is_closed):
+            try:
+                call, reply = await assignment.chat.ask(messages, settings={k: v for k, v in settings.items() if v})
+            except CallFailed as failure:
+                raise HarnessCrashed(str(failure)) from None
+            if not reply.tool_calls:
+                if assignment.room and SUBMIT not in toolbox.functions and reply.message.strip():
+                    # With no tool to submit through, the reply itself is the submission.
+                    answer = await assignment.room.submit(reply.message)
+                    messages += [_as_sent_back(reply), {"role": "user", "content": answer.text}]
+                    continue
+                return
+            messages.append(_as_sent_back(reply))
+            for tool_call, written in zip(reply.tool_calls, reply.as_message["tool_calls"], strict=True):
+                result = await toolbox.call(tool_call.name, _text((written.get("function") or {}).get("arguments")))
+                self._results[call.id].append(result)
+                messages.append({"role": "tool", "tool_call_id": tool_call.id, "content": result})
+
+    async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
+        """The results of the last reply's tool calls were never sent, so the gateway has not seen them."""
+
+        def with_results(step: Step) -> Step:
+            results = self._results.get(step.call, [])
+            done = [
+                call.model_copy(update={"result": each}) for call, each in zip(step.tool_calls, results, strict=False)
+            ]
+            return step.model_copy(update={"tool_calls": (*done, *step.tool_calls[len(done) :])})
+
+        return list(map(with_results, steps))
+
+
+def _as_sent_back(reply: Reply) -> Json:
+    message = {key: reply.as_message[key] for key in SENT_BACK if reply.as_message.get(key)}
+    if reply.tool_calls:
+        message["tool_calls"] = list(map(_with_valid_arguments, message["tool_calls"], reply.tool_calls))
+    return {"role": "assistant", "content": None} | message
+
+
+def _with_valid_arguments(written: Json, call: ToolCall) -> Json:
+    """Providers reject a history in which a call's arguments are not JSON, as they are when a reply is cut off."""
+    if "function" not in written:
+        return written
+    return written | {"function": written["function"] | {"arguments": json.dumps(call.arguments, ensure_ascii=False)}}
+
+
+def _text(arguments: object) -> str:
+    return arguments if isinstance(arguments, str) else json.dumps(arguments or {})

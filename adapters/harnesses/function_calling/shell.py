@@ -1,0 +1,45 @@
+"""What the `tools` harness does in its sandbox: run a line, and write a file."""
+
+import asyncio
+
+from adapters.room.confined import Refused
+from sandboxes import toolkit
+from sandboxes.sandbox import Sandbox
+
+DEFAULT_SECONDS = 300
+MAX_SHOWN_CHARACTERS = 40_000
+BASH = (*toolkit.command("bash"), "--norc", "-c")
+# The line gets a process group of its own, whose number comes first on standard error.
+IN_OWN_GROUP = 'set -m; bash -c "$0" 2>&1 & echo $! >&2; wait $!'
+
+
+async def run_line(sandbox: Sandbox, line: str, given: str = "", seconds: float = DEFAULT_SECONDS) -> str:
+    """Its output, and how it ended where that was not well. `given` is its standard input."""
+    if "\0" in line or len(line.encode(errors="replace")) > 100_000:
+        raise Refused("a command must be text of at most 100,000 bytes.")
+    process = await sandbox.spawn([*BASH, IN_OWN_GROUP, line])
+    process.write(given.encode(errors="replace"))
+    process.end_input()
+    try:
+        status = await asyncio.wait_for(process.wait(), seconds)
+        ending = f"[Exit status {status}]" if status else ""
+    except TimeoutError:
+        if (group := process.stderr.text.partition("\n")[0]).isdecimal():
+            await sandbox.shell(f"kill -9 -- -{group}")
+        process.close()
+        ending = f"[Stopped after {seconds:g} seconds]"
+    output, half = process.stdout.text.rstrip("\n"), MAX_SHOWN_CHARACTERS // 2
+    # The sandbox keeps its processes, and would keep all that each wrote.
+    process.stdout.data.clear()
+    if len(output) > MAX_SHOWN_CHARACTERS:
+        output = f"{output[:half]}\n[{len(output) - 2 * half} characters are left out here]\n{output[-half:]}"
+    return "\n".join(filter(None, (output, ending))) or "[No output]"
+
+
+async def write_file(sandbox: Sandbox, name: str, content: bytes) -> None:
+    """In the working folder, with the agent's own rights."""
+    process = await sandbox.spawn([*BASH, 'exec "$@" >"./$0"', name, *toolkit.command("socat"), "-u", "-", "-"])
+    process.write(content)
+    process.end_input()
+    if await process.wait():
+        raise Refused(f"{name} could not be written: {process.stderr.text[-300:]}")

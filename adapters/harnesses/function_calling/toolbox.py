@@ -1,0 +1,173 @@
+"""The tools that a task offers, each joined to what carries it out."""
+
+import json
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NamedTuple
+
+from adapters.gateway.protocols.base import load_json
+from adapters.harnesses.base import Assignment
+from adapters.harnesses.function_calling.shell import DEFAULT_SECONDS, run_line, write_file
+from adapters.room import reading
+from adapters.room.confined import Refused, problems_with
+from adapters.room.research import RESEARCH_TOOLS, Research
+from adapters.room.room import Answer, ServedRoom
+from domain.errors import BadInput, suggest
+from domain.records import Json
+from domain.room import Tool
+from domain.task import Task
+
+BASH, SUBMIT = "bash", "submit_answer"
+READINGS: dict[str, Callable[..., Awaitable[Answer]]] = {
+    "list_documents": reading.list_documents,
+    "grep_documents": reading.grep_documents,
+    "view_document": reading.view_document,
+}
+TEXT, WHOLE_NUMBER = {"type": "string"}, {"type": "integer"}
+
+
+def _object(required: Json, optional: Json) -> Json:
+    properties = required | optional
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+OURS: dict[str, tuple[str, Json]] = {
+    BASH: (
+        f"Runs a command in a new shell, in the working folder. `timeout` is in seconds, {DEFAULT_SECONDS} by default.",
+        _object({"command": TEXT}, {"timeout": {"type": "number", "exclusiveMinimum": 0}}),
+    ),
+    "list_documents": (
+        "Lists the data room's documents, each with its date and title.",
+        _object({}, {"folder": TEXT, "start": WHOLE_NUMBER}),
+    ),
+    "grep_documents": (
+        "Finds the lines of the data room's documents that match a Python regular expression.",
+        _object(
+            {"pattern": TEXT},
+            {
+                "paths": {"type": "array", "items": TEXT},
+                "case_sensitive": {"type": "boolean"},
+                "max_results": WHOLE_NUMBER,
+                "context_lines": WHOLE_NUMBER,
+            },
+        ),
+    ),
+    "view_document": (
+        f"Shows a document from line `start` to line `end`, at most {reading.MAX_LINES} lines at a time.",
+        _object({"path": TEXT}, {"start": WHOLE_NUMBER, "end": WHOLE_NUMBER, "start_char": WHOLE_NUMBER}),
+    ),
+    SUBMIT: ("Hands in your answer. This is final.", _object({"answer": TEXT}, {})),
+}
+PARAMETERS = {name: parameters for name, (_, parameters) in OURS.items()} | RESEARCH_TOOLS
+"""What each of our tools needs of its arguments, whatever a task's own definition of it says."""
+
+
+class Function(NamedTuple):
+    definition: Json
+    command: str | None
+    needs_sandbox: bool
+
+
+def offered(task: Task) -> dict[str, Function]:
+    """Raises BadInput."""
+    tools = task.tools
+    if tools is None:
+        names = [BASH, *(READINGS if task.room and task.dataroom else ()), *([SUBMIT] if task.room else ())]
+        tools = tuple(Tool(name=name) for name in names)
+    functions = {tool.name: _function(tool, task) for tool in tools}
+    if task.workspace_files and not any(function.needs_sandbox for function in functions.values()):
+        raise BadInput('no tool in tools.json can read the data room. Add "bash", or serve it with a dataroom.yaml.')
+    return functions
+
+
+def _function(tool: Tool, task: Task) -> Function:
+    if tool.command and tool.definition:
+        return Function(tool.definition, tool.command, needs_sandbox=True)
+    if tool.name not in (known := PARAMETERS if tool.definition else OURS):
+        remedy = f'Define it, with a "command" to run. {suggest(tool.name, known)}'
+        raise BadInput(f"tools.json: the harness `tools` has nothing that carries out '{tool.name}'. {remedy}")
+    if tool.name != BASH and not task.room:
+        raise BadInput(f"tools.json: '{tool.name}' needs a served data room. Add a dataroom.yaml, even an empty one.")
+    definition = tool.definition
+    if not definition:
+        description, parameters = OURS[tool.name]
+        if tool.name == SUBMIT and task.room and (schema := task.room.submission_schema) is not None:
+            if schema.get("type") != "object":
+                raise BadInput('a tool\'s arguments are an object. Give the submission_schema "type": "object".')
+            parameters = schema
+        definition = {"name": tool.name, "description": description, "parameters": parameters}
+    return Function(definition, None, needs_sandbox=tool.name in (BASH, "download", "table_download"))
+
+
+class Toolbox:
+    def __init__(self, assignment: Assignment) -> None:
+        assert assignment.task
+        self.functions = offered(assignment.task)
+        self.definitions = [{"type": "function", "function": each.definition} for each in self.functions.values()]
+        self._assignment = assignment
+        self._research = assignment.room and Research(assignment.room.shelf, self._save)
+
+    async def call(self, name: str, written: str) -> str:
+        """What the model is shown. Its mistakes are results too."""
+        try:
+            answer = await self._call(name, written)
+        except Refused as refusal:
+            answer = Answer(str(refusal), failed=True)
+        return f"Error: {answer.text}" if answer.failed else answer.text
+
+    async def _call(self, name: str, written: str) -> Answer:
+        if name not in self.functions:
+            raise Refused(f"there is no tool '{name}'. The tools are: {', '.join(self.functions) or 'none'}.")
+        function, room = self.functions[name], self._assignment.room
+        if name == SUBMIT and room and not function.command:
+            return await _submit(room, written)
+        arguments = await _arguments(written, function.definition.get("parameters", {}))
+        if function.command:
+            return Answer(await run_line(self._assignment.sandbox, function.command, json.dumps(arguments)))
+        needed = PARAMETERS[name]
+        # A task's own definition may have parameters that ours lacks, and may give null for one that is left out.
+        taken = {key: value for key, value in arguments.items() if key in needed["properties"] and value is not None}
+        await _check(taken, needed)
+        if name == BASH:
+            seconds = taken.get("timeout", DEFAULT_SECONDS)
+            return Answer(await run_line(self._assignment.sandbox, taken["command"], seconds=seconds))
+        assert room
+        work = partial(READINGS[name], room.shelf) if name in READINGS else getattr(self._research, name)
+        return await room.call(name, arguments, partial(work, **taken))
+
+    async def _save(self, name: str, content: bytes) -> None:
+        await write_file(self._assignment.sandbox, name, content)
+
+
+async def _submit(room: ServedRoom, written: str) -> Answer:
+    """With a schema the arguments are the submission, and without one their `answer` is."""
+    if room.rules.submission_schema is not None:
+        return await room.submit(written)
+    try:
+        arguments = await _arguments(written, {})
+    except Refused as refusal:
+        return await room.submit(written, str(refusal))
+    is_text = list(arguments) == ["answer"] and isinstance(arguments["answer"], str)
+    return await room.submit(arguments["answer"] if is_text else written if arguments else "")
+
+
+async def _arguments(written: str, schema: Json) -> Json:
+    try:
+        loaded = load_json(written.strip() or "{}")
+        # To a schema 5.0 is a whole number, but it cannot be used as an index.
+        arguments = json.loads(json.dumps(loaded, allow_nan=False), parse_float=_whole_or_not)
+    except (ValueError, RecursionError) as error:
+        raise Refused(f"the arguments are not valid JSON: {error}.") from None
+    if not isinstance(arguments, dict):
+        raise Refused("the arguments are not a JSON object.")
+    await _check(arguments, schema)
+    return arguments
+
+
+def _whole_or_not(written: str) -> float:
+    return int(written.removesuffix(".0")) if written.endswith(".0") else float(written)
+
+
+async def _check(arguments: Json, schema: Json) -> None:
+    if problems := await problems_with(arguments, schema):
+        raise Refused("\n".join(["the arguments do not fit the tool.", *problems]))

@@ -1,0 +1,85 @@
+"""Serves a task's data room to one try, and puts its log and submission into the try's result."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from functools import partial
+
+from adapters.room.command import COMMAND, SCRIPT, SOCKET, serve
+from adapters.room.confined import Refused
+from adapters.room.room import ServedRoom
+from adapters.room.shelf import Shelf
+from domain.attempt import TryResult
+from domain.outcome import Outcome
+from domain.room import ROOM_LOG
+from domain.task import Task
+from graders.documents.document import Corrupt, Unreadable
+from graders.documents.kinds import SANDBOXED, kind_of, suffix_of
+from graders.documents.library import NoSandbox
+from orchestrator.store.blobs import pack
+from orchestrator.store.writer import Writer
+from orchestrator.sweep.site import Site
+from sandboxes.sandbox import Sandbox
+
+
+def room_commands(site: Site, task: Task) -> dict[str, str]:
+    """For the sandbox's layout."""
+    if not task.room:
+        return {}
+    script = site.scratch / COMMAND
+    if not script.exists():
+        # The machine's other workers share this folder.
+        unfinished = site.scratch / uuid.uuid4().hex
+        unfinished.write_text(SCRIPT)
+        unfinished.chmod(0o755)
+        try:
+            script.hardlink_to(unfinished)
+        except FileExistsError:
+            unfinished.unlink()
+    return {COMMAND: str(script)}
+
+
+@asynccontextmanager
+async def open_room(site: Site, task: Task, sandbox: Sandbox | None) -> AsyncIterator[ServedRoom | None]:
+    if not task.room:
+        yield None
+        return
+    room = ServedRoom(Shelf(task.room, task.dataroom, site.file, partial(_text, site), site.scratch / "rooms"))
+    async with serve(room, sandbox.gateway_socket.with_name(SOCKET)) if sandbox else nullcontext():
+        yield room
+
+
+async def with_submission(site: Site, room: ServedRoom | None, result: TryResult) -> TryResult:
+    """The submission is the final message, so that checks and judges need know nothing of the room."""
+    if not room:
+        return result
+    log = room.log
+    blob = await asyncio.to_thread(lambda: pack(log.model_dump_json(exclude_defaults=True).encode()))
+    await site.link(Writer.put_blob, blob)
+    changes: dict[str, object] = {"artifacts": result.artifacts | {ROOM_LOG: blob.digest}}
+    if log.submission is not None:
+        changes["final_message"] = log.submission
+    elif (tried := list(filter(None, log.rejected))) and not room.rules.submission_required:
+        changes["final_message"] = tried[-1]
+    if room.fault:
+        changes |= {"outcome": Outcome.ERROR, "reason": room.fault}
+    return result.model_copy(update=changes)
+
+
+async def _text(site: Site, path: str, digest: str) -> str:
+    """A text file as it stands. Of any other, what graders read in it, with each page, row or slide named."""
+    if suffix_of(path) not in SANDBOXED and kind_of(path) != "html":
+        text = await asyncio.to_thread((await site.file(digest)).read_text, encoding="utf-8-sig", errors="replace")
+        if "\0" in text:
+            raise Refused(f"{path} is not text.")
+        return text
+    try:
+        document = await site.library.document(path, digest)
+    except NoSandbox:
+        raise
+    except (Corrupt, Unreadable) as error:
+        raise Refused(str(error)) from None
+    if not document.text.strip():
+        raise Refused(f"{path} holds no text.")
+    return "\n".join(f"[{part.locator}] {part.text}" if part.locator else part.text for part in document.passages)
