@@ -33,6 +33,10 @@ class Criterion(Record):
     """Whether the judge may say yes with nothing to quote. By default, where the text has a word of negation."""
     check: Json | None = None
     """A check's `type` and settings. With none, the judge decides."""
+    judged_on: Literal["attempt", "submission"] = "attempt"
+    """What the judge is shown: deliverables and trajectory, or the accepted submission alone."""
+    judge_form: str | None = None
+    """A file in the task's tests/ folder, with a prompt and schema that the judge is given in place of ours."""
 
     @property
     def is_pitfall(self) -> bool:

@@ -1,9 +1,13 @@
 """Gives each criterion of a rubric its verdict on one attempt."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import structlog
 
+from domain.attempt import TryResult
+from domain.form import Form
 from domain.grading import Judge, Verdict
 from domain.records import digest
 from domain.rubric import Criterion
@@ -12,6 +16,7 @@ from graders.checks import load_check
 from graders.checks.base import Ungradable, Unmet
 from graders.judge.panel import Keep, Panel
 from graders.record import AttemptRecord
+from graders.answer import accepted_submission
 
 VERSION = 1
 """Raised when a change to a reader, a check or the judge could change a verdict."""
@@ -30,8 +35,12 @@ def verdict_key(criterion: Criterion, tests: Files, judge: Judge | None) -> str:
         judge.batch,
         judge.vision,
     )
+    if criterion.judge_form:
+        return digest(VERSION, criterion.id, tests.get(criterion.judge_form), judged_by)
     asked = criterion.meaning, criterion.guidance, criterion.dimension, criterion.may_rest_on_absence
-    return digest(VERSION, asked, judged_by)
+    gold = {path: content for path, content in tests.items() if path.startswith("gold/")}
+    # Each only where it is in use, so that keys which were stored without it still hold.
+    return digest(VERSION, asked, judged_by, *filter(None, [gold, criterion.judged_on == "submission"]))
 
 
 def grading_version(task: Task, judge: Judge | None) -> str:
@@ -40,11 +49,32 @@ def grading_version(task: Task, judge: Judge | None) -> str:
 
 async def grade(criteria: Sequence[Criterion], record: AttemptRecord, panel: Panel | None, keep: Keep) -> None:
     await keep({each.id: await _check(each, record) for each in criteria if each.check is not None})
-    judged = [criterion for criterion in criteria if criterion.check is None]
-    if judged and panel:
-        await panel.judge(judged, record, keep)
+    alike = defaultdict(list)
+    for criterion in (each for each in criteria if each.check is None):
+        alike[criterion.judge_form, criterion.judged_on].append(criterion)
+    for judged in alike.values():
+        await _judge(judged, record, panel, keep)
+
+
+async def _judge(criteria: Sequence[Criterion], record: AttemptRecord, panel: Panel | None, keep: Keep) -> None:
+    """The criteria share what the judge is shown, and the form that it fills in."""
+    form, is_on_submission = criteria[0].judge_form, criteria[0].judged_on == "submission"
+    if is_on_submission:
+        alone = TryResult(outcome=record.result.outcome, final_message=await accepted_submission(record) or "")
+        record = replace(record, result=alone)
+    answer = record.result.final_message
+    if (form or is_on_submission) and not answer.strip():
+        await keep({each.id: Verdict(credit=0, reason="nothing was submitted") for each in criteria})
+    elif not panel:
+        await keep(
+            {each.id: Verdict(credit=None, reason="it has no check, and there is no judge") for each in criteria}
+        )
+    elif form:
+        await panel.fill_in(
+            Form.model_validate_json(await record.load(record.grader_files[form])), criteria, answer, keep
+        )
     else:
-        await keep({each.id: Verdict(credit=None, reason="it has no check, and there is no judge") for each in judged})
+        await panel.judge(criteria, record, keep)
 
 
 async def _check(criterion: Criterion, record: AttemptRecord) -> Verdict:

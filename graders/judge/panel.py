@@ -1,13 +1,15 @@
 """Gathers every vote that a judge's settings call for, and makes verdicts of them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from domain.form import Form
 from domain.grading import JudgeSettings, Verdict, Vote
 from domain.rubric import Criterion
 from graders.documents.library import NoSandbox
+from graders.judge.form import FormHearing
 from graders.judge.judge import Hearing, NoVerdict, Seat
 from graders.judge.material import Material, gather
 from graders.record import AttemptRecord
@@ -33,36 +35,63 @@ class Panel:
             kept = {each.id: tuple(self.votes.get(each.id, ())) for each in criteria}
             await keep({name: Verdict(credit=None, reason=str(failure), votes=kept[name]) for name in kept})
             return
+        await self._collect(
+            criteria,
+            self.settings.batch,
+            lambda seat, batch: Hearing(seat, self.settings, material, batch),
+            lambda criterion, verdict: self._qualified(criterion, verdict, material),
+            keep,
+        )
+
+    async def fill_in(self, form: Form, criteria: Sequence[Criterion], message: str, keep: Keep) -> None:
+        """The judge sees the form and the final message, and nothing else of the attempt."""
+        await self._collect(
+            criteria,
+            len(criteria),
+            lambda seat, _: FormHearing(seat, self.settings, form, message),
+            lambda _, verdict: verdict,
+            keep,
+        )
+
+    async def _collect(
+        self,
+        criteria: Sequence[Criterion],
+        batch_size: int,
+        convene: Callable[[Seat, Sequence[Criterion]], Hearing | FormHearing],
+        qualify: Callable[[Criterion, Verdict], Verdict],
+        keep: Keep,
+    ) -> None:
         slots = asyncio.Semaphore(HEARINGS_AT_ONCE)
         failures: dict[str, str] = {}
 
+        async def keep_verdicts(on: Iterable[Criterion]) -> None:
+            await keep({each.id: qualify(each, self._verdict(each, failures.get(each.id))) for each in on})
+
         async def hear(seat: Seat, batch: Sequence[Criterion]) -> None:
-            hearing = Hearing(seat, self.settings, material, batch)
+            hearing = convene(seat, batch)
             async with slots:
                 try:
                     await hearing.hold()
                 except (NoVerdict, NoSandbox) as failure:
                     failures.update({each.id: f"the judge {seat.name} {failure}" for each in batch})
-            for name, vote in hearing.votes.items():
-                self.votes.setdefault(name, []).append(vote)
-            await keep({each.id: self._verdict(each, failures.get(each.id), material) for each in batch})
+            for name in (each.id for each in batch if each.id in hearing.votes):
+                self.votes.setdefault(name, []).append(hearing.votes[name])
+            await keep_verdicts(batch)
 
         async def sit(seat: Seat) -> None:
-            batches = self._batches(seat, criteria)
+            batches = self._batches(seat, criteria, batch_size)
             # The first goes alone, so that the others find the material in the provider's cache.
             for group in (batches[:1], batches[1:]):
                 await asyncio.gather(*(hear(seat, batch) for batch in group))
 
-        await keep({each.id: self._verdict(each, None, material) for each in criteria if self._all_voted(each)})
+        await keep_verdicts(filter(self._all_voted, criteria))
         await asyncio.gather(*map(sit, self.seats))
 
-    def _batches(self, seat: Seat, criteria: Sequence[Criterion]) -> list[Sequence[Criterion]]:
+    def _batches(self, seat: Seat, criteria: Sequence[Criterion], size: int) -> list[Sequence[Criterion]]:
         batches: list[Sequence[Criterion]] = []
         for round_number in range(self.settings.votes):
             lacking = [each for each in criteria if self._cast(seat, each) <= round_number]
-            batches += [
-                lacking[start : start + self.settings.batch] for start in range(0, len(lacking), self.settings.batch)
-            ]
+            batches += [lacking[start : start + size] for start in range(0, len(lacking), size)]
         return batches
 
     def _cast(self, seat: Seat, criterion: Criterion) -> int:
@@ -71,7 +100,7 @@ class Panel:
     def _all_voted(self, criterion: Criterion) -> bool:
         return all(self._cast(seat, criterion) >= self.settings.votes for seat in self.seats)
 
-    def _verdict(self, criterion: Criterion, failure: str | None, material: Material) -> Verdict:
+    def _verdict(self, criterion: Criterion, failure: str | None) -> Verdict:
         """The median, and only once all have voted: a judge that drops out must not shift it."""
         seated = {seat.name for seat in self.seats}
         votes = tuple(vote for vote in self.votes.get(criterion.id, []) if vote.judge in seated)
@@ -79,13 +108,20 @@ class Panel:
             return Verdict(credit=None, reason=failure or "not every vote is in", votes=votes)
         credit = median(vote.credit for vote in votes)
         nearest = min(votes, key=lambda vote: (abs(vote.credit - credit), -vote.credit))
+        return Verdict(credit=credit, reason=nearest.reason, evidence=nearest.evidence, votes=votes)
+
+    def _qualified(self, criterion: Criterion, verdict: Verdict, material: Material) -> Verdict:
+        """The verdict, in the light of what the judge could not read."""
+        if verdict.credit is None:
+            return verdict
         if (
             (missed := material.unread_documents)
             and criterion.dimension != "workflow"
-            and not (credit == 1 and nearest.evidence)
+            and not (verdict.credit == 1 and verdict.evidence)
         ):
             notes = "; ".join(material.sources[missed[0]].notes)
-            return Verdict(credit=None, reason=f"the verdict could turn on {missed[0]}, which is {notes}", votes=votes)
+            reason = f"the verdict could turn on {missed[0]}, which is {notes}"
+            return Verdict(credit=None, reason=reason, votes=verdict.votes)
         all_see = all(seat.can_see for seat in self.seats)
         unread = [
             name
@@ -93,4 +129,4 @@ class Panel:
             if each.is_agents and (each.is_unread or (each.pictures and not all_see))
         ]
         note = f" (Not read, in whole or part: {', '.join(unread[:10])}.)" if unread else ""
-        return Verdict(credit=credit, reason=nearest.reason + note, evidence=nearest.evidence, votes=votes)
+        return verdict.model_copy(update={"reason": verdict.reason + note})

@@ -7,6 +7,8 @@ from graders.policies.base import Policy
 
 POLICIES = {
     "weighted": "graders.policies.base:Policy",
+    "dissei": "graders.policies.dissei:Dissei",
+    "ile": "graders.policies.ile:ExactPoints",
 }
 
 

@@ -1,8 +1,9 @@
 """What a scoring policy is. This one is also the default: the weighted share of points."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from domain.errors import BadInput, suggest
 from domain.grading import Bounds
 from domain.records import Record
 from domain.rubric import Criterion, Rubric
@@ -33,6 +34,12 @@ class Policy(Record):
     def metrics(self, rubric: Rubric, credits: Credits) -> dict[str, float | None]:
         """Further scores, each None while it turns on an ungraded criterion."""
         return {}
+
+
+def require_criteria(rubric: Rubric, names: Iterable[str]) -> None:
+    ids = {criterion.id for criterion in rubric.criteria}
+    for missing in (name for name in names if name not in ids):
+        raise BadInput(f"'{missing}' is not a criterion. {suggest(missing, ids)}")
 
 
 def credit_bounds(credits: Credits, criterion: str) -> Bounds:

@@ -1,0 +1,1 @@
+"""Investor's Last Exam."""

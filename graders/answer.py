@@ -1,0 +1,37 @@
+"""The answer that an attempt handed in."""
+
+import re
+from typing import Any
+
+from domain.strict_json import parse_strictly
+from graders.episode import episode_of
+from graders.record import AttemptRecord
+from graders.submission import room_log
+
+
+def was_imported(record: AttemptRecord) -> bool:
+    """An attempt that was run here has at least the step that gave it its instruction."""
+    return not record.result.steps and not record.result.artifacts
+
+
+async def accepted_submission(record: AttemptRecord) -> str | None:
+    """From our served data room, or from Dissei's. An imported answer is taken as submitted."""
+    if log := await room_log(record):
+        return log.submission
+    if episode := await episode_of(record):
+        return episode.answer if episode.is_submitted else None
+    return (record.result.final_message.strip() or None) if was_imported(record) else None
+
+
+def answer_in(text: str) -> Any:
+    """Its value if it is JSON, or else itself."""
+    try:
+        return parse_json(text)
+    except ValueError:
+        return text
+
+
+def parse_json(text: str) -> Any:
+    """Takes one code fence around it. Raises ValueError."""
+    fenced = re.fullmatch(r"```[^\n]*\n(.*)```", text.strip(), re.DOTALL)
+    return parse_strictly(fenced[1] if fenced else text)
