@@ -9,10 +9,11 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from adapters.benchmarks.base import Benchmark
 from adapters.benchmarks.files import list_files, reading
+from adapters.benchmarks.parquet import read_parquet
 from adapters.benchmarks.writing import write_task
 from domain.errors import BadInput, located
 from domain.model import as_list
-from domain.records import Json, Record
+from domain.records import Record
 from domain.rubric import Criterion, Rubric
 
 APPS = ".apps_data"
@@ -128,7 +129,7 @@ class FinanceData(Benchmark):
             )
         rows: dict[str, Row] = {}
         for table in tables:
-            for number, written in enumerate(_read_parquet(table), 1):
+            for number, written in enumerate(read_parquet(table), 1):
                 with located(place := f"{table}: row {number}"):
                     rows[place] = Row.model_validate(written)
         answers = [*tables, *(self.path / path for row in rows.values() for path in row.deliverable_files)]
@@ -172,13 +173,3 @@ def _link(link: Path, target: Path) -> None:
         raise BadInput(f"{target} and {link.readlink()} would have the same name in the task. Keep one.")
     link.parent.mkdir(parents=True, exist_ok=True)
     link.symlink_to(target.absolute())
-
-
-def _read_parquet(path: Path) -> list[Json]:
-    import pyarrow.parquet
-
-    try:
-        rows: list[Json] = pyarrow.parquet.ParquetFile(path).read().to_pylist()
-    except (pyarrow.ArrowException, OSError) as error:
-        raise BadInput(f"{path} is not a Parquet table: {error} Download it again, or run `git lfs pull`.") from None
-    return rows
