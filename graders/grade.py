@@ -12,11 +12,11 @@ from domain.grading import Judge, Verdict
 from domain.records import digest
 from domain.rubric import Criterion
 from domain.task import Files, Task
+from graders.answer import accepted_submission
 from graders.checks import load_check
 from graders.checks.base import Ungradable, Unmet
 from graders.judge.panel import Keep, Panel
 from graders.record import AttemptRecord
-from graders.answer import accepted_submission
 
 VERSION = 1
 """Raised when a change to a reader, a check or the judge could change a verdict."""

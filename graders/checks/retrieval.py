@@ -8,10 +8,10 @@ from pydantic import Field, PositiveInt
 
 from domain.grading import Verdict
 from domain.rubric import Criterion
+from graders.answer import was_imported
 from graders.checks.base import Check, Ungradable
 from graders.episode import episode_of
 from graders.record import AttemptRecord
-from graders.answer import was_imported
 
 Cited = Annotated[tuple[str, ...], Field(min_length=1)]
 

@@ -3,10 +3,10 @@
 from domain.grading import Verdict
 from domain.records import Json
 from domain.rubric import Criterion
+from graders.answer import accepted_submission, answer_in
 from graders.checks.base import Check, Unmet
 from graders.record import AttemptRecord
 from graders.schemas import misfit
-from graders.answer import accepted_submission, answer_in
 
 
 class Submitted(Check):

@@ -7,12 +7,12 @@ from domain.grading import Evidence, Verdict
 from domain.records import Json
 from domain.rubric import Criterion
 from domain.task import Task
+from graders.answer import answer_in
 from graders.checks.base import Check, Ungradable, Unmet
 from graders.checks.ile import facts, forecasts
 from graders.checks.ile.rule import Rule
 from graders.record import FINAL_MESSAGE, AttemptRecord
 from graders.schemas import misfit
-from graders.answer import answer_in
 
 RULES: dict[str, type[Rule]] = {
     "required_present": facts.RequiredPresent,
