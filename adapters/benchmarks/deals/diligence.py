@@ -26,7 +26,7 @@ def add_diligence(deal: Deal) -> Request:
     )
     deal.method.append(
         "A cost that diligence moves into EBITDA comes out of capital expenditure. Reopen the price where the price "
-        "cut that the findings support is more than a fifth of the purchase price. The cut is a request to be made, "
+        "cut that the findings support is more than 16% of the purchase price. The cut is a request to be made, "
         "and is no part of the equity price."
     )
     return Request(
@@ -34,7 +34,7 @@ def add_diligence(deal: Deal) -> Request:
         "capital, customers and hidden liabilities, bridge from the price to what the seller receives, and say "
         "whether the findings are grave enough to reopen the price.",
         ["equity_price", "cash_to_seller", "run_rate_ebitda", "price_cut"],
-        cut - deal["purchase_price"] / 5,
+        cut - deal["purchase_price"] * 0.16,
         "the price should be reopened",
         "the findings fall short of the test for reopening the price",
         "revenue is concentrated in a few customers, and one of them is moving its orders elsewhere",

@@ -22,6 +22,7 @@ OPEN_XML = "http://schemas.openxmlformats.org"
 WORD_PACKAGE = {
     "[Content_Types].xml": f'<Types xmlns="{OPEN_XML}/package/2006/content-types">'
     '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
+    '<Default Extension="xml" ContentType="application/xml"/>'
     '<Override PartName="/word/document.xml" '
     'ContentType="application/vnd.openxmlformats-officedocument.wordprocessingml.document.main+xml"/></Types>',
     "_rels/.rels": f'<Relationships xmlns="{OPEN_XML}/package/2006/relationships"><Relationship Id="rId1" '
@@ -91,7 +92,8 @@ def _docx(document: Document) -> bytes:
     body = paragraph(document.title, '<w:b/><w:sz w:val="32"/>')
     body += "".join(table(block) if isinstance(block, Table) else paragraph(block) for block in document.blocks)
     xml = f'<w:document xmlns:w="{OPEN_XML}/wordprocessingml/2006/main"><w:body>{body}</w:body></w:document>'
-    return _zipped(WORD_PACKAGE | {"word/document.xml": xml})
+    parts = WORD_PACKAGE | {"word/document.xml": xml}
+    return _zipped({name: f'<?xml version="1.0" encoding="UTF-8"?>{part}' for name, part in parts.items()})
 
 
 def _xlsx(document: Document) -> bytes:

@@ -16,9 +16,10 @@ FORECAST_ROWS = {
 }
 
 
-def add_sale(deal: Deal) -> None:
+def add_sale(deal: Deal, multiple: float) -> None:
+    """`multiple` is that of adjusted EBITDA at which the contract is priced."""
     _forecasts(deal)
-    _contract(deal)
+    _contract(deal, multiple)
     _pitch(deal)
     _tax_advice(deal)
 
@@ -40,7 +41,7 @@ def _forecasts(deal: Deal) -> None:
 
     def forecast(name: str, date: str, rows: list[Row]) -> Document:
         table = deal.table("Forecast", ["$000", *(f"FY{year}" for year in YEARS)], *rows)
-        note = "Margin gains are cumulative points of EBITDA margin."
+        note = "Margin gains are cumulative points of EBITDA margin. Capital expenditure excludes repairs."
         return Document(f"forecasts/{name}.xlsx", f"{deal.company}: five-year forecast", [note, table], date=date)
 
     rows: list[Row] = [[FORECAST_ROWS[key], *row] for key, row in current.items()]
@@ -86,8 +87,8 @@ def _projection(deal: Deal, growth: float, gain: float) -> dict[str, list[Figure
     return rows
 
 
-def _contract(deal: Deal) -> None:
-    headline = deal.given("headline_price", millions(deal["ebitda"].value * deal.draw(6.8, 9)))
+def _contract(deal: Deal, multiple: float) -> None:
+    headline = deal.given("headline_price", millions(deal["ebitda"].value * multiple))
     premium = deal.given("late_closing_reduction", millions(deal["private_notes"].value * deal.draw(0.04, 0.06), 2))
     deal.given("escrow_share", percent(deal.draw(5, 10, 0.5)))
     early, late = deal.chance.choice((("31 March", "30 April"), ("27 February", "1 April"), ("15 April", "1 June")))

@@ -21,11 +21,12 @@ from adapters.benchmarks.deals.underwriting import add_underwriting
 from adapters.benchmarks.deals.valuation import add_valuation
 
 FAMILIES = {
-    "valuation": add_valuation,
-    "diligence": add_diligence,
-    "underwriting": add_underwriting,
-    "modelling": add_modelling,
+    "valuation": (add_valuation, (7.5, 10.5)),
+    "diligence": (add_diligence, (7.5, 10.5)),
+    "underwriting": (add_underwriting, (7.5, 10.5)),
+    "modelling": (add_modelling, (6.8, 8.8)),
 }
+"""Each with the range of its price over EBITDA, set so that its question is answered yes about as often as no."""
 TREES = ("Alder", "Aspen", "Birch", "Cedar", "Hazel", "Juniper", "Larch", "Linden", "Maple", "Rowan", "Sorrel", "Yew")
 SUFFIXES = ("brook", "crest", "field", "gate", "haven", "moor", "ridge", "stead", "vale", "wick")
 TRADES = ("Packaging", "Coatings", "Fasteners", "Filtration", "Foods", "Instruments", "Plastics", "Pumps", "Textiles")
@@ -63,9 +64,10 @@ class Deals(Benchmark):
         family = list(FAMILIES)[number % len(FAMILIES)]
         name = f"{family}-{company.lower().replace(' ', '-')}"
         deal = Deal(name, company, random.Random(f"deal {self.seed} {number}"))
+        add_family, multiples = FAMILIES[family]
         add_accounts(deal)
-        add_sale(deal)
-        deal.request = FAMILIES[family](deal)
+        add_sale(deal, deal.draw(*multiples))
+        deal.request = add_family(deal)
         names = deal.table("Figures", ["Name", "Meaning"], *([key, line.label] for key, line in deal.lines.items()))
         deal.add(Document("house-method.docx", "House method", [*deal.method, names]))
         return deal

@@ -27,8 +27,8 @@ def _terms(deal: Deal) -> None:
     base = deal.given("base_rate", percent(deal.draw(3.2, 4.2), 2))
     deal.given("base_rate_floor", percent(base.value + deal.draw(-0.5, 0.75), 2))
     spread = deal.given("credit_spread", percent(deal.draw(4.75, 6, 0.25), 2))
-    most = deal.given("maximum_leverage", times(deal.draw(4, 5, 0.25)))
-    deal.given("leverage_covenant", times(most.value + deal.draw(0.75, 1.5, 0.25)))
+    most = deal.given("maximum_leverage", times(deal.draw(3.5, 4.5, 0.25)))
+    deal.given("leverage_covenant", times(most.value + deal.draw(0.75, 1.25, 0.25)))
     deal.given("addback_cap", percent(deal.draw(4, 8, 1)))
     deal.given("amortisation_rate", percent(deal.draw(2.5, 5, 2.5)))
     deal.given("arrangement_fee_rate", percent(deal.draw(2, 3, 0.25), 2))
@@ -57,10 +57,10 @@ def _terms(deal: Deal) -> None:
 
 def _policy(deal: Deal) -> None:
     entries = {
-        "minimum_interest_cover": ("Minimum interest cover", times(deal.draw(2, 2.5, 0.25))),
+        "minimum_interest_cover": ("Minimum interest cover", times(deal.draw(2, 2.75, 0.25))),
         "minimum_dscr": ("Minimum debt service cover", times(deal.draw(1.1, 1.3, 0.05))),
-        "maximum_ltv": ("Maximum loan to purchase price", percent(deal.draw(50, 60, 5))),
-        "revenue_fall": ("Downside fall in revenue", percent(deal.draw(6, 14, 1))),
+        "maximum_ltv": ("Maximum loan to purchase price", percent(deal.draw(45, 55, 5))),
+        "revenue_fall": ("Downside fall in revenue", percent(deal.draw(9, 18, 1))),
         "drop_through": ("Share of lost revenue that EBITDA loses", percent(deal.draw(28, 38, 1))),
         "rate_shock": ("Downside rise in the base rate", percent(deal.draw(1, 2, 0.5))),
         "distressed_multiple": ("Distressed sale multiple", times(deal.draw(3, 4, 0.25))),
