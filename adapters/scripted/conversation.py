@@ -48,6 +48,8 @@ class Conversation:
     def run(self, command: str, thought: str = "") -> Reply:
         if "Bash" in self.tools:
             reply = use_tool("Bash", command=command)
+        elif "bash" in self.tools:
+            reply = use_tool("bash", command=command)
         elif "exec_command" in self.tools:
             reply = use_tool("exec_command", cmd=command)
         elif name := next((name for name in self.tools if name.rpartition("__")[2] == "exec"), None):
@@ -55,7 +57,9 @@ class Conversation:
             # Translation turns a tool that takes free text into one that takes `content`.
             reply = use_tool(name, **{"input" if self.api == "responses" else "content": program})
         else:
-            return _terminus(thought, [{"keystrokes": f"{command}\n", "duration": 30}], task_complete=False)
+            # Harbor's Terminus-2 waits for all of a duration, and ours only until the command has ended.
+            duration = 2 if self.text.startswith("You are an AI assistant tasked with") else 30
+            return _terminus(thought, [{"keystrokes": f"{command}\n", "duration": duration}], task_complete=False)
         return reply.model_copy(update={"reasoning": thought})
 
     def finish(self, message: str) -> Reply:
