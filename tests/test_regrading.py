@@ -7,8 +7,10 @@ import pytest
 from domain.errors import BadInput
 from orchestrator.labels import add_labels, read_labels
 from orchestrator.reports.attempts import list_attempts
+from orchestrator.reports.leaderboard import leaderboard
 from tests.lab import SAYS_DONE, shared_data, statuses
 from tests.provider import failing, verdict
+from tests.regrading import grade_without_ray
 from tests.test_judge import JUDGE, JUDGED, PITFALL, WORK
 
 
@@ -17,27 +19,30 @@ def by_text(conversation):
 
 
 async def test_grade_judges_only_what_is_ungraded_or_changed_and_keeps_earlier_gradings(lab):
-    def grade(*arguments, calls):
+    async def grade(*judges, calls, by_command=False):
         lab.provider.conversations.clear()
-        lab.tieout("grade", "test", *arguments)
+        if by_command:
+            lab.tieout("grade", "test", *(f"--judge={judge}" for judge in judges))
+        else:
+            await grade_without_ray(lab, "test", judges)
         assert len(lab.provider.conversations) == calls
-        return lab.json("report", "test")["agents"][0]["score"]
+        return leaderboard(lab.store, "test").agents[0].score
 
     lab.task(criteria=[JUDGED, PITFALL])
     lab.provider.script = failing(500)
     await lab.run_all(WORK, attempts=2, models={"m": lab.model(), "harsh": lab.model(id="openai/harsh")}, **JUDGE)
     lab.provider.script = by_text
-    assert grade(calls=4) == 1
+    assert await grade(calls=4) == 1
     lab.task(criteria=[JUDGED | {"weight": 3}, PITFALL, SAYS_DONE | {"check": {"type": "file", "file": "none"}}])
-    assert grade(calls=0) == 0.75
+    assert await grade(calls=0) == 0.75
     lab.task(criteria=[JUDGED | {"weight": 3}, PITFALL | {"text": "Uses later news."}])
-    assert grade(calls=2) == 1
+    assert await grade(calls=2) == 1
 
     # The store alone is enough.
     shutil.rmtree(lab.folder / "tasks")
     (lab.folder / "sweep.yaml").unlink()
-    assert grade("--judge", "harsh", calls=4) == 0
-    assert grade(calls=0) == 0
+    assert await grade("harsh", calls=4, by_command=True) == 0
+    assert await grade(calls=0, by_command=True) == 0
 
     listed = lab.json("gradings", "test")
     assert [(each["number"], each["current"], each["scored"]) for each in listed] == [

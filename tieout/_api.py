@@ -11,11 +11,11 @@ import sys
 import tempfile
 import typing
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from tieout._records import Attempt, BadInput, Leaderboard, Pair, RunFailed, Standing, Verdict
+from tieout._records import Attempt, BadInput, Dimensions, Leaderboard, Pair, RunFailed, Standing, Verdict
 
 if TYPE_CHECKING:
     import pyarrow
@@ -39,10 +39,7 @@ def leaderboard(name: str, *, store: PathLike | None = None) -> Leaderboard:
 
 
 def attempts(name: str, *, store: PathLike | None = None) -> list[Attempt]:
-    return [
-        _record(Attempt, each | {"verdicts": [_record(Verdict, verdict) for verdict in each["verdicts"]]})
-        for each in _ask("attempts", name, store)
-    ]
+    return list(map(_attempt, _ask("attempts", name, store)))
 
 
 def attempts_table(name: str, *, store: PathLike | None = None) -> "pyarrow.Table":
@@ -53,6 +50,12 @@ def attempts_table(name: str, *, store: PathLike | None = None) -> "pyarrow.Tabl
 def leaderboard_table(name: str, *, store: PathLike | None = None) -> "pyarrow.Table":
     """A row for each agent, best first, and a column for each field of `Standing`."""
     return _table(Standing, leaderboard(name, store=store).agents)
+
+
+def _attempt(given: dict[str, Any]) -> Attempt:
+    dimensions = dict.fromkeys(Dimensions.__annotations__) | given["dimensions"]
+    verdicts = [_record(Verdict, each) for each in given["verdicts"]]
+    return _record(Attempt, given | {"dimensions": dimensions, "verdicts": verdicts})
 
 
 def _leaderboard(board: dict[str, Any]) -> Leaderboard:
@@ -77,7 +80,9 @@ def _table(kind: type, records: Sequence[Any]) -> "pyarrow.Table":
             return pyarrow.map_(arrow(parts[0]), arrow(parts[1]))
         if origin:
             return pyarrow.list_(arrow(parts[0])) if origin is tuple else arrow(parts[0])
-        return plain.get(hint) or pyarrow.struct([(field.name, arrow(field.type)) for field in fields(hint)])
+        return plain.get(hint) or pyarrow.struct(
+            [(name, arrow(each)) for name, each in typing.get_type_hints(hint).items()]
+        )
 
     return pyarrow.Table.from_pylist(list(map(asdict, records)), pyarrow.schema(list(arrow(kind))))
 
@@ -110,7 +115,8 @@ def _ask(question: str, subject: object, store: PathLike | None) -> Any:
             try:
                 print(request, file=child.stdin, flush=True)
                 # A notebook shows only what goes through Python's own stream.
-                sys.stderr.writelines(child.stderr)
+                for line in child.stderr:
+                    print(line, end="", file=sys.stderr, flush=True)
             finally:
                 # The end of its input tells it to stop and clean up, which is also what it sees if we are killed.
                 child.communicate()

@@ -4,6 +4,7 @@ Scores run from 0 to 1, money is USD, and what is unknown is None.
 """
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 
 class Error(Exception):
@@ -16,6 +17,19 @@ class BadInput(Error):
 
 class RunFailed(Error):
     """A run had to stop. What it had stored is whole, and running it again goes on from there."""
+
+
+class Dimensions(TypedDict):
+    output: float | None
+    workflow: float | None
+    judgment: float | None
+
+
+class Counts(TypedDict):
+    scored: int
+    error: int
+    ungraded: int
+    pending: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +56,7 @@ class Attempt:
     score_bounds: tuple[float, float] | None
     """With any ungraded criteria at their worst and at their best."""
     passed: bool | None
-    dimensions: dict[str, float | None]
+    dimensions: Dimensions
     metrics: dict[str, float | None]
     cost_usd: float | None
     verdicts: tuple[Verdict, ...]
@@ -58,10 +72,9 @@ class Standing:
     ci: tuple[float, float] | None
     rank: tuple[int, int] | None
     """The best and the worst that the data allow."""
-    dimensions: dict[str, float | None]
+    dimensions: Dimensions
     cost_per_task: float | None
-    attempts: dict[str, int]
-    """How many are scored, error, ungraded and pending."""
+    attempts: Counts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,4 +100,4 @@ class Leaderboard:
     @property
     def is_complete(self) -> bool:
         """Whether every attempt has a score."""
-        return all(agent.attempts["scored"] == sum(agent.attempts.values()) for agent in self.agents)
+        return not any(count for agent in self.agents for kind, count in agent.attempts.items() if kind != "scored")

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from adapters.benchmarks.files import MAX_SETTINGS_BYTES, reading
+from adapters.benchmarks.parquet import read_parquet
 from domain.errors import BadInput
 from domain.records import Json
 
@@ -134,23 +135,19 @@ def _rows_of_records(path: Path, required: Collection[str], aliases: Mapping[str
 
 
 def _records(path: Path) -> Iterator[tuple[str, Json]]:
-    suffix, unit = path.suffix.lower(), "row"
-    try:
-        if suffix == ".parquet":
-            from pyarrow import parquet
+    def parsed(text: str, place: object) -> Any:
+        try:
+            return json.loads(text) if text.strip() else {}
+        except (ValueError, RecursionError) as error:
+            raise BadInput(f"{place} is not JSON: {getattr(error, 'msg', error)}. Mend it, or save it again.") from None
 
-            with path.open("rb") as file:
-                records = parquet.ParquetFile(file).read(use_threads=False).to_pylist()
-        elif suffix == ".json":
-            records = json.loads(_text(path))
-        else:
-            unit, records = "line", []
-            for line in _text(path).split("\n"):
-                records.append(json.loads(line) if line.strip() else {})
-    except (ValueError, RecursionError) as error:
-        place = f"{path}: line {len(records) + 1}" if unit == "line" else path
-        kind = "Parquet" if suffix == ".parquet" else "JSON"
-        raise BadInput(f"{place} is not {kind}: {getattr(error, 'msg', error)}. Mend it, or save it again.") from None
+    if path.suffix.lower() == ".parquet":
+        unit, records = "row", read_parquet(path)
+    elif path.suffix.lower() == ".json":
+        unit, records = "item", parsed(_text(path), path)
+    else:
+        lines = enumerate(_text(path).split("\n"), 1)
+        unit, records = "line", [parsed(line, f"{path}: line {number}") for number, line in lines]
     for number, record in enumerate(records if isinstance(records, list) else [records], 1):
         if not isinstance(record, dict):
             raise BadInput(f"{path}: {unit} {number} is not an object with a key for each column. Make it one.")

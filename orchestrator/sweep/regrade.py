@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from adapters.benchmarks.files import read_yaml
 from adapters.benchmarks.results.imported import UNKNOWN
 from adapters.benchmarks.task_folder import load_task
 from domain.errors import BadInput, located
+from domain.records import Json
 from domain.task import Task
 from orchestrator.logs import configure_logs
 from orchestrator.store.location import Location
@@ -20,9 +22,22 @@ from sandboxes.cache import default_cache
 from sandboxes.choose import load_backend
 
 
+class Regrading(NamedTuple):
+    settings: RunSettings
+    described: Json
+    tasks: list[Task]
+
+
 def regrade(reader: Reader, name: str, judges: Sequence[str] | None, location: Location) -> None:
-    """The sweep's file and task folders are read again where they still exist. Otherwise the store's copies serve."""
     configure_logs()
+    settings, described, tasks = plan_regrading(reader, name, judges, location)
+    with writing_to(location) as writer:
+        register(writer, settings, described, tasks, attempts=None)
+        do_what_is_missing(writer, settings, location, tasks, attempts=[])
+
+
+def plan_regrading(reader: Reader, name: str, judges: Sequence[str] | None, location: Location) -> Regrading:
+    """The sweep's file and task folders are read again where they still exist. Otherwise the store's copies serve."""
     stored = reader.sweep(name).settings
     if stored.get("imported", {}).get("has_rubrics") is False:
         raise BadInput(f"'{name}' was imported with no rubrics. Import it under another name, with --tasks.")
@@ -33,14 +48,11 @@ def regrade(reader: Reader, name: str, judges: Sequence[str] | None, location: L
         written = SweepFile.model_validate(given | overrides if isinstance(given, dict) else given)
         judge = resolve_judge(written)
         credentials = check_models(written, [], judge)
-    tasks = list(map(_as_it_is_now, reader.tasks(name)))
+    tasks = [_as_it_is_now(task, "imported" in stored) for task in reader.tasks(name)]
     private, cache = [*private_paths(location, tasks), Path.home()], default_cache()
     backend = load_backend(_sandbox(reader, name, written), cache, private)
     settings = RunSettings(name, written, judge, backend, toolkit.install(cache), private, credentials)
-    with writing_to(location) as writer:
-        described = stored | {"overrides": overrides, "judge": judge and judge.described()}
-        register(writer, settings, described, tasks, attempts=None)
-        do_what_is_missing(writer, settings, location, tasks, attempts=[])
+    return Regrading(settings, stored | {"overrides": overrides, "judge": judge and judge.described()}, tasks)
 
 
 def _sandbox(reader: Reader, name: str, written: SweepFile) -> str:
@@ -49,7 +61,7 @@ def _sandbox(reader: Reader, name: str, written: SweepFile) -> str:
     return next(each for each in (ran_in, written.sandbox, "bubblewrap") if each not in (UNKNOWN, "auto"))
 
 
-def _as_it_is_now(stored: Task) -> Task:
+def _as_it_is_now(stored: Task, is_imported: bool) -> Task:
     if not stored.folder.is_dir():
         return stored
     task = check_task(load_task(stored.folder))
@@ -58,4 +70,6 @@ def _as_it_is_now(stored: Task) -> Task:
             f"the instruction or data room of {task.folder} has changed since its attempts ran, so its rubric may "
             "not fit them. Undo that change, or use `tieout run` for new attempts."
         )
-    return task.model_copy(update={"name": stored.name})
+    # An import may have brought metadata that the folder lacks.
+    metadata = task.metadata | stored.metadata if is_imported else task.metadata
+    return task.model_copy(update={"name": stored.name, "metadata": metadata})

@@ -97,10 +97,11 @@ def _attempt(row: Row, columns: dict[str, str], metadata: dict[str, str], option
     for name in (agent, task):
         if re.fullmatch(SUMMARY, name, re.IGNORECASE):
             raise BadInput(f"{row.place}: '{name}' looks like a summary of other rows. Remove the row, or rename it.")
-    cost = row.number(columns["cost_usd"]) if cells.get("cost_usd", "").casefold() not in NO_VALUE else None
+    cost = re.sub(r"^(US)?\$\s?|\s?(\$|USD)$", "", cells.get("cost_usd", ""))
+    cost = "" if cost.casefold() in NO_VALUE else replace(row, cells={"cost_usd": cost}).number("cost_usd")
     with located(row.place):
         score = _score(cells.get("score", ""), options.out_of)
-        usd = None if cost is None else _number(re.sub(r"^(US)?\$ ?| ?(\$|USD)$", "", cost), "a cost in USD")
+        usd = _number(cost, "a cost in USD") if cost else None
         outcome, reason = _outcome(cells, "answer" in columns, score)
         return Imported(
             place=row.place,

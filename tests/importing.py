@@ -1,0 +1,45 @@
+"""`tieout import` and `tieout export` in the test's own process."""
+
+import pytest
+from typer.testing import CliRunner
+
+from orchestrator.cli.main import app
+from orchestrator.reports.attempts import list_attempts, show_attempt
+from orchestrator.reports.leaderboard import leaderboard
+from orchestrator.store.reader import Reader
+
+
+class Desk:
+    def __init__(self, lab):
+        self.lab = lab
+        self.write = lab.write
+
+    def tieout(self, *arguments):
+        """What the command printed. Raises its BadInput."""
+        done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.output
+
+    def take(self, *arguments, name="in"):
+        """Imports, and returns the attempts."""
+        self.said = self.tieout("import", *arguments, "--name", name)
+        return list_attempts(self.store, name)
+
+    @property
+    def store(self):
+        return Reader(self.lab.location)
+
+    def show(self, attempt):
+        return show_attempt(self.store, attempt["id"])
+
+    def board(self, name="in"):
+        return leaderboard(self.store, name)
+
+    def scores(self, name="in"):
+        return {agent.name: agent.score for agent in self.board(name).agents}
+
+
+@pytest.fixture
+def desk(lab, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    return Desk(lab)

@@ -1,0 +1,196 @@
+"""Tables in and out."""
+
+import csv
+import json
+from math import comb
+from statistics import fmean
+
+import openpyxl
+import pyarrow
+import pytest
+from pyarrow import parquet
+from sqlalchemy.exc import IntegrityError
+
+from domain.errors import BadInput
+from orchestrator.store import rows
+from tests.importing import desk as desk
+from tests.lab import shared_data
+from tests.regrading import grade_without_ray
+
+CLEAN = "agent,task,score,cost_usd\nsonnet,lbo,0.548,1.5\nsonnet,dcf,1,0.5\nmine,lbo,0,\nmine,dcf,,0.25\n"
+RECORDS = [
+    {"agent": "sonnet", "task": "lbo", "score": 0.548, "cost_usd": 1.5},
+    {"agent": "sonnet", "task": "dcf", "score": 1, "cost_usd": 0.5},
+    {"agent": "mine", "task": "lbo", "score": 0, "cost_usd": None},
+    {"agent": "mine", "task": "dcf", "score": None, "cost_usd": 0.25},
+]
+
+
+def facts(attempts):
+    return [tuple(each[key] for key in ("agent", "task", "outcome", "score", "cost_usd")) for each in attempts]
+
+
+def assert_is_clean(attempts):
+    assert facts(attempts) == [
+        ("mine", "dcf", "error", None, 0.25),
+        ("sonnet", "dcf", "completed", 1, 0.5),
+        ("mine", "lbo", "completed", 0, None),
+        ("sonnet", "lbo", "completed", pytest.approx(0.548), 1.5),
+    ]
+
+
+def test_an_import_is_a_sweep_like_any_other(lab, desk):
+    assert "3 scored, 1 error" in lab.tieout("import", lab.write("t.csv", CLEAN), "--name", "in").stderr
+    sonnet, mine = desk.board().agents
+    assert (sonnet.score, sonnet.cost_per_task) == (pytest.approx(0.774), 1)
+    assert (mine.score, mine.cost_per_task, mine.attempts.error) == (0, None, 1)
+    assert "77.4" in desk.tieout("report", "in")
+    attempt = json.loads(desk.tieout("attempts", "in", "--format", "json"))[3]
+    assert "Score 54.8%, cost $1.50" in desk.tieout("show", attempt["id"])
+    desk.tieout("label", attempt["id"], "score", "met", "--by", "A reviewer", "--reason", "It is right.")
+    assert desk.scores()["sonnet"] == 1
+    with pytest.raises(BadInput, match="imported with no rubrics"):
+        desk.tieout("grade", "in")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("bom.csv", "\ufeff" + CLEAN.replace("\n", "\r\n")),
+        (
+            "european.CSV",
+            "Scores;;;\n;;;\nAGENT;Task ;Score;Cost (USD)\nsonnet;lbo;0,548;1,50 $\n;;;\nsonnet;dcf;1,000;0,5\n"
+            "mine;lbo;0;\nmine;dcf;;0,25\n",
+        ),
+        (
+            "percent.tsv",
+            "task\tagent\tscore\tcost_usd\nlbo\tsonnet\t54.8%\t$1.50\ndcf\tsonnet\t100 %\t.5\n\n"
+            "lbo\tmine\tFALSE\tNA\ndcf\tmine\tN/A\t0.25",
+        ),
+        ("lines.jsonl", "\n\n".join(map(json.dumps, RECORDS))),
+        ("list.json", json.dumps(RECORDS)),
+    ],
+)
+def test_a_table_as_people_save_it(desk, name, text):
+    assert_is_clean(desk.take(desk.write(name, text)))
+
+
+def test_parquet_and_a_workbook(desk):
+    parquet.write_table(pyarrow.Table.from_pylist(RECORDS), "t.parquet")
+    assert_is_clean(desk.take("t.parquet"))
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the run"])
+    sheet = book.create_sheet()
+    for row in [["Results"], [], list(RECORDS[0]), *(list(each.values()) for each in RECORDS)]:
+        sheet.append(row)
+    sheet["C4"].number_format = "0.0%"
+    book.save("t.xlsx")
+    assert_is_clean(desk.take("t.xlsx", name="book"))
+    book.copy_worksheet(sheet)
+    book.save("t.xlsx")
+    with pytest.raises(BadInput, match="more than one sheet"):
+        desk.take("t.xlsx", name="sheets")
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "message"),
+    [
+        ("x,lbo,54.8,", "", "row 6: the score 54.8 is outside 0 to 1.*--out-of 100"),
+        ("x,lbo,-0.1,", "", "row 6: the score -0.1 is outside"),
+        ("x,lbo,101%,", "", "outside 0 to 100"),
+        ("x,lbo,inf,", "", "'inf' is not a score"),
+        ("x,lbo,1,-2", "", "row 6: -2.0 is not a cost"),
+        ("x,lbo,1,€2", "", "not a cost in USD"),
+        ("x,lbo,0,5,1", "", "row 6 has more cells"),
+        ("sonnet,lbo,0.548,1.5", "", "row 6 repeats row 2.*--repeats"),
+        ("Sonnet,ipo,1,", "", "elsewhere spelt 'sonnet'"),
+        ("sonnet,Average,0.774,", "", "summary of other rows"),
+        (",ipo,1,", "", "row 6 names no agent"),
+        ("", "--where agent=nobody", "none of its 4 rows"),
+        ("", "--where score>=1", "COLUMN=VALUE"),
+        ("", "--column score=scor", "no column 'scor'. Did you mean 'score'"),
+        ("", "--metadata group=score", "row 4: the task 'lbo' has another group than in t.csv: row 2"),
+    ],
+)
+def test_a_refused_table_stores_nothing(desk, row, options, message):
+    desk.write("t.csv", CLEAN + row)
+    with pytest.raises(BadInput, match=message):
+        desk.take("t.csv", *options.split())
+    assert not desk.lab.location.folder.exists()
+
+
+def test_a_failure_while_storing_leaves_no_part_of_the_sweep(desk, monkeypatch):
+    columns = rows.call_columns
+    monkeypatch.setattr(rows, "call_columns", lambda call: columns(call) | {"status": None})
+    with pytest.raises(IntegrityError):
+        desk.take(desk.write("t.csv", CLEAN))
+    assert desk.store.sweeps() == []
+
+
+def test_columns_are_mapped_and_rows_filtered(desk):
+    table = "System,Question,Points,Deal,Kept,Seed\na,q1,50,x,TRUE,0\na,q1,100,x,1,7\na,q2,20,y,1.0,0\nb,q2,900,y,0,0\n"
+    options = "--column agent=System --column task=question --score points --out-of 100 --where kept=true"
+    arguments = [desk.write("t.csv", table), *options.split(), "--metadata", "group=deal"]
+    for name, more in {"seeds": ["--column", "attempt=seed"], "rows": ["--repeats"]}.items():
+        attempts = desk.take(*arguments, *more, name=name)
+        assert [(each["number"], each["score"]) for each in attempts] == [(1, 0.5), (2, 1), (1, 0.2)]
+    assert [task.metadata for task in desk.store.tasks("rows")] == [{"group": "x"}, {"group": "y"}]
+
+
+async def test_importing_again_loses_nothing(desk):
+    first = desk.take(desk.write("t.csv", CLEAN))
+    assert desk.take("t.csv") == first
+    assert "Nothing was changed" in desk.said
+    assert desk.take("t.csv", name="copy") == first
+    ran = await desk.lab.run("nop")
+    desk.write("t.csv", CLEAN.replace("0.548", "0.9"))
+    for name in ("in", "test"):
+        with pytest.raises(BadInput, match="already a sweep named"):
+            desk.take("t.csv", name=name)
+    assert not {each["id"] for each in desk.take("t.csv", name="later")} & {each["id"] for each in first}
+    assert (desk.scores()["sonnet"], desk.show(ran)["sweep"]) == (pytest.approx(0.774), "test")
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
+def test_an_exported_table_imports_as_it_was(desk, format):
+    formula = '=HYPERLINK("x")'
+    records = [each | {"agent": each["agent"].replace("mine", formula), "group": each["task"]} for each in RECORDS]
+    before = desk.take(desk.write("t.json", json.dumps(records)))
+    desk.tieout("export", "in", "--format", format, "--out", "out")
+    assert facts(desk.take(f"out/attempts.{format}", name="back")) == facts(before)
+    assert desk.store.tasks("back")[0].metadata == {"group": "dcf"}
+    if format == "csv":
+        for name in ("attempts", "verdicts"):
+            lines = (desk.lab.folder / f"out/{name}.csv").read_text().splitlines()
+            assert {row["agent"] for row in csv.DictReader(lines)} == {"sonnet", f"'{formula}"}
+
+
+async def test_answers_made_elsewhere_are_graded(desk):
+    check = {"type": "number", "file": "answer.json", "path": "debt", "expected": 185.4}
+    desk.lab.task("lbo", [{"id": "debt", "text": "Debt is 185.4.", "check": check}])
+    answers = [{"agent": name, "task": "lbo", "answer": {"debt": debt}} for name, debt in (("a", 185.4), ("b", 200))]
+    desk.write("t.jsonl", "\n".join(json.dumps(each | {"score": 0.5, "group": "x"}) for each in answers))
+    desk.take("t.jsonl", "--tasks", "tasks", "--answer-file", "answer.json")
+    assert desk.scores() == {"a": None, "b": None}
+    await grade_without_ray(desk.lab, "in")
+    assert (desk.scores(), desk.store.tasks("in")[0].metadata) == ({"a": 1, "b": 0}, {"group": "x"})
+    theirs = json.loads(desk.tieout("attempts", "in", "--grading", "1", "--format", "json"))
+    assert [each["score"] for each in theirs] == [0.5, 0.5]
+    with pytest.raises(BadInput, match=r"none of the tasks is 'lob'\. Did you mean 'lbo'"):
+        desk.take("t.jsonl", "--tasks", "tasks", "--task", "lob", name="other")
+
+
+def test_the_published_dissei_scores(desk):
+    folder = shared_data("dissei-attempts")
+    desk.take(folder / "attempts.csv", "--where", "selected=1")
+    published = csv.DictReader((folder / "published_leaderboard.csv").read_text().splitlines())
+    scores = {name: f"{100 * score:.2f}" for name, score in desk.scores().items()}
+    assert scores == {row["model"]: row["score_out_of_100"] for row in published}
+    top = list(scores)[:3]
+    assert [pair.separated for pair in desk.board().pairs if pair.a in top and pair.b in top] == [False] * 3
+
+
+def test_the_published_tau_bench_passes(desk):
+    attempts = desk.take(shared_data("tau-bench-airline/attempts.csv"))
+    passes = [sum(each["passed"] for each in attempts if each["task"] == str(task)) for task in range(50)]
+    assert [round(fmean(comb(n, k) / comb(4, k) for n in passes), 3) for k in (1, 2, 3, 4)] == [0.42, 0.273, 0.22, 0.2]
