@@ -1,9 +1,14 @@
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from domain.errors import BadInput
+from domain.grading import exact
 from domain.rubric import DIMENSIONS, Criterion, Rubric
+from graders.policies.base import Policy
 from graders.scoring import score
+from tests.lab import SAYS_DONE
 
 RUBRIC = Rubric(
     criteria=[
@@ -58,3 +63,33 @@ def test_bounds_hold_whatever_the_missing_verdicts_turn_out_to_be(lines):
     assert 0 <= partly.bounds[0] <= whole.bounds[0] == whole.bounds[1] <= partly.bounds[1] <= 1
     assert partly.passed in (None, whole.passed)
     assert whole == score(Rubric(criteria=criteria[::-1]), truth)
+
+
+class AllOrNothing(Policy):
+    def bounds(self, rubric, credits):
+        return tuple(float(end == 1) for end in super().bounds(rubric, credits))
+
+    def metrics(self, rubric, credits):
+        return {"share": exact(super().bounds(rubric, credits))}
+
+
+def test_a_policy_of_ones_own_gives_the_score_and_further_metrics():
+    rubric = RUBRIC.model_copy(update={"policy": {"type": "tests.test_scoring:AllOrNothing"}})
+    scored = score(rubric, {"ebitda": 1, "debt": 0, "read": 1, "hindsight": 0}, {"reward": 1})
+    assert (scored.bounds, scored.metrics) == ((0, 0), {"reward": 1, "share": 0.8})
+
+
+@pytest.mark.parametrize(
+    ("policy", "complaint"),
+    [
+        ({"mark": "done"}, "rubric.yaml: policy: the key 'type' is missing"),
+        ({"type": "disei"}, "Did you mean 'dissei'"),
+        ({"type": "dissei", "marks": "done"}, "Did you mean 'mark'"),
+        ({"type": "dissei", "mark": "dome"}, "'dome' is not a criterion"),
+        ({"type": "pathlib:Path"}, "is not a subclass of"),
+    ],
+)
+def test_a_bad_policy_is_refused_when_the_sweep_is_planned(lab, policy, complaint):
+    lab.task(files={"rubric.yaml": yaml.safe_dump({"criteria": [SAYS_DONE], "policy": policy})})
+    with pytest.raises(BadInput, match=complaint):
+        lab.plan("nop")

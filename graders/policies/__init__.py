@@ -19,6 +19,9 @@ def load_policy(rubric: Rubric) -> Policy:
     with located("policy"):
         if "type" not in settings:
             raise BadInput(f"the key 'type' is missing. Add one of: {', '.join(POLICIES)}.")
-        policy: Policy = load_class("scoring policy", str(settings.pop("type")), POLICIES).model_validate(settings)
+        kind = load_class("scoring policy", name := str(settings.pop("type")), POLICIES)
+        if not (isinstance(kind, type) and issubclass(kind, Policy)):
+            raise BadInput(f"'{name}' is not a subclass of graders.policies.base.Policy. Name one that is.")
+        policy = kind.model_validate(settings)
         policy.validate_for(rubric)
     return policy
