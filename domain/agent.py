@@ -21,9 +21,11 @@ class Agent(Record):
     effort: str | None = None
     options: Json = {}
     """The keys that only this harness takes, such as `version` or `command`."""
+    env: dict[str, str] = {}
 
     def described(self) -> Json:
-        return self.model_dump(mode="json", exclude={"name"}) | {"model": self.model and self.model.described()}
+        apart = {"name"} if self.env else {"name", "env"}
+        return self.model_dump(mode="json", exclude=apart) | {"model": self.model and self.model.described()}
 
 
 class Installation(Record):

@@ -1,23 +1,12 @@
 """An attempt: one agent on one task, once. What it is to be, and what one try of it left behind."""
 
 from domain.agent import Agent, Installation, Limits
+from domain.environment import Image as Image
+from domain.network import Network
 from domain.outcome import Outcome
 from domain.records import Json, Record
-from domain.task import Files, Network, Task
+from domain.task import Files, Task
 from domain.trajectory import Step
-
-
-class Image(Record):
-    """What a sandbox is started from."""
-
-    reference: str
-    """What the sandbox's backend knows it by."""
-    version: str
-    """What identifies it in results: the same wherever it is built from the same files."""
-    user: int = 0
-    group: int = 0
-    workspace: Files = {}
-    """The files that it already has in /workspace."""
 
 
 class Conditions(Record):
@@ -41,6 +30,7 @@ class Attempt(Record):
     @property
     def settings(self) -> Json:
         """What the attempt is run with, for the record."""
+        verifier = self.task.verifier
         return self.agent.described() | {
             "harness_version": self.installation.version,
             "harness_content": self.installation.content,
@@ -48,6 +38,7 @@ class Attempt(Record):
             "image": self.conditions.image.version,
             "cpus": self.task.environment.cpus,
             "memory_mb": self.task.environment.memory_mb,
+            **({"verifier": "shared" if verifier.is_shared else "separate"} if verifier else {}),
         }
 
 
@@ -61,4 +52,4 @@ class TryResult(Record):
     skipped: dict[str, str] = {}
     """What was in the workspace but not collected, each with the reason."""
     artifacts: Files = {}
-    """What else is kept for graders, and is no deliverable."""
+    """What else is kept for graders, and is no deliverable. An absolute path is one in the sandbox."""

@@ -1,28 +1,16 @@
 """A task: an instruction, a data room and a rubric, with the environment that it runs in."""
 
 from pathlib import Path
-from typing import Literal
 
+from pydantic import Field
+
+from domain.environment import Environment as Environment
+from domain.environment import Files as Files
+from domain.network import Network
 from domain.records import Json, Record, digest
 from domain.room import Room, Tool
 from domain.rubric import Rubric
-
-Network = Literal["none", "public"]
-Files = dict[str, str]
-"""Relative paths, each with the digest of its content."""
-
-
-class Environment(Record):
-    docker_image: str | None = None
-    build_context: Path | None = None
-    """The folder that holds the task's Dockerfile."""
-    build_files: Files = {}
-    cpus: float | None = None
-    memory_mb: int | None = None
-
-    @property
-    def needs_docker(self) -> bool:
-        return bool(self.docker_image or self.build_context)
+from domain.verifier import Artifact, Hook, Verifier
 
 
 class Task(Record):
@@ -42,6 +30,12 @@ class Task(Record):
     network: Network = "none"
     seconds: float | None = None
     metadata: Json = {}
+    solution_env: dict[str, str] = {}
+    hooks: tuple[Hook, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    verifier: Verifier | None = None
+    variables: dict[str, str] = Field(default={}, exclude=True, repr=False)
+    """The values that its templates and the sweep's ask of the host. They may be secrets, and are never stored."""
 
     @property
     def version(self) -> str:
@@ -62,4 +56,5 @@ class Task(Record):
     def stored_files(self) -> Files:
         """What goes into the store, by its path in the task's folder."""
         folders = {"dataroom": self.dataroom, "solution": self.solution, "tests": self.tests}
+        folders["environment"] = self.environment.uploads
         return {f"{name}/{path}": content for name, files in folders.items() for path, content in files.items()}

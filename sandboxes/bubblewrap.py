@@ -6,20 +6,23 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections import deque
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from domain.attempt import Image
 from domain.errors import BadInput
 from domain.records import digest
 from domain.task import Environment
+from domain.verifier import LOGS, TESTS
 from sandboxes.cache import cached, run_uv
 from sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, Entry, Layout, SandboxFailed
 from sandboxes.sandbox import HOME
 
 USER = 1000
 PYTHON = "/tieout/python"
+COMMANDS = "/tieout/commands"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # Only these parts of /etc: the rest may hold secrets.
@@ -51,7 +54,9 @@ class Bubblewrap:
 
     def prepare(self, environment: Environment) -> Image:
         if environment.needs_docker:
-            raise BadInput("it has an image of its own, which only Docker can run. Use `sandbox: docker`.")
+            raise BadInput(
+                "it has its own image, user, GPU or workdir, which only Docker can run. Use `sandbox: docker`."
+            )
         if not shutil.which(self._program):
             raise BadInput("bubblewrap is not installed. Run `sudo apt-get install bubblewrap`, or the like.")
         trial = [self._program, *ISOLATION, *self._system, "--proc", "/proc", "/bin/sh", "-c", ":"]
@@ -75,36 +80,19 @@ class Bubblewrap:
             "sandbox",
         ]
         arguments += [*self._system, "--proc", "/proc", "--dev", "/dev"]
-        if layout.network == "public":
-            arguments += ["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
         accounts = {f"/etc/{name}": str(scratch / name) for name in ACCOUNTS}
-        for inside, outside in ({PYTHON: layout.image.reference} | accounts | layout.mounts).items():
+        commands = {f"{COMMANDS}/{name}": file for name, file in layout.commands.items()}
+        for inside, outside in ({PYTHON: layout.image.reference} | accounts | commands | layout.mounts).items():
             arguments += ["--ro-bind", outside, inside]
-        for inside, name in {WORKSPACE: "workspace", HOME: "home", "/tmp": "tmp"}.items():
-            arguments += ["--bind", str(scratch / name), inside]
-        process = await asyncio.create_subprocess_exec(
-            *(
-                self._program,
-                *arguments,
-                "--remount-ro",
-                "/",
-                "--chdir",
-                "/",
-                "--json-status-fd",
-                "1",
-                *command,
-            ),
-            env={"PATH": f"{PYTHON}/bin:{SYSTEM_PATH}", "HOME": HOME, "LANG": "C.UTF-8"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
-        assert process.stdout
-        report = await process.stdout.readline()
-        try:
-            return Namespaces(process, json.loads(report)["child-pid"], scratch / "workspace")
-        except ValueError:
-            raise SandboxFailed(f"bubblewrap would not start: {report.decode(errors='replace')}") from None
+        folders = {inside: scratch / "root" / inside.lstrip("/") for inside in _own_folders(layout)}
+        for inside, folder in folders.items():
+            # Tests arrive while the agent's files are there, so it must not be able to leave links in their way.
+            arguments += ["--ro-bind" if inside == TESTS else "--bind", str(folder), inside]
+        arguments += ["--remount-ro", "/", "--chdir", "/", "--json-status-fd", "1", *command]
+        namespaces = Namespaces([self._program, *arguments], folders, layout.network == "public")
+        await namespaces.put({str(Path(WORKSPACE, path)): source for path, source in layout.files.items()}, 0o644)
+        await namespaces.start()
+        return namespaces
 
     def remove_leftovers(self, run_folder: Path) -> None:
         """There are none: these sandboxes die with their worker."""
@@ -128,10 +116,34 @@ class Bubblewrap:
 
 
 class Namespaces:
-    def __init__(self, bwrap: asyncio.subprocess.Process, first_process: int, workspace: Path) -> None:
-        self._bwrap = bwrap
-        self._first_process = first_process
-        self._workspace = workspace
+    """What cannot be changed in a running sandbox is changed by starting it again on the same folders."""
+
+    def __init__(self, command: Sequence[str], folders: Mapping[str, Path], is_public: bool) -> None:
+        self._command = command
+        self._folders = folders
+        self._is_public = is_public
+
+    async def start(self) -> None:
+        command = list(self._command)
+        if self._is_public:
+            after = 1 + len(ISOLATION)
+            command[after:after] = ["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
+        self._bwrap = await asyncio.create_subprocess_exec(
+            *command,
+            env={"PATH": f"{COMMANDS}:{PYTHON}/bin:{SYSTEM_PATH}", "HOME": HOME, "LANG": "C.UTF-8"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        assert self._bwrap.stdout
+        report = await self._bwrap.stdout.readline()
+        try:
+            self._first_process = json.loads(report)["child-pid"]
+        except ValueError:
+            raise SandboxFailed(f"bubblewrap would not start: {report.decode(errors='replace')}") from None
+
+    async def is_up(self) -> bool:
+        return self._bwrap.returncode is None
 
     async def stop(self) -> bool:
         # bwrap ends only after process 1 has, and the kernel ends all the others before that one.
@@ -144,22 +156,60 @@ class Namespaces:
     async def ran_out_of_memory(self) -> bool:
         return False
 
-    def workspace(self) -> Iterator[Entry]:
-        folders = [self._workspace]
-        while folders:
-            folder = folders.pop(0)
+    def files(self, path: str) -> Iterator[Entry]:
+        root = self._on_host(path)
+        paths = deque([root] if root and os.path.lexists(root) else [])
+        while root and paths:
+            each = paths.popleft()
+            name = "" if each == root else str(each.relative_to(root))
+            if len(os.fsencode(each)) > 3500 or each.is_symlink() or not (each.is_dir() or each.is_file()):
+                yield Entry(name)
             # The agent may have taken away its own permissions, which are ours too.
-            folder.chmod(0o700)
-            for path in sorted(folder.iterdir()):
-                name = str(path.relative_to(self._workspace))
-                if len(os.fsencode(path)) > 3500 or path.is_symlink() or not (path.is_dir() or path.is_file()):
-                    yield Entry(name)
-                elif path.is_dir():
-                    folders.append(path)
-                else:
-                    path.chmod(0o600)
-                    with path.open("rb") as content:
-                        yield Entry(name, path.stat().st_size, content)
+            elif each.is_dir():
+                each.chmod(each.stat().st_mode | 0o700)
+                paths.extend(sorted(each.iterdir()))
+            else:
+                each.chmod(each.stat().st_mode | 0o400)
+                with each.open("rb") as content:
+                    yield Entry(name, each.stat().st_size, content)
+
+    @asynccontextmanager
+    async def at_rest(self) -> AsyncIterator[None]:
+        await self.stop()
+        yield
+        await self.start()
+
+    async def put(self, files: Mapping[str, Path], mode: int = 0o755) -> None:
+        def copy() -> None:
+            for path, source in files.items():
+                if not (target := self._on_host(path)):
+                    raise SandboxFailed(f"only Docker can put a file at {path}")
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, target)
+                target.chmod(mode)
+
+        await asyncio.to_thread(copy)
+
+    async def set_public(self, is_public: bool) -> None:
+        if is_public != self._is_public:
+            async with self.at_rest():
+                self._is_public = is_public
+
+    async def start_as(self, user: str, command: Sequence[str], env: Mapping[str, str]) -> None:
+        raise SandboxFailed("a bubblewrap sandbox has only one user")
+
+    def _on_host(self, path: str) -> Path | None:
+        """None for a path that is outside the sandbox's own folders, or is reached through a link."""
+        for inside, folder in self._folders.items():
+            if Path(path).is_relative_to(inside):
+                parts = Path(path).relative_to(inside).parts
+                for above in (Path(folder, *parts[:depth]) for depth in range(len(parts))):
+                    if above.is_symlink() or above.is_file():
+                        return None
+                    if above.is_dir():
+                        above.chmod(above.stat().st_mode | 0o700)
+                return Path(folder, *parts)
+        return None
 
     async def remove(self) -> None:
         await self.stop()
@@ -181,12 +231,12 @@ def _system_mounts(private: Sequence[Path]) -> list[str]:
     return arguments
 
 
+def _own_folders(layout: Layout) -> list[str]:
+    return [WORKSPACE, HOME, "/tmp", *(("/logs", TESTS) if layout.environment.as_in_harbor else ())]
+
+
 def _lay_out(layout: Layout, scratch: Path) -> None:
-    for name in ("workspace", "home", "tmp"):
-        (scratch / name).mkdir()
+    for inside in [*_own_folders(layout), *(LOGS if layout.environment.as_in_harbor else ())]:
+        (scratch / "root" / inside.lstrip("/")).mkdir(parents=True)
     for name, text in ACCOUNTS.items():
         (scratch / name).write_text(text)
-    for path, source in layout.files.items():
-        target = scratch / "workspace" / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)

@@ -13,6 +13,7 @@ from domain.task import Environment
 from sandboxes.protocol import Backend
 
 BACKENDS = {"docker": "sandboxes.docker:Docker", "bubblewrap": "sandboxes.bubblewrap:Bubblewrap"}
+IMAGE_SETTINGS = {"docker_image", "build_files", "user", "workdir", "gpus"}
 
 log = structlog.get_logger()
 
@@ -30,7 +31,7 @@ def choose_backend(
     for name in BACKENDS if choice == "auto" else [choice]:
         backend = load_backend(name, cache, private)
         try:
-            images = _prepare(backend, environments)
+            images = prepare_images(backend, environments)
         except BadInput as error:
             refusals[name] = str(error)
             continue
@@ -40,11 +41,11 @@ def choose_backend(
     raise BadInput("no usable sandbox." + "".join(f"\n  {name}: {why}" for name, why in refusals.items()))
 
 
-def _prepare(backend: Backend, environments: Mapping[str, Environment]) -> dict[str, Image]:
+def prepare_images(backend: Backend, environments: Mapping[str, Environment]) -> dict[str, Image]:
     prepared: dict[str, Image] = {}
     images: dict[str, Image] = {}
     for task, environment in environments.items():
-        source = digest(environment.docker_image, environment.build_files)
+        source = digest(environment.model_dump(include=IMAGE_SETTINGS))
         try:
             images[task] = prepared[source] = prepared.get(source) or backend.prepare(environment)
         except BadInput as error:

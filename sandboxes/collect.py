@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -15,6 +16,7 @@ MAX_TOTAL_BYTES = 1000 * MB
 MAX_FILES = 1000
 MAX_ENTRIES_SEEN = 50_000
 MAX_BYTES_SEEN = 20_000 * MB
+NOT_REGULAR = "not a regular file"
 TOOL_FOLDERS = frozenset({".git", ".venv", "__pycache__", "node_modules", "site-packages"})
 
 
@@ -26,10 +28,32 @@ class Collected:
     skipped: dict[str, str] = field(default_factory=dict)
 
 
+def collect_whole(entries: Iterable[Entry], root: str, exclude: Sequence[str], folder: Path) -> Collected:
+    """With tools' folders too. `exclude` holds patterns as tar reads them: each may match any run of a path's parts."""
+
+    def absolute(path: str) -> str:
+        return str(PurePosixPath(root, path))
+
+    def is_excluded(path: str) -> bool:
+        return any(fnmatchcase(f"/./{path}/", f"*/{pattern.rstrip('/')}/*") for pattern in exclude)
+
+    wanted = (
+        entry._replace(path=absolute(entry.path), same_as=entry.same_as and absolute(entry.same_as))
+        for entry in entries
+        if not (entry.path and is_excluded(entry.path))
+    )
+    return collect(wanted, {}, {}, folder, whole=True)
+
+
 def collect(
-    entries: Iterable[Entry], given: Mapping[str, str], given_sizes: Mapping[str, int], folder: Path
+    entries: Iterable[Entry],
+    given: Mapping[str, str],
+    given_sizes: Mapping[str, int],
+    folder: Path,
+    whole: bool = False,
 ) -> Collected:
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
+    most = MAX_ENTRIES_SEEN if whole else MAX_FILES
     found = Collected(folder)
     digests: dict[str, str] = {}
     kept_bytes = seen_bytes = 0
@@ -42,14 +66,14 @@ def collect(
                 f"the workspace has over {MAX_ENTRIES_SEEN} files or {MAX_BYTES_SEEN // MB} MB"
             )
             break
-        if tool_folder := _tool_folder(path):
+        if not whole and (tool_folder := _tool_folder(path)):
             found.skipped[tool_folder] = "a tool's own folder"
         elif entry.same_as in digests:
             digests[path] = digests[entry.same_as]
         elif entry.content is None:
-            found.skipped[path] = "not a regular file"
+            found.skipped[path] = NOT_REGULAR
         elif entry.size > MAX_FILE_BYTES:
-            if entry.size != given_sizes.get(path) or _copy(entry.content, Path(os.devnull)) != given[path]:
+            if entry.size != given_sizes.get(path) or _copy(entry.content, Path(os.devnull)) != given.get(path):
                 found.skipped[path] = f"over the limit of {MAX_FILE_BYTES // MB} MB for one file"
         elif kept_bytes + entry.size > MAX_TOTAL_BYTES:
             found.skipped[path] = f"over the limit of {MAX_TOTAL_BYTES // MB} MB for all files"
@@ -59,8 +83,8 @@ def collect(
             kept_bytes += entry.size if digests[path] != given.get(path) else 0
     # Nearest the top first, so that a folder of many scraps cannot crowd out the answer.
     changed = sorted((path for path in digests if digests[path] != given.get(path)), key=lambda path: path.count("/"))
-    found.files = {path: digests[path] for path in sorted(changed[:MAX_FILES])}
-    found.skipped |= dict.fromkeys(changed[MAX_FILES:], f"over the limit of {MAX_FILES} files")
+    found.files = {path: digests[path] for path in sorted(changed[:most])}
+    found.skipped |= dict.fromkeys(changed[most:], f"over the limit of {most} files")
     return found
 
 

@@ -5,28 +5,27 @@ that belong to the image's user, which the host's user could neither read nor re
 """
 
 import asyncio
-import io
 import os
-import tarfile
+import posixpath
+import shlex
 import tempfile
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
 
 import docker
 import structlog
 from docker.errors import APIError, BuildError, DockerException, ImageNotFound, NotFound
 from docker.models.containers import Container
-from docker.types import LogConfig, Mount
+from docker.types import DeviceRequest, LogConfig, Mount
 from requests import RequestException
 
-from domain.attempt import Image
+from domain.environment import Environment, HealthCheck, Image
 from domain.errors import BadInput
-from domain.records import content_digest, digest
-from domain.task import Environment
+from domain.records import Json, content_digest, digest
+from domain.verifier import LOGS
+from sandboxes.archives import read_archive, write_archive
 from sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, Entry, Layout, SandboxFailed
 from sandboxes.sandbox import HOME
 
@@ -66,7 +65,7 @@ class Docker:
                 default_files = [(DEFAULT_IMAGE / name).read_text() for name in ("Dockerfile", "requirements.txt")]
                 version = digest(environment.build_files or default_files)
                 reference = _build(context, f"tieout-sandbox:{version[:16]}")
-            return _examine(reference, version)
+            return _examine(reference, version, environment)
         except (DockerException, RequestException) as error:
             raise BadInput(f"Docker could not prepare the image: {_explanation(error)}") from None
 
@@ -80,8 +79,16 @@ class Docker:
 
 
 class DockerContainer:
-    def __init__(self, container: Container) -> None:
+    def __init__(self, container: Container, layout: Layout, scratch: Path) -> None:
         self._container = container
+        self._image = layout.image
+        self._scratch = scratch
+        self._is_public = layout.network == "public"
+
+    async def is_up(self) -> bool:
+        with _as_sandbox_failure():
+            await asyncio.to_thread(self._container.reload)
+        return bool(self._container.attrs["State"]["Running"])
 
     async def stop(self) -> bool:
         return await asyncio.to_thread(self._stop)
@@ -91,9 +98,32 @@ class DockerContainer:
             await asyncio.to_thread(self._container.reload)
         return bool(self._container.attrs["State"]["OOMKilled"])
 
-    def workspace(self) -> Iterator[Entry]:
+    def files(self, path: str) -> Iterator[Entry]:
         with _as_sandbox_failure():
-            yield from _workspace(self._container)
+            yield from _files(self._container, path)
+
+    def at_rest(self) -> AbstractAsyncContextManager[None]:
+        """The engine reads from inside the container's root, so nothing need be stopped."""
+        return nullcontext()
+
+    async def put(self, files: Mapping[str, Path]) -> None:
+        with _as_sandbox_failure(), tempfile.TemporaryFile(dir=self._scratch) as archive:
+            await asyncio.to_thread(write_archive, archive, self._image, {}, files, 0o755)
+            await asyncio.to_thread(self._container.put_archive, "/", archive)
+
+    async def set_public(self, is_public: bool) -> None:
+        if is_public != self._is_public:
+            old, new = ("none", "bridge") if is_public else ("bridge", "none")
+            with _as_sandbox_failure():
+                await asyncio.to_thread(_client().api.disconnect_container_from_network, str(self._container.id), old)
+                await asyncio.to_thread(_client().api.connect_container_to_network, str(self._container.id), new)
+            self._is_public = is_public
+
+    async def start_as(self, user: str, command: Sequence[str], env: Mapping[str, str]) -> None:
+        with _as_sandbox_failure():
+            await asyncio.to_thread(
+                self._container.exec_run, list(command), user=user, environment=dict(env), workdir="/", detach=True
+            )
 
     async def remove(self) -> None:
         with suppress(DockerException, RequestException):
@@ -143,35 +173,51 @@ def _build(context: Path, tag: str) -> str:
     return str(image.id)
 
 
-def _examine(reference: str, version: str) -> Image:
+def _examine(reference: str, version: str, environment: Environment) -> Image:
     """Runs the image once, which shows that it has a shell, who its user is, and what its workspace holds."""
+    config = _client().images.get(reference).attrs["Config"] or {}
+    image = Image(
+        reference=reference,
+        version=version,
+        workdir=posixpath.normpath(environment.workdir or config.get("WorkingDir") or "/"),
+        own_user=config.get("User") or "0",
+        entrypoint=config.get("Entrypoint") or (),
+        healthcheck=_health_check(config),
+    )
     container = _client().containers.create(
         reference,
         entrypoint=["/bin/sh", "-c", WHO_AM_I],
+        user=environment.user,
         network_mode="none",
         working_dir="/",
+        device_requests=_gpus(environment),
         log_config=LogConfig(type="json-file"),
     )
     try:
         container.start()
         container.wait()
         user, group = map(int, container.logs(stderr=False).split())
-        files = {entry.path: content_digest(entry.content.read()) for entry in _workspace(container) if entry.content}
+        entries = _files(container, image.workspace_folder)
+        files = {entry.path: content_digest(entry.content.read()) for entry in entries if entry.content}
     finally:
         container.remove(force=True, v=True)
-    return Image(reference=reference, version=version, user=user, group=group, workspace=files)
+    return image.model_copy(update={"user": user, "group": group, "workspace": files})
 
 
 def _start(layout: Layout, command: Sequence[str], scratch: Path) -> DockerContainer:
+    # A login shell may set its own PATH, but this folder is on every one.
+    mounts = layout.mounts | {f"/usr/local/bin/{name}": file for name, file in layout.commands.items()}
     memory = f"{layout.environment.memory_mb or DEFAULT_MEMORY_MB}m"
     with _as_sandbox_failure():
         container = _client().containers.create(
             layout.image.reference,
             entrypoint=list(command),
-            working_dir="/",
+            user=layout.environment.user,
+            working_dir=layout.image.workdir,
+            device_requests=_gpus(layout.environment),
             hostname="sandbox",
             network_mode="bridge" if layout.network == "public" else "none",
-            mounts=[Mount(inside, outside, "bind", read_only=True) for inside, outside in layout.mounts.items()],
+            mounts=[Mount(inside, outside, "bind", read_only=True) for inside, outside in mounts.items()],
             tmpfs={HOME: "exec,mode=1777"},
             nano_cpus=int(min(layout.environment.cpus or DEFAULT_CPUS, os.cpu_count() or 1) * 1e9),
             mem_limit=memory,
@@ -186,67 +232,54 @@ def _start(layout: Layout, command: Sequence[str], scratch: Path) -> DockerConta
         )
         try:
             with tempfile.TemporaryFile(dir=scratch) as archive:
-                _write_archive(layout, archive)
+                files = {posixpath.join(WORKSPACE, path): source for path, source in layout.files.items()}
+                write_archive(archive, layout.image, _folders(layout), files, 0o644)
                 container.put_archive("/", archive)
             container.start()
         except BaseException:
             container.remove(force=True, v=True)
             raise
-    return DockerContainer(container)
+    return DockerContainer(container, layout, scratch)
 
 
-def _write_archive(layout: Layout, archive: IO[bytes]) -> None:
-    def member(path: PurePosixPath, **fields: Any) -> tarfile.TarInfo:
-        info = tarfile.TarInfo(str(WORKSPACE.lstrip("/") / path))
-        for name, value in {
-            "uid": layout.image.user,
-            "gid": layout.image.group,
-            "mtime": int(time.time()),
-            **fields,
-        }.items():
-            setattr(info, name, value)
-        return info
-
-    folders = {PurePosixPath(), *(parent for path in layout.files for parent in PurePosixPath(path).parents)}
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        for folder in sorted(folders):
-            tar.addfile(member(folder, type=tarfile.DIRTYPE, mode=0o755))
-        for path, source in layout.files.items():
-            with source.open("rb") as content:
-                tar.addfile(member(PurePosixPath(path), size=source.stat().st_size), content)
-    archive.seek(0)
+def _folders(layout: Layout) -> dict[str, int]:
+    """Those that a sandbox starts with, each with its mode."""
+    folders = dict.fromkeys(LOGS, 0o777) if layout.environment.as_in_harbor else {}
+    # Where the image has chosen its working folder's owner, a Harbor task may depend on that.
+    is_own = layout.environment.docker_image or layout.environment.build_context
+    if not (is_own and layout.environment.as_in_harbor):
+        folders |= dict.fromkeys({WORKSPACE, layout.image.workspace_folder}, 0o755)
+    relative = (PurePosixPath(path) for path in layout.files if not path.startswith("/"))
+    return folders | {f"{WORKSPACE}/{parent}": 0o755 for path in relative for parent in path.parents}
 
 
-def _workspace(container: Container) -> Iterator[Entry]:
+def _files(container: Container, path: str) -> Iterator[Entry]:
     try:
-        chunks, _ = container.get_archive(WORKSPACE)
-    except NotFound:
-        # An agent may have removed its workspace. That the container is gone is another matter.
+        chunks, _ = container.get_archive(path)
+    except APIError as error:
+        if not isinstance(error, NotFound) and "not a directory" not in _explanation(error):
+            raise
+        # An agent may have removed what is asked for. That the container is gone is another matter.
         container.reload()
         return
-    with tarfile.open(fileobj=io.BufferedReader(_Stream(chunks)), mode="r|") as tar:
-        for member in tar:
-            path = member.name.partition("/")[2]
-            if member.isfile():
-                yield Entry(path, member.size, tar.extractfile(member))
-            elif member.islnk():
-                yield Entry(path, same_as=member.linkname.partition("/")[2])
-            elif not member.isdir():
-                yield Entry(path)
+    yield from read_archive(chunks)
 
 
-class _Stream(io.RawIOBase):
-    """Chunks as a file, so that an archive is never held whole."""
+def _gpus(environment: Environment) -> list[DeviceRequest]:
+    return [DeviceRequest(count=environment.gpus, capabilities=[["gpu"]])] if environment.gpus else []
 
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
-        self._chunk = io.BytesIO()
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if count := self._chunk.readinto(buffer):
-            return count
-        self._chunk = io.BytesIO(next(self._chunks, b""))
-        return self._chunk.readinto(buffer)
+def _health_check(config: Json) -> HealthCheck | None:
+    """The image's HEALTHCHECK, with Docker's defaults. Its times are in nanoseconds."""
+    written = config.get("Healthcheck") or {}
+    kind, *command = written.get("Test") or ["NONE"]
+    if kind == "NONE":
+        return None
+    return HealthCheck(
+        command=shlex.join(command) if kind == "CMD" else command[0],
+        interval_sec=(written.get("Interval") or 30e9) / 1e9,
+        timeout_sec=(written.get("Timeout") or 30e9) / 1e9,
+        start_period_sec=(written.get("StartPeriod") or 0) / 1e9,
+        # Docker waits one interval before its first look.
+        retries=(written.get("Retries") or 3) + 1,
+    )

@@ -5,6 +5,7 @@ The host makes and opens every pipe, so nothing in the sandbox can steer it to a
 
 import asyncio
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ class Output:
     def __init__(self, path: Path) -> None:
         self.data = bytearray()
         self.ended = False
+        self._is_open = True
         self._dropped = 0
         self._changed = asyncio.Event()
         self._pipe = open_pipe(path, os.O_RDONLY)
@@ -42,22 +44,28 @@ class Output:
             self._changed.clear()
             await self._changed.wait()
 
-    def close(self) -> None:
+    def end(self) -> None:
+        """Keeps no more. The pipe is still drained, so that a server which was left running can go on logging."""
         if not self.ended:
             # Whatever was written before now fits in the pipe, so one read takes it all.
             with suppress(BlockingIOError):
                 self._keep(os.read(self._pipe, 2**20))
-            asyncio.get_running_loop().remove_reader(self._pipe)
-            os.close(self._pipe)
             self.ended = True
             self._changed.set()
 
+    def close(self) -> None:
+        self.end()
+        if self._is_open:
+            self._is_open = False
+            asyncio.get_running_loop().remove_reader(self._pipe)
+            os.close(self._pipe)
+
     def _read(self) -> None:
         with suppress(BlockingIOError):
-            if chunk := os.read(self._pipe, 2**20):
-                self._keep(chunk)
-            else:
+            if not (chunk := os.read(self._pipe, 2**20)):
                 self.close()
+            elif not self.ended:
+                self._keep(chunk)
 
     def _keep(self, chunk: bytes) -> None:
         room = MAX_OUTPUT_BYTES - len(self.data)
@@ -75,6 +83,12 @@ class Process:
         # Held open so that the sandbox can open its end without waiting.
         self._placeholder: int | None = open_pipe(self._input_path, os.O_RDWR)
         self._input: asyncio.WriteTransport | None = None
+
+    @property
+    def group(self) -> int | None:
+        """Its process group inside the sandbox, while it runs."""
+        lines = self._status.data.split()
+        return int(lines[0]) if len(lines) == 1 and re.fullmatch(rb"\d{1,9}", lines[0]) else None
 
     async def connect(self) -> None:
         """Waits until the sandbox has opened its ends of the pipes."""
@@ -95,12 +109,18 @@ class Process:
         """The exit status. Children that it left running are not waited for."""
         await self._status.until(lambda data: data.count(b"\n") >= 2)
         reported = self._status.data.split()[1:2]
-        self.close()
+        self.end()
         return int(reported[0]) if reported and reported[0].isdigit() and len(reported[0]) <= 3 else KILLED
 
     def close(self) -> None:
+        self.end()
         for output in (self.stdout, self.stderr, self._status):
             output.close()
+
+    def end(self) -> None:
+        """Neither sends nor keeps any more."""
+        for output in (self.stdout, self.stderr, self._status):
+            output.end()
         self._release_placeholder()
         if self._input and (not self._input.is_closing() or self._input.get_write_buffer_size()):
             self._input.abort()

@@ -1,14 +1,15 @@
 """What a kind of sandbox must provide. All the rest is common, and is in `sandbox.py`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
-from domain.attempt import Image
-from domain.task import Environment, Network
+from domain.environment import WORKSPACE as WORKSPACE
+from domain.environment import Environment, Image
+from domain.network import Network
 
-WORKSPACE = "/workspace"
 DEFAULT_IMAGE = Path(__file__).with_name("image")
 """The folder that defines the default image, and the libraries of a bubblewrap sandbox."""
 
@@ -24,16 +25,20 @@ class Layout:
     image: Image
     environment: Environment = field(default_factory=Environment)
     network: Network = "none"
+    """At the start. With a list of hosts the sandbox itself has none, and a proxy is its way out."""
     files: dict[str, Path] = field(default_factory=dict)
-    """Copied in: the path under the workspace, and the file on the host."""
+    """Copied in: the path, absolute or under /workspace, and the file on the host."""
     mounts: dict[str, str] = field(default_factory=dict)
     """Read-only: the path in the sandbox, and the path on the host."""
+    commands: dict[str, str] = field(default_factory=dict)
+    """Put on the PATH: the command's name, and its file on the host."""
 
 
 class Entry(NamedTuple):
-    """Something in a workspace, other than a folder."""
+    """Something in a sandbox, other than a folder."""
 
     path: str
+    """From the folder that was asked for. Empty where that is itself no folder."""
     size: int = 0
     content: IO[bytes] | None = None
     """None for anything but a regular file."""
@@ -44,14 +49,27 @@ class Entry(NamedTuple):
 class Container(Protocol):
     """One started sandbox."""
 
+    async def is_up(self) -> bool: ...
+
     async def stop(self) -> bool:
         """Returns once every process inside has ended. False where the sandbox had already gone down."""
 
-    async def ran_out_of_memory(self) -> bool:
-        """Asked after `stop`."""
+    async def ran_out_of_memory(self) -> bool: ...
 
-    def workspace(self) -> Iterator[Entry]:
-        """Read after `stop`. Links are never followed."""
+    def files(self, path: str) -> Iterator[Entry]:
+        """Read after `stop`, or inside `at_rest`. Links are never followed."""
+
+    def at_rest(self) -> AbstractAsyncContextManager[None]:
+        """Inside it, files can be read safely. Afterwards the sandbox goes on, though its processes may not."""
+
+    async def put(self, files: Mapping[str, Path]) -> None:
+        """Copies files in, by absolute path, as the owner's to change and anyone's to read and run."""
+
+    async def set_public(self, is_public: bool) -> None:
+        """Gives or takes away the network. The sandbox's processes may not outlive that."""
+
+    async def start_as(self, user: str, command: Sequence[str], env: Mapping[str, str]) -> None:
+        """Starts a process from outside. Asked only where the image has an `own_user`."""
 
     async def remove(self) -> None: ...
 

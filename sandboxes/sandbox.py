@@ -8,14 +8,14 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from sandboxes import toolkit
-from sandboxes.collect import Collected, collect
+from sandboxes.collect import Collected, collect, collect_whole
 from sandboxes.process import Process, open_pipe
-from sandboxes.protocol import WORKSPACE, Backend, Container, Layout, SandboxFailed
+from sandboxes.protocol import Backend, Container, Layout, SandboxFailed
 
 IO = "/tieout/io"
 HOME = "/tieout/home"
@@ -23,34 +23,67 @@ HOME = "/tieout/home"
 GATEWAY_SOCKET = "gateway.sock"
 START_SECONDS = 120
 
-# Process 1, which nothing inside can kill. It starts each script whose number comes through the control pipe.
-# That pipe closes when the worker dies, however it dies, and the sandbox then ends by itself.
-# `set -m` keeps background jobs from ignoring SIGINT.
-INIT = f"""
+# `set -m` keeps background jobs from ignoring SIGINT, and gives each a process group.
+PREPARE = f"""
 set -m
 [ -w "$HOME" ] && [ "$HOME" != / ] || export HOME={HOME}
 [ -w /tmp ] || export TMPDIR={HOME}
 export PATH="$PATH:{toolkit.MOUNT}/bin"
-while read -r n; do
-  {{ echo started >&3; (. {IO}/$n.sh) 3>&-; echo $? >&3; }} 3>{IO}/$n.status <{IO}/$n.in >{IO}/$n.out 2>{IO}/$n.err &
-done <{IO}/control
+run() {{
+  {{ echo $BASHPID >&3; (. {IO}/$1.sh) 3>&-; echo $? >&3; }} 3>{IO}/$1.status <{IO}/$1.in >{IO}/$1.out 2>{IO}/$1.err &
+}}
 """
+# Process 1, which nothing inside can kill. It starts each script whose number comes through the control pipe.
+# That pipe closes when the worker dies, however it dies, and the sandbox then ends by itself.
+INIT = f"{PREPARE}while read -r n; do run $n; done <{IO}/control"
 
 
 class Sandbox:
     def __init__(self, container: Container, layout: Layout, scratch: Path, control: int) -> None:
         self.gateway_socket = scratch / "io" / GATEWAY_SOCKET
         """Where on the host a gateway must listen for `relay` to reach it."""
-        self._container = container
+        self.environment = layout.environment
+        self.image = layout.image
+        self.env = dict(layout.environment.env)
+        """What every process from `spawn` is given."""
+        self.container = container
         self._layout = layout
         self._scratch = scratch
         self._control = control
         self._processes: list[Process] = []
+        self._spawned: list[Process] = []
+
+    def socket(self, name: str) -> Path:
+        """Where on the host to listen for `relay` to reach it by this name."""
+        return self.gateway_socket.with_name(name)
 
     async def spawn(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
-        """Starts a process in the workspace, with its standard input left open."""
-        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in (env or {}).items())
-        return await self._spawn_script(f"cd {WORKSPACE}\n{exports}exec {shlex.join(command)}")
+        """Starts a process of the agent's in the working folder, with its standard input left open."""
+        process = await self._spawn_script(self._script(command, self.env | dict(env or {})))
+        self._spawned.append(process)
+        return process
+
+    async def spawn_as(self, user: str | None, command: Sequence[str], env: Mapping[str, str]) -> Process:
+        """Starts a process of the task's or our own. With no `user`, it is the image's."""
+        env = self.environment.env | dict(env)
+        if not self.image.own_user:
+            return await self._spawn_script(self._script(command, env))
+        # The agent can read the script, so variables go by another way.
+        return await self._spawn_script(self._script(command, {}), user or self.image.own_user, env)
+
+    async def run_as(self, user: str | None, line: str, env: Mapping[str, str], seconds: float) -> tuple[int, str]:
+        """The exit status and output of a shell line. Raises TimeoutError, having killed it."""
+        process = await self.spawn_as(user, ["bash", "-c", line], env)
+        process.end_input()
+        try:
+            status = await asyncio.wait_for(process.wait(), seconds)
+        except TimeoutError:
+            if process.group:
+                killing = await self.spawn_as(user, ["bash", "-c", f"kill -9 -- -{process.group}"], {})
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(killing.wait(), 10)
+            raise
+        return status, process.stdout.text + process.stderr.text
 
     async def shell(self, script: str, seconds: float = 60) -> str:
         """The output of a short script of our own. It may count on bash's built-in commands, and no others."""
@@ -62,13 +95,11 @@ class Sandbox:
             raise SandboxFailed(f"the sandbox did not answer in {seconds:g} s") from None
         return process.stdout.text
 
-    async def relay(self) -> str:
-        """Opens a loopback port inside that leads to the gateway's socket, and gives its URL."""
-        listen, connect = (
-            "TCP4-LISTEN:0,bind=127.0.0.1,fork,backlog=128,nodelay",
-            f"UNIX-CONNECT:{IO}/{GATEWAY_SOCKET}",
-        )
-        relay = await self.spawn([*toolkit.command("socat"), "-d", "-d", "-b", "65536", listen, connect])
+    async def relay(self, socket: str = GATEWAY_SOCKET, is_agents: bool = True) -> str:
+        """Opens a loopback port inside that leads to a socket on the host, and gives its URL."""
+        listen, connect = "TCP4-LISTEN:0,bind=127.0.0.1,fork,backlog=128,nodelay", f"UNIX-CONNECT:{IO}/{socket}"
+        command = [*toolkit.command("socat"), "-d", "-d", "-b", "65536", listen, connect]
+        relay = await (self.spawn(command) if is_agents else self.spawn_as(None, command, {}))
         listening = re.compile(rb"listening on .*:(\d+)\n")
         await relay.stderr.until(listening.search)
         if port := listening.search(relay.stderr.data):
@@ -79,35 +110,58 @@ class Sandbox:
         """Kills all that runs inside, and leaves the sandbox itself up."""
         await self.shell("kill -9 -1", seconds=10)
 
+    async def end_spawned(self) -> None:
+        """Kills what `spawn` started and is still running. Servers that were left in the background live on."""
+        groups = " ".join(f"-{process.group}" for process in self._spawned if process.group)
+        await self.shell(f"kill -9 -- {groups}", seconds=10)
+
     async def stop(self) -> bool:
         """False where the sandbox had already gone down."""
-        was_up = await self._container.stop()
+        was_up = await self.container.stop()
         self.close_pipes()
         return was_up
 
     async def ran_out_of_memory(self) -> bool:
-        return await self._container.ran_out_of_memory()
+        return await self.container.ran_out_of_memory()
 
     async def collect(self, given: Mapping[str, str]) -> Collected:
         """After `stop`: the workspace's files, except those that still have their `given` digest."""
-        sizes = {path: source.stat().st_size for path, source in self._layout.files.items()}
-        known = self._layout.image.workspace | dict(given)
-        return await asyncio.to_thread(collect, self._container.workspace(), known, sizes, self._scratch / "collected")
+        folder = f"{self.image.workspace_folder}/"
+        sizes = {path.removeprefix(folder): source.stat().st_size for path, source in self._layout.files.items()}
+        known = self.image.workspace | dict(given)
+        entries = self.container.files(self.image.workspace_folder)
+        return await asyncio.to_thread(collect, entries, known, sizes, self.new_folder())
+
+    async def collect_path(self, path: str, exclude: Sequence[str] = ()) -> Collected:
+        """After `stop`: a file, or all the files of a folder, each by its absolute path."""
+        return await asyncio.to_thread(collect_whole, self.container.files(path), path, exclude, self.new_folder())
+
+    def new_folder(self) -> Path:
+        """On the host, for as long as the sandbox exists."""
+        return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def close_pipes(self) -> None:
         for process in self._processes:
             process.close()
 
-    async def _spawn_script(self, script: str) -> Process:
+    def _script(self, command: Sequence[str], env: Mapping[str, str]) -> str:
+        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
+        path = f'PATH="$PATH:{toolkit.MOUNT}/bin"\n' if "PATH" in env else ""
+        return f"cd {shlex.quote(self.image.workdir)}\n{exports}{path}exec {shlex.join(command)}"
+
+    async def _spawn_script(self, script: str, user: str | None = None, env: Mapping[str, str] = {}) -> Process:
         number = len(self._processes)
         stem = self._scratch / "io" / str(number)
         stem.with_suffix(".sh").write_text(script)
         stem.with_suffix(".sh").chmod(0o644)
         process = Process(stem)
         self._processes.append(process)
-        os.write(self._control, f"{number}\n".encode())
+        if user:
+            await self.container.start_as(user, _bash(f"{PREPARE}run {number}; wait"), env)
+        else:
+            os.write(self._control, f"{number}\n".encode())
         try:
-            await asyncio.wait_for(process.connect(), 10 if number else START_SECONDS)
+            await asyncio.wait_for(process.connect(), 10 if number and not user else START_SECONDS)
         except TimeoutError:
             raise SandboxFailed("the sandbox is not running") from None
         return process
@@ -124,12 +178,16 @@ async def open_sandbox(backend: Backend, layout: Layout, tools: Path, run_folder
         control = open_pipe(scratch / "io/control", os.O_RDWR)
         stack.callback(os.close, control)
         layout = replace(layout, mounts=layout.mounts | {IO: str(scratch / "io"), toolkit.MOUNT: str(tools)})
-        container = await backend.start(layout, [*toolkit.command("bash"), "--norc", "-c", INIT], scratch)
+        container = await backend.start(layout, _bash(INIT), scratch)
         stack.push_async_callback(container.remove)
         sandbox = Sandbox(container, layout, scratch, control)
         stack.callback(sandbox.close_pipes)
         await sandbox.shell(":")
         yield sandbox
+
+
+def _bash(script: str) -> list[str]:
+    return [*toolkit.command("bash"), "--norc", "-c", script]
 
 
 def remove_tree(folder: Path) -> None:

@@ -45,7 +45,7 @@ def _fill(folder: Path, programs: dict[str, Path]) -> None:
         (folder / part).mkdir(parents=True)
     for name, program in programs.items():
         shutil.copy(program, folder / "programs" / name)
-        _copy_libraries(program, folder / "lib")
+        copy_libraries(program, folder / "lib")
     # Last on the sandbox's PATH, for an image that has no bash of its own.
     (folder / "bin/bash").write_text(f'#!/bin/sh\nexec {" ".join(command("bash"))} "$@"\n')
     (folder / "bin/bash").chmod(0o755)
@@ -55,7 +55,7 @@ def _fill(folder: Path, programs: dict[str, Path]) -> None:
     shutil.copy(terminfo, folder / "terminfo" / TERMINAL[0])
 
 
-def _copy_libraries(program: Path, folder: Path) -> None:
+def copy_libraries(program: Path, folder: Path) -> None:
     listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
     for name, path in re.findall(r"^\s*(?:(\S+) => )?(/\S+) \(", listing, re.MULTILINE):
         is_loader = Path(path).name.startswith("ld-")

@@ -60,7 +60,7 @@ def test_what_does_affect_a_run_makes_a_new_attempt(lab):
         ("nop", {"tasks": ["nowhere"]}, "no task folder at .*nowhere"),
         ("nop", {"tasks": ["tasks", "tasks/task"]}, "would both be the task 'task'"),
         ("nop", {"sandbox": "none"}, "'none' is not a sandbox"),
-        ("nop", {"network": ["example.com"]}, "cannot be enforced"),
+        ("nop", {"network": ["https://example.com"]}, "is not a host"),
         ("nop", {"agents": [{"harness": "nop"}] * 2}, "2 agents are called 'nop'"),
         ("nop", {"models": {"m": {"id": "x/y", "prise": 1}}}, "models: m: unknown key 'prise'. Did you mean 'price'"),
         ("oracle", {}, "solve.sh does not exist"),
@@ -129,7 +129,7 @@ def criteria(*lines):
         ("instruction.md", " \n", "is empty"),
         ("task.toml", "[agent\n", "not valid TOML"),
         ("task.toml", "[agent]\ntimeout_secs = 5\n", "Did you mean 'timeout_sec'"),
-        ("task.toml", "[environment]\ngpus = 1\n", "cannot honour `environment.gpus`"),
+        ("task.toml", "[environment]\nos = 'Windows'\n", "cannot run Windows containers"),
         ("environment/docker-compose.yaml", "services: {}", "cannot run compose"),
     ],
 )

@@ -1,110 +1,83 @@
 """A task folder: Harbor's layout, with a rubric and a data room of ours."""
 
-import re
-import tomllib
 from pathlib import Path
-from typing import Literal
 
-from pydantic import ConfigDict, PositiveFloat, PositiveInt
 from pydantic_core import to_jsonable_python
 
+from adapters.benchmarks import harbor_task
 from adapters.benchmarks.files import LITTER, digest_files, list_files, read_text, read_yaml
+from adapters.benchmarks.harbor_dataset import MANIFEST, check_dataset
 from adapters.benchmarks.room_files import with_room_and_tools
 from adapters.benchmarks.rubric_table import read_rubric_table
+from adapters.benchmarks.task_toml import read_task_toml
 from domain.errors import BadInput, located
-from domain.records import Json, Record
 from domain.rubric import Rubric
-from domain.task import Environment, Task
+from domain.task import Task
 
 INSTRUCTION = "instruction.md"
 RUBRICS = ("rubric.yaml", "rubric.csv", "rubric.xlsx")
 
-# Running a task without these would run a different task.
-NOT_HONOURED = {
-    "": ("steps",),
-    "agent": ("user", "allowed_hosts"),
-    "solution": ("env",),
-    "environment": ("allowed_hosts", "env", "gpus", "healthcheck", "mcp_servers", "skills_dir", "tpu"),
-}
-
-NetworkMode = Literal["public", "no-network"]
-
-
-class AgentTable(Record):
-    timeout_sec: PositiveFloat | None = None
-    network_mode: NetworkMode | None = None
-
-
-class EnvironmentTable(Record):
-    docker_image: str | None = None
-    cpus: PositiveFloat | None = None
-    memory_mb: PositiveInt | None = None
-    memory: str | None = None
-    network_mode: NetworkMode | None = None
-    allow_internet: bool = False
-    workdir: Literal["/workspace"] = "/workspace"
-    os: Literal["linux", "Linux"] = "linux"
-    # Accepted as in Harbor, with no effect here.
-    build_timeout_sec: float | None = None
-    storage_mb: int | None = None
-    storage: str | None = None
-    gpu_types: list[str] | None = None
-
-
-class TaskToml(Record):
-    """Harbor allows tables of any name beside its own."""
-
-    model_config = ConfigDict(extra="ignore")
-
-    agent: AgentTable = AgentTable()
-    environment: EnvironmentTable = EnvironmentTable()
-    metadata: Json = {}
-
 
 def find_tasks(path: Path) -> list[Task]:
-    """The task in a folder, or those in its subfolders."""
+    return list(map(load_task, task_folders(path)))
+
+
+def task_folders(path: Path) -> list[Path]:
+    """The folder if it is a task, or else its subfolders that are. A dataset may also keep them under tasks/."""
+    if path.name == MANIFEST and path.is_file():
+        path = path.parent
     if not path.is_dir():
         raise BadInput(f"there is no task folder at {path}. Check the path.")
     if _is_task(path):
-        return [load_task(path)]
-    subfolders = [each for each in sorted(path.iterdir()) if each.is_dir() and not LITTER.fullmatch(each.name)]
-    if tasks := [load_task(each) for each in subfolders if _is_task(each)]:
-        return tasks
-    raise BadInput(f"{path} holds no task. A task is a folder with {INSTRUCTION} and {RUBRICS[0]}.")
+        return [path]
+    is_dataset = (path / MANIFEST).is_file()
+    inside = [*sorted(path.iterdir()), *(sorted(path.glob("tasks/*")) if is_dataset else ())]
+    folders = [each for each in inside if each.is_dir() and not LITTER.fullmatch(each.name) and _is_task(each)]
+    if is_dataset:
+        check_dataset(path / MANIFEST, folders)
+    if not folders:
+        raise BadInput(f"{path} holds no task. A task is a folder with {INSTRUCTION} and {RUBRICS[0]}.")
+    return folders
+
+
+def task_name(folder: Path) -> str:
+    return folder.resolve().name if folder.name in ("", "..") else folder.name
 
 
 def load_task(folder: Path) -> Task:
+    settings = read_task_toml(folder / "task.toml")
+    harbor_task.refuse_what_is_not_honoured(folder, settings)
     if not (folder / INSTRUCTION).is_file():
         raise BadInput(f"{folder} has no {INSTRUCTION}. Write in it what the agent is to do.")
     instruction = read_text(folder / INSTRUCTION).strip()
+    rubric = _read_rubric(path) if (path := rubric_file(folder)).is_file() else None
+    if is_verified := harbor_task.has_verifier(folder, settings, rubric):
+        rubric = harbor_task.with_reward(rubric, folder)
+        instruction = harbor_task.CANARY.sub("", instruction).strip()
     if not instruction or "\0" in instruction:
         raise BadInput(f"{folder / INSTRUCTION} is empty or not plain text. Write in it what the agent is to do.")
-    settings = _read_settings(folder / "task.toml")
-    mode = settings.agent.network_mode or settings.environment.network_mode
-    is_public = mode == "public" if mode else settings.environment.allow_internet
+    if not rubric:
+        raise BadInput(f"{folder} has no {' or '.join(RUBRICS)}, and no tests/test.sh. Add a rubric or a verifier.")
     task = Task(
-        name=folder.resolve().name if folder.name in ("", "..") else folder.name,
+        name=task_name(folder),
         folder=folder,
         instruction=instruction,
         dataroom=digest_files(_dataroom(folder)),
         solution=digest_files(list_files(folder / "solution")),
-        rubric=_read_rubric(rubric_file(folder)),
+        rubric=rubric,
         tests=digest_files(list_files(folder / "tests")),
-        environment=_environment(folder, settings.environment),
-        network="public" if is_public else "none",
-        seconds=settings.agent.timeout_sec,
         metadata=to_jsonable_python(settings.metadata),
+        **harbor_task.task_fields(folder, settings, is_verified),
     )
     return with_room_and_tools(task)
 
 
 def rubric_file(folder: Path) -> Path:
+    """A task with a verifier need not have it."""
     found = [folder / name for name in RUBRICS if (folder / name).is_file()]
     if len(found) > 1:
         raise BadInput(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
-    if not found:
-        raise BadInput(f"{folder} has no {' or '.join(RUBRICS)}. Every task needs a rubric.")
-    return found[0]
+    return found[0] if found else folder / RUBRICS[0]
 
 
 def _read_rubric(path: Path) -> Rubric:
@@ -127,42 +100,3 @@ def _dataroom(folder: Path) -> dict[str, Path]:
         if any(map(path.resolve().is_relative_to, answers)):
             raise BadInput(f"{path} is a link to the task's answers, which the agent would see. Remove it.")
     return files
-
-
-def _read_settings(path: Path) -> TaskToml:
-    text = read_text(path) if path.exists() else ""
-    with located(path):
-        try:
-            written = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            raise BadInput(f"this is not valid TOML: {error}. Mend that line.") from None
-        for name, keys in NOT_HONOURED.items():
-            table = written.get(name) if name else written
-            for key in keys:
-                if isinstance(table, dict) and table.pop(key, None):
-                    raise BadInput(f"tieout cannot honour `{f'{name}.{key}'.lstrip('.')}`. Remove it, or this task.")
-        return TaskToml.model_validate(written)
-
-
-def _environment(folder: Path, table: EnvironmentTable) -> Environment:
-    context = folder / "environment"
-    if compose := next(context.glob("*compose.y*ml"), None):
-        raise BadInput(f"{compose}: tieout cannot run compose files. Use one Dockerfile, or remove this task.")
-    builds = (context / "Dockerfile").exists() and not table.docker_image
-    if list_files(context) and not builds and not table.docker_image:
-        raise BadInput(f"{context} has no Dockerfile. Add one, or remove the folder to use the default image.")
-    return Environment(
-        docker_image=table.docker_image,
-        build_context=context if builds else None,
-        build_files=digest_files(list_files(context)) if builds else {},
-        cpus=table.cpus,
-        memory_mb=table.memory_mb or _megabytes(table.memory, folder),
-    )
-
-
-def _megabytes(size: str | None, folder: Path) -> int | None:
-    if size is None:
-        return None
-    if written := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMG])i?B?", size.upper().replace("I", "i")):
-        return int(float(written[1]) * {"K": 1 / 1024, "M": 1, "G": 1024}[written[2]])
-    raise BadInput(f'{folder / "task.toml"}: memory = {size!r} is not a size. Write it like "2G" or "512M".')

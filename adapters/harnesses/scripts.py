@@ -13,6 +13,7 @@ from domain.agent import Installation
 from domain.errors import BadInput
 from domain.records import Record, digest
 from domain.trajectory import Step, ToolCall
+from domain.variables import gateway_variables
 from sandboxes.process import Process
 
 AGENT = "/agent"
@@ -50,7 +51,7 @@ class ShellLine(Nop):
     async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
         if not self._process:
             return steps
-        self._process.close()
+        self._process.end()
         output = self._process.stdout.text + self._process.stderr.text
         call = ToolCall(id="command", name="shell", arguments={"command": self._line}, result=output)
         return [*steps, Step(source="agent", tool_calls=(call,), time=datetime.now(UTC))]
@@ -95,11 +96,5 @@ class Command(ShellLine):
     async def run(self, assignment: Assignment) -> None:
         env: dict[str, str] = {}
         if self.agent.model:
-            url = await assignment.sandbox.relay()
-            env = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_BASE": f"{url}/v1", "ANTHROPIC_BASE_URL": url}
-            for provider in ("OPENAI", "ANTHROPIC"):
-                env |= {
-                    f"{provider}_API_KEY": assignment.gateway_key,
-                    f"{provider}_MODEL": self.agent.model.name,
-                }
+            env = gateway_variables(await assignment.sandbox.relay(), assignment.gateway_key, self.agent.model.name)
         await self.run_line(assignment, self.agent.options["command"], env)

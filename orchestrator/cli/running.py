@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Attempts = Annotated[int | None, Option("--attempts", "-k", help="Attempts for each agent on each task.")]
 Concurrency = Annotated[int | None, Option("--concurrency", "-n", help="Attempts that run at once.")]
+Pairs = list[str] | None
 SandboxName = Annotated[str | None, Option("--sandbox", "-e", help="auto, docker or bubblewrap.")]
 JudgeModel = Annotated[
     list[str] | None, Option("--judge", metavar="MODEL", help="For criteria with no check. Repeat it for a panel.")
@@ -30,22 +31,41 @@ def run(
     sandbox: SandboxName = None,
     judge: JudgeModel = None,
     name: Annotated[str | None, Option(help="The sweep's name.")] = None,
+    include: Annotated[
+        list[str] | None, Option("--include-task-name", "-i", metavar="GLOB", help="Only these.")
+    ] = None,
+    exclude: Annotated[list[str] | None, Option("--exclude-task-name", "-x", metavar="GLOB", help="Not these.")] = None,
+    max_tasks: Annotated[int | None, Option("--n-tasks", "-l", help="Only the first so many tasks.")] = None,
+    options: Annotated[Pairs, Option("--ak", "--agent-kwarg", metavar="KEY=VALUE", help="For the harness.")] = None,
+    agent_env: Annotated[Pairs, Option("--ae", "--agent-env", metavar="NAME=VALUE", help="For the agent.")] = None,
+    verifier_env: Annotated[
+        Pairs, Option("--ve", "--verifier-env", metavar="NAME=VALUE", help="For verifiers.")
+    ] = None,
+    verifier_model: Annotated[str | None, Option(metavar="MODEL", help="Served to verifiers by the gateway.")] = None,
 ) -> None:
     """Run and grade what a sweep is missing, then print its leaderboard."""
     from domain.errors import BadInput
+    from orchestrator.cli.harbor_flags import agent_settings, variables
     from orchestrator.sweep.config import Sweep
 
     overrides = given(attempts=attempts, concurrency=concurrency, sandbox=sandbox, judge=judge, name=name)
+    overrides |= given(include=include, exclude=exclude, max_tasks=max_tasks)
+    if verifier_env or verifier_model:
+        overrides["verifier"] = given(model=verifier_model, env=variables("--ve", verifier_env or []))
+    if sweep and (options or agent_env):
+        raise BadInput(f"--ak and --ae go with -a. In {sweep}, give the agent those keys, or `env`.")
     if sweep and sweep.is_dir():
         raise BadInput(f"{sweep} is a folder, not a sweep's file. For tasks, use `-p {sweep} -a HARNESS -m MODEL`.")
     if sweep and not (paths or harnesses or models):
         raise Exit(run_and_report(Sweep.from_file(sweep, overrides)))
     if sweep or not paths or not harnesses:
         raise BadInput("give either a sweep's file, or -p TASKS with -a HARNESS and -m MODEL.")
-    settings = {
-        "name": Path(paths[0]).resolve().name,
+    first = Path(paths[0]).resolve()
+    agent, more = agent_settings(harnesses, options or [], agent_env or [])
+    settings = more | {
+        "name": (first.parent if first.is_file() else first).name,
         "tasks": paths,
-        "agents": [given(harness=harnesses, model=models)],
+        "agents": [agent | given(harness=harnesses, model=models)],
     }
     raise Exit(run_and_report(Sweep.from_settings(settings | overrides, "the command line", Path())))
 
@@ -83,6 +103,7 @@ def stoppable() -> Iterator[None]:
 
 def report_on(sweep: str) -> int:
     """Prints the leaderboard, and returns the exit status."""
+    from domain.verifier import UNAVAILABLE
     from orchestrator.cli.common import open_store
     from orchestrator.reports.leaderboard import leaderboard
     from orchestrator.reports.leaderboard_text import print_leaderboard
@@ -90,6 +111,12 @@ def report_on(sweep: str) -> int:
     board = leaderboard(open_store(), sweep)
     print(file=sys.stderr)
     print_leaderboard(board)
+    if doubtful := [row.name for row in board.agents if row.metrics.get(UNAVAILABLE)]:
+        print(
+            f"\nWarning: rewards of {', '.join(doubtful)} rest on verdicts that the verifier's judge never gave. "
+            f"In `tieout attempts {shlex.quote(sweep)} --format json`, those attempts have {UNAVAILABLE} above 0.",
+            file=sys.stderr,
+        )
     if missing := ", ".join(f"{count} {standing}" for standing, count in board.missing.items()):
         print(
             f"\nNot every attempt has a score: {missing}. `tieout attempts {shlex.quote(sweep)}` gives the "

@@ -3,9 +3,9 @@
 from collections import Counter
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from adapters.benchmarks.files import read_yaml
 from adapters.gateway import catalog
@@ -14,9 +14,12 @@ from domain.agent import Agent, Limits
 from domain.errors import BadInput, located, suggest
 from domain.grading import Judge, JudgeSettings
 from domain.model import Model, as_list
+from domain.network import Network
 from domain.records import Json, Record
+from domain.variables import SECRET_NAME, TEMPLATE, Variables
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list), Field(min_length=1)]
+Patterns = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
 class Retries(Record):
@@ -24,6 +27,16 @@ class Retries(Record):
 
     calls: NonNegativeInt = 6
     attempts: NonNegativeInt = 2
+
+
+def _no_secret_in_the_clear(variables: dict[str, str]) -> dict[str, str]:
+    for name, value in variables.items():
+        if value and SECRET_NAME.search(name) and not TEMPLATE.fullmatch(value):
+            raise ValueError(f"{name} looks like a secret, and a sweep is stored. Export it, and write ${{{name}}}.")
+    return variables
+
+
+SweepVariables = Annotated[Variables, AfterValidator(_no_secret_in_the_clear)]
 
 
 class AgentEntry(Record):
@@ -35,6 +48,7 @@ class AgentEntry(Record):
     harness: Names
     model: Names | None = None
     effort: Names | None = None
+    env: SweepVariables = {}
 
 
 class JudgeEntry(JudgeSettings):
@@ -42,25 +56,31 @@ class JudgeEntry(JudgeSettings):
     """Several make a panel."""
 
 
-def _modes_only(network: object) -> object:
-    if isinstance(network, list):
-        raise ValueError("a list of hosts cannot be enforced. Use none or public.")
-    return network
+class VerifierEntry(Record):
+    """For every task that has a Harbor verifier."""
+
+    model: str | None = None
+    env: SweepVariables = {}
+    network: Network | None = None
 
 
 class SweepFile(Record):
     name: str | None = Field(default=None, min_length=1)
     tasks: Annotated[tuple[str | Json, ...], BeforeValidator(as_list), Field(min_length=1)]
     """Paths, or benchmarks with their settings."""
+    include: Patterns = ()
+    exclude: Patterns = ()
+    max_tasks: PositiveInt | None = None
     attempts: PositiveInt = 1
     concurrency: PositiveInt = 4
     sandbox: str = "auto"
-    network: Annotated[Literal["none", "public"] | None, BeforeValidator(_modes_only)] = None
+    network: Network | None = None
     web_search: bool = False
     budget_usd: PositiveFloat | None = None
     limits: Limits = Limits()
     retries: Retries = Retries()
     models: dict[str, Model] = {}
+    verifier: VerifierEntry = VerifierEntry()
     agents: Annotated[tuple[AgentEntry, ...], BeforeValidator(as_list), Field(min_length=1)]
     judge: (
         Annotated[JudgeEntry, BeforeValidator(lambda each: {"model": each} if isinstance(each, str | list) else each)]
@@ -87,7 +107,7 @@ class Sweep(Record):
     def from_file(cls, path: Path, overrides: Json | None = None) -> Self:
         written = read_yaml(path)
         if isinstance(written, dict):
-            written = {"name": path.stem} | written | (overrides or {})
+            written = with_overrides({"name": path.stem} | written, overrides or {})
         sweep = cls.from_settings(written, str(path), path.parent)
         return sweep.model_copy(update={"file": path.absolute(), "overrides": overrides or {}})
 
@@ -126,8 +146,8 @@ class Sweep(Record):
 
 
 def models_and_judge(path: Path) -> Json:
-    """Those two keys of a sweep's file, as they are written."""
-    return Sweep.from_file(path).written.model_dump(include={"models", "judge"})
+    """The keys of a sweep's file that grading needs, as they are written."""
+    return Sweep.from_file(path).written.model_dump(include={"models", "judge", "verifier"})
 
 
 def resolve_judge(written: SweepFile) -> Judge | None:
@@ -136,6 +156,20 @@ def resolve_judge(written: SweepFile) -> Judge | None:
     with located("judge"):
         models = {name: _model(name, written) for name in written.judge.model}
     return Judge(models=models, **written.judge.model_dump(exclude={"model"}))
+
+
+def verifier_model(written: SweepFile) -> Model | None:
+    with located("verifier"):
+        return _model(written.verifier.model, written) if written.verifier.model else None
+
+
+def with_overrides(written: Json, overrides: Json) -> Json:
+    """What the command line says of the verifier adds to what the file does."""
+    merged = written | overrides
+    if isinstance(own := written.get("verifier"), dict) and (given := overrides.get("verifier")):
+        env = own.get("env", {})
+        merged["verifier"] = own | given | {"env": env | given.get("env", {}) if isinstance(env, dict) else env}
+    return merged
 
 
 def _agents(entry: AgentEntry, written: SweepFile, folder: Path) -> list[Agent]:
@@ -169,6 +203,7 @@ def _agents(entry: AgentEntry, written: SweepFile, folder: Path) -> list[Agent]:
                     model=_model(model, written) if model else None,
                     effort=effort,
                     options=resolved,
+                    env=entry.env,
                 )
             )
     return agents

@@ -3,25 +3,28 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import structlog
 
 from adapters.benchmarks.loaders import load_benchmark
-from adapters.benchmarks.task_folder import find_tasks, rubric_file
+from adapters.benchmarks.task_folder import load_task, rubric_file, task_folders, task_name
 from adapters.gateway import catalog
 from adapters.harnesses import harness_class
 from domain.agent import Agent, Installation
 from domain.attempt import Attempt, Conditions, Image
-from domain.errors import BadInput, located
+from domain.errors import BadInput, located, suggest
 from domain.grading import Judge
 from domain.model import Credentials, Model
 from domain.records import Json, digest
 from domain.task import Task
+from domain.variables import without_secrets
 from graders.checks import validate_rubric
 from orchestrator.store.location import Location
-from orchestrator.sweep.config import Sweep, SweepFile
+from orchestrator.sweep.config import Sweep, SweepFile, verifier_model
 from orchestrator.sweep.site import RunSettings
+from orchestrator.sweep.task_settings import with_settings
 from sandboxes import toolkit
 from sandboxes.cache import default_cache
 from sandboxes.choose import choose_backend
@@ -57,7 +60,13 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
         credentials = {} if dry else check_models(written, models, sweep.judge)
         environments = {task.name: task.environment for task in tasks}
         tools = toolkit.install(cache)
-        backend, images = choose_backend(written.sandbox, environments, cache, [*private, Path.home()])
+        apart = {
+            f"{task.name}/tests": task.verifier.environment
+            for task in tasks
+            if task.verifier and task.verifier.environment
+        }
+        backend, images = choose_backend(written.sandbox, environments | apart, cache, [*private, Path.home()])
+        tasks = with_settings(tasks, written, backend, sweep.agents, dry)
         installations = {}
         for agent in sweep.agents:
             with located(f"agent '{agent.name}'"):
@@ -81,18 +90,34 @@ def check_task(task: Task) -> Task:
 
 
 def _tasks(sweep: Sweep) -> list[Task]:
-    tasks: dict[str, Task] = {}
+    """Tasks that are left out are never loaded, so one that cannot run is no obstacle."""
+    folders: dict[str, Path] = {}
     for entry in sweep.written.tasks:
         with located(sweep.origin):
             path = _task_folder(entry, sweep.folder)
-        for task in find_tasks(path):
-            if task.name in tasks:
+        for folder in task_folders(path):
+            if (name := task_name(folder)) in folders:
                 raise BadInput(
-                    f"{sweep.origin}: {tasks[task.name].folder} and {task.folder} would both be the task "
-                    f"'{task.name}'. List each task once, and give each folder its own name."
+                    f"{sweep.origin}: {folders[name]} and {folder} would both be the task "
+                    f"'{name}'. List each task once, and give each folder its own name."
                 )
-            tasks[task.name] = check_task(task)
-    return list(tasks.values())
+            folders[name] = folder
+    with located(sweep.origin):
+        chosen = _chosen(list(folders), sweep.written)
+    return [check_task(load_task(folders[name])) for name in chosen]
+
+
+def _chosen(names: Sequence[str], written: SweepFile) -> list[str]:
+    def matches(name: str, patterns: Sequence[str]) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+    for pattern in written.include:
+        if not any(matches(name, [pattern]) for name in names):
+            raise BadInput(f"no task's folder has a name like '{pattern}'. {suggest(pattern, names[:200])}")
+    kept = [name for name in names if matches(name, written.include or ["*"]) and not matches(name, written.exclude)]
+    if not kept:
+        raise BadInput("every task is excluded. Narrow `exclude` or `-x`.")
+    return kept[: written.max_tasks]
 
 
 def _task_folder(entry: str | Json, folder: Path) -> Path:
@@ -100,7 +125,7 @@ def _task_folder(entry: str | Json, folder: Path) -> Path:
         with located("tasks"):
             return load_benchmark(entry, folder).cached_tasks(default_cache())
     path = folder / Path(entry).expanduser()
-    if not path.is_dir():
+    if not path.exists():
         raise BadInput(f"there is no task folder at {path}. Check the path.")
     return path
 
@@ -113,6 +138,10 @@ def _check_agent(agent: Agent, sweep: Sweep, tasks: Sequence[Task]) -> None:
             f"{agent.harness} cannot search the web on {agent.model.id}. Only claude-code on a Messages API and "
             "codex on a Responses API can. Turn `web_search` off, or remove this agent."
         )
+    instance = harness(agent)
+    for task in tasks:
+        with located(task.folder):
+            instance.check_task(task)
     for task in tasks if harness.needs_solution else ():
         script = task.folder / "solution/solve.sh"
         if "solve.sh" not in task.solution:
@@ -130,7 +159,7 @@ def _check_mount(agent: Agent, private: Sequence[Path]) -> None:
 
 def check_models(written: SweepFile, agents: Sequence[Model], judge: Judge | None) -> dict[str, Credentials]:
     """The credentials of the agents' and the judge's models, by digest."""
-    models = [*agents, *(judge.models.values() if judge else ())]
+    models = [*agents, *(judge.models.values() if judge else ()), *filter(None, [verifier_model(written)])]
     credentials = {digest(model): catalog.credentials(model) for model in models}
     for model in {model.id: model for model in models if not model.price}.values():
         if written.budget_usd or (written.limits.usd and model in agents):
@@ -155,6 +184,9 @@ def _attempts(
     pairs = []
     seen: Counter[str] = Counter()
     for task in tasks:
+        if written.network and task.environment.start_network:
+            environment = task.environment.model_copy(update={"start_network": None})
+            task = task.model_copy(update={"environment": environment})
         conditions = Conditions(
             sandbox=backend.name,
             image=images[task.name],
@@ -194,4 +226,18 @@ def _version(task: Task, agent: Agent, installation: Installation, conditions: C
         (agent.model and agent.model.version, agent.effort),
         (conditions.sandbox, conditions.image.version, conditions.network, conditions.web_search),
         conditions.limits,
+        *filter(None, [_further_settings(task, agent, harness.needs_solution)]),
     )
+
+
+def _further_settings(task: Task, agent: Agent, solves: bool) -> Json:
+    """Only those that are used, so that attempts which use none keep the ids that they had before there were any."""
+    variables = task.environment.env | agent.env | (task.solution_env if solves else {})
+    used = {
+        "environment": task.environment.setup,
+        "variables": variables and without_secrets(variables, task.variables),
+        "kept": (*task.hooks, *task.artifacts),
+        # It cannot be run again from the record, so it is part of the attempt.
+        "verifier": task.verifier and task.verifier.is_shared and task.verifier.version,
+    }
+    return {key: value for key, value in used.items() if value}

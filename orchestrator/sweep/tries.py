@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -16,14 +17,22 @@ from adapters.harnesses import harness_class
 from adapters.harnesses.base import Assignment, Harness, HarnessCrashed
 from adapters.harnesses.scripts import AGENT, SOLUTION
 from adapters.harnesses.tools import name_tools
+from adapters.room.room import ServedRoom
 from domain.attempt import Attempt, TryResult
 from domain.outcome import Outcome
+from domain.records import Json
 from domain.trajectory import Step
+from domain.variables import filled
+from domain.verifier import CONNECTIONS, SHARED_RUN
 from orchestrator.store.writer import Owner, Writer
-from orchestrator.sweep.link import StoredCalls, put_file
+from orchestrator.sweep.artifacts import keep, keep_artifacts, keep_json, under, uploads
+from orchestrator.sweep.link import StoredCalls
+from orchestrator.sweep.phases import Phases, open_phases
+from orchestrator.sweep.rooms import open_room, room_commands, with_submission
 from orchestrator.sweep.site import Site
+from orchestrator.sweep.verifiers import run_hooks, verify_in_try
 from sandboxes.protocol import Layout, SandboxFailed
-from sandboxes.sandbox import Sandbox, open_sandbox
+from sandboxes.sandbox import Sandbox
 
 # How long to wait for a call that is in flight at the end: as long again as the attempt had, within these.
 MIN_WAIT_SECONDS, MAX_WAIT_SECONDS = 60, 600
@@ -44,14 +53,21 @@ class TryEnd(NamedTuple):
 async def run_try(site: Site, attempt: Attempt, try_id: str) -> TryEnd:
     calls = StoredCalls(site.link, Owner(try_id=try_id))
     harness = harness_class(attempt.agent.harness)(attempt.agent)
-    gateway = None
+    task, gateway = attempt.task, None
     try:
         if model := attempt.agent.model:
             conditions = attempt.conditions
             gateway = await site.gateway(model, harness.api, calls, conditions.limits, conditions.web_search)
-        layout = await _layout(site, attempt, harness)
-        async with open_sandbox(site.settings.backend, layout, site.settings.toolkit, site.scratch) as sandbox:
-            result = await _run_in(sandbox, site, attempt, harness, gateway)
+        async with AsyncExitStack() as stack:
+            phases = None
+            if harness.needs_sandbox(task) or task.environment.as_in_harbor:
+                phases = await stack.enter_async_context(open_phases(site, await _layout(site, attempt, harness)))
+                await _hand_over(phases, attempt, harness)
+            async with open_room(site, task, phases.sandbox if phases else None) as room:
+                running = Try(site, attempt, try_id, harness, gateway)
+                ending, steps = await running.run_agent(phases.sandbox if phases else None, room)
+            result = await running.finish(phases, ending, steps)
+            result = await with_submission(site, room, result)
     except SandboxFailed as failure:
         result = TryResult(outcome=Outcome.ERROR, reason=str(failure))
     except Exception as error:
@@ -67,45 +83,89 @@ async def _layout(site: Site, attempt: Attempt, harness: Harness) -> Layout:
         mounts = mounts | {SOLUTION: str(await site.folder(task.solution))}
     if AGENT in mounts and attempt.installation.content:
         mounts = mounts | {AGENT: str(await site.copy_of(Path(mounts[AGENT]), attempt.installation.content))}
-    files = {f"dataroom/{path}": await site.file(content) for path, content in task.dataroom.items()}
-    return Layout(attempt.conditions.image, task.environment, attempt.conditions.network, files, mounts)
+    image, environment = attempt.conditions.image, task.environment.filled_from(task.variables)
+    files = await uploads(site, environment, image) | await under(site, "", task.workspace_files)
+    return Layout(image, environment, attempt.conditions.network, files, mounts, room_commands(site, task))
 
 
-async def _run_in(
-    sandbox: Sandbox, site: Site, attempt: Attempt, harness: Harness, gateway: Gateway | None
-) -> TryResult:
-    task, started = attempt.task, datetime.now(UTC)
-    seconds = attempt.conditions.limits.seconds
-    assert seconds
-    async with AsyncExitStack() as stack:
-        key = ""
-        if gateway:
-            key = await stack.enter_async_context(serve(gateway, sandbox.gateway_socket, harness.thread_of))
-            stack.push_async_callback(gateway.close, min(max(seconds, MIN_WAIT_SECONDS), MAX_WAIT_SECONDS))
-        assignment = Assignment(task.instruction, sandbox, attempt.conditions.web_search, gateway, key)
-        ending = await _watch(asyncio.create_task(harness.run(assignment)), gateway, seconds)
-        # A sandbox that an agent has choked may not answer. Stopping it, below, needs no answer.
-        with suppress(SandboxFailed):
-            await sandbox.end_processes()
-    steps: Sequence[Step] = gateway.trajectory.steps if gateway else []
-    with suppress(SandboxFailed):
-        steps = await harness.annotate(assignment, steps)
-    if not any(step.source == "user" and step.thread.is_turn and task.instruction in step.message for step in steps):
-        steps = [Step(source="user", message=task.instruction, time=started), *steps]
-    was_up = await sandbox.stop()
-    out_of_memory = (ending.outcome is Outcome.CRASHED or not was_up) and await sandbox.ran_out_of_memory()
-    outcome, reason = _blame(ending, gateway, harness, was_up, out_of_memory)
-    collected = await sandbox.collect({f"dataroom/{path}": content for path, content in task.dataroom.items()})
-    for content in set(collected.files.values()):
-        await put_file(site.link, collected.folder / content)
-    return TryResult(
-        outcome=outcome,
-        reason=reason or None,
-        steps=tuple(map(name_tools, steps)),
-        final_message=harness.final_message(steps),
-        files=collected.files,
-        skipped=collected.skipped,
+async def _hand_over(phases: Phases, attempt: Attempt, harness: Harness) -> None:
+    task = attempt.task
+    phases.sandbox.env |= await phases.enter("agent", attempt.conditions.network)
+    phases.sandbox.env |= filled(
+        attempt.agent.env | (task.solution_env if harness.needs_solution else {}), task.variables
     )
+
+
+@dataclass(frozen=True)
+class Try:
+    site: Site
+    attempt: Attempt
+    id: str
+    harness: Harness
+    gateway: Gateway | None
+
+    async def run_agent(self, sandbox: Sandbox | None, room: ServedRoom | None) -> tuple[Stop, tuple[Step, ...]]:
+        harness, gateway, conditions = self.harness, self.gateway, self.attempt.conditions
+        task, started, seconds = self.attempt.task, datetime.now(UTC), conditions.limits.seconds
+        assert seconds
+        async with AsyncExitStack() as stack:
+            key = ""
+            if gateway and sandbox:
+                key = await stack.enter_async_context(serve(gateway, sandbox.gateway_socket, harness.thread_of))
+            if gateway:
+                stack.push_async_callback(gateway.close, min(max(seconds, MIN_WAIT_SECONDS), MAX_WAIT_SECONDS))
+            assignment = Assignment(
+                harness.instruction_for(task), sandbox, conditions.web_search, gateway, key, task, room
+            )
+            ending = await _watch(asyncio.create_task(harness.run(assignment)), gateway, seconds)
+            # A sandbox that an agent has choked may not answer. Stopping it, later, needs no answer.
+            with suppress(SandboxFailed):
+                if sandbox:
+                    needs_services = task.hooks or (task.verifier and task.verifier.is_shared)
+                    await (sandbox.end_spawned() if needs_services else sandbox.end_processes())
+        steps: Sequence[Step] = gateway.trajectory.steps if gateway else []
+        with suppress(SandboxFailed):
+            steps = await harness.annotate(assignment, steps)
+        if not any(
+            step.source == "user" and step.thread.is_turn and task.instruction in step.message for step in steps
+        ):
+            steps = [Step(source="user", message=task.instruction, time=started), *steps]
+        return ending, tuple(map(name_tools, steps))
+
+    async def finish(self, phases: Phases | None, ending: Stop, steps: tuple[Step, ...]) -> TryResult:
+        """Takes what the agent left, has a shared verifier look at it, and stops the sandbox."""
+        stop, task = self._blame(ending), self.attempt.task
+        kept: Json = {}
+        if phases:
+            sandbox = phases.sandbox
+            with suppress(SandboxFailed):
+                await run_hooks(sandbox, task)
+            if task.verifier and task.verifier.is_shared and stop.outcome.counts and await sandbox.container.is_up():
+                stop = self._blame(
+                    ending, True, ending.outcome is Outcome.CRASHED and await sandbox.ran_out_of_memory()
+                )
+                async with sandbox.container.at_rest():
+                    kept = await self._keep(sandbox, steps)
+                run = await verify_in_try(self.site, phases, task, self.id, steps)
+                kept["artifacts"][SHARED_RUN] = await keep_json(self.site, run.model_dump())
+                stop = Stop(run.interrupted, f"the verifier: {run.failure}") if run.interrupted else stop
+            else:
+                was_up = await sandbox.stop()
+                out_of_memory = (ending.outcome is Outcome.CRASHED or not was_up) and await sandbox.ran_out_of_memory()
+                stop, kept = self._blame(ending, was_up, out_of_memory), await self._keep(sandbox, steps)
+            if phases.proxy:
+                kept["artifacts"][CONNECTIONS] = await keep_json(self.site, phases.proxy.connections)
+        message = self.harness.final_message(steps)
+        return TryResult(outcome=stop.outcome, reason=stop.reason or None, steps=steps, final_message=message, **kept)
+
+    async def _keep(self, sandbox: Sandbox, steps: Sequence[Step]) -> Json:
+        task = self.attempt.task
+        collected = await keep(self.site, await sandbox.collect(task.environment.uploads | task.workspace_files))
+        artifacts, skipped = await keep_artifacts(self.site, sandbox, task, steps)
+        return {"files": collected.files, "skipped": collected.skipped | skipped, "artifacts": artifacts}
+
+    def _blame(self, ending: Stop, was_up: bool = True, out_of_memory: bool = False) -> Stop:
+        return _blame(ending, self.gateway, self.harness, was_up, out_of_memory)
 
 
 async def _watch(running: asyncio.Task[None], gateway: Gateway | None, seconds: float) -> Stop:

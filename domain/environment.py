@@ -1,0 +1,106 @@
+"""The environment that a task or its verifier runs in, and the image that is prepared from it."""
+
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Literal, Self
+
+from domain.network import Network
+from domain.records import Json, Record
+from domain.variables import TEMPLATE, fill, filled
+
+WORKSPACE = "/workspace"
+Files = dict[str, str]
+"""Relative paths, each with the digest of its content."""
+
+
+class HealthCheck(Record):
+    """Its keys are Harbor's."""
+
+    command: str
+    interval_sec: float = 5
+    timeout_sec: float = 30
+    start_period_sec: float = 0
+    """Failures within it are not counted."""
+    start_interval_sec: float = 5
+    retries: int = 3
+
+
+class McpServer(Record):
+    name: str
+    transport: Literal["sse", "streamable-http", "stdio"] = "sse"
+    url: str | None = None
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    headers: dict[str, str] = {}
+
+
+class Environment(Record):
+    docker_image: str | None = None
+    build_context: Path | None = None
+    """The folder that holds the task's Dockerfile."""
+    build_files: Files = {}
+    cpus: float | None = None
+    memory_mb: int | None = None
+    gpus: int = 0
+    workdir: str | None = WORKSPACE
+    """With None, the image's."""
+    user: str | None = None
+    """With None, the image's."""
+    uploads: Files = {}
+    """Files of the task's environment/ folder that are copied into the working folder."""
+    env: dict[str, str] = {}
+    as_in_harbor: bool = False
+    """The image's entry point is started, and there is a /logs folder."""
+    start_network: Network | None = None
+    """For the entry point and the health check, where it differs from that of the phase that follows."""
+    healthcheck: HealthCheck | None = None
+    mcp_servers: tuple[McpServer, ...] = ()
+    skills_dir: str | None = None
+
+    @property
+    def needs_docker(self) -> bool:
+        is_elsewhere = self.workdir not in (WORKSPACE, None)
+        return bool(self.docker_image or self.build_context or self.user or self.gpus or is_elsewhere)
+
+    @property
+    def templates(self) -> list[str]:
+        headers = [value for server in self.mcp_servers for value in server.headers.values()]
+        return [*filter(TEMPLATE.fullmatch, self.env.values()), *headers]
+
+    @property
+    def setup(self) -> Json:
+        """What affects a run beyond the image, its limits and the variables. Empty for most tasks."""
+        apart = {"docker_image", "build_context", "build_files", "cpus", "memory_mb", "env"}
+        return self.model_dump(mode="json", exclude=apart, exclude_defaults=True)
+
+    def filled_from(self, values: Mapping[str, str]) -> Self:
+        servers = tuple(
+            each.model_copy(update={"headers": {name: fill(value, values) for name, value in each.headers.items()}})
+            for each in self.mcp_servers
+        )
+        return self.model_copy(update={"env": filled(self.env, values), "mcp_servers": servers})
+
+
+class Image(Record):
+    """What a sandbox is started from."""
+
+    reference: str
+    """What the sandbox's backend knows it by."""
+    version: str
+    """What identifies it in results: the same wherever it is built from the same files."""
+    user: int = 0
+    group: int = 0
+    workspace: Files = {}
+    """The files that it already has in its `workspace_folder`."""
+    workdir: str = WORKSPACE
+    own_user: str | None = None
+    """The user that the image itself names. None where a sandbox has only one."""
+    entrypoint: tuple[str, ...] = ()
+    healthcheck: HealthCheck | None = None
+
+    @property
+    def workspace_folder(self) -> str:
+        """Where deliverables are looked for."""
+        return (
+            WORKSPACE if self.workdir == "/" or PurePosixPath(self.workdir).is_relative_to(WORKSPACE) else self.workdir
+        )

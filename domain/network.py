@@ -1,0 +1,46 @@
+"""What a sandbox may reach: nothing, anything, or a list of hosts."""
+
+import ipaddress
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from pydantic import PlainValidator
+
+HOST_NAME = re.compile(r"(\*\.)?([a-z0-9_]([a-z0-9_-]*[a-z0-9])?\.)*[a-z]([a-z0-9-]*[a-z0-9])?")
+Reach = Literal["none", "public"] | tuple[str, ...]
+
+
+def as_network(written: object) -> Reach:
+    if written == "none" or written == "public":
+        return "none" if written == "none" else "public"
+    if not isinstance(written, list | tuple):
+        raise ValueError(f"{written!r} is not a network. Use none, public, or a list such as [pypi.org].")
+    return tuple(sorted({_entry(str(each)) for each in written})) or "none"
+
+
+Network = Annotated[Reach, PlainValidator(as_network)]
+
+
+def allows(entries: Sequence[str], host: str) -> bool:
+    """A name matches only names, and an address only addresses and ranges, so nothing need be looked up."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        names = (entry for entry in entries if HOST_NAME.fullmatch(entry))
+        return bool(HOST_NAME.fullmatch(host)) and any(
+            host.endswith(name[1:]) if name.startswith("*") else host == name for name in names
+        )
+    return any(address in ipaddress.ip_network(entry) for entry in entries if not HOST_NAME.fullmatch(entry))
+
+
+def _entry(written: str) -> str:
+    entry = written.strip().lower().removesuffix(".")
+    with suppress(ValueError):
+        return str(ipaddress.ip_network(entry) if "/" in entry else ipaddress.ip_address(entry))
+    if HOST_NAME.fullmatch(entry):
+        return entry
+    raise ValueError(
+        f"'{written}' is not a host. Give a name, *.suffix, an address or a range, with no scheme, port or path."
+    )

@@ -1,0 +1,70 @@
+"""A Harbor verifier: a task's tests/test.sh, which writes a reward. And what it is given and leaves behind."""
+
+from pydantic import Field
+
+from domain.environment import Environment, Files, Image
+from domain.model import Model
+from domain.network import Network
+from domain.outcome import Outcome
+from domain.records import Record
+
+CHECK = "verifier"
+"""The type of the check that takes a reward as its credit."""
+TESTS = "/tests"
+SCRIPT = "test.sh"
+LOGS = AGENT_LOGS, VERIFIER_LOGS, ARTIFACT_LOGS = "/logs/agent", "/logs/verifier", "/logs/artifacts"
+SHARED_RUN = "verifier.json"
+"""The artifact that holds a shared verifier's VerifierRun."""
+CONNECTIONS = "connections.json"
+"""The artifact that lists what an agent asked of the proxy."""
+UNAVAILABLE = "unavailable_verdicts"
+"""The metric that is above 0 where a reward rests on verdicts that the verifier's judge never gave."""
+
+
+class Artifact(Record):
+    """A file or folder that is kept from the agent's sandbox."""
+
+    source: str
+    exclude: tuple[str, ...] = ()
+
+
+class Hook(Record):
+    """A command that runs in the agent's sandbox before artifacts are taken."""
+
+    command: str
+    seconds: float = 60
+    user: str | None = None
+
+
+class Verifier(Record):
+    seconds: float = 600
+    user: str | None = None
+    env: dict[str, str] = {}
+    network: Network = "public"
+    environment: Environment | None = None
+    """Of a separate verifier. A shared one runs in the agent's sandbox."""
+    brings_tests: bool = False
+    """Its image already holds /tests."""
+    image: Image | None = None
+    """Prepared from `environment` when a sweep is planned."""
+    model: Model | None = Field(default=None, exclude=True)
+    """From the sweep, and stored with that. It is reached through a gateway."""
+    version: str = ""
+    """Set when a sweep is planned: a digest of all that a reward depends on, other than the attempt."""
+
+    @property
+    def is_shared(self) -> bool:
+        return self.environment is None
+
+
+class VerifierRun(Record):
+    version: str
+    is_shared: bool
+    failure: str | None = None
+    """Why no reward of this run can be trusted."""
+    files: Files = {}
+    """What it left in /logs/verifier."""
+    failed_calls: int | None = None
+    """Requests to its model that were never answered. None where it was given no model."""
+    interrupted: Outcome | None = None
+    """Where the provider or the sweep's budget kept it from a reward, what that makes of a try."""

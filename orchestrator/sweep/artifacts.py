@@ -1,0 +1,63 @@
+"""Keeps a sandbox's files in the store, and puts them into another."""
+
+import json
+import posixpath
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from adapters.benchmarks.atif import to_atif
+from domain.environment import Environment, Files, Image
+from domain.task import Task
+from domain.trajectory import Step
+from domain.verifier import AGENT_LOGS
+from orchestrator.store.blobs import pack
+from orchestrator.store.writer import Writer
+from orchestrator.sweep.link import put_file
+from orchestrator.sweep.site import Site
+from sandboxes.collect import Collected
+from sandboxes.sandbox import Sandbox
+
+DECLARED = "declared.json"
+"""The artifact that lists which were asked for, so that one which was absent is told from one never looked for."""
+TRAJECTORY = f"{AGENT_LOGS}/trajectory.json"
+
+
+async def keep(site: Site, collected: Collected) -> Collected:
+    for content in set(collected.files.values()):
+        await put_file(site.link, collected.folder / content)
+    return collected
+
+
+async def keep_json(site: Site, value: object) -> str:
+    blob = pack(json.dumps(value).encode())
+    await site.link(Writer.put_blob, blob)
+    return blob.digest
+
+
+async def keep_artifacts(site: Site, sandbox: Sandbox, task: Task, steps: Sequence[Step]) -> tuple[Files, Files]:
+    """The artifacts, and what was left out of them with the reason."""
+    files: Files = {}
+    skipped: Files = {}
+    for artifact in task.artifacts:
+        collected = await keep(site, await sandbox.collect_path(artifact.source, artifact.exclude))
+        files |= collected.files
+        skipped |= collected.skipped
+        if Path(TRAJECTORY).is_relative_to(artifact.source):
+            files[TRAJECTORY] = await keep_json(site, trajectory(task, steps))
+    if task.artifacts:
+        files[DECLARED] = await keep_json(site, [each.model_dump() for each in task.artifacts])
+    return files, skipped
+
+
+def trajectory(task: Task, steps: Sequence[Step]) -> object:
+    """With no harness or model named, as for the judge."""
+    return to_atif(task.name, {"name": "agent", "version": "unknown"}, steps, [], {"task": task.name})
+
+
+async def under(site: Site, folder: str, files: Mapping[str, str]) -> dict[str, Path]:
+    """Stored files, by the paths that they are to have in a sandbox."""
+    return {posixpath.join(folder, path): await site.file(content) for path, content in files.items()}
+
+
+async def uploads(site: Site, environment: Environment, image: Image) -> dict[str, Path]:
+    return await under(site, image.workdir, environment.uploads)

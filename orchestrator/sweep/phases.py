@@ -1,0 +1,49 @@
+"""A sandbox through its phases (start, agent, verifier), each of which may have another network."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+
+from adapters.gateway.proxy import Proxy
+from domain.network import Network
+from orchestrator.sweep.site import Site
+from sandboxes.protocol import Layout
+from sandboxes.sandbox import Sandbox, open_sandbox
+from sandboxes.services import start_services
+
+PROXY_SOCKET = "proxy.sock"
+
+
+class Phases:
+    def __init__(self, sandbox: Sandbox, stack: AsyncExitStack) -> None:
+        self.sandbox = sandbox
+        self.proxy: Proxy | None = None
+        """From the first phase that has a list of hosts."""
+        self._stack = stack
+
+    async def enter(self, phase: str, network: Network) -> dict[str, str]:
+        """Returns the variables that the phase's processes need."""
+        hosts = network if isinstance(network, tuple) else ()
+        if hosts and not self.proxy:
+            self.proxy = Proxy()
+            await self._stack.enter_async_context(self.proxy.served(self.sandbox.socket(PROXY_SOCKET)))
+        if self.proxy:
+            self.proxy.allow(phase, hosts)
+        await self.sandbox.container.set_public(network == "public")
+        if not hosts:
+            return {}
+        url = await self.sandbox.relay(PROXY_SOCKET, is_agents=False)
+        variables = {"http_proxy": url, "https_proxy": url, "no_proxy": "127.0.0.1,localhost,::1"}
+        return variables | {name.upper(): value for name, value in variables.items()} | {"NODE_USE_ENV_PROXY": "1"}
+
+
+@asynccontextmanager
+async def open_phases(site: Site, layout: Layout) -> AsyncIterator[Phases]:
+    """A sandbox whose services are up. `layout.network` serves for their start, unless they have their own."""
+    layout = replace(layout, network=layout.environment.start_network or layout.network)
+    async with AsyncExitStack() as stack:
+        opening = open_sandbox(site.settings.backend, layout, site.settings.toolkit, site.scratch)
+        phases = Phases(await stack.enter_async_context(opening), stack)
+        if layout.environment.as_in_harbor:
+            await start_services(phases.sandbox, await phases.enter("start", layout.network))
+        yield phases

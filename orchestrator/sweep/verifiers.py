@@ -1,0 +1,181 @@
+"""Runs a Harbor verifier: a shared one at the end of the try, a separate one in a grader, from the record."""
+
+import json
+import shlex
+from asyncio import create_task, wait_for
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from functools import cache
+
+from adapters.gateway.gateway import Gateway
+from adapters.gateway.server import serve
+from domain.agent import Limits
+from domain.attempt import TryResult
+from domain.call import Call, CallStatus
+from domain.outcome import Outcome
+from domain.records import Json
+from domain.task import Task
+from domain.trajectory import MAIN_THREAD, Step
+from domain.variables import filled, gateway_variables
+from domain.verifier import CONNECTIONS, SCRIPT, SHARED_RUN, TESTS, VERIFIER_LOGS, Artifact, Verifier, VerifierRun
+from graders.grade import grading_version
+from orchestrator.store.writer import Owner, Writer
+from orchestrator.sweep.artifacts import DECLARED, TRAJECTORY, keep, keep_json, trajectory, under, uploads
+from orchestrator.sweep.link import StoredCalls, get_blob
+from orchestrator.sweep.phases import Phases, open_phases
+from orchestrator.sweep.site import Site
+from sandboxes.collect import NOT_REGULAR
+from sandboxes.protocol import Layout, SandboxFailed
+from sandboxes.sandbox import Sandbox
+
+SOCKET = "verifier.sock"
+ROOT = "0"
+CHORE_SECONDS = 120
+LAST_CALL_SECONDS = 60
+
+
+class VerifierCalls(StoredCalls):
+    """Remembers the requests that no send answered, whether the gateway or the verifier repeated them."""
+
+    def __init__(self, site: Site, grading_id: str) -> None:
+        super().__init__(site.link, Owner(grading_id=grading_id))
+        self.unanswered: set[int] = set()
+        self._requests: dict[str, int] = {}
+
+    async def begin(self, call: Call, request: Json) -> None:
+        self._requests[call.id] = hash(json.dumps(request))
+        self.unanswered.add(self._requests[call.id])
+        await super().begin(call, request)
+
+    async def end(self, call: Call, reply: Json | None) -> None:
+        if call.status is CallStatus.ANSWERED:
+            self.unanswered.discard(self._requests[call.id])
+        await super().end(call, reply)
+
+
+async def run_hooks(sandbox: Sandbox, task: Task) -> None:
+    """As in Harbor, one that fails stops nothing: what it should have written is then missing."""
+    for hook in task.hooks:
+        with suppress(TimeoutError):
+            await sandbox.run_as(hook.user, hook.command, {}, hook.seconds)
+
+
+async def verify_in_try(site: Site, phases: Phases, task: Task, try_id: str, steps: Sequence[Step]) -> VerifierRun:
+    """Stops the sandbox. The verifier's calls belong to the grading that is to follow, so they are judge spend."""
+    assert task.verifier
+    grading_id = ""
+    if task.verifier.model:
+        judge = site.settings.judge
+        versions = grading_version(task, judge), task.rubric_version
+        described = judge.described() if judge else None
+        grading_id, _ = await site.link(Writer.begin_grading, site.settings.sweep, try_id, *versions, described)
+    command = ["bash", "-c", f"cat >{TRAJECTORY}"]
+    writing = await phases.sandbox.spawn_as(task.environment.user, command, {})
+    writing.write(json.dumps(trajectory(task, steps)).encode())
+    writing.end_input()
+    with suppress(TimeoutError):
+        await wait_for(writing.wait(), CHORE_SECONDS)
+    return await _verify(site, phases, task, task.verifier, grading_id)
+
+
+def verifier_run(site: Site, task: Task, result: TryResult, grading_id: str) -> Callable[[], Awaitable[VerifierRun]]:
+    """What gives a grading its verifier's run. However many criteria ask for it, there is one."""
+    return cache(lambda: create_task(_from_the_record(site, task, result, grading_id)))
+
+
+async def _from_the_record(site: Site, task: Task, result: TryResult, grading_id: str) -> VerifierRun:
+    verifier = task.verifier
+    assert verifier
+
+    def failed(reason: str) -> VerifierRun:
+        return VerifierRun(version=verifier.version, is_shared=verifier.is_shared, failure=reason)
+
+    if verifier.is_shared:
+        if SHARED_RUN not in result.artifacts:
+            return failed("it needs the agent's sandbox, which was gone before it could run")
+        run = VerifierRun.model_validate_json(await get_blob(site.link, result.artifacts[SHARED_RUN]))
+        if run.version != verifier.version:
+            return failed("its tests or settings have changed since it ran. `tieout run` makes new attempts")
+        return run
+    declared = json.loads(await get_blob(site.link, result.artifacts[DECLARED])) if DECLARED in result.artifacts else []
+    for artifact in set(task.artifacts) - set(map(Artifact.model_validate, declared)):
+        return failed(f"the attempt did not keep {artifact.source}. `tieout run` makes new attempts")
+    for path, why in result.skipped.items():
+        if path.startswith("/") and why != NOT_REGULAR:
+            return failed(f"{path} was not kept: {why}")
+    try:
+        return await _verify_apart(site, task, verifier, result, grading_id)
+    except SandboxFailed as failure:
+        return failed(f"it could not be run: {failure}")
+
+
+async def _verify_apart(site: Site, task: Task, verifier: Verifier, result: TryResult, grading_id: str) -> VerifierRun:
+    assert verifier.environment
+    assert verifier.image
+    withheld = gateway_variables("", "", "") if verifier.model else {}
+    environment = verifier.environment.filled_from(task.variables | withheld)
+    layout = Layout(verifier.image, environment, verifier.network, await uploads(site, environment, verifier.image))
+    async with open_phases(site, layout) as phases:
+        # What the agent deleted from a folder must not come back with the image.
+        folders = shlex.join(each.source for each in task.artifacts if each.source != "/")
+        emptying = f'shopt -s dotglob; for each in {folders}; do [ -d "$each" ] && rm -rf "$each"/*; done'
+        await _chore(phases.sandbox, emptying)
+        kept = {path: content for path, content in result.artifacts.items() if path.startswith("/")}
+        await phases.sandbox.container.put(await under(site, "/", kept))
+        return await _verify(site, phases, task, verifier, grading_id)
+
+
+async def _verify(site: Site, phases: Phases, task: Task, verifier: Verifier, grading_id: str) -> VerifierRun:
+    sandbox, script = phases.sandbox, f"{TESTS}/{SCRIPT}"
+    # Whatever is there already is the agent's, and must not pass for the verifier's.
+    clearing = f"rm -rf {VERIFIER_LOGS}; mkdir -p -m 777 {VERIFIER_LOGS}"
+    if not verifier.brings_tests:
+        await _chore(sandbox, f"[ -L {TESTS} -o -f {TESTS} ] && rm {TESTS}")
+        await sandbox.container.put(await under(site, TESTS, task.tests))
+    is_clear = await _chore(sandbox, f'chmod +x {script}; {clearing}; ! compgen -G "{VERIFIER_LOGS}/reward.*"')
+    failure = None if is_clear else f"{VERIFIER_LOGS} could not be cleared of earlier rewards"
+    env = await phases.enter("verifier", verifier.network)
+    calls, gateway = VerifierCalls(site, grading_id), None
+    async with AsyncExitStack() as stack:
+        if verifier.model:
+            gateway = await site.gateway(verifier.model, None, calls, Limits(), web_search=False)
+            env |= await _serve(gateway, verifier.model.name, sandbox, stack)
+        own = (verifier.environment or task.environment).env | verifier.env
+        env |= filled(own, task.variables | env)
+        try:
+            line = f"({script}) >{VERIFIER_LOGS}/test-stdout.txt 2>&1"
+            await sandbox.run_as(verifier.user, line, env, verifier.seconds)
+        except TimeoutError:
+            failure = f"it took over its limit of {verifier.seconds:g} seconds"
+    await sandbox.stop()
+    collected = await keep(site, await sandbox.collect_path(VERIFIER_LOGS))
+    files = {path.removeprefix(f"{VERIFIER_LOGS}/"): content for path, content in collected.files.items()}
+    if phases.proxy and not verifier.is_shared:
+        files[CONNECTIONS] = await keep_json(site, phases.proxy.connections)
+    stop = gateway.stop if gateway else None
+    # A reward that was written in spite of an outage stands, with a warning. One cut short by our own budget does not.
+    if stop and stop.outcome is Outcome.ERROR and files.keys() & {"reward.txt", "reward.json"}:
+        stop = None
+    return VerifierRun(
+        version=verifier.version,
+        is_shared=verifier.is_shared,
+        failure=stop.reason if stop else failure,
+        interrupted=stop and stop.outcome,
+        files=files,
+        failed_calls=len(calls.unanswered) if gateway else None,
+    )
+
+
+async def _serve(gateway: Gateway, model: str, sandbox: Sandbox, stack: AsyncExitStack) -> dict[str, str]:
+    key = await stack.enter_async_context(serve(gateway, sandbox.socket(SOCKET), lambda _: MAIN_THREAD))
+    stack.push_async_callback(gateway.close, LAST_CALL_SECONDS)
+    return gateway_variables(await sandbox.relay(SOCKET, is_agents=False), key, model)
+
+
+async def _chore(sandbox: Sandbox, line: str) -> bool:
+    """Whether it succeeded."""
+    try:
+        status, _ = await sandbox.run_as(ROOT, line, {}, CHORE_SECONDS)
+    except TimeoutError:
+        raise SandboxFailed(f"the sandbox did not answer in {CHORE_SECONDS} s") from None
+    return not status

@@ -1,0 +1,60 @@
+"""The archives in which files enter and leave a Docker container."""
+
+import io
+import tarfile
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from domain.environment import Image
+from sandboxes.protocol import Entry
+
+
+def write_archive(
+    archive: IO[bytes], image: Image, folders: Mapping[str, int], files: Mapping[str, Path], mode: int
+) -> None:
+    """Paths are absolute, and each folder has its mode. All belongs to the image's user."""
+
+    def member(path: str, **fields: Any) -> tarfile.TarInfo:
+        info = tarfile.TarInfo(path.lstrip("/"))
+        for name, value in {"uid": image.user, "gid": image.group, "mtime": int(time.time()), **fields}.items():
+            setattr(info, name, value)
+        return info
+
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for folder in sorted(folders):
+            tar.addfile(member(folder, type=tarfile.DIRTYPE, mode=folders[folder]))
+        for path, source in files.items():
+            with source.open("rb") as content:
+                tar.addfile(member(path, size=source.stat().st_size, mode=mode), content)
+    archive.seek(0)
+
+
+def read_archive(chunks: Iterator[bytes]) -> Iterator[Entry]:
+    with tarfile.open(fileobj=io.BufferedReader(_Stream(chunks)), mode="r|") as tar:
+        for member in tar:
+            path = member.name.partition("/")[2]
+            if member.isfile():
+                yield Entry(path, member.size, tar.extractfile(member))
+            elif member.islnk():
+                yield Entry(path, same_as=member.linkname.partition("/")[2])
+            elif not member.isdir():
+                yield Entry(path)
+
+
+class _Stream(io.RawIOBase):
+    """Chunks as a file, so that an archive is never held whole."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._chunk = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._chunk.readinto(buffer):
+            return count
+        self._chunk = io.BytesIO(next(self._chunks, b""))
+        return self._chunk.readinto(buffer)
