@@ -9,7 +9,7 @@ from statistics import fmean
 import structlog
 
 from adapters.benchmarks.files import digest_files, reading
-from adapters.benchmarks.results.imported import UNKNOWN, Imported
+from adapters.benchmarks.results.imported import UNKNOWN, Imported, is_name
 from domain.errors import BadInput, suggest
 from domain.grading import Verdict
 from domain.records import Json, content_digest, digest
@@ -61,10 +61,9 @@ def import_attempts(
     attempts = _numbered(attempts)
     scored = _tasks_as_scored(attempts, ours)
     versions = {task.name: task.version for task in scored}
+    rubric_version = scored[0].rubric_version
     contents: dict[str, Path | bytes] = {}
-    finished = [
-        _finished(each, versions[each.task], scored[0].rubric_version, answer_file, contents) for each in attempts
-    ]
+    finished = [_finished(each, versions[each.task], rubric_version, answer_file, contents) for each in attempts]
     # Of the whole import, since two equal rows of different tables are two attempts.
     whole = digest(sorted(digest(each[1:]) for each in finished))
     finished = [each._replace(id=digest(whole, each.agent, each.task, each.number)[:ID_LENGTH]) for each in finished]
@@ -123,7 +122,7 @@ def _named_apart(attempts: Sequence[Imported]) -> list[Imported]:
         spelt: dict[str, str] = {}
         for attempt in attempts:
             name = getattr(attempt, kind)
-            if not isinstance(name, str) or not name or "\0" in name or name != name.encode(errors="replace").decode():
+            if not is_name(name):
                 raise BadInput(f"{attempt.place}: the {kind}'s name {name!a} is not plain text. Rename it.")
             if (first := spelt.setdefault(" ".join(name.casefold().split()), name)) != name:
                 raise BadInput(f"{attempt.place}: the {kind} '{name}' is elsewhere spelt '{first}'. Spell them alike.")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ UNKNOWN = "unknown"
 TOTAL = Thread(name="imported", purpose="auxiliary")
 """The thread of the call that holds what a source gives only as a total. It is no turn."""
 MAX_FILE_BYTES = 1024 * 2**20
+MAX_TOKENS = 2**31 - 1
 ROUNDING_USD = 1e-9
 
 
@@ -72,11 +74,20 @@ class Imported:
     """Where the other tool gives each attempt an id."""
 
 
+def is_name(name: object) -> bool:
+    """Whether every database can hold it as it is."""
+    return isinstance(name, str) and bool(re.fullmatch(r"[^\x00\ud800-\udfff]{1,500}", name))
+
+
 def call(
     id: str, model: str | None, thread: Thread, usage: Usage | None, usd: float | None, started: datetime = NO_TIME
 ) -> Call:
     if usd is not None and not 0 <= usd < math.inf:
         raise BadInput(f"{usd} is not a cost. Give USD, or leave it out.")
+    if model and not is_name(model):
+        raise BadInput(f"the model's name {model!a} is not plain text. Rename it.")
+    if usage and max(usage.prompt, usage.completion) > MAX_TOKENS:
+        raise BadInput(f"a count of tokens is over the limit of {MAX_TOKENS:,}. Mend it, or leave it out.")
     status = CallStatus.ANSWERED
     return Call(
         id=id, model=model or "", api="chat", thread=thread, started=started, status=status, usage=usage, cost_usd=usd
@@ -133,7 +144,7 @@ def chosen_score(names: Sequence[str], asked: str | None, usual: str | None) -> 
 def time_of(text: str | None) -> datetime | None:
     """A time with no zone is taken as UTC."""
     time = datetime.fromisoformat(text) if text else None
-    return time and time.replace(tzinfo=time.tzinfo or UTC)
+    return time and time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
 
 
 def read_json(path: Path) -> Any:

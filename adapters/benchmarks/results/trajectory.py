@@ -144,7 +144,7 @@ class Trajectory:
             reasoning=written.get("reasoning_content") or "",
             tool_calls=_tool_calls(written),
             thread=thread,
-            call=id,
+            call=id if written["source"] == "agent" else None,
             time=time,
         )
         self._steps.append((extra.get("step"), name_tools(step)))
@@ -166,7 +166,7 @@ def read_attempt(trajectory: Trajectory, options: Options) -> Imported:
             attempt,
             agent=options.agent or own.get("agent") or attempt.agent,
             task=options.task or own.get("task") or attempt.task,
-            number=None if options.agent or options.task else own.get("number"),
+            number=int(own["number"]) if own and not (options.agent or options.task) else None,
             result=TryResult(**result | {"skipped": own.get("skipped", {}) | skipped}),
             score=None if score is None else share(score, options.out_of),
             metrics=own.get("metrics", {}),
