@@ -348,6 +348,14 @@ def test_the_simulation_measures_the_intervals_that_compare_gives(units):
         np.testing.assert_allclose(measured, [found.standings[0].ci, found.pairs[0].ci], atol=1e-5)
 
 
+def test_the_simulations_short_cut_misses_no_separation():
+    rng = np.random.default_rng(0)
+    scores = rng.uniform(0, 0.6, (60, 4, 9)) + np.array([0, 0, 0, 0.3])[:, None]
+    expected = [bool(separated(board(run))) for run in scores]
+    assert simulation.any_separated(scores) == expected
+    assert 10 < sum(expected) < 50
+
+
 @pytest.mark.parametrize("cell", simulation.grid(tasks=(7, 21), attempts=(1,)), ids=str)
 def test_coverage(cell):
     found = simulation.coverage(cell, 400)

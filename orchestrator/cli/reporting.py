@@ -1,11 +1,12 @@
-"""The commands that compare agents."""
+"""The commands that compare agents, and the one that forecasts a sweep."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from orchestrator.cli.common import Grading, open_store, output_to, print_json
+from orchestrator.cli.common import Format, Grading, open_store, output_to, print_json
+from orchestrator.cli.running import Attempts, Concurrency, JudgeModel, SandboxName, given
 
 if TYPE_CHECKING:
     from orchestrator.reports.leaderboard import Leaderboard
@@ -63,4 +64,61 @@ def _print_report(board: "Leaderboard", format: ReportFormat, tasks: bool) -> No
             print_json(board.model_dump(mode="json"))
 
 
-COMMANDS = (report,)
+def compare(
+    a: Annotated[str, Argument(help="An agent, a sweep, or SWEEP:AGENT.")],
+    b: Annotated[str, Argument(help="Another of the same kind.")],
+    sweep: Annotated[str | None, Option(metavar="NAME", help="The agents' sweep, if several have them.")] = None,
+    format: Annotated[Literal["table", "json", "md"], Option("--format")] = "table",
+    out: Out = None,
+    over: Over = "tasks",
+) -> None:
+    """Compare two agents or two sweeps: the gap, the tasks and criteria behind it, and the settings that differ."""
+    from orchestrator.reports.contrast import contrast
+    from orchestrator.reports.contrast_text import contrast_blocks
+    from orchestrator.reports.layout import print_markdown, print_text
+
+    found = contrast(open_store(), a, b, sweep, over)
+    with output_to(out):
+        match format:
+            case "table":
+                print_text(contrast_blocks(found))
+            case "md":
+                print_markdown(f"{a} against {b}", contrast_blocks(found))
+            case "json":
+                print_json(found.model_dump(mode="json"))
+
+
+def plan(
+    sweep: Annotated[Path, Argument(metavar="SWEEP.yaml")],
+    attempts: Attempts = None,
+    concurrency: Concurrency = None,
+    sandbox: SandboxName = None,
+    judge: JudgeModel = None,
+    width: Annotated[
+        float | None, Option(metavar="POINTS", help="Find the fewest attempts for an interval this wide: 10, or 0.1.")
+    ] = None,
+    format: Format = "table",
+) -> None:
+    """Say what a run would do and, after a pilot, what it would cost. Stores nothing, and needs no key."""
+    from domain.errors import BadInput
+    from orchestrator.logs import configure_logs
+    from orchestrator.reports.forecast import forecast
+    from orchestrator.reports.forecast_text import forecast_blocks
+    from orchestrator.reports.layout import print_text
+    from orchestrator.store.location import Location
+    from orchestrator.store.reader import Reader
+    from orchestrator.sweep.config import Sweep
+    from orchestrator.sweep.plan import make_plan
+
+    if width is not None and not 0 < width < 100:
+        raise BadInput(f"--width is {width:g}. Give the interval's whole width: 10 or 0.1 for ten points.")
+    configure_logs()
+    location = Location.from_environment()
+    overrides = given(attempts=attempts, concurrency=concurrency, sandbox=sandbox, judge=judge)
+    planned = make_plan(Sweep.from_file(sweep, overrides), location, dry=True)
+    reader = Reader(location) if location.exists() else None
+    found = forecast(planned, reader, width and (width if width < 1 else width / 100))
+    print_json(found.model_dump(mode="json")) if format == "json" else print_text(forecast_blocks(found))
+
+
+COMMANDS = (report, compare, plan)

@@ -1,6 +1,6 @@
 """A leaderboard: scores averaged over attempts, then over tasks, with their uncertainty and cost."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -48,6 +48,12 @@ class TaskScores(Record):
     """For the agents whose score is null."""
 
 
+class Voids(Record):
+    reason: str
+    agents: dict[str, int]
+    """How many attempts of each were set aside for it."""
+
+
 class Leaderboard(Ranking):
     agents: Sequence[Row]
     sweep: str
@@ -57,6 +63,7 @@ class Leaderboard(Ranking):
     spend: Spending
     frontier: list[str]
     """Cheapest first, the agents that no other beats in cost or score while matching them in the other."""
+    voided: list[Voids]
     by_task: list[TaskScores]
     views: list[View]
     """Those that were asked for."""
@@ -103,6 +110,10 @@ def leaderboard(
     }
     notes = [note for sweep in sample.sweeps for note in safety_notes(reader, sweep, reader.tasks(sweep))]
     notes += [*ranking.notes, *pass_notes, *price_notes, *_meter_notes(reader, sample, meter), *sample.notes]
+    voided = _voided(reader, sample.sweeps)
+    for each in voided:
+        who = ", ".join(f"{name} {count}" for name, count in each.agents.items())
+        notes.append(f"{sum(each.agents.values())} attempts were voided ({who}): {each.reason}")
     return Leaderboard(
         **dict(ranking) | {"agents": rows, "notes": notes},
         sweep=" + ".join(sample.sweeps),
@@ -110,10 +121,18 @@ def leaderboard(
         over=over,
         spend=meter.spend,
         frontier=frontier(points),
+        voided=voided,
         by_task=list(_task_scores(sample, by_task, [row.name for row in rows])),
         views=[view(sample, key, over) for key in dict.fromkeys(by)],
         view_keys=view_keys(sample),
     )
+
+
+def _voided(reader: Reader, sweeps: Sequence[str]) -> list[Voids]:
+    by_reason: dict[str, Counter[str]] = defaultdict(Counter)
+    for void in {each.try_id: each for sweep in sweeps for each in reader.voided(sweep)}.values():
+        by_reason[void.reason][void.agent] += 1
+    return [Voids(reason=reason, agents=agents) for reason, agents in by_reason.items()]
 
 
 def _prices(reader: Reader, sample: Sample, path: Path | None) -> tuple[Prices, list[str]]:

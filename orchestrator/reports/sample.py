@@ -13,6 +13,7 @@ from domain.outcome import Outcome
 from domain.records import Json
 from orchestrator.reports.margins import Floats, Ints
 from orchestrator.reports.scores import rescore
+from orchestrator.reports.settings import flat_settings
 from orchestrator.reports.statistics import Flags
 from orchestrator.store import totals
 from orchestrator.store.reader import Reader
@@ -21,7 +22,6 @@ from orchestrator.store.totals import Attempts, TaskVersions
 COUNTED = frozenset(each.value for each in Outcome if each.counts)
 UNKNOWN_BOUNDS = (np.nan, np.nan)
 MAX_ATTEMPTS_READ_SINGLY = 100
-NOT_PART_OF_A_MODEL = ("price", "api_key_env", "headers")
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _load(reader: Reader, sweep: str) -> Sample:
 
 def _scored(reader: Reader, sweep: str, attempts: Attempts) -> tuple[Attempts, list[str]]:
     """With labels applied, and the widest bounds for an attempt that no grader has seen yet."""
-    labels = reader.labels(sweep)
+    labels = reader.labels(sweep) if totals.has_labels(reader) else {}
     counted = [outcome in COUNTED for outcome in attempts.outcome]
     scores = [score if counts else None for score, counts in zip(attempts.score, counted, strict=True)]
     is_graded = list(attempts.is_graded)
@@ -143,21 +143,14 @@ def _scored(reader: Reader, sweep: str, attempts: Attempts) -> tuple[Attempts, l
         found = (verdicts or reader.verdicts(sweep, attempts.id[i]))[attempts.grading_id[i]] if own else {}
         score, is_graded[i] = rescore(rubrics[attempts.task[i]], found, own)
         scores[i] = score.model_dump()
-    return attempts._replace(score=scores, is_graded=is_graded), list(_grading_notes(reader, sweep, len(labels)))
+    return attempts._replace(score=scores, is_graded=is_graded), list(_grading_notes(reader, attempts, len(labels)))
 
 
-def _grading_notes(reader: Reader, sweep: str, labelled: int) -> Iterator[str]:
-    if disputed := reader.disputed(sweep):
+def _grading_notes(reader: Reader, attempts: Attempts, labelled: int) -> Iterator[str]:
+    if disputed := totals.disputed(reader, set(attempts.grading_id)):
         yield f"The judge's votes differed on {disputed} verdicts, which `tieout show` marks."
     if labelled:
         yield f"People have labelled {labelled} attempts. A label overrides the grader until its criterion is reworded."
-
-
-def what_it_runs(settings: Json) -> Json:
-    """An agent's or an attempt's settings, less those that cannot change a result."""
-    model = {key: value for key, value in (settings.get("model") or {}).items() if key not in NOT_PART_OF_A_MODEL}
-    options = {key: value for key, value in (settings.get("options") or {}).items() if key != "mount"}
-    return settings | {"name": None, "model": model, "options": options}
 
 
 def _pool(samples: Sequence[Sample]) -> Sample:
@@ -165,7 +158,7 @@ def _pool(samples: Sequence[Sample]) -> Sample:
     namesakes: dict[str, list[Json]] = defaultdict(list)
     for sample in samples:
         for name, settings in sample.agents.items():
-            namesakes[name].append(what_it_runs(settings))
+            namesakes[name].append(flat_settings(settings))
     apart = {name for name, all_of in namesakes.items() if any(each != all_of[0] for each in all_of)}
     agents: dict[str, Json] = {}
     rows: dict[tuple[str, str], tuple[Any, ...]] = {}

@@ -78,7 +78,7 @@ def compare(
         raise ValueError(f"Got {len(groups)} groups for {low.shape[1]} tasks; give one, or None, for each.")
     used = np.flatnonzero(~np.isnan(low).all(axis=0))
     low, high = low[:, used], high[:, used]
-    units, notes = _units([groups[task] for task in used.tolist()])
+    units, notes = resampled_units([groups[task] for task in used.tolist()])
     ends = np.concatenate([low, high])
 
     def enough(present: Flags, agents: Ints) -> Flags:
@@ -139,7 +139,7 @@ def _checked(low: Floats, high: Floats, axes: tuple[str, ...]) -> tuple[Floats, 
     return low.clip(0, 1), np.maximum(low, high).clip(0, 1)
 
 
-def _units(groups: list[str | None]) -> tuple[Ints, list[str]]:
+def resampled_units(groups: list[str | None]) -> tuple[Ints, list[str]]:
     """The number of the unit that each task is resampled with, and what to tell the reader about it."""
     numbers: dict[str | int, int] = {}
     units = [numbers.setdefault(i if name is None else name, len(numbers)) for i, name in enumerate(groups)]

@@ -13,16 +13,27 @@ from domain.trajectory import MAIN_THREAD
 from domain.usage import Price, Rates
 from orchestrator.store.reader import Query, Reader
 from orchestrator.store.rows import USAGE_COLUMNS
-from orchestrator.store.tables import AttemptRow, CallRow, GradingRow, SweepAttemptRow, SweepTaskRow, TryRow, VerdictRow
+from orchestrator.store.tables import (
+    AttemptRow,
+    CallRow,
+    GradingRow,
+    LabelRow,
+    SweepAttemptRow,
+    SweepTaskRow,
+    TryRow,
+    VerdictRow,
+)
 
 Prices = Mapping[str, Price]
 """By the id of the model."""
+MAX_PARAMETERS = 10_000
 BUCKETS: dict[str, Any] = {bucket: getattr(CallRow, column) for bucket, column in USAGE_COLUMNS.items()}
 
 
 class TaskVersions(NamedTuple):
     name: str
     version: str
+    rubric_version: str
     grading_version: str
     metadata: Json
 
@@ -42,6 +53,18 @@ class Attempts(NamedTuple):
     score: Sequence[Json | None]
 
 
+class StoredAttempt(NamedTuple):
+    sweep: str | None = None
+    """The one that paid for it."""
+    try_id: str | None = None
+    outcome: str | None = None
+    started: datetime | None = None
+    ended: datetime | None = None
+    grading_id: str | None = None
+    is_graded: bool | None = None
+    score: Json | None = None
+
+
 class CallTotals(NamedTuple):
     """A column each, with a row for the calls of one try that have one status."""
 
@@ -59,9 +82,14 @@ class CallTotals(NamedTuple):
     """A column for each of BUCKETS."""
 
 
+JudgeTotal = tuple[str, str, str, float, int]
+"""A grading's id, its try, the sweep that paid, the known USD, and how many calls have no known cost."""
+
+
 def task_versions(reader: Reader, sweep: str) -> list[TaskVersions]:
     columns: list[Any] = [
-        *(SweepTaskRow.name, SweepTaskRow.task_version, SweepTaskRow.grading_version, SweepTaskRow.task_metadata)
+        *(SweepTaskRow.name, SweepTaskRow.task_version, SweepTaskRow.rubric_version),
+        *(SweepTaskRow.grading_version, SweepTaskRow.task_metadata),
     ]
     return sorted(TaskVersions(*row) for row in reader._rows(select(*columns).where(reader._is_task_of(sweep))))
 
@@ -74,6 +102,35 @@ def attempts(reader: Reader, sweep: str) -> Attempts:
     ]
     *plain, scores = _columns(reader, reader._in_sweep(select(*columns), sweep))
     return Attempts._make([*plain, from_json(f"[{','.join(scores)}]")])
+
+
+def stored_attempts(reader: Reader, versions: Mapping[str, str]) -> dict[str, StoredAttempt]:
+    """Those of the attempts that have been tried, in whatever sweep. Each is given with its grading version."""
+    columns: list[Any] = [
+        *(AttemptRow.id, GradingRow.version, TryRow.sweep, TryRow.id, TryRow.outcome, TryRow.started, TryRow.ended),
+        *(GradingRow.id, GradingRow.complete, GradingRow.score),
+    ]
+    query = select(*columns).select_from(AttemptRow).join(TryRow, col(TryRow.id) == AttemptRow.last_try)
+    query = query.outerjoin(GradingRow, col(GradingRow.try_id) == TryRow.id)
+    found, ids = {}, list(versions)
+    for start in range(0, len(ids), MAX_PARAMETERS):
+        for id, version, *row in reader._rows(query.where(col(AttemptRow.id).in_(ids[start : start + MAX_PARAMETERS]))):
+            if version == versions[id]:
+                found[id] = StoredAttempt(*row)
+            elif id not in found:
+                found[id] = StoredAttempt(*row[:-3])
+    return found
+
+
+def has_labels(reader: Reader) -> bool:
+    """In any sweep, which is far quicker to tell than for one."""
+    return bool(reader._rows(select(col(LabelRow.id)).limit(1)))
+
+
+def disputed(reader: Reader, gradings: Collection[str | None]) -> int:
+    """How many of their verdicts rest on votes that differ."""
+    query = select(col(VerdictRow.grading_id), func.count()).where(col(VerdictRow.disputed))
+    return sum(count for grading, count in reader._rows(query.group_by(VerdictRow.grading_id)) if grading in gradings)
 
 
 def agents_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> CallTotals:
@@ -90,8 +147,8 @@ def agents_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> Cal
     return CallTotals._make([*columns[: -len(BUCKETS)], columns[-len(BUCKETS) :]])
 
 
-def judges_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> list[tuple[str, str, str, float, int]]:
-    """For each grading of those tries that called a judge: its id, try, sweep, known USD, and calls of unknown cost."""
+def judges_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> list[JudgeTotal]:
+    """For each grading of those tries, or that the sweeps paid for, that called a judge."""
     cost = _cost(prices)
     keys = col(GradingRow.id), col(GradingRow.try_id), col(GradingRow.sweep)
     query = select(*keys, func.coalesce(func.sum(cost), 0.0), func.count() - func.count(cost))

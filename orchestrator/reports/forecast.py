@@ -1,0 +1,151 @@
+"""What a run would do, and what a pilot says of its cost, time and precision."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from domain.records import Record
+from graders.grade import grading_version
+from orchestrator.reports.costs import read_meter
+from orchestrator.reports.margins import Floats
+from orchestrator.reports.precision import Precision, precision
+from orchestrator.reports.sample import COUNTED, Sample, known, mean
+from orchestrator.reports.statistics import Flags
+from orchestrator.reports.terminal import dollars
+from orchestrator.store import totals
+from orchestrator.store.reader import Reader
+from orchestrator.store.totals import Attempts, StoredAttempt, TaskVersions
+from orchestrator.sweep.plan import Plan
+
+NOT_GRADED = {"bounds": (0.0, 1.0)}
+
+
+class Work(Record):
+    """Attempts by what a run would do with them, and what that is projected to take. Null with no pilot or price."""
+
+    reuse: int
+    regrade: int
+    run: int
+    agent_usd: float | None
+    judge_usd: float | None
+    seconds: float | None
+    """Of the attempts that are to run, at the sweep's concurrency. Grading is not in it."""
+
+
+class AgentForecast(Work):
+    name: str
+    harness: str
+    model: str | None
+    precision: Precision | None
+
+
+class Forecast(Work):
+    sweep: str
+    tasks: int
+    attempts: int
+    concurrency: int
+    agents: list[AgentForecast]
+    total_usd: float | None
+    unpriced_models: list[str]
+    asked_width: float | None
+    notes: list[str]
+
+
+def forecast(plan: Plan, reader: Reader | None, width: float | None = None) -> Forecast:
+    """The pilot is whichever of the plan's attempts the store has, under any sweep's name."""
+    sweep, written = plan.sweep, plan.sweep.written
+    sample = _pilot(plan, reader)
+    is_graded = sample.counts & np.array(sample.attempts.is_graded, bool)
+    to_run = ~sample.counts
+    usd = seconds = judged = np.full(len(to_run), np.nan)
+    if reader:
+        meter = read_meter(reader, sample, {})
+        usd = np.where(sample.counts & (meter.agent[1] == 0), meter.agent[0], np.nan)
+        seconds, judged = meter.seconds, np.where(is_graded, _judge_costs(reader, sample), np.nan)
+    is_judged = {task.name: sweep.judge and any(not each.check for each in task.rubric.criteria) for task in plan.tasks}
+    needs_judge = np.array([is_judged[task] for task in sample.attempts.task], bool)
+    agent_usd = np.where([bool(each.model) for each in sweep.agents], _projected(sample, usd, to_run), 0)
+    judge_usd = _projected(sample, np.where(needs_judge, judged, np.nan), needs_judge & ~is_graded)
+    # With fewer attempts than places, no two share one.
+    time = _projected(sample, seconds, to_run) / max(1, min(written.concurrency, to_run.sum()))
+    states = {"reuse": is_graded, "regrade": sample.counts & ~is_graded, "run": to_run}
+    counts = {name: sample.task_sums(flags).sum(axis=1) for name, flags in states.items()}
+    figures = counts | {"agent_usd": agent_usd, "judge_usd": judge_usd, "seconds": time}
+    scores = sample.by_attempt(np.where(is_graded, sample.bounds()[0], np.nan))
+    agents = [
+        AgentForecast(
+            **{name: known(values[i]) for name, values in figures.items()},
+            name=agent.name,
+            harness=agent.harness,
+            model=agent.model.id if agent.model else None,
+            precision=precision(scores[i], sample.groups, written.attempts, width),
+        )
+        for i, agent in enumerate(sweep.agents)
+    ]
+    models = [*(agent.model for agent in sweep.agents), *(sweep.judge.models.values() if sweep.judge else ())]
+    unpriced = sorted({model.id for model in models if model and not model.price})
+    total = known(agent_usd.sum() + judge_usd.sum())
+    return Forecast(
+        **{name: known(values.sum()) for name, values in figures.items()},
+        sweep=sweep.name,
+        tasks=len(plan.tasks),
+        attempts=written.attempts,
+        concurrency=written.concurrency,
+        agents=agents,
+        total_usd=total,
+        unpriced_models=unpriced,
+        asked_width=width,
+        notes=list(_notes(plan, reader, unpriced, total)),
+    )
+
+
+def _pilot(plan: Plan, reader: Reader | None) -> Sample:
+    graded_as = {task.name: grading_version(task, plan.sweep.judge) for task in plan.tasks}
+    versions = {attempt.id: graded_as[attempt.task.name] for attempt in plan.attempts}
+    stored = totals.stored_attempts(reader, versions) if reader else {}
+    rows = []
+    for attempt in plan.attempts:
+        found = stored.get(attempt.id, StoredAttempt())
+        score = (found.score or NOT_GRADED) if found.outcome in COUNTED else None
+        rows.append((attempt.id, attempt.task.name, attempt.agent.name, *found._replace(score=score)[1:]))
+    return Sample(
+        sweeps=sorted({each.sweep for each in stored.values() if each.sweep}),
+        agents={agent.name: {} for agent in plan.sweep.agents},
+        tasks=[TaskVersions(t.name, t.version, t.rubric_version, graded_as[t.name], t.metadata) for t in plan.tasks],
+        attempts=Attempts._make(zip(*rows, strict=True)),
+        notes=[],
+    )
+
+
+def _judge_costs(reader: Reader, sample: Sample) -> Floats:
+    """Each attempt's dearest grading: the others reused verdicts, which a new attempt cannot."""
+    by_try: dict[str | None, list[float]] = defaultdict(lambda: [0.0])
+    for _, try_id, _, usd, unknown_calls in totals.judges_calls(reader, sample.sweeps, {}):
+        by_try[try_id].append(np.nan if unknown_calls else usd)
+    return np.array([np.max(by_try[each]) if each in by_try else 0.0 for each in sample.attempts.try_id])
+
+
+def _projected(sample: Sample, values: Floats, to_do: Flags) -> Floats:
+    """For each agent, the sum over `to_do` of its mean on that task, or where it has none yet, on the others."""
+    means = sample.task_means(values)
+    expected = np.where(np.isnan(means), mean(means)[:, None], means)
+    number = sample.task_sums(to_do)
+    return np.asarray(np.where(number > 0, expected * number, 0).sum(axis=1))
+
+
+def _notes(plan: Plan, reader: Reader | None, unpriced: Sequence[str], total: float | None) -> Iterator[str]:
+    name, written = plan.sweep.name, plan.sweep.written
+    if unpriced:
+        yield f"Unpriced: {', '.join(unpriced)}. Give each its `price` under `models`."
+        if written.budget_usd or (written.limits.usd and any(a.model and not a.model.price for a in plan.sweep.agents)):
+            yield "`tieout run` will refuse this sweep, since a limit in USD cannot be kept without a price."
+    spent = 0.0
+    if reader:
+        current, planned = totals.attempts(reader, name), {attempt.id for attempt in plan.attempts}
+        ends = zip(current.id, current.outcome, strict=True)
+        if replaced := sum(outcome in COUNTED and id not in planned for id, outcome in ends):
+            yield f"{replaced} finished attempts of '{name}' would leave its reports, since they are not in this plan."
+        spent = reader.spend(name).total.known_usd
+    if written.budget_usd and total and spent + total > written.budget_usd:
+        yield f"With the {dollars(spent)} spent so far, this would pass the budget of {dollars(written.budget_usd)}."

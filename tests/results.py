@@ -1,0 +1,91 @@
+"""Invented results for a real plan, stored through the real writer, for tests of what reports make of them."""
+
+import uuid
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from typer.testing import CliRunner
+
+from domain.attempt import TryResult
+from domain.call import Call
+from domain.grading import Verdict
+from domain.outcome import Outcome
+from domain.trajectory import Thread
+from domain.usage import Usage
+from graders.grade import grading_version
+from graders.scoring import score
+from orchestrator.cli.main import app
+from orchestrator.store.blobs import pack
+from orchestrator.store.writer import Owner, Writer
+from orchestrator.sweep.run import register
+
+CRITERIA = [
+    {"id": "figure", "text": "Gives the figure.", "weight": 3, "critical": True},
+    {"id": "source", "text": "Reads the source.", "dimension": "workflow"},
+]
+
+
+@dataclass
+class Result:
+    credits: tuple = (1, 1)
+    outcome: Outcome = Outcome.COMPLETED
+    calls: list = field(default_factory=list)
+    """The fields of each, as from `used`."""
+    judge_calls: list = field(default_factory=list)
+    metrics: dict = field(default_factory=dict)
+
+
+def used(status="answered", thread="main", **tokens):
+    return {"status": status, "thread": Thread(name=thread), "usage": Usage(**tokens) if tokens else None}
+
+
+def add_tasks(lab, count, metadata=lambda number: ""):
+    for number in range(count):
+        files = {"task.toml": f"[metadata]\n{metadata(number)}\n"}
+        lab.task(f"t{number}", CRITERIA, files, instruction=f"Task {number}.")
+
+
+def agent(name, harness="terminus", model="m", **more):
+    return {"name": name, "harness": harness, "model": model} | more
+
+
+def store_results(lab, result, *agents, **settings):
+    """`result(agent's name, task's number, attempt's number)` is a Result, or None to leave the attempt as it is."""
+    plan = lab.plan(*agents, **settings)
+    lab.store = writer = Writer(lab.location)
+    register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
+    sweep, judge, request = plan.sweep.name, plan.sweep.judge, [pack(b"{}")]
+    done = {entry.id for entry in writer.entries(sweep) if entry.outcome.counts}
+
+    def add_calls(owner, model, calls):
+        for fields in calls:
+            cost = model.price.cost(fields["usage"]) if model.price and fields["usage"] else None
+            call = Call(
+                id=uuid.uuid4().hex, model=model.id, api="chat", started=datetime.now(UTC), cost_usd=cost, **fields
+            )
+            writer.begin_call(owner, call, request)
+
+    for attempt in plan.attempts:
+        task = attempt.task
+        if attempt.id in done or not (given := result(attempt.agent.name, int(task.name[1:]), attempt.number)):
+            continue
+        try_id = writer.begin_try(sweep, attempt.id)
+        add_calls(Owner(try_id=try_id), attempt.agent.model, given.calls)
+        writer.end_try(try_id, TryResult(outcome=given.outcome))
+        if given.outcome.counts and given.credits:
+            grading, _ = writer.begin_grading(sweep, try_id, grading_version(task, judge), task.rubric_version, None)
+            add_calls(Owner(grading_id=grading), judge and next(iter(judge.models.values())), given.judge_calls)
+            credits = {each.id: credit for each, credit in zip(task.rubric.criteria, given.credits, strict=True)}
+            verdicts = {name: (name, Verdict(credit=credit, reason="")) for name, credit in credits.items()}
+            writer.put_verdicts(
+                grading, verdicts, score(task.rubric, credits, given.metrics), None not in given.credits
+            )
+    return writer
+
+
+def printed(lab, *arguments):
+    """What a command prints, without the wait for a process of its own."""
+    env = {"TIEOUT_STORE": str(lab.location.folder)}
+    done = CliRunner().invoke(app, list(map(str, arguments)), env=env, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
