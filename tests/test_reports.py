@@ -74,7 +74,7 @@ def test_pass_at_k_and_pass_hat_k_and_metrics(lab):
     assert found["whole"].pass_at_k == approx({1: 1 / 2, 2: 5 / 6, 3: 1})
     assert (found["unsure"].pass_rate, found["unsure"].pass_at_k[3]) == (None, 1)
     assert (found["short"].pass_rate, found["short"].pass_hat_k[3]) == (approx(7 / 12), None)
-    assert found["whole"].metrics == {"rare": 5, "reward": 2}
+    assert (found["whole"].metrics, found["unsure"].metrics["reward"]) == ({"rare": 5, "reward": 2}, None)
     assert re.search(r"whole +5.000 +2.000", printed(lab, "report", "test"))
     assert [rows(leaderboard(store, "test", pass_at=each))["whole"].pass_rate for each in (0.75, 0.8)] == [0.5, 0]
     with pytest.raises(BadInput, match=r"write 0\.8"):

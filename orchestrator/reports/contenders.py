@@ -29,10 +29,11 @@ def find_contenders(
             if name in searched:
                 meanings[agent].append((name, agent))
     for given in (a, b):
-        if given not in meanings:
-            if given in agents:
-                raise BadInput(f"'{given}' is a sweep. Give two sweeps, or two agents as AGENT or SWEEP:AGENT.")
+        if given not in meanings and given not in agents:
             raise BadInput(f"there is no agent or sweep named '{given}'. {suggest(given, [*meanings, *agents])}")
+    for given in (a, b):
+        if given not in meanings:
+            raise BadInput(f"'{given}' is a sweep. Give two sweeps, or two agents as AGENT or SWEEP:AGENT.")
     readings = [(x, y) for x in meanings[a] for y in meanings[b] if x != y]
     readings = [(x, y) for x, y in readings if x[0] == y[0]] or readings
     if len(readings) != 1:

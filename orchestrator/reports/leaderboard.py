@@ -33,7 +33,7 @@ class Counts(Record):
 class Row(Costs, Passes, Place):
     dimensions: dict[Dimension, float | None]
     metrics: dict[str, float | None]
-    """Each over the counted attempts that have it, averaged as scores are."""
+    """Each over the counted attempts that have it, averaged as scores are. Null while an ungraded one lacks it."""
     attempts: Counts
     outcomes: dict[Outcome, int]
     settings: Json
@@ -147,10 +147,7 @@ def _details(sample: Sample) -> Iterator[Json]:
     """For each agent, the fields of a row that are neither rank, passes nor cost."""
     attempts = sample.attempts
     dimensions = {name: np.array([sample.means(end) for end in sample.bounds(name)]) for name in DIMENSIONS}
-    given: list[Json] = [score.get("metrics", {}) if score else {} for score in attempts.score]
-    metrics = {
-        name: sample.means(np.array([each.get(name) for each in given], float)) for name in sorted(set().union(*given))
-    }
+    metrics = dict(_metrics(sample))
     ends: dict[str, list[tuple[Outcome, bool, int]]] = {name: [] for name in sample.agents}
     for (agent, outcome, graded), count in Counter(
         zip(attempts.agent, attempts.outcome, attempts.is_graded, strict=True)
@@ -169,6 +166,16 @@ def _details(sample: Sample) -> Iterator[Json]:
             "outcomes": outcomes,
             "settings": settings,
         }
+
+
+def _metrics(sample: Sample) -> Iterator[tuple[str, Floats]]:
+    """A mean is withheld where an ungraded attempt lacks the metric: leaving that attempt out would bias it."""
+    given: list[Json] = [score.get("metrics", {}) if score else {} for score in sample.attempts.score]
+    is_ungraded = sample.counts & ~np.array(sample.attempts.is_graded, bool)
+    for name in sorted(set().union(*given)):
+        values = np.array([each.get(name) for each in given], float)
+        is_withheld = sample.task_sums(is_ungraded & np.isnan(values)).any(axis=1)
+        yield name, np.where(is_withheld, np.nan, sample.means(values))
 
 
 def _task_scores(sample: Sample, by_task: Floats, order: Sequence[str]) -> Iterator[TaskScores]:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
-from sqlalchemy import Text, case, cast, func, null, select, union
+from sqlalchemy import DateTime, Text, case, cast, func, null, select, type_coerce, union
 from sqlmodel import col
 
 from domain.records import Json
@@ -97,7 +97,9 @@ def task_versions(reader: Reader, sweep: str) -> list[TaskVersions]:
 def attempts(reader: Reader, sweep: str) -> Attempts:
     columns: list[Any] = [
         *(AttemptRow.id, SweepAttemptRow.task, SweepAttemptRow.agent, AttemptRow.last_try, TryRow.outcome),
-        *(TryRow.started, TryRow.ended, GradingRow.id, GradingRow.complete),
+        # Only their difference is used, so they need no time zone.
+        *(type_coerce(TryRow.started, DateTime), type_coerce(TryRow.ended, DateTime)),
+        *(GradingRow.id, GradingRow.complete),
         func.coalesce(cast(GradingRow.score, Text), "null"),
     ]
     *plain, scores = _columns(reader, reader._in_sweep(select(*columns), sweep))
