@@ -1,5 +1,6 @@
 """Makes a sweep of attempts that were made elsewhere. All that can be refused is refused before anything is stored."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -117,14 +118,15 @@ def _settings(attempt: Imported) -> Json:
 
 
 def _named_apart(attempts: Sequence[Imported]) -> list[Imported]:
-    """Agents of one name with different settings are different agents. Names that differ in case alone are a slip."""
+    """Agents of one name with different settings are different agents. Names that are nearly alike are a slip."""
     for kind in ("agent", "task"):
         spelt: dict[str, str] = {}
         for attempt in attempts:
             name = getattr(attempt, kind)
             if not is_name(name):
                 raise BadInput(f"{attempt.place}: the {kind}'s name {name!a} is not plain text. Rename it.")
-            if (first := spelt.setdefault(" ".join(name.casefold().split()), name)) != name:
+            plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+            if (first := spelt.setdefault(plain, name)) != name:
                 raise BadInput(f"{attempt.place}: the {kind} '{name}' is elsewhere spelt '{first}'. Spell them alike.")
 
     def variant(attempt: Imported) -> object:

@@ -104,6 +104,8 @@ def test_parquet_and_a_workbook(desk):
         ("x,lbo,0,5,1", "", "row 6 has more cells"),
         ("sonnet,lbo,0.548,1.5", "", "row 6 repeats row 2.*--repeats"),
         ("Sonnet,ipo,1,", "", "elsewhere spelt 'sonnet'"),
+        ("\uff53onnet.,ipo,1,", "", "elsewhere spelt 'sonnet'"),
+        ("\x1b[32msonnet,ipo,1,", "", "is not plain text"),
         ("sonnet,Average,0.774,", "", "summary of other rows"),
         (",ipo,1,", "", "row 6 names no agent"),
         ("", "--where agent=nobody", "none of its 4 rows"),

@@ -75,8 +75,8 @@ class Imported:
 
 
 def is_name(name: object) -> bool:
-    """Whether every database can hold it as it is."""
-    return isinstance(name, str) and bool(re.fullmatch(r"[^\x00\ud800-\udfff]{1,500}", name))
+    """Whether it is one line that every database can hold as it is."""
+    return isinstance(name, str) and bool(re.fullmatch(r"[^\x00-\x1f\ud800-\udfff]{1,500}", name))
 
 
 def call(
