@@ -5,6 +5,8 @@ from typing import Literal
 
 from domain.records import Record
 
+FINAL_MESSAGE = "final message"
+
 FigureStatus = Literal["sourced", "calculated", "implied", "untraced"]
 Stage = Literal["never opened", "opened but not used", "used"]
 """How far a source got towards the deliverables."""

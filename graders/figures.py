@@ -49,7 +49,7 @@ SCALE_BEFORE = re.compile(rf"{STATED_SCALE} *[:=|] *$", re.IGNORECASE)
 DIGITS = r"(?:\d{1,3}(?:[,'\u00a0\u202f]\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
 FIGURE = re.compile(
     # Dates, times, and digits inside a name are matched only to be passed over.
-    r"(?:\d{4}-\d\d-\d\d|\d+/\d+/\d+|\d\d?(?::\d\d)+(?!\d)|\d+(?:\.\d+){2,}"
+    r"(?:\(?\d{4}-\d\d-\d\d|\(?\d+/\d+/\d+|\d\d?(?::\d\d)+(?!\d)|\d+(?:\.\d+){2,}"
     rf"|(?!{CURRENCY})[^\W\d]\w*(?:\.\d+)*)"
     rf"|(?P<outer>\()?(?:(?<![\w%)])(?P<minus>{MINUS}))?(?:{CURRENCY}{GAP})?(?P<inner>\()?"
     rf"(?:(?<![\w%)])(?P<late_minus>{MINUS}))?(?P<digits>(?>{DIGITS}))(?P<exponent>e[-+]?\d{{1,3}})?"

@@ -3,18 +3,24 @@
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from posixpath import basename
+from typing import TYPE_CHECKING
 
 from domain.attempt import TryResult
 from domain.records import Json
 from domain.task import Files
+from domain.tracing import FINAL_MESSAGE as FINAL_MESSAGE
 from domain.trajectory import ToolCall
+from domain.verifier import VerifierRun
 from graders.documents.changes import all_changes, share_kept
 from graders.documents.document import Corrupt, Document, Part, Unreadable
 from graders.documents.kinds import kind_of
 from graders.documents.library import Library
 
-FINAL_MESSAGE = "final message"
+if TYPE_CHECKING:
+    from graders.tracing.inquiry import Inquiry
+
 MIN_SHARE_KEPT = 0.5
 """A workbook under a new name came from one in the data room if it keeps this share of that one's cells."""
 
@@ -31,7 +37,16 @@ class AttemptRecord:
     """The task's tests/ folder, which the agent never saw."""
     atif: Callable[[], Json]
     """Gives the trajectory as a script gets it."""
+    verifier_run: Callable[[], Awaitable[VerifierRun]] | None = None
+    """Gives the run of the task's Harbor verifier, which a separate one makes when it is first asked."""
     _texts: dict[str, str | None] = field(default_factory=dict)
+
+    @cached_property
+    def inquiry(self) -> "Inquiry":
+        """Where its figures came from."""
+        from graders.tracing.inquiry import Inquiry
+
+        return Inquiry(self)
 
     async def document(self, path: str, digest: str) -> Document:
         """Raises Corrupt or Unreadable. The path decides which reader is used."""
@@ -42,11 +57,11 @@ class AttemptRecord:
         if kind_of(path) == "workbook" and path in self.result.files:
             with suppress(Corrupt, Unreadable):
                 delivered = await self.document(path, self.result.files[path])
-                if original := await self._original(path, delivered):
-                    return all_changes(original, delivered)
+                if original := await self.original(path, delivered):
+                    return all_changes(original[1], delivered)
         return None
 
-    async def _original(self, path: str, delivered: Document) -> Document | None:
+    async def original(self, path: str, delivered: Document) -> tuple[str, Document] | None:
         """The data room's workbook at the same path, or else of the same name, or else the most alike."""
         sources = [source for source in self.dataroom if kind_of(source) == "workbook"]
         named = [source for source in sources if f"dataroom/{source}" == path]
@@ -54,9 +69,9 @@ class AttemptRecord:
         books = []
         for source in named or sources:
             with suppress(Corrupt, Unreadable):
-                books.append(await self.document(source, self.dataroom[source]))
-        best = max(books, key=lambda book: share_kept(book, delivered), default=None)
-        return best if best and (named or share_kept(best, delivered) >= MIN_SHARE_KEPT) else None
+                books.append((source, await self.document(source, self.dataroom[source])))
+        best = max(books, key=lambda book: share_kept(book[1], delivered), default=None)
+        return best if best and (named or share_kept(best[1], delivered) >= MIN_SHARE_KEPT) else None
 
     async def text(self, digest: str) -> str | None:
         """A file's text, or None for a binary file."""

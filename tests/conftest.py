@@ -1,4 +1,8 @@
 import os
+
+# Its threads spin while they wait, which makes a test many times slower on a busy machine.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import re
 import shutil
 import subprocess

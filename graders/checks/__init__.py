@@ -5,6 +5,7 @@ from domain.plugins import load_class
 from domain.records import Json
 from domain.task import Task
 from graders.checks.base import Check, validate_source
+from graders.judge.form import validate_form
 from graders.policies import load_policy
 
 CHECKS = {
@@ -12,12 +13,18 @@ CHECKS = {
     "contains": "graders.checks.text:Contains",
     "file": "graders.checks.text:File",
     "ran": "graders.checks.text:Ran",
-    "read": "graders.checks.read:Read",
+    "read": "graders.checks.evidence:Read",
+    "used": "graders.checks.evidence:Used",
+    "traced": "graders.checks.evidence:Traced",
     "cell": "graders.checks.cell:Cell",
     "workbook": "graders.checks.workbook:Workbook",
     "schema": "graders.checks.structure:Schema",
     "set": "graders.checks.structure:Set",
     "script": "graders.checks.script:Script",
+    "verifier": "graders.checks.verifier:Reward",
+    "submitted": "graders.checks.submitted:Submitted",
+    "retrieval": "graders.checks.retrieval:Retrieval",
+    "ile": "graders.checks.ile:IleRule",
     "governance": "graders.checks.governance:Governance",
 }
 
@@ -37,6 +44,11 @@ def validate_rubric(task: Task) -> None:
         with located(f"criterion '{criterion.id}'"):
             for source in criterion.sources:
                 validate_source(source, task)
+            if criterion.judge_form:
+                validate_form(criterion, task)
             if criterion.check is not None:
                 with located("check"):
                     load_check(criterion.check).validate_for(task)
+    from graders.cascades import Dependencies
+
+    Dependencies(task.rubric).validate()

@@ -43,8 +43,9 @@ class Check(Record):
         """May raise Unmet or Ungradable in place of returning such a verdict."""
 
 
-def met(reason: str, source: str, quote: str) -> Verdict:
-    return Verdict(credit=1, reason=reason, evidence=(Evidence(source=source, quote=quote[:MAX_QUOTE]),))
+def met(reason: str, source: str, quote: str, locator: str = "") -> Verdict:
+    evidence = Evidence(source=source, quote=quote[:MAX_QUOTE], locator=locator)
+    return Verdict(credit=1, reason=reason, evidence=(evidence,))
 
 
 def _relative_to(folder: str) -> AfterValidator:

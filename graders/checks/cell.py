@@ -53,18 +53,22 @@ class Cell(Expectation):
         if wrong and len(wrong) < len(known):
             raise Unmet(f"the labels fit cells that differ: {some([f'{c.locator} is {c.shown}' for c in known])}")
         if wrong:
-            return self._verdict(0, wrong[0], f", not {self.expected:.12g}")
+            return self._verdict(0, wrong[0], unit, f", not {self.expected:.12g}")
         if self.must_be_formula and not any(cell.is_calculation for cell in found):
-            return self._verdict(0, found[0], ", typed in and not calculated from other cells")
+            return self._verdict(0, found[0], unit, ", typed in and not calculated from other cells")
         if len(known) < len(found):
             unknown = next(cell for cell in found if cell.basis == "unknown")
             raise Ungradable(f"{unknown.locator} in {self.file} is {unknown.described}")
-        return self._verdict(1, max(found, key=lambda cell: cell.is_calculation), "")
+        return self._verdict(1, max(found, key=lambda cell: cell.is_calculation), unit, "")
 
-    def _verdict(self, credit: float, cell: cells.Cell, fault: str) -> Verdict:
-        quote = cell.described[:MAX_QUOTE]
-        reason = f"{cell.locator} is {quote}{fault}"
-        return Verdict(credit=credit, reason=reason, evidence=(Evidence(source=self.file, quote=quote),))
+    def _verdict(self, credit: float, cell: cells.Cell, unit: Unit | None, fault: str) -> Verdict:
+        quote, figure = cell.described[:MAX_QUOTE], _figure(cell)
+        return Verdict(
+            credit=credit,
+            reason=f"{cell.locator} is {quote}{fault}",
+            evidence=(Evidence(source=self.file, quote=quote, locator=cell.locator),),
+            figure=self.own_figure(figure, unit) if figure else None,
+        )
 
     def _is_right(self, cell: cells.Cell, unit: Unit | None) -> bool:
         figure = _figure(cell)

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from domain.grading import Evidence, Verdict
 from domain.rubric import Criterion
-from graders.checks.base import Check, OnDeliverable, Unmet, met
+from graders.checks.base import Check, OnDeliverable, Unmet
 from graders.checks.candidates import (
     after_label,
     are_alternatives,
@@ -65,6 +66,8 @@ class Expectation(Check):
     tolerance: Tolerance = "0"
     """Absolute, in the unit of `expected`, or relative where it ends in %."""
     unit: Annotated[str, AfterValidator(_valid_unit)] | None = None
+    formula: str | None = None
+    """The same sum on the figures of criteria upstream. It explains a failure, and never changes a verdict."""
 
     def unit_for(self, criterion: Criterion) -> Unit | None:
         """The stated unit, or else the one in which the criterion's text gives the expected figure."""
@@ -91,6 +94,11 @@ class Expectation(Check):
         meanings = readings(figure, unit)
         # Read as ones, any figure is nearly 0 in millions, and would pass a balance check.
         return any(map(self.is_close, meanings[:1] if self.is_close(0) else meanings))
+
+    def own_figure(self, figure: Figure, unit: Unit | None) -> float | None:
+        """Of what a figure may mean, that which is nearest in size to the expected one."""
+        size, meanings = abs(self.expected) or 1, filter(math.isfinite, readings(figure, unit))
+        return min(meanings, key=lambda each: abs(math.log(abs(each) / size or 1)), default=None)
 
 
 def readings(figure: Figure, unit: Unit | None) -> list[float]:
@@ -123,10 +131,10 @@ class Number(Expectation, OnDeliverable):
         right = [each for each in stated if is_right(each)]
         if not right:
             nearest = min(stated, key=lambda each: self._distance(each, unit))
-            reason = f"{self.place_at(locate(passages, nearest.start))} gives {nearest.text}, not {self.expected:.12g}"
+            verdict = self._verdict(0, nearest, unit, passages)
             if content.unread and not self.label:
-                raise self.not_found(content, reason)
-            return Verdict(credit=0, reason=reason, evidence=(Evidence(source=self.source, quote=nearest.text),))
+                raise self.not_found(content, verdict.reason)
+            return verdict
         wrong = {each for each in figures if not is_right(each)}
         rivals = {each for each in wrong if self._is_like(each, unit)}
         if self.path and (wrong if text.startswith(("[", "{")) else rivals):
@@ -141,9 +149,18 @@ class Number(Expectation, OnDeliverable):
         if len(near) <= (MAX_LABELLED_RIVALS if self.label else MAX_RIVALS):
             for figure in right:
                 if figure not in hedged and not is_denied(figure, text):
-                    place = self.place_at(locate(passages, figure.start))
-                    return met(f"{place} gives {figure.text}", self.source, figure.text)
+                    sense = next(each for each in senses(figure, text) if self.matches(each, unit))
+                    return self._verdict(1, sense, unit, passages)
         raise Unmet(f"{self.place} gives {right[0].text} only as one of several candidates")
+
+    def _verdict(self, credit: float, figure: Figure, unit: Unit | None, passages: Sequence[Part]) -> Verdict:
+        locator = locate(passages, figure.start)
+        return Verdict(
+            credit=credit,
+            reason=f"{self.place_at(locator)} gives {figure.text}" + ("" if credit else f", not {self.expected:.12g}"),
+            evidence=(Evidence(source=self.source, quote=figure.text, locator=locator),),
+            figure=self.own_figure(figure, unit),
+        )
 
     def _distance(self, figure: Figure, unit: Unit | None) -> float:
         return min((abs(number - self.expected) for number in readings(figure, unit)), default=math.inf)

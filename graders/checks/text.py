@@ -46,8 +46,8 @@ class Contains(Search, OnDeliverable):
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
         content = await self.content(record)
         if found := self.find(content.text):
-            place = self.place_at(locate(content.passages, found.start()))
-            return met(f"{place} contains {self.sought}", self.source, found[0])
+            locator = locate(content.passages, found.start())
+            return met(f"{self.place_at(locator)} contains {self.sought}", self.source, found[0], locator)
         raise self.not_found(content, f"{self.place} does not contain {self.sought}")
 
 

@@ -116,9 +116,11 @@ class Workbook(Check):
         return agree(expected, value)
 
     def _unmet(self, finding: str, faults: list[Part]) -> Verdict:
-        listed = [f"{fault.locator} {fault.text}"[:MAX_QUOTE] for fault in faults]
-        evidence = tuple(Evidence(source=self.file, quote=quote) for quote in listed[:10])
-        return Verdict(credit=0, reason=f"{self.file} {finding}: {'; '.join(listed[:3])}", evidence=evidence)
+        listed = [f"{fault.locator} {fault.text}"[:MAX_QUOTE] for fault in faults[:3]]
+        evidence = tuple(
+            Evidence(source=self.file, quote=fault.text[:MAX_QUOTE], locator=fault.locator) for fault in faults[:10]
+        )
+        return Verdict(credit=0, reason=f"{self.file} {finding}: {'; '.join(listed)}", evidence=evidence)
 
 
 def _area(written: str) -> Area:

@@ -83,7 +83,7 @@ class Lookup:
         sections = {"sources": self._paged(self._index(), 0, min(self.page, room // 3))}
         left = room - len(sections["sources"])
         for name, source in own.items():
-            if source.text and len(source.text) + len(name) + 30 <= left:
+            if source.text and not source.is_on_request and len(source.text) + len(name) + 30 <= left:
                 sections[name] = source.text
             elif name == TASK:
                 sections[name] = self._paged(source.text, 0, left // 2)

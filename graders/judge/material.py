@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from domain.tracing import Tracing
 from domain.trajectory import MAIN, Step, ToolCall
 from graders.documents.document import Corrupt, Part, Picture, Unreadable
 from graders.documents.library import NoSandbox
@@ -13,6 +14,8 @@ from graders.record import FINAL_MESSAGE, AttemptRecord
 
 TASK = "task"
 TRAJECTORY = "trajectory"
+CALCULATIONS, REVISIONS = "calculations", "revisions"
+OUR_NAMES = (TASK, TRAJECTORY, FINAL_MESSAGE, CALCULATIONS, REVISIONS)
 DOCUMENT = re.compile(
     r"\.(docx?|xls[xmb]?|pptx?|od[tsp]|rtf|pdf|msg|eml|html?|md|txt|csv|json|pages|numbers)$", re.IGNORECASE
 )
@@ -28,6 +31,8 @@ class Source:
     pictures: Sequence[Picture] = ()
     notes: Sequence[str] = ()
     is_unread: bool = False
+    is_on_request: bool = False
+    """It is not worth a place in the opening message."""
 
     @cached_property
     def text(self) -> str:
@@ -78,7 +83,7 @@ async def gather(record: AttemptRecord) -> Material:
     sources[FINAL_MESSAGE] = Source([Part("", result.final_message)] if result.final_message else [])
     for path, content in result.files.items():
         # A file's name is the agent's choice, and must not take the place of one of ours.
-        name = f"./{path}" if path in (TASK, TRAJECTORY, FINAL_MESSAGE) or path.startswith("original ") else path
+        name = f"./{path}" if path in OUR_NAMES or path.startswith("original ") else path
         document = await _read(record, path, content, is_agents=True)
         if (changes := await record.changes(path)) is not None:
             sources[f"changes in {path}"] = Source(changes)
@@ -90,7 +95,25 @@ async def gather(record: AttemptRecord) -> Material:
     material.actions = {name: "\n".join(map(_deeds, step.tool_calls)) for name, step in steps.items()}
     parts = [Part(name, _words(step) + "\n".join(map(_action, step.tool_calls))) for name, step in steps.items()]
     sources[TRAJECTORY] = Source(parts)
+    sources |= _derived((await record.inquiry.traced()).tracing)
     return material
+
+
+def _derived(tracing: Tracing) -> dict[str, Source]:
+    """Our own reading of the trajectory and workbooks. It helps to find evidence, and is none."""
+    calculations = [
+        Part(str(each.place), f"{each.code}\nIn: {', '.join(each.inputs)}\nOut: {', '.join(each.outputs)}")
+        for each in tracing.calculations
+    ]
+    revisions = [
+        Part(
+            f"step {each.step}",
+            f"wrote {each.path}\nAdded: {', '.join(each.added)}\nRemoved: {', '.join(each.removed)}",
+        )
+        for each in tracing.revisions
+    ]
+    listed = {CALCULATIONS: calculations, REVISIONS: revisions}
+    return {name: Source(parts, is_agents=False, is_on_request=True) for name, parts in listed.items() if parts}
 
 
 async def _read(record: AttemptRecord, path: str, content: str, is_agents: bool) -> Source:

@@ -22,7 +22,7 @@ def open_store() -> "Reader":
     from orchestrator.store.reader import Reader
 
     location = Location.from_environment()
-    if not location.database.exists():
+    if not location.exists():
         raise BadInput(f"there is no store at {location.folder}. Run a sweep here first, or set TIEOUT_STORE.")
     return Reader(location)
 

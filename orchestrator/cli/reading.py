@@ -1,5 +1,6 @@
 """The commands that list a store's sweeps and attempts, and show one."""
 
+import re
 from typing import Annotated
 
 from typer import Argument, Option
@@ -13,7 +14,7 @@ def sweeps(format: Format = "table") -> None:
     from orchestrator.reports.attempts_text import print_sweeps
     from orchestrator.store.location import Location
 
-    listed = list_sweeps(open_store()) if Location.from_environment().database.exists() else []
+    listed = list_sweeps(open_store()) if Location.from_environment().exists() else []
     print_json(listed) if format == "json" else print_sweeps(listed)
 
 
@@ -40,4 +41,31 @@ def show(
     print_json(shown) if format == "json" else print_attempt(shown, whole)
 
 
-COMMANDS = (sweeps, attempts, show)
+def explain(
+    subject: Annotated[str, Argument(metavar="NAME|ATTEMPT", help="A sweep, or an attempt's id or the start of it.")],
+    agent: Annotated[str | None, Option(help="Of a sweep, only this agent.")] = None,
+    task: Annotated[str | None, Option(help="Of a sweep, only this task.")] = None,
+    top: Annotated[int, Option(min=1, help="How many root failures to list for each agent and task.")] = 3,
+    format: Format = "table",
+    grading: Grading = None,
+) -> None:
+    """Say why attempts failed: root failures, sources that went unused, and figures with no source."""
+    from domain.errors import BadInput
+    from orchestrator.reports.attempts import show_attempt
+    from orchestrator.reports.explanations import explain_sweep
+    from orchestrator.reports.explanations_text import print_attempt_explanation, print_sweep_explanation
+
+    reader = open_store()
+    if subject in [row.name for row in reader.sweeps()] or not re.fullmatch(r"[0-9a-fA-F]+", subject):
+        explained = explain_sweep(reader.under_grading(subject, grading), subject, agent, task)
+        print_json(explained.model_dump(mode="json")) if format == "json" else print_sweep_explanation(explained, top)
+    elif agent or task:
+        raise BadInput("--agent and --task choose among a sweep's attempts. Give a sweep's name, or leave them out.")
+    else:
+        shown = {
+            key: each for key, each in show_attempt(reader, subject, grading).items() if key not in ("steps", "tries")
+        }
+        print_json(shown) if format == "json" else print_attempt_explanation(shown)
+
+
+COMMANDS = (sweeps, attempts, show, explain)

@@ -1,13 +1,17 @@
 """Listings as JSON: a store's sweeps, a sweep's attempts, and the whole of one attempt."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 from adapters.benchmarks.atif import to_atif
 from domain.errors import BadInput
 from domain.grading import Label, Verdict, exact, status_of
 from domain.records import Json
-from domain.rubric import Criterion, Rubric
-from orchestrator.reports.scores import StoredLabels, labels_on, scored_entries
+from domain.rubric import Criterion
+from domain.tracing import Tracing, TracingSummary
+from domain.verifier import CONNECTIONS
+from orchestrator.reports.explanations import Explainer, Explanation
+from orchestrator.reports.scores import StoredLabels, labels_on, scored_entries, with_labels
 from orchestrator.store.reader import Entry, Reader
 
 NOT_YET_GRADED = Verdict(credit=None, reason="not yet graded")
@@ -24,13 +28,18 @@ def show_attempt(reader: Reader, prefix: str, grading: int | None = None) -> Jso
     if not summaries:
         raise BadInput(f"grading {grading} is not of the task '{entry.task}'. Choose another.")
     result = reader.result(entry.try_id) if entry.try_id else None
-    tries = reader.tries(entry.id)
+    tries, connections = reader.tries(entry.id), result and result.artifacts.get(CONNECTIONS)
+    tracing = (entry.try_id and reader.tracing(entry.try_id)) or Tracing(summary=TracingSummary())
     return summaries[0] | {
         "sweep": sweep,
         "settings": reader.settings(entry.id),
         "final_message": result.final_message if result else None,
         "files": result.files if result else {},
         "skipped": result.skipped if result else {},
+        "artifacts": result.artifacts if result else {},
+        "connections": json.loads(reader.blobs.get(connections)) if connections else [],
+        **tracing.model_dump(mode="json", exclude={"summary"}),
+        "unread": list(tracing.summary.unread),
         "steps": [
             {"number": number} | step.model_dump(mode="json")
             for number, step in enumerate(result.steps if result else (), 1)
@@ -62,18 +71,20 @@ def trajectory_as_atif(reader: Reader, entry: Entry) -> Json | None:
 
 
 def _summaries(reader: Reader, sweep: str, attempt_id: str | None = None) -> list[Json]:
-    rubrics, verdicts, labels = (
-        reader.rubrics(sweep),
-        reader.verdicts(sweep, attempt_id),
-        reader.labels(sweep, attempt_id),
-    )
+    entries, rubrics = scored_entries(reader, sweep, attempt_id), reader.rubrics(sweep)
+    explainers = {task: Explainer(rubrics[task]) for task in {entry.task for entry in entries}}
+    verdicts, labels = reader.verdicts(sweep, attempt_id), reader.labels(sweep, attempt_id)
+    tracings = reader.tracing_summaries(sweep, attempt_id)
     return [
-        _summary(entry, rubrics[entry.task], verdicts[entry.grading_id], labels[entry.try_id])
-        for entry in scored_entries(reader, sweep, attempt_id)
+        _summary(entry)
+        | _assessment(
+            entry, explainers[entry.task], verdicts[entry.grading_id], labels[entry.try_id], tracings.get(entry.try_id)
+        )
+        for entry in entries
     ]
 
 
-def _summary(entry: Entry, rubric: Rubric, verdicts: Mapping[str, Verdict], labels: StoredLabels) -> Json:
+def _summary(entry: Entry) -> Json:
     score = entry.score
     return {
         "id": entry.id,
@@ -88,17 +99,34 @@ def _summary(entry: Entry, rubric: Rubric, verdicts: Mapping[str, Verdict], labe
         "passed": score.passed if score else None,
         "metrics": score.metrics if score else {},
         "cost_usd": entry.cost.usd if entry.try_id else None,
+    }
+
+
+def _assessment(
+    entry: Entry,
+    explainer: Explainer,
+    verdicts: Mapping[str, Verdict],
+    labels: StoredLabels,
+    tracing: TracingSummary | None,
+) -> Json:
+    if not entry.score:
+        return Explanation().model_dump() | {"verdicts": []}
+    rubric = explainer.rubric
+    credits = with_labels(rubric, {name: each.credit for name, each in verdicts.items()}, labels)
+    explanation, cascade = explainer.explain(credits, {name: each.figure for name, each in verdicts.items()}, tracing)
+    return explanation.model_dump() | {
         "verdicts": [
-            _verdict(criterion, verdicts.get(criterion.id, NOT_YET_GRADED), labels_on(criterion, rubric, labels))
-            for criterion in (rubric.criteria if score else ())
-        ],
+            _verdict(each, verdicts.get(each.id, NOT_YET_GRADED), labels_on(each, rubric, labels))
+            | {"roots": cascade.roots.get(each.id, []), "follows_own_figures": cascade.follows_own_figures.get(each.id)}
+            for each in rubric.criteria
+        ]
     }
 
 
 def _verdict(criterion: Criterion, verdict: Verdict, labels: Sequence[Label]) -> Json:
     """Where a person has labelled it, theirs stands, and the grader's is under `overridden`."""
     graders = {"status": verdict.status} | verdict.model_dump(mode="json")
-    shown = {"criterion": criterion.id, "dimension": criterion.dimension, "weight": criterion.weight} | graders
+    shown = {"criterion": criterion.id} | criterion.model_dump(include={"text", "dimension", "weight"}) | graders
     if labels:
         newest = labels[-1]
         shown |= {"status": status_of(newest.credit), "credit": newest.credit, "reason": newest.reason}

@@ -5,10 +5,13 @@ import textwrap
 from collections.abc import Sequence
 
 from domain.records import Json
+from graders.documents.document import some
+from orchestrator.reports.explanations_text import place_of, tracing_line
 from orchestrator.reports.terminal import UNKNOWN, dollars, print_table, score_or_bounds
 from orchestrator.text import inert
 
 MAX_SHOWN_CHARACTERS = 2000
+MAX_SHOWN_ROWS = 25
 
 
 def print_attempts(attempts: Sequence[Json]) -> None:
@@ -39,6 +42,9 @@ def print_attempt(attempt: Json, whole: bool) -> None:
     for each in attempt["tries"]:
         reason = f" ({each['reason']})" if each["reason"] else ""
         print(inert(f"Try {each['number']}: {each['outcome']}{reason}, {len(each['calls'])} calls"))
+    for each in attempt["connections"]:
+        verb = "Reached" if each["allowed"] else "Was refused"
+        print(inert(f"{verb} {each['host']}:{each['port']}, {each['count']} times ({each['phase']})"))
     for step in attempt["steps"]:
         # A harness's own prompts are long, and the same in every attempt.
         if whole or not (step["source"] == "system" or step["message"].startswith("<system-reminder>")):
@@ -56,6 +62,7 @@ def print_attempt(attempt: Json, whole: bool) -> None:
         print(f"  {inert(path)}")
     for path, why in attempt["skipped"].items():
         print(inert(f"  {path} (not collected: {why})"))
+    _print_tracing(attempt, None if whole else MAX_SHOWN_ROWS)
     print()
     print_table(
         ["Criterion", "Dimension", "Weight", "Status", "Reason"],
@@ -68,6 +75,36 @@ def print_attempt(attempt: Json, whole: bool) -> None:
     print(f"\nScore {score_or_bounds(attempt['score'], attempt['score_bounds'])}%, cost {dollars(attempt['cost_usd'])}")
 
 
+def _print_tracing(attempt: Json, most: int | None) -> None:
+    def listing(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            print()
+            print_table(headings, rows[:most], text_columns=range(len(headings)))
+        if most and len(rows) > most:
+            print(f"[{len(rows) - most} more: use --whole]")
+
+    def short(items: Sequence[str]) -> str:
+        return some(items, 6 if most else len(items))
+
+    listing(
+        ["Calculation", "Code or formula", "In", "Out"],
+        [
+            [place_of(each), textwrap.shorten(each["code"], 70), short(each["inputs"]), short(each["outputs"])]
+            for each in attempt["calculations"]
+        ],
+    )
+    listing(
+        ["Written", "Step", "Figures added", "Removed"],
+        [[each["path"], each["step"], short(each["added"]), short(each["removed"])] for each in attempt["revisions"]],
+    )
+    untraced_first = sorted(attempt["figures"], key=lambda each: each["status"] != "untraced")
+    listing(
+        ["Figure", "In", "Status", "Origin"],
+        [[each["text"], place_of(each), each["status"], each["origin"] or UNKNOWN] for each in untraced_first],
+    )
+    print(tracing_line(attempt))
+
+
 def _grounds(verdict: Json) -> str:
     lines = [verdict["reason"]]
     lines += [
@@ -77,6 +114,9 @@ def _grounds(verdict: Json) -> str:
     ]
     if len({vote["credit"] for vote in verdict["votes"]}) > 1:
         lines.append("Votes differ: " + ", ".join(f"{vote['judge']} {vote['credit']:g}" for vote in verdict["votes"]))
+    if above := [root for root in verdict["roots"] if root != verdict["criterion"]]:
+        follows = ", and follows its own figures" if verdict["follows_own_figures"] else ""
+        lines.append(f"Rests on {', '.join(above)}{follows}.")
     if verdict["labels"]:
         lines.append(
             f"Labelled by {verdict['labels'][-1]['person']}; the grader had {verdict['overridden']['status']}."

@@ -5,22 +5,29 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import NamedTuple
 
+import structlog
+
 from adapters.benchmarks.atif import to_atif
 from adapters.gateway import catalog
 from domain.agent import Limits
 from domain.grading import Judge, Verdict
 from domain.records import Json
 from domain.task import Task
+from graders import tracing
 from graders.grade import grade, grading_version, verdict_key
 from graders.judge.judge import Seat
 from graders.judge.panel import Panel
 from graders.record import AttemptRecord
 from graders.scoring import metrics_of, score
+from graders.submission import unsubmitted
 from orchestrator.store.writer import Owner, Writer
 from orchestrator.sweep.link import StoredCalls, get_blob
 from orchestrator.sweep.site import Site
+from orchestrator.sweep.verifiers import verifier_run
 
 USUAL_WINDOW = 128_000
+
+log = structlog.get_logger()
 
 
 class GradingJob(NamedTuple):
@@ -47,7 +54,11 @@ async def run_grading(site: Site, job: GradingJob) -> list[str]:
             scored = score(task.rubric, credits, metrics_of(verdicts.values()))
             await site.link(Writer.put_verdicts, grading_id, keyed, scored, len(credits) == len(keys))
 
+    record = await _record(site, job, grading_id)
+    await _trace(site, job, record)
     await keep({name: verdict for name, verdict in earlier.items() if verdict.credit is not None})
+    if len(verdicts) < len(keys):
+        await keep(await unsubmitted(task.room, task.rubric.criteria, record))
     if open_criteria := [criterion for criterion in task.rubric.criteria if criterion.id not in verdicts]:
         async with AsyncExitStack() as stack:
             panel = None
@@ -56,11 +67,24 @@ async def run_grading(site: Site, job: GradingJob) -> list[str]:
                 panel = Panel(
                     judge, [await _seat(site, judge, name, grading_id, stack) for name in judge.models], votes
                 )
-            await grade(open_criteria, await _record(site, job), panel, keep)
+            await grade(open_criteria, record, panel, keep)
     return [verdict.reason for verdict in verdicts.values() if verdict.credit is None]
 
 
-async def _record(site: Site, job: GradingJob) -> AttemptRecord:
+async def _trace(site: Site, job: GradingJob, record: AttemptRecord) -> None:
+    """Before any verdict, so that a finished grading has its tracing. With no trajectory, nothing can be traced."""
+    has_trajectory = any(step.source == "agent" for step in record.result.steps)
+    if has_trajectory and await site.link(Writer.tracing_version, job.try_id) != tracing.VERSION:
+        try:
+            traced = await record.inquiry.traced()
+        except Exception:
+            # Criteria that need it fail in turn, and say why. The others can still be graded.
+            log.exception("tracing failed")
+        else:
+            await site.link(Writer.put_tracing, job.try_id, tracing.VERSION, traced.tracing)
+
+
+async def _record(site: Site, job: GradingJob, grading_id: str) -> AttemptRecord:
     result = await site.link(Writer.result, job.try_id)
 
     def atif() -> Json:
@@ -70,9 +94,8 @@ async def _record(site: Site, job: GradingJob) -> AttemptRecord:
         )
 
     task = job.task
-    return AttemptRecord(
-        task.instruction, task.dataroom, result, partial(get_blob, site.link), site.library, task.tests, atif
-    )
+    load, verifier = partial(get_blob, site.link), verifier_run(site, task, result, grading_id)
+    return AttemptRecord(task.instruction, task.dataroom, result, load, site.library, task.tests, atif, verifier)
 
 
 async def _seat(site: Site, judge: Judge, name: str, grading_id: str, stack: AsyncExitStack) -> Seat:

@@ -1,0 +1,90 @@
+"""The checks on an attempt's evidence: `read`, `used` and `traced`."""
+
+from posixpath import basename
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from domain.grading import Evidence, Verdict
+from domain.rubric import Criterion
+from domain.task import Task
+from graders.checks.base import Check, SourcePath, Ungradable, Unmet, met, validate_source
+from graders.documents.document import Part, some
+from graders.record import AttemptRecord
+from graders.submission import room_log
+from graders.tracing.index import rounds_to
+from graders.tracing.mentions import in_parts
+
+
+class Read(Check):
+    source: SourcePath
+
+    def validate_for(self, task: Task) -> None:
+        validate_source(self.source, task)
+
+    async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
+        if log := await room_log(record):
+            if self.source not in log.read:
+                raise Unmet(f"the data room's log shows that {self.source} was never opened")
+            return Verdict(credit=1, reason=f"the data room's log shows that {self.source} was opened")
+        actions = await record.inquiry.actions()
+        for opening in (await record.inquiry.openings()).of(self.source):
+            step, verb = actions[opening.moment].name, "shows the content of" if opening.is_shown else "opens"
+            return met(f"{step} {verb} {self.source}", step, opening.quote)
+        _, raw, refusal = (await record.inquiry.room()).sources[self.source]
+        # The result of a call that named it may have been its content.
+        if (
+            refusal
+            and raw is None
+            and any(each.call.result and basename(self.source) in each.typed for each in actions)
+        ):
+            raise Ungradable(refusal)
+        raise Unmet(f"nothing shows that {self.source} was read")
+
+
+def _one_figure(written: str) -> str:
+    if len(in_parts([Part("", written)])) != 1:
+        raise ValueError(f'\'{written}\' is not one figure. Write it as the source does, such as "$1.25m" or "4.5x".')
+    return written
+
+
+class Used(Read):
+    figure: Annotated[str, AfterValidator(_one_figure)] | None = None
+    """With none, any figure of the source will do."""
+
+    async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
+        await super().assess(criterion, record)
+        room, traced = await record.inquiry.room(), await record.inquiry.traced()
+        if refusal := room.sources[self.source].refusal:
+            raise Ungradable(refusal)
+        wanted = in_parts([Part("", self.figure)])[0] if self.figure else None
+        if wanted and not any(path == self.source and rounds_to(each, wanted) for each, path in room.index.entries):
+            raise Ungradable(f"{self.source} does not hold {self.figure}. Mend this check's `figure`.")
+        for (source, figure), (place, text) in traced.uses.items():
+            if source == self.source and (not wanted or (figure and rounds_to(figure, wanted))):
+                origin = f"{figure.text} in {source} {figure.locator}".strip() if figure else source
+                return met(f"{text} in {place} rests on {origin}", place.source, text, place.locator)
+        reason = f"{self.source} was opened, but nothing delivered rests on {f'its {self.figure}' if wanted else 'it'}"
+        raise _unless_unread(reason, traced.unread_deliverables)
+
+
+class Traced(Check):
+    at_least: float = Field(gt=0, le=1)
+
+    async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
+        tracing = (await record.inquiry.traced()).tracing
+        share, untraced = tracing.summary.traced_share, [each for each in tracing.figures if each.status == "untraced"]
+        if share is None:
+            raise _unless_unread("the deliverables hold no figure", tracing.summary.unread)
+        reason = f"{len(tracing.figures) - len(untraced)} of {len(tracing.figures)} figures are traced"
+        if share < self.at_least and tracing.summary.unread:
+            raise _unless_unread(reason, tracing.summary.unread)
+        return Verdict(
+            credit=share >= self.at_least,
+            reason=reason + (f". Untraced: {some([each.text for each in untraced])}" if untraced else ""),
+            evidence=tuple(Evidence(quote=each.text, **dict(each.place)) for each in untraced[:10]),
+        )
+
+
+def _unless_unread(reason: str, unread: tuple[str, ...]) -> Exception:
+    return Ungradable(f"{reason}, but {some(unread, 3)}") if unread else Unmet(reason)

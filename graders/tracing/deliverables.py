@@ -1,0 +1,49 @@
+"""The deliverables as tracing sees them: the figures that each states, and the cells that each calculates."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from graders.documents.cells import Cell
+from graders.documents.changes import changed_cells
+from graders.documents.document import Document
+from graders.tracing.formulas import Precedents, is_worked_out
+from graders.tracing.mentions import Mention, mentions_in
+
+FOR_A_READER = re.compile(r"\.(docx|xls[xm]|pptx|pdf|eml|html?|md|markdown|txt|[ct]sv|json)$", re.IGNORECASE)
+"""Scripts and the like are a way to the figures, and state none."""
+
+
+@dataclass(eq=False)
+class Deliverable:
+    path: str
+    document: Document
+    original: tuple[str, Document] | None = None
+    """For a workbook that came from the data room, that source. What is unchanged from it is not the agent's."""
+    mentions: list[Mention] = field(init=False)
+    cells: dict[str, Cell] = field(init=False)
+    """By locator."""
+    unchanged: set[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.mentions = [each for each in mentions_in(self.path, self.document) if each.value]
+        self.cells = {cell.locator: cell for cell in self.document.cells}
+        self._by_locator = {each.locator: each for each in self.mentions}
+        self.precedents = Precedents(self.document)
+        self.unchanged = set()
+        if self.original:
+            self.unchanged = self.cells.keys() - {
+                each.part.locator for each in changed_cells(self.original[1], self.document)
+            }
+
+    def figure_at(self, locator: str) -> Mention | None:
+        return self._by_locator.get(locator)
+
+    def is_formula(self, locator: str) -> bool:
+        return locator in self.cells and is_worked_out(self.cells[locator])
+
+    def stated(self) -> Iterator[Mention]:
+        """The figures that are to be traced."""
+        for each in self.mentions:
+            if not (each.is_count or self.is_formula(each.locator) or each.locator in self.unchanged):
+                yield each

@@ -1,0 +1,237 @@
+"""The figures in a text, a table or a workbook, each with its precision and the words that label it."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntFlag
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from graders.checks.candidates import is_a_time, offered, without_emphasis
+from graders.documents.cells import Cell
+from graders.documents.document import Document, Part
+from graders.documents.kinds import kind_of, suffix_of
+from graders.figures import CURRENCY, MINUS, Figure, find_figures
+
+MAX_COUNT = 10
+"""A bare whole number up to this is a count, a flag or an index, and equals something in any data room."""
+MIN_DIGITS = 3
+"""Zeros at the end may be rounding, down to this many significant digits."""
+WORDS_BEFORE, WORDS_AFTER, LOOK_AROUND = 6, 3, 120
+STEM = 5
+FILLER = frozenset(
+    re.findall(
+        r"\w+",
+        "a about an and approx approximately are around as at be been billion bn bps but by for from had has have "
+        "in is it its k m million mm of on or our per than that the their this thousand to usd was we were which "
+        "will with would x",
+    )
+)
+REFERENCE = re.compile(
+    r"(?:\b(?:page|pp?|section|clause|article|item|exhibit|schedule|annex|appendix|note|table|figure|slide|step|row"
+    r"|line|paragraph|rule|form|no|version|asc|ifrs|ias)s?\.? ?|[\u00a7#] ?|[^\W\d]-)$",
+    re.IGNORECASE,
+)
+HEDGE = re.compile(r"(?:[~\u2248]|\b(?:about|around|approx(?:\.|imately)?|roughly|nearly|some|circa|c\.)) ?$", re.I)
+SENTENCE_BEFORE = re.compile(r""".*(?:[.;!?]\s|, *"|\n(?=[^a-z]))""", re.DOTALL)
+CLAUSE_AFTER = re.compile(r"""[^,;.:"\n\d]*""")
+WORD = re.compile(r"FY ?'?(\d\d)[A-Z]?\b|(?<![\d.,])(20\d\d|19\d\d)(?![\d.,]\d)|([A-Z]{2,}|[^\W\d_][a-z]*)")
+ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[nt])")
+NUMBER = re.compile(r"\d{1,3}(?:[,_]\d{3})+(?!\d)(?:\.\d+)?|\d*\.?\d+(?:[eE][-+]?\d\d?)?")
+WEB_ADDRESS = re.compile(r"\bhttps?://\S+")
+
+
+class Kind(IntFlag):
+    BARE = 1
+    MONEY = 2
+    """It has a currency and no scale, which a table's heading may give."""
+    SCALED = 4
+    PERCENT = 8
+    MULTIPLE = 16
+
+
+KINDS = {"amount": Kind.SCALED, "percent": Kind.PERCENT, "multiple": Kind.MULTIPLE}
+Label = frozenset[str]
+
+
+class Mention(NamedTuple):
+    text: str
+    value: float
+    """With its unit applied and without its sign, since costs and outflows are written either way."""
+    margin: float
+    """How far the number that was rounded to it may be."""
+    kind: Kind
+    label: Label
+    locator: str = ""
+    start: int = 0
+    line: int = 0
+    """Counted through the whole document. In a table, the row."""
+    column: int | None = None
+
+    @property
+    def written(self) -> float:
+        """Before any unit."""
+        return next(numbers_in(self.text))
+
+    @property
+    def is_negative(self) -> bool:
+        return bool(re.match(rf"[^\d]*(\(|{MINUS})", self.text))
+
+    @property
+    def is_count(self) -> bool:
+        return not self.value or (
+            self.kind is Kind.BARE and self.text.strip("(-)").isdigit() and self.value <= MAX_COUNT
+        )
+
+
+def mentions_in(path: str, document: Document) -> list[Mention]:
+    if document.sheets:
+        return list(in_cells(document.cells))
+    if kind_of(path) == "table":
+        return list(_in_rows(_fields(document.parts, "\t" if suffix_of(path) == ".tsv" else None)))
+    return in_parts(document.parts)
+
+
+def in_parts(parts: Iterable[Part]) -> list[Mention]:
+    """Prose, JSON, and tables whose cells are parted by bars."""
+    found, line, headings = [], 0, ""
+    for part in parts:
+        text = without_emphasis(_plain(part.text))
+        if "|" not in text:
+            headings = ""
+        at = 0
+        for figure in _stated(text):
+            for row in text[at : figure.start].split("\n")[:-1] if "|" in text else ():
+                headings = _headings_after(row, headings)
+            line += text.count("\n", at, figure.start)
+            at = text.rfind("\n", 0, figure.start) + 1
+            label, column = _label_in_text(figure, text), None
+            if "|" in (before := text[at : figure.start][-2000:]):
+                column = before.count("|")
+                label = _label_in_row(before.split("|")[:-1], "".join(headings.split("|")[column : column + 1]))
+            found.append(_mention(figure, text, label, part.locator, line, column))
+        for row in text[at:].split("\n") if "|" in text else ():
+            headings = _headings_after(row, headings)
+        line += text.count("\n", at) + 1
+    return found
+
+
+def in_cells(cells: Iterable[Cell]) -> Iterator[Mention]:
+    """Each under its cell's locator. A cell's label is its row's text, and the nearest text or year above it."""
+    line = 0
+    for _, in_sheet in groupby(cells, key=lambda cell: cell.sheet):
+        above: dict[int, Label] = {}
+        for _, in_row in groupby(in_sheet, key=lambda cell: cell.row):
+            line += 1
+            beside: Label = frozenset()
+            for cell in in_row:
+                if not _is_heading(cell.shown):
+                    label = beside | above.get(cell.column, frozenset())
+                    for figure in find_figures(cell.shown):
+                        yield _mention(figure, cell.shown, label, cell.locator, line, cell.column)
+                    continue
+                for each in in_parts([Part(cell.locator, cell.shown)]) if _has_digit(cell.shown) else ():
+                    yield each._replace(label=each.label | beside, line=line)
+                above[cell.column] = words(cell.shown)
+                beside |= words(cell.shown)
+        # So that the last row of one sheet is not beside the first of the next.
+        line += 100
+
+
+def numbers_in(text: str) -> Iterator[float]:
+    """Every run of digits, whatever stands around it."""
+    return (float(each.replace(",", "").replace("_", "")) for each in NUMBER.findall(text))
+
+
+def words(text: str) -> Label:
+    return frozenset(_words(text[:LOOK_AROUND]))
+
+
+@lru_cache(maxsize=20_000)
+def _words(text: str) -> tuple[str, ...]:
+    """Stems, so that `revenues` is `revenue`; and years, however they are written."""
+    found = (f"20{short}" if short else year or word.lower() for short, year, word in WORD.findall(text))
+    return tuple(each.removesuffix("s")[:STEM] for each in found if len(each) > 1 and each not in FILLER)
+
+
+def _plain(text: str) -> str:
+    """JSON's escapes become what they stand for, and web addresses blanks, with every offset kept."""
+
+    def unescaped(found: re.Match[str]) -> str:
+        return ({"n": "\n", "t": " "}.get(found[1]) or chr(int(found[1][1:], 16))).rjust(len(found[0]))
+
+    return WEB_ADDRESS.sub(lambda found: " " * len(found[0]), ESCAPE.sub(unescaped, text))
+
+
+def _stated(text: str) -> Iterator[Figure]:
+    """All but dates, years, lengths of time, and the numbers of pages, lists and clauses."""
+    for figure in offered(text):
+        is_plain = not figure.unit and not re.search(CURRENCY, figure.text)
+        before, after = text[max(figure.start - 15, 0) : figure.start], text[figure.end : figure.end + 4]
+        is_a_name = is_plain and (REFERENCE.search(before) or re.match(r"-[A-Z]\b|\([a-z]\)|/\d", after))
+        if not is_a_name and not is_a_time(figure, text) and 0 <= abs(figure.value) < 1e18:
+            yield figure
+
+
+def _mention(figure: Figure, text: str, label: Label, locator: str, line: int, column: int | None) -> Mention:
+    whole, decimals, exponent = re.findall(r"(\d*)(?:\.(\d+))?(?:e([-+]?\d+))?(?<=\d)", _digits(figure.text))[0]
+    places = -len(decimals)
+    if not decimals:
+        is_hedged = HEDGE.search(text, max(figure.start - 15, 0), figure.start)
+        places = max(len(whole) - max(len(whole.rstrip("0")), 1 if is_hedged else MIN_DIGITS), 0)
+    margin = 0.5 * math.pow(10, min(places + int(exponent or 0), 18)) * (figure.unit.factor if figure.unit else 1)
+    kind = KINDS[figure.unit.kind] if figure.unit else Kind.MONEY if re.search(CURRENCY, figure.text) else Kind.BARE
+    return Mention(figure.text, abs(figure.value), margin, kind, label, locator, figure.start, line, column)
+
+
+def _digits(text: str) -> str:
+    return re.sub(r"(?<=\d)[,'\u00a0\u202f]", "", text).lower()
+
+
+def _label_in_text(figure: Figure, text: str) -> Label:
+    before = text[max(figure.start - LOOK_AROUND, 0) : figure.start]
+    sentence = SENTENCE_BEFORE.match(before)
+    after = CLAUSE_AFTER.match(text, figure.end, figure.end + LOOK_AROUND)
+    own = _words(before[sentence.end() if sentence else 0 :])[-WORDS_BEFORE:]
+    return frozenset(own + _words(after[0] if after else "")[:WORDS_AFTER])
+
+
+def _label_in_row(before: Sequence[str], heading: str) -> Label:
+    return words(heading).union(*(words(field) for field in before[:20] if _is_heading(field)))
+
+
+def _headings_after(row: str, headings: str) -> str:
+    """A table's headings are its first row."""
+    return (headings or row) if "|" in row else ""
+
+
+def _fields(parts: Sequence[Part], delimiter: str | None) -> Iterator[tuple[str, list[str]]]:
+    delimiter = delimiter or (";" if parts and ";" in parts[0].text else ",")
+    return ((part.locator, next(csv.reader([part.text], delimiter=delimiter), [])) for part in parts)
+
+
+def _in_rows(rows: Iterable[tuple[str, list[str]]]) -> Iterator[Mention]:
+    """A CSV file is labelled as a sheet is."""
+    places, cells = {}, []
+    for number, (locator, fields) in enumerate(rows, 1):
+        start = 0
+        for column, field in enumerate(fields, 1):
+            cells.append(cell := Cell("", number, column, field, field.strip()))
+            places[cell.locator] = locator, start
+            start += len(field) + 1
+    for each in in_cells(cell for cell in cells if cell.shown):
+        locator, start = places[each.locator]
+        yield each._replace(locator=locator, start=start + each.start)
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+def _is_heading(text: str) -> bool:
+    """Anything but one figure. A year is a heading."""
+    text = text.strip()
+    figure = next(find_figures(text), None)
+    return not figure or figure.text != text or is_a_time(figure, text) or not abs(figure.value) < 1e18
