@@ -10,9 +10,7 @@ from domain.call import CallStatus
 from domain.records import Record
 from orchestrator.reports.margins import Floats, Ints
 from orchestrator.reports.sample import Sample, known, positions, ratio
-from orchestrator.store import totals
-from orchestrator.store.reader import Reader
-from orchestrator.store.totals import BUCKETS, Prices
+from orchestrator.store.totals import BUCKETS, CallTotals, JudgeTotals
 
 PROMPT = ("input", "cache_read", "cache_write", "cache_write_1h")
 
@@ -67,9 +65,8 @@ class Meter:
     has_dropped: bool
 
 
-def read_meter(reader: Reader, sample: Sample, prices: Prices) -> Meter:
+def read_meter(sample: Sample, calls: CallTotals, judged: JudgeTotals) -> Meter:
     attempts = sample.attempts
-    calls = totals.agents_calls(reader, sample.sweeps, prices)
     # Pooled sweeps can list one attempt under two names, so sums are by attempt and then handed to each listing.
     listing = positions(attempts.id, attempts.id)
     owner = positions(calls.attempt_id, attempts.id)
@@ -90,17 +87,12 @@ def read_meter(reader: Reader, sample: Sample, prices: Prices) -> Meter:
     turns = by_attempt(column(calls.turns) * is_counted * (status == CallStatus.ANSWERED.value))
     # An import may give an attempt's totals and nothing of its turns, or of its time.
     has_turns = sample.counts & ((turns > 0) | (by_attempt(number * (status == CallStatus.ANSWERED.value)) == 0))
-    spans = zip(attempts.started, attempts.ended, strict=True)
-    seconds = np.array([(ended - started).total_seconds() if started and ended else 0 for started, ended in spans])
+    started, ended = (np.array(each, "datetime64[us]") for each in (attempts.started, attempts.ended))
+    seconds = (ended - started) / np.timedelta64(1, "s")
 
-    current = set(attempts.grading_id)
-    judged = [
-        row
-        for row in totals.judges_calls(reader, sample.sweeps, prices)
-        if row[0] in current or row[2] in sample.sweeps
-    ]
-    judges = column([[row[3] for row in judged], [row[4] for row in judged]])
-    judged_for = positions([row[1] for row in judged], attempts.try_id)
+    is_theirs = (positions(judged.grading_id, attempts.grading_id) >= 0) | (positions(judged.sweep, sample.sweeps) >= 0)
+    judges = column([judged.known_usd, judged.unknown_calls]) * is_theirs
+    judged_for = positions(judged.try_id, attempts.try_id)
     return Meter(
         agent=np.array([by_attempt(each * is_counted) for each in money]),
         judge=np.array([by_attempt(each, judged_for) for each in judges]),

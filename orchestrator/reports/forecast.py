@@ -15,7 +15,7 @@ from orchestrator.reports.statistics import Flags
 from orchestrator.reports.terminal import dollars
 from orchestrator.store import totals
 from orchestrator.store.reader import Reader
-from orchestrator.store.totals import Attempts, StoredAttempt, TaskVersions
+from orchestrator.store.totals import Attempts, JudgeTotals, StoredAttempt, TaskVersions
 from orchestrator.sweep.plan import Plan
 
 NOT_GRADED = {"bounds": (0.0, 1.0)}
@@ -60,9 +60,10 @@ def forecast(plan: Plan, reader: Reader | None, width: float | None = None) -> F
     to_run = ~sample.counts
     usd = seconds = judged = np.full(len(to_run), np.nan)
     if reader:
-        meter = read_meter(reader, sample, {})
+        judges = totals.judges_calls(reader, sample.sweeps, {})
+        meter = read_meter(sample, totals.agents_calls(reader, sample.sweeps, {}), judges)
         usd = np.where(sample.counts & (meter.agent[1] == 0), meter.agent[0], np.nan)
-        seconds, judged = meter.seconds, np.where(is_graded, _judge_costs(reader, sample), np.nan)
+        seconds, judged = meter.seconds, np.where(is_graded, _judge_costs(judges, sample), np.nan)
     is_judged = {task.name: sweep.judge and any(not each.check for each in task.rubric.criteria) for task in plan.tasks}
     needs_judge = np.array([is_judged[task] for task in sample.attempts.task], bool)
     agent_usd = np.where([bool(each.model) for each in sweep.agents], _projected(sample, usd, to_run), 0)
@@ -118,10 +119,10 @@ def _pilot(plan: Plan, reader: Reader | None) -> Sample:
     )
 
 
-def _judge_costs(reader: Reader, sample: Sample) -> Floats:
+def _judge_costs(judges: JudgeTotals, sample: Sample) -> Floats:
     """Each attempt's dearest grading: the others reused verdicts, which a new attempt cannot."""
     by_try: dict[str | None, list[float]] = defaultdict(lambda: [0.0])
-    for _, try_id, _, usd, unknown_calls in totals.judges_calls(reader, sample.sweeps, {}):
+    for try_id, usd, unknown_calls in zip(judges.try_id, judges.known_usd, judges.unknown_calls, strict=True):
         by_try[try_id].append(np.nan if unknown_calls else usd)
     return np.array([np.max(by_try[each]) if each in by_try else 0.0 for each in sample.attempts.try_id])
 

@@ -2,17 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from domain.errors import BadInput
+from domain.governance import CHECK as GOVERNANCE_CHECK
 from domain.grading import Bounds, exact
 from domain.outcome import Outcome
 from domain.records import Json, Record
 from domain.rubric import DIMENSIONS, Dimension
 from orchestrator.reports.costs import Costs, Meter, Spending, costs, frontier, read_meter
-from orchestrator.reports.governance import safety_notes
 from orchestrator.reports.margins import Floats
 from orchestrator.reports.passes import Passes, passes
 from orchestrator.reports.ranking import Over, Place, Ranking, bounds_of, rank, score_table
@@ -20,7 +21,7 @@ from orchestrator.reports.sample import Sample, known, load_sample, mean
 from orchestrator.reports.statistics import MIN_COVERAGE
 from orchestrator.reports.views import View, view, view_keys
 from orchestrator.store.reader import Reader
-from orchestrator.store.totals import Prices, models_called
+from orchestrator.store.totals import Prices, agents_calls, judges_calls, models_called
 
 
 class Counts(Record):
@@ -88,13 +89,20 @@ def leaderboard(
     """`pass_at` is a score that makes a pass, in place of the rubric's rule. `prices` is a price table."""
     if pass_at is not None and not 0 <= pass_at <= 1:
         raise BadInput(f"--pass-at is {pass_at:g}, but scores run from 0 to 1. For 80%, write 0.8.")
-    sample = load_sample(reader, [sweeps] if isinstance(sweeps, str) else sweeps)
-    new_prices, price_notes = _prices(reader, sample, prices)
-    meter = read_meter(reader, sample, new_prices)
-    names = list(sample.agents)
-    table = score_table(sample, sample.bounds(), over)
+    sweeps = [reader.sweep(name).name for name in dict.fromkeys([sweeps] if isinstance(sweeps, str) else sweeps)]
+    new_prices, price_notes = _prices(reader, sweeps, prices)
+    # The database sums the calls, which takes half of the time, while this thread ranks.
+    with ThreadPoolExecutor(1) as pool:
+        calls, judged = (
+            pool.submit(agents_calls, reader, sweeps, new_prices),
+            pool.submit(judges_calls, reader, sweeps, new_prices),
+        )
+        sample = load_sample(reader, sweeps)
+        names = list(sample.agents)
+        table = score_table(sample, sample.bounds(), over)
+        ranking = rank(names, table, sample.groups, over)
+    meter = read_meter(sample, calls.result(), judged.result())
     by_task = mean(table)
-    ranking = rank(names, table, sample.groups, over)
     passed, pass_notes = passes(sample, pass_at)
     spent = costs(sample, meter, [each.pass_rate for each in passed])
     rest = {
@@ -108,7 +116,7 @@ def leaderboard(
         for row in rows
         if row.cost_per_task is not None and row.score is not None and row.tasks >= enough
     }
-    notes = [note for sweep in sample.sweeps for note in safety_notes(reader, sweep, reader.tasks(sweep))]
+    notes = [note for sweep in sample.sweeps for note in _safety_notes(reader, sweep)]
     notes += [*ranking.notes, *pass_notes, *price_notes, *_meter_notes(reader, sample, meter), *sample.notes]
     voided = _voided(reader, sample.sweeps)
     for each in voided:
@@ -128,6 +136,17 @@ def leaderboard(
     )
 
 
+def _safety_notes(reader: Reader, sweep: str) -> Iterator[str]:
+    tasks = reader.tasks(sweep)
+    if any(
+        each.check and each.check.get("type") == GOVERNANCE_CHECK for task in tasks for each in task.rubric.criteria
+    ):
+        # Only now, since it loads the graders.
+        from orchestrator.reports.governance import safety_notes
+
+        yield from safety_notes(reader, sweep, tasks)
+
+
 def _voided(reader: Reader, sweeps: Sequence[str]) -> list[Voids]:
     by_reason: dict[str, Counter[str]] = defaultdict(Counter)
     for void in {each.try_id: each for sweep in sweeps for each in reader.voided(sweep)}.values():
@@ -135,12 +154,12 @@ def _voided(reader: Reader, sweeps: Sequence[str]) -> list[Voids]:
     return [Voids(reason=reason, agents=agents) for reason, agents in by_reason.items()]
 
 
-def _prices(reader: Reader, sample: Sample, path: Path | None) -> tuple[Prices, list[str]]:
+def _prices(reader: Reader, sweeps: Sequence[str], path: Path | None) -> tuple[Prices, list[str]]:
     if not path:
         return {}, []
     from orchestrator.reports.prices import read_prices
 
-    return read_prices(path, models_called(reader, sample.sweeps))
+    return read_prices(path, models_called(reader, sweeps))
 
 
 def _details(sample: Sample) -> Iterator[Json]:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, count, repeat
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ class Sample:
             else UNKNOWN_BOUNDS
             for score in self.attempts.score
         ]
-        return np.array(list(zip(*found, strict=True)), float)
+        return np.fromiter(chain.from_iterable(found), float).reshape(-1, 2).T
 
     def task_sums(self, values: Floats | Flags) -> Floats:
         """[agents, tasks]"""
@@ -88,8 +89,8 @@ class Sample:
 
 def positions(values: Sequence[Any], among: Sequence[Any]) -> Ints:
     """Where each value is, or -1."""
-    index = {value: position for position, value in enumerate(among)}
-    return np.array([index.get(value, -1) for value in values], np.intp)
+    index = dict(zip(among, count(), strict=False))
+    return np.fromiter(map(index.get, values, repeat(-1)), np.intp, len(values))
 
 
 def ratio(part: Floats, whole: Floats) -> Floats:
@@ -107,7 +108,7 @@ def known(value: float) -> float | None:
 
 def load_sample(reader: Reader, sweeps: Sequence[str]) -> Sample:
     """Several sweeps are pooled. An attempt that they share counts once."""
-    samples = [_load(reader, sweep) for sweep in dict.fromkeys(sweeps)]
+    samples = [_load(reader, sweep) for sweep in sweeps]
     return samples[0] if len(samples) == 1 else _pool(samples)
 
 
@@ -173,7 +174,7 @@ def _pool(samples: Sequence[Sample]) -> Sample:
         notes.append(f"Pooled, having the same name and settings in several sweeps: {', '.join(pooled)}.")
     if apart:
         notes.append(f"Kept apart, since their settings differ between sweeps: {', '.join(sorted(apart))}.")
-    if shared := sum(count > 1 for count in Counter(attempt for _, attempt in rows).values()):
+    if shared := sum(names > 1 for names in Counter(attempt for _, attempt in rows).values()):
         notes.append(f"{shared} attempts stand under more than one agent's name, so those rows are not independent.")
     sweeps = [sample.sweeps[0] for sample in samples]
     return Sample(sweeps, agents, _common_tasks(samples), Attempts._make(zip(*rows.values(), strict=True)), notes)

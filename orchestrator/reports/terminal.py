@@ -4,24 +4,47 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.cells import cell_len
 
 from orchestrator.text import inert
 
 UNKNOWN = "-"
+GAP = "  "
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: Sequence[int] = (0,)) -> None:
+    lines = [[*map(inert, row), *[""] * (len(headings) - len(row))] for row in (headings, *rows)]
+    widths = [max(1, *map(cell_len, column)) for column in zip(*lines, strict=True)]
+    whole = sum(widths) + len(GAP) * (len(widths) - 1)
+    # In a file or a pipe, nothing is folded.
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else max(whole, 1000)
+    if whole > room or any("\n" in cell or "\t" in cell for line in lines for cell in line):
+        _print_folded(lines, text_columns, room)
+        return
+
+    def padded(index: int, cell: str) -> str:
+        space = " " * (widths[index] - cell_len(cell))
+        return cell + space if index in text_columns else space + cell
+
+    heading, *body = (GAP.join(padded(*each) for each in enumerate(line)).rstrip() for line in lines)
+    rule = "\u2500" if (sys.stdout.encoding or "utf").lower().startswith("utf") else "-"
+    print(heading, rule * whole, *body, sep="\n")
+
+
+def _print_folded(lines: Sequence[Sequence[str]], text_columns: Sequence[int], room: int) -> None:
+    """Only where needed, since rich takes longer over a leaderboard than the statistics do."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    headings, *rows = lines
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
-        table.add_column(Text(inert(heading)), justify="left" if index in text_columns else "right", overflow="fold")
+        table.add_column(Text(heading), justify="left" if index in text_columns else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(inert(cell)) for cell in row))
-    # In a file or a pipe, nothing is folded.
-    Console(width=shutil.get_terminal_size().columns if sys.stdout.isatty() else 1000).print(table)
+        table.add_row(*map(Text, row))
+    Console(width=room).print(table)
 
 
 def percent(value: float | None, sign: str = "") -> str:

@@ -1,11 +1,10 @@
-"""What reports ask of a whole sweep, as plain rows: a record for each of 200,000 attempts would take too long."""
+"""What reports ask of a whole sweep, as plain columns: a record for each of 200,000 attempts would take too long."""
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
-from sqlalchemy import DateTime, Text, case, cast, func, null, select, type_coerce, union
+from sqlalchemy import Text, case, cast, func, null, select, union
 from sqlmodel import col
 
 from domain.records import Json
@@ -46,8 +45,9 @@ class Attempts(NamedTuple):
     agent: Sequence[str]
     try_id: Sequence[str | None]
     outcome: Sequence[str | None]
-    started: Sequence[datetime | None]
-    ended: Sequence[datetime | None]
+    started: Sequence[str | None]
+    """In ISO format, as is `ended`."""
+    ended: Sequence[str | None]
     grading_id: Sequence[str | None]
     is_graded: Sequence[bool | None]
     score: Sequence[Json | None]
@@ -58,8 +58,8 @@ class StoredAttempt(NamedTuple):
     """The one that paid for it."""
     try_id: str | None = None
     outcome: str | None = None
-    started: datetime | None = None
-    ended: datetime | None = None
+    started: str | None = None
+    ended: str | None = None
     grading_id: str | None = None
     is_graded: bool | None = None
     score: Json | None = None
@@ -82,8 +82,15 @@ class CallTotals(NamedTuple):
     """A column for each of BUCKETS."""
 
 
-JudgeTotal = tuple[str, str, str, float, int]
-"""A grading's id, its try, the sweep that paid, the known USD, and how many calls have no known cost."""
+class JudgeTotals(NamedTuple):
+    """A column each, with a row for each grading that called a judge."""
+
+    grading_id: Sequence[str]
+    try_id: Sequence[str]
+    sweep: Sequence[str]
+    """The one that paid."""
+    known_usd: Sequence[float]
+    unknown_calls: Sequence[int]
 
 
 def task_versions(reader: Reader, sweep: str) -> list[TaskVersions]:
@@ -97,9 +104,7 @@ def task_versions(reader: Reader, sweep: str) -> list[TaskVersions]:
 def attempts(reader: Reader, sweep: str) -> Attempts:
     columns: list[Any] = [
         *(AttemptRow.id, SweepAttemptRow.task, SweepAttemptRow.agent, AttemptRow.last_try, TryRow.outcome),
-        # Only their difference is used, so they need no time zone.
-        *(type_coerce(TryRow.started, DateTime), type_coerce(TryRow.ended, DateTime)),
-        *(GradingRow.id, GradingRow.complete),
+        *(TryRow.started, TryRow.ended, GradingRow.id, GradingRow.complete),
         func.coalesce(cast(GradingRow.score, Text), "null"),
     ]
     *plain, scores = _columns(reader, reader._in_sweep(select(*columns), sweep))
@@ -109,8 +114,8 @@ def attempts(reader: Reader, sweep: str) -> Attempts:
 def stored_attempts(reader: Reader, versions: Mapping[str, str]) -> dict[str, StoredAttempt]:
     """Those of the attempts that have been tried, in whatever sweep. Each is given with its grading version."""
     columns: list[Any] = [
-        *(AttemptRow.id, GradingRow.version, TryRow.sweep, TryRow.id, TryRow.outcome, TryRow.started, TryRow.ended),
-        *(GradingRow.id, GradingRow.complete, GradingRow.score),
+        *(AttemptRow.id, GradingRow.version, TryRow.sweep, TryRow.id, TryRow.outcome),
+        *(cast(TryRow.started, Text), cast(TryRow.ended, Text), GradingRow.id, GradingRow.complete, GradingRow.score),
     ]
     query = select(*columns).select_from(AttemptRow).join(TryRow, col(TryRow.id) == AttemptRow.last_try)
     query = query.outerjoin(GradingRow, col(GradingRow.try_id) == TryRow.id)
@@ -149,13 +154,17 @@ def agents_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> Cal
     return CallTotals._make([*columns[: -len(BUCKETS)], columns[-len(BUCKETS) :]])
 
 
-def judges_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> list[JudgeTotal]:
-    """For each grading of those tries, or that the sweeps paid for, that called a judge."""
+def judges_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> JudgeTotals:
+    """Of the gradings that the sweeps paid for, or that are of one of their attempts."""
     cost = _cost(prices)
-    keys = col(GradingRow.id), col(GradingRow.try_id), col(GradingRow.sweep)
-    query = select(*keys, func.coalesce(func.sum(cost), 0.0), func.count() - func.count(cost))
-    query = query.join(CallRow, col(CallRow.grading_id) == GradingRow.id).group_by(keys[0])
-    return reader._rows(query.where(keys[2].in_(sweeps) | keys[1].in_(_tries(sweeps))))
+    sums = (func.coalesce(func.sum(cost), 0.0).label("usd"), (func.count() - func.count(cost)).label("unknown"))
+    by_grading = select(col(CallRow.grading_id), *sums).where(col(CallRow.grading_id).is_not(None))
+    summed = by_grading.group_by(col(CallRow.grading_id)).subquery()
+    is_listed = select(col(TryRow.id)).join(SweepAttemptRow, col(SweepAttemptRow.attempt_id) == TryRow.attempt_id)
+    is_listed = is_listed.where(col(TryRow.id) == GradingRow.try_id, col(SweepAttemptRow.sweep).in_(sweeps))
+    query = select(col(GradingRow.id), col(GradingRow.try_id), col(GradingRow.sweep), summed.c.usd, summed.c.unknown)
+    query = query.select_from(summed).join(GradingRow, col(GradingRow.id) == summed.c.grading_id)
+    return JudgeTotals._make(_columns(reader, query.where(col(GradingRow.sweep).in_(sweeps) | is_listed.exists())))
 
 
 def models_called(reader: Reader, sweeps: Collection[str]) -> set[str]:
@@ -177,8 +186,12 @@ def _tries(sweeps: Collection[str]) -> Any:
     return union(tries.where(col(TryRow.sweep).in_(sweeps)), tries.where(col(TryRow.attempt_id).in_(theirs)))
 
 
-def _columns(reader: Reader, query: Query) -> list[Sequence[Any]]:
-    return list(zip(*reader._rows(query), strict=True)) or [()] * len(query.selected_columns)
+def _columns(reader: Reader, query: Query) -> list[list[Any]]:
+    """The database packs each column as JSON. That is quicker than rows, and leaves Python free for other threads."""
+    pack = func.json_group_array if reader._engine.dialect.name == "sqlite" else func.json_agg
+    rows = query.with_only_columns(*(each.label(f"c{i}") for i, each in enumerate(query.selected_columns))).subquery()
+    (packed,) = reader._rows(select(*(cast(pack(column), Text) for column in rows.c)))
+    return [from_json(each or "[]") for each in packed]
 
 
 def _cost(prices: Prices) -> Any:
