@@ -13,10 +13,11 @@ from domain.task import Task
 from orchestrator.logs import configure_logs
 from orchestrator.store.location import Location
 from orchestrator.store.reader import Reader
-from orchestrator.sweep.config import SweepFile, resolve_judge
+from orchestrator.sweep.config import SweepFile, resolve_judge, with_overrides
 from orchestrator.sweep.plan import check_models, check_task, private_paths
 from orchestrator.sweep.run import do_what_is_missing, register, writing_to
 from orchestrator.sweep.site import RunSettings
+from orchestrator.sweep.task_settings import with_settings
 from sandboxes import toolkit
 from sandboxes.cache import default_cache
 from sandboxes.choose import load_backend
@@ -45,12 +46,13 @@ def plan_regrading(reader: Reader, name: str, judges: Sequence[str] | None, loca
     file = Path(stored["file"]) if stored["file"] and Path(stored["file"]).is_file() else None
     given = read_yaml(file) if file else stored["written"]
     with located(file or f"sweep '{name}'"):
-        written = SweepFile.model_validate(given | overrides if isinstance(given, dict) else given)
+        written = SweepFile.model_validate(with_overrides(given, overrides) if isinstance(given, dict) else given)
         judge = resolve_judge(written)
         credentials = check_models(written, [], judge)
     tasks = [_as_it_is_now(task, "imported" in stored) for task in reader.tasks(name)]
     private, cache = [*private_paths(location, tasks), Path.home()], default_cache()
     backend = load_backend(_sandbox(reader, name, written), cache, private)
+    tasks = with_settings(tasks, written, backend)
     settings = RunSettings(name, written, judge, backend, toolkit.install(cache), private, credentials)
     return Regrading(settings, stored | {"overrides": overrides, "judge": judge and judge.described()}, tasks)
 
