@@ -7,6 +7,8 @@ HARNESSES = {
     "claude-code": "adapters.harnesses.claude_code:ClaudeCode",
     "codex": "adapters.harnesses.codex:Codex",
     "terminus": "adapters.harnesses.terminus.agent:Terminus",
+    "terminus-2": "adapters.harnesses.terminus_2.agent:Terminus2",
+    "opencode": "adapters.harnesses.opencode:Opencode",
     "tools": "adapters.harnesses.function_calling.agent:FunctionCalling",
     "command": "adapters.harnesses.scripts:Command",
     "oracle": "adapters.harnesses.scripts:Oracle",

@@ -17,6 +17,7 @@ from domain.trajectory import Step, Thread
 from sandboxes.sandbox import Sandbox
 
 ModelUse = Literal["required", "optional", "none"]
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class HarnessCrashed(Exception):

@@ -1,17 +1,13 @@
 """Anthropic's claude-code, unmodified."""
 
 import platform
-import shutil
-import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from adapters.harnesses.base import Assignment
-from adapters.harnesses.native import MOUNT, PATIENCE_MS, NativeHarness
-from domain.errors import BadInput
+from adapters.harnesses.native import PATIENCE_MS, NativeHarness, from_npm
 from domain.trajectory import MAIN, Thread
-from sandboxes import toolkit
-from sandboxes.cache import run_installer, run_uv
+from sandboxes.cache import run_uv
 from sandboxes.sandbox import HOME
 
 PINNED_SDK = "claude-agent-sdk==0.2.205"
@@ -27,29 +23,18 @@ class ClaudeCode(NativeHarness):
     efforts = ("low", "medium", "high", "xhigh", "max")
 
     def download(self, version: str, folder: Path, downloads: Path) -> None:
-        description = f"{self.name} {version}"
         if version == self.pinned_version:
-            run_uv(description, "pip", "install", "--no-deps", "--target", downloads, PINNED_SDK)
+            run_uv(f"{self.name} {version}", "pip", "install", "--no-deps", "--target", downloads, PINNED_SDK)
             (downloads / "claude_agent_sdk/_bundled/claude").rename(folder / self.program)
             return
-        npm = shutil.which("npm")
-        if not npm:
-            raise BadInput(f"{description} comes from npm, which is not installed. Install it, or use `path`.")
         processor = {"aarch64": "arm64"}.get(platform.machine(), "x64")
-        package = f"@anthropic-ai/claude-code-linux-{processor}@{version}"
-        run_installer(description, npm, "pack", "--pack-destination", downloads, package)
-        with tarfile.open(next(downloads.glob("*.tgz"))) as archive:
-            archive.extract("package/claude", downloads, filter="data")
-        (downloads / "package/claude").rename(folder / self.program)
+        from_npm(f"@anthropic-ai/claude-code-linux-{processor}@{version}", "claude", folder / self.program, downloads)
 
     async def run(self, assignment: Assignment) -> None:
-        program = f"{MOUNT}/{self.program}"
-        # An image without glibc cannot start the program by itself.
-        found = await assignment.sandbox.shell("type -P bash; compgen -G '/lib*/ld-linux*'")
-        bash, *loaders = found.split("\n")
+        bash, start = await self.ways_to_start(assignment)
         forbidden = ["AskUserQuestion"] + ([] if assignment.web_search else ["WebSearch", "WebFetch"])
         command = [
-            *([program] if any(loaders) else toolkit.with_own_libraries(program)),
+            *start,
             *("--print", "--dangerously-skip-permissions", "--no-session-persistence"),
             *("--model", self.model.name, "--disallowedTools", ",".join(forbidden)),
             # Settings in the workspace would come from the data room, not from the sweep.

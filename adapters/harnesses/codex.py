@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from adapters.harnesses.base import Assignment
+from adapters.harnesses.base import EFFORTS, Assignment
 from adapters.harnesses.code_mode import add_nested_calls
 from adapters.harnesses.native import MOUNT, PATIENCE_MS, NativeHarness
 from domain.records import Json
@@ -32,7 +32,7 @@ class Codex(NativeHarness):
     program = "bin/codex"
     api = "responses"
     searches_through = ("responses",)
-    efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+    efforts = EFFORTS
 
     def download(self, version: str, folder: Path, downloads: Path) -> None:
         package = f"openai-codex-cli-bin=={version}"

@@ -1,8 +1,10 @@
-"""What claude-code and codex share: each is its maker's own program, installed once and mounted."""
+"""What claude-code, codex and opencode share: each is its maker's own program, installed once and mounted."""
 
 import hashlib
 import re
+import shutil
 import subprocess
+import tarfile
 import tempfile
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -16,7 +18,8 @@ from domain.agent import Installation
 from domain.errors import BadInput
 from domain.model import Model
 from domain.records import Record
-from sandboxes.cache import cached
+from sandboxes import toolkit
+from sandboxes.cache import cached, run_installer
 
 MOUNT = "/tieout/harness"
 PATIENCE_MS = str(24 * 3600 * 1000)
@@ -70,6 +73,13 @@ class NativeHarness(Harness):
         folder = cached(cache / "harnesses" / f"{self.name}-{version}", f"{self.name} {version}", fill)
         return Installation(version=version, mounts={MOUNT: str(folder)})
 
+    async def ways_to_start(self, assignment: Assignment) -> tuple[str, list[str]]:
+        """The sandbox's bash, and the command for the program, which cannot start by itself with no glibc."""
+        found = await assignment.sandbox.shell("type -P bash; compgen -G '/lib*/ld-linux*'")
+        bash, *loaders = found.split("\n")
+        program = f"{MOUNT}/{self.program}"
+        return bash, [program] if any(loaders) else toolkit.with_own_libraries(program)
+
     async def run_program(self, assignment: Assignment, command: Sequence[str], env: Mapping[str, str]) -> None:
         # On standard input an instruction can be of any length, and cannot be taken for a flag.
         process = await assignment.sandbox.spawn(command, env)
@@ -84,6 +94,17 @@ class NativeHarness(Harness):
         with program.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
         return Installation(version=version, mounts=self.mounts_for(program), content=content)
+
+
+def from_npm(package: str, member: str, target: Path, downloads: Path) -> None:
+    """Takes one file out of a package, and runs none of its scripts."""
+    npm = shutil.which("npm")
+    if not npm:
+        raise BadInput(f"{package} comes from npm, which is not installed. Install it, or use `path`.")
+    run_installer(package, npm, "pack", "--pack-destination", downloads, package)
+    with tarfile.open(next(downloads.glob("*.tgz"))) as archive:
+        archive.extract(f"package/{member}", downloads, filter="data")
+    (downloads / "package" / member).rename(target)
 
 
 def _reported_version(program: Path) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from adapters.room.confined import Refused, problems_with
 from adapters.room.shelf import Shelf
 from domain.records import Json
 from domain.room import RoomCall, RoomLog, Shown
+from domain.strict_json import parse_strictly
 
 MAX_CALLS = 2000
 """The budget of a room that sets none, and the most refusals that are logged. The log is held in memory."""
@@ -97,7 +97,7 @@ class ServedRoom:
             raise Refused(f"it is over the limit of {MAX_SUBMISSION_CHARACTERS:,} characters.")
         if self.rules.submission_schema is not None:
             try:
-                value = json.loads(text, parse_float=_finite, parse_constant=_finite, object_pairs_hook=_each_key_once)
+                value = parse_strictly(text)
                 problems = await problems_with(value, self.rules.submission_schema)
             except (ValueError, RecursionError) as error:
                 raise Refused(f"it is not valid JSON: {error}.") from None
@@ -133,16 +133,3 @@ class ServedRoom:
     def _why_closed(self) -> str:
         cause = "every try at submitting was rejected" if self._submission is None else "your answer is submitted"
         return f"{cause}, and the data room is closed."
-
-
-def _finite(written: str) -> float:
-    if not math.isfinite(number := float(written)):
-        raise ValueError(f"{written[:40]} is not a finite number")
-    return number
-
-
-def _each_key_once(pairs: list[tuple[str, object]]) -> Json:
-    """Of a key given twice, one grader could read the first value and another the last."""
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("an object has the same key twice")
-    return found

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from adapters.harnesses.base import Assignment, Harness, HarnessCrashed
+from adapters.harnesses.base import EFFORTS, Assignment, Harness, HarnessCrashed
 from adapters.harnesses.function_calling.toolbox import SUBMIT, Toolbox, offered
 from adapters.room.command import terms
 from domain.agent import Agent, Installation
@@ -22,7 +22,7 @@ SENT_BACK = ("content", "tool_calls", "reasoning_content", "reasoning_details", 
 
 class FunctionCalling(Harness):
     api = "chat"
-    efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+    efforts = EFFORTS
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)

@@ -1,12 +1,12 @@
 """The loop: show the terminal, read a reply, type its commands. It runs outside the sandbox."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from adapters.gateway import catalog
-from adapters.harnesses.base import Assignment, Harness, HarnessCrashed
+from adapters.harnesses.base import EFFORTS, Assignment, Harness, HarnessCrashed
 from adapters.harnesses.terminus import prompts
 from adapters.harnesses.terminus.conversation import Conversation
 from adapters.harnesses.terminus.replies import Action, BadReply, parse_reply
@@ -24,7 +24,7 @@ MAX_BAD_REPLIES = 10
 
 class Terminus(Harness):
     api = "chat"
-    efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+    efforts = EFFORTS
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
@@ -90,15 +90,21 @@ class Terminus(Harness):
         return "".join(f"Warning: {warning}\n" for warning in action.warnings) + _shortened(whole)
 
     async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
-        """Output becomes each command's result. It stays a message too where the model was shown something else."""
-        return [
-            step.model_copy(update={"tool_calls": (*step.tool_calls, *self._typed.get(step.call, ()))})
-            for step in steps
-            if not (step.source == "user" and step.message in self._plain_outputs)
-        ]
+        return with_typed(steps, self._typed, self._plain_outputs)
 
     def final_message(self, steps: Sequence[Step]) -> str:
         return self._final_message
+
+
+def with_typed(
+    steps: Sequence[Step], typed: Mapping[str | None, Sequence[ToolCall]], plain_outputs: Collection[str | None]
+) -> list[Step]:
+    """Output becomes each command's result. It stays a message too where the model was shown something else."""
+    return [
+        step.model_copy(update={"tool_calls": (*step.tool_calls, *typed.get(step.call, ()))})
+        for step in steps
+        if not (step.source == "user" and step.message in plain_outputs)
+    ]
 
 
 def _shortened(output: str) -> str:

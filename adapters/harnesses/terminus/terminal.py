@@ -13,6 +13,12 @@ from sandboxes.sandbox import HOME, Sandbox
 
 COLUMNS, ROWS = 160, 40
 SCROLLBACK_LINES = 100_000
+TMUX_ENV = {
+    "LOCPATH": f"{toolkit.MOUNT}/locale",
+    "LC_ALL": "C.UTF-8",
+    # The empty entry stands for the image's own.
+    "TERMINFO_DIRS": f":{toolkit.MOUNT}/terminfo",
+}
 
 # Each prompt that is drawn with no input waiting renames the window, which tmux reports at once. The name travels
 # with the pane's output, so all that the command printed is on the screen by then.
@@ -60,12 +66,7 @@ class Terminal:
                 *("-u", "-C", "-S", f"{HOME}/tmux.sock", "-f", f"{HOME}/tmux"),
                 *("new-session", "-x", str(COLUMNS), "-y", str(ROWS), "-f", "no-output", SHELL),
             ],
-            {
-                "LOCPATH": f"{toolkit.MOUNT}/locale",
-                "LC_ALL": "C.UTF-8",
-                # The empty entry stands for the image's own.
-                "TERMINFO_DIRS": f":{toolkit.MOUNT}/terminfo",
-            },
+            TMUX_ENV,
         )
         terminal = cls(tmux)
         try:

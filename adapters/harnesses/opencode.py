@@ -1,0 +1,102 @@
+"""opencode, unmodified."""
+
+import json
+import platform
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from adapters.gateway import catalog
+from adapters.harnesses.base import EFFORTS, Assignment
+from adapters.harnesses.native import MOUNT, NativeHarness, from_npm
+from domain.errors import BadInput
+from domain.model import Api
+from domain.records import Json
+from domain.trajectory import MAIN, Thread
+from sandboxes import toolkit
+
+CLIENTS: dict[Api, str] = {
+    "messages": "@ai-sdk/anthropic",
+    "responses": "@ai-sdk/openai",
+    "chat": "@ai-sdk/openai-compatible",
+}
+"""It has one for each protocol, so calls need no translation, which would lose signed thinking."""
+PURPOSE_HEADER = "x-tieout-purpose"
+USUAL_OUTPUT_TOKENS = 32_000
+
+
+class Opencode(NativeHarness):
+    name = "opencode"
+    pinned_version = "1.19.5"
+    program = "opencode"
+    efforts = EFFORTS
+
+    def download(self, version: str, folder: Path, downloads: Path) -> None:
+        # Its grep and glob tools would otherwise try to download ripgrep.
+        ripgrep = shutil.which("rg")
+        if not ripgrep:
+            raise BadInput("opencode needs ripgrep on this machine. Run `sudo apt-get install ripgrep`, or the like.")
+        # The baseline build also runs on processors with no AVX2.
+        processor = {"aarch64": "arm64"}.get(platform.machine(), "x64-baseline")
+        from_npm(f"opencode-linux-{processor}@{version}", "bin/opencode", folder / self.program, downloads)
+        for part in ("bin", "ripgrep"):
+            (folder / part).mkdir()
+        shutil.copy(ripgrep, folder / "ripgrep/rg")
+        toolkit._copy_libraries(Path(ripgrep), folder / "ripgrep")
+        loader = f"{MOUNT}/ripgrep/loader --library-path {MOUNT}/ripgrep " * (folder / "ripgrep/loader").exists()
+        (folder / "bin/rg").write_text(f'#!/bin/sh\nexec {loader}{MOUNT}/ripgrep/rg "$@"\n')
+        (folder / "bin/rg").chmod(0o755)
+
+    async def run(self, assignment: Assignment) -> None:
+        bash, start = await self.ways_to_start(assignment)
+        arguments = ["run", "--format", "json", "--auto", "--title", "task", "--model", f"gateway/{self.model.name}"]
+        command = [*toolkit.command("bash"), "--norc", "-c", f'PATH=$PATH:{MOUNT}/bin exec {shlex.join(start)} "$@"']
+        env = {
+            "OPENCODE_CONFIG_CONTENT": json.dumps(await self._settings(assignment)),
+            "SHELL": bash,
+            # It would spend seconds asking npm for a package that only plugins need.
+            "npm_config_offline": "true",
+        }
+        # Settings in the workspace would come from the data room, not from the sweep.
+        for feature in ("AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "MODELS_FETCH", "PROJECT_CONFIG"):
+            env[f"OPENCODE_DISABLE_{feature}"] = "1"
+        await self.run_program(assignment, [*command, self.name, *arguments], env)
+
+    async def _settings(self, assignment: Assignment) -> Json:
+        api = next((each for each in CLIENTS if each in self.model.api), "chat")
+        # With a context of 0 it compacts only when the provider says that the context is full.
+        limit = {
+            "context": catalog.context_window(self.model) or 0,
+            "output": catalog.max_output_tokens(self.model) or USUAL_OUTPUT_TOKENS,
+        }
+        model: Json = {"limit": limit, "modalities": {"input": ["text"], "output": ["text"]}}
+        if catalog.can_see(self.model):
+            model["modalities"]["input"] += ["image", "pdf"]
+        if self.agent.effort:
+            model |= {"reasoning": True, "options": _effort(api, self.agent.effort)}
+        reached = {"baseURL": f"{await assignment.sandbox.relay()}/v1", "apiKey": assignment.gateway_key}
+
+        def provider(purpose: str) -> Json:
+            options = reached | {"timeout": False, "headers": {PURPOSE_HEADER: purpose}}
+            return {"npm": CLIENTS[api], "options": options, "models": {self.model.name: model}}
+
+        return {
+            "autoupdate": False,
+            "share": "disabled",
+            "snapshot": False,
+            "permission": {"*": "allow", "question": "deny", "webfetch": "deny", "websearch": "deny"},
+            # Nothing else in a request says that it is for a summary.
+            "provider": {"gateway": provider("work"), "compaction": provider("compaction")},
+            "agent": {"compaction": {"model": f"compaction/{self.model.name}"}},
+        }
+
+    def thread_of(self, headers: Mapping[str, str]) -> Thread:
+        name = headers.get("x-session-affinity", "sub-agent") if "x-parent-session-id" in headers else MAIN
+        return Thread(name=name, purpose="compaction" if headers.get(PURPOSE_HEADER) == "compaction" else "work")
+
+
+def _effort(api: Api, effort: str) -> Json:
+    if api == "messages":
+        return {"effort": effort, "thinking": {"type": "adaptive", "display": "summarized"}}
+    return {"reasoningEffort": effort}
