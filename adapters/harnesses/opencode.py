@@ -43,7 +43,7 @@ class Opencode(NativeHarness):
         for part in ("bin", "ripgrep"):
             (folder / part).mkdir()
         shutil.copy(ripgrep, folder / "ripgrep/rg")
-        toolkit._copy_libraries(Path(ripgrep), folder / "ripgrep")
+        toolkit.copy_libraries(Path(ripgrep), folder / "ripgrep")
         loader = f"{MOUNT}/ripgrep/loader --library-path {MOUNT}/ripgrep " * (folder / "ripgrep/loader").exists()
         (folder / "bin/rg").write_text(f'#!/bin/sh\nexec {loader}{MOUNT}/ripgrep/rg "$@"\n')
         (folder / "bin/rg").chmod(0o755)
@@ -64,7 +64,7 @@ class Opencode(NativeHarness):
         await self.run_program(assignment, [*command, self.name, *arguments], env)
 
     async def _settings(self, assignment: Assignment) -> Json:
-        api = next((each for each in CLIENTS if each in self.model.api), "chat")
+        api: Api = next((each for each in CLIENTS if each in self.model.api), "chat")
         # With a context of 0 it compacts only when the provider says that the context is full.
         limit = {
             "context": catalog.context_window(self.model) or 0,
