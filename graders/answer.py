@@ -9,18 +9,18 @@ from graders.record import AttemptRecord
 from graders.submission import room_log
 
 
-def was_imported(record: AttemptRecord) -> bool:
-    """An attempt that was run here has at least the step that gave it its instruction."""
-    return not record.result.steps and not record.result.artifacts
+def had_nowhere_to_submit(record: AttemptRecord) -> bool:
+    """It was imported, or its task is a plain one. Either data room leaves an artifact, even if it was never used."""
+    return not record.result.artifacts
 
 
 async def accepted_submission(record: AttemptRecord) -> str | None:
-    """From our served data room, or from Dissei's. An imported answer is taken as submitted."""
+    """From our served data room, or from Dissei's. With neither, the final message."""
     if log := await room_log(record):
         return log.submission
     if episode := await episode_of(record):
         return episode.answer if episode.is_submitted else None
-    return (record.result.final_message.strip() or None) if was_imported(record) else None
+    return (record.result.final_message.strip() or None) if had_nowhere_to_submit(record) else None
 
 
 def answer_in(text: str) -> Any:

@@ -7,6 +7,8 @@ from typing import Any
 from domain.records import Json
 from graders.record import AttemptRecord
 
+FOLDER = "/var/lib/dissei/episode/"
+"""No other will do: the agent can write to folders that are kept too."""
 SUBMIT = "submit_answer"
 READS = {"get_exhibit": ("exhibit", "exhibit_id"), "view_timeline": ("timeline", "anchor")}
 
@@ -39,9 +41,9 @@ class Episode:
 
 async def episode_of(record: AttemptRecord) -> Episode | None:
     files = {
-        path.rpartition("/")[2]: await record.text(content) or ""
+        path.removeprefix(FOLDER): await record.text(content) or ""
         for path, content in record.result.artifacts.items()
-        if path.split("/")[-2:-1] == ["episode"]
+        if path.startswith(FOLDER)
     }
     if not files:
         return None

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from adapters.benchmarks.dissei import Dissei, TaskYaml
 from domain.errors import BadInput
 from graders.answer import accepted_submission
+from graders.episode import FOLDER
 from graders.grade import grade
 from graders.scoring import score
-from tests.attempts import record, shell, verdict_of
+from tests.attempts import record, verdict_of
 from tests.lab import shared_data
 
 TASK_YAML = """\
@@ -67,13 +68,13 @@ def read(name, **result):
     return {"name": tool, "args": {key: which}, "result": result or {"content": "Some text."}}
 
 
-def episode(*calls, answer="No.\n", submitted="No.", finished=True):
+def episode(*calls, answer="No.\n", submitted="No.", finished=True, folder=FOLDER):
     files = {
-        "episode/answer.md": answer,
-        "episode/dataroom_state.json": json.dumps({"finished": finished, "submitted_answer": submitted}),
-        "episode/tool_calls.jsonl": "".join(json.dumps(call) + "\n" for call in calls) + "not JSON\n",
+        "answer.md": answer,
+        "dataroom_state.json": json.dumps({"finished": finished, "submitted_answer": submitted}),
+        "tool_calls.jsonl": "".join(json.dumps(call) + "\n" for call in calls) + "not JSON\n",
     }
-    attempt = record("A last word.", files=files, calls=[shell("ls")])
+    attempt = record("A last word.", files={folder + name: text for name, text in files.items()})
     return replace(attempt, result=attempt.result.model_copy(update={"artifacts": attempt.result.files, "files": {}}))
 
 
@@ -120,7 +121,7 @@ async def test_an_imported_answer_is_submitted_but_what_was_read_for_it_is_unkno
 @pytest.mark.parametrize(
     "attempt",
     [
-        pytest.param(record("No.", calls=[shell("ls")]), id="no episode"),
+        pytest.param(episode(SUBMIT, folder="/logs/artifacts/episode/"), id="forged elsewhere"),
         pytest.param(episode(), id="planted"),
         pytest.param(episode(SUBMIT, finished=False), id="unfinished"),
         pytest.param(episode(SUBMIT, answer="Yes."), id="edited"),

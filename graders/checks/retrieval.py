@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt
 
 from domain.grading import Verdict
 from domain.rubric import Criterion
-from graders.answer import was_imported
+from graders.answer import had_nowhere_to_submit
 from graders.checks.base import Check, Ungradable
 from graders.episode import episode_of
 from graders.record import AttemptRecord
@@ -22,8 +22,8 @@ class Retrieval(Check):
     budget: PositiveInt = 20
 
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
-        if was_imported(record):
-            raise Ungradable("the answer was imported, so what was read for it is unknown")
+        if had_nowhere_to_submit(record):
+            raise Ungradable("there is no log of what was read for this answer")
         episode = await episode_of(record)
         read = episode.retrieved(self.budget) if episode else set()
         cited = ", ".join(sorted({name for each in self.expected for name in each}))
