@@ -2,8 +2,6 @@
 
 import csv
 import json
-from math import comb
-from statistics import fmean
 
 import openpyxl
 import pyarrow
@@ -47,6 +45,7 @@ def test_an_import_is_a_sweep_like_any_other(lab, desk):
     assert "77.4" in desk.tieout("report", "in")
     attempt = json.loads(desk.tieout("attempts", "in", "--format", "json"))[3]
     assert "Score 54.8%, cost $1.50" in desk.tieout("show", attempt["id"])
+    assert "54.8" in desk.tieout("compare", "sonnet", "mine")
     desk.tieout("label", attempt["id"], "score", "met", "--by", "A reviewer", "--reason", "It is right.")
     assert desk.scores()["sonnet"] == 1
     with pytest.raises(BadInput, match="imported with no rubrics"):
@@ -193,6 +192,6 @@ def test_the_published_dissei_scores(desk):
 
 
 def test_the_published_tau_bench_passes(desk):
-    attempts = desk.take(shared_data("tau-bench-airline/attempts.csv"))
-    passes = [sum(each["passed"] for each in attempts if each["task"] == str(task)) for task in range(50)]
-    assert [round(fmean(comb(n, k) / comb(4, k) for n in passes), 3) for k in (1, 2, 3, 4)] == [0.42, 0.273, 0.22, 0.2]
+    desk.take(shared_data("tau-bench-airline/attempts.csv"))
+    (agent,) = json.loads(desk.tieout("report", "in", "--format", "json"))["agents"]
+    assert [round(each, 3) for each in agent["pass_hat_k"].values()] == [0.42, 0.273, 0.22, 0.2]
