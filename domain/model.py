@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from domain.records import Json, Record, digest
 from domain.usage import Price
 
 Api = Literal["messages", "responses", "chat"]
+PACING = {"concurrency", "calls_per_minute", "tokens_per_minute", "stall_seconds"}
+"""The settings that decide only when calls are sent."""
 
 
 def as_list(value: object) -> Sequence[object]:
@@ -37,6 +39,12 @@ class Model(Record):
     params: Json = {}
     headers: dict[str, str] = {}
     price: Price | None = None
+    concurrency: PositiveInt | None = None
+    """Calls in flight at once. This and the two rates hold for a whole run, over all its workers."""
+    calls_per_minute: PositiveFloat | None = None
+    tokens_per_minute: PositiveFloat | None = None
+    stall_seconds: PositiveFloat | None = None
+    """The longest silence before a call is sent again."""
 
     @property
     def provider(self) -> str:
@@ -50,12 +58,12 @@ class Model(Record):
     @property
     def version(self) -> str:
         """A digest of what affects replies. Keys and prices do not, and headers mostly carry keys."""
-        unrelated: Json = {"api_key_env": None, "price": None, "headers": {}}
+        unrelated: Json = {"api_key_env": None, "price": None, "headers": {}} | dict.fromkeys(PACING)
         return digest(self.model_copy(update=unrelated | ({"base_url": None} if self.revision else {})))
 
     def described(self) -> Json:
         """For the record, which must hold no key, even one that was typed into a header."""
-        return self.model_dump(mode="json", exclude_defaults=True) | {"headers": sorted(self.headers)}
+        return self.model_dump(mode="json", exclude_defaults=True, exclude=PACING) | {"headers": sorted(self.headers)}
 
 
 class Credentials(Record):

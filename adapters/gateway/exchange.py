@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
@@ -14,18 +14,45 @@ from domain.usage import Usage
 CALL_SECONDS = 3600
 """The longest that one call may take."""
 
+STALL_SECONDS = 900
+"""The longest silence in a stream. Models can think for minutes without sending anything."""
+WHOLE_REPLY_SECONDS = 1800
+"""The same for a reply that is not streamed, and so is silent until it is complete."""
+LONGEST_RETRY_AFTER = 600
+
 NOTHING_USED = Usage()
 
-CONTEXT_FULL = re.compile(
-    r"prompt is too long|input is too long|context[_ ]length|context window|context limit|context size"
-    r"|input token count.*exceeds|maximum prompt length|request_too_large|ContextWindowExceeded",
-    re.IGNORECASE,
+
+def _any_of(*wordings: str) -> re.Pattern[str]:
+    return re.compile("|".join(wordings), re.IGNORECASE)
+
+
+# Each needs a word of excess: a bad request may well mention the context, and would then be scored as a `limit`.
+CONTEXT_FULL = _any_of(
+    r"(prompt|input) (is )?too long",
+    r"request_too_large",
+    r"context[_ ]?(length|window)[_ ]?exceed",
+    r"(exceed(s|ed)?|longer than|greater than) [\w' ]{0,30}context (length|window|limit|size)",
+    r"max(imum)? (context|prompt|input) (length|limit|size)",
+    r"exceeds the maximum (number of tokens allowed|allowed input length)",
+    r"input token count.*exceeds",
+    r"input tokens exceed",
+    r"too many input tokens",
+    r"exceeded model token limit",
+    r"reduce the length of the messages",
+    r"`inputs` tokens \+ `max_new_tokens` must be",
 )
-RATE_LIMIT = re.compile(r"rate[_ ]limit|tokens per (minute|day)", re.IGNORECASE)
-NO_CREDIT = re.compile(
-    r"insufficient_quota|credit balance is too low|billing_error|insufficient (balance|credits)|API key not valid",
-    re.IGNORECASE,
+RATE_LIMIT = _any_of(r"rate[_ ]limit", r"tokens per (minute|day)", r"ThrottlingException", r"too many tokens, please")
+NO_CREDIT = _any_of(
+    r"insufficient[_ ](quota|balance|credits)",
+    r"credit balance is too low",
+    r"billing_error",
+    r"reached your specified [\w ]*usage limits",
+    r"spend_limit_(reached|exceeded)",
+    r"API key (not valid|expired)",
 )
+# A verdict on one request, although it comes with the status of a bad key.
+FLAGGED = _any_of(r"requires moderation", r"input was flagged")
 
 
 @dataclass(frozen=True)
@@ -38,33 +65,44 @@ class Answer:
     dropped: tuple[str, ...] = ()
 
 
+@dataclass(eq=False)
 class Failure(CallFailed):
-    def __init__(self, status: CallStatus, message: str, usage: Usage | None, retry_after: float | None = None) -> None:
-        super().__init__(status, message)
-        self.usage = usage
-        """None where the provider may have billed work that we never saw."""
-        self.retry_after = retry_after
+    status: CallStatus
+    message: str
+    usage: Usage | None
+    """None where the provider may have billed work that we never saw."""
+    retry_after: float | None = None
+    throttled: bool = False
+    unreachable: bool = False
+
+    def __str__(self) -> str:
+        return self.message
 
 
 def http_failure(code: int, message: str, headers: Mapping[str, str]) -> Failure:
-    if code in (401, 402, 403, 404) or NO_CREDIT.search(message):
+    throttled = False
+    if code == 403 and FLAGGED.search(message):
+        status = CallStatus.REJECTED
+    elif code in (401, 402, 403, 404) or NO_CREDIT.search(message):
         status = CallStatus.DENIED
     elif code == 429 or RATE_LIMIT.search(message):
-        status = CallStatus.UNAVAILABLE
+        # A request that is larger than a minute's allowance is no reason to hold back the others.
+        status, throttled = CallStatus.UNAVAILABLE, "request too large" not in message.lower()
     elif code == 413 or CONTEXT_FULL.search(message):
         status = CallStatus.CONTEXT_FULL
     elif code in (408, 409) or code >= 500:
         status = CallStatus.UNAVAILABLE
     else:
         status = CallStatus.REJECTED
-    return Failure(status, f"HTTP {code}: {message}", NOTHING_USED, _retry_after(headers))
+    return Failure(status, f"HTTP {code}: {message}", NOTHING_USED, _retry_after(headers), throttled)
 
 
 def stream_failure(message: str, usage: Usage | None) -> Failure:
     """A failure that came after the status line, so that only its words tell what kind it is."""
     code = 400 if re.search("invalid_request_error|invalid_prompt", message) else 500
-    status = http_failure(code, message, {}).status
-    return Failure(status, message, usage if status is CallStatus.UNAVAILABLE else usage or NOTHING_USED)
+    failure = http_failure(code, message, {})
+    billed = usage if failure.status is CallStatus.UNAVAILABLE else usage or NOTHING_USED
+    return replace(failure, message=message, usage=billed)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -1,17 +1,21 @@
 """The calls of one try, or of one grading: limited, retried, priced and recorded."""
 
 import asyncio
+import json
 import random
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NoReturn
 
 import structlog
 
-from adapters.gateway.exchange import NOTHING_USED, Answer, Failure
+from adapters.gateway.clock import LostTime
+from adapters.gateway.exchange import LONGEST_RETRY_AFTER, NOTHING_USED, Answer, Failure
+from adapters.gateway.gate import Gate, OpenGate, Sent
+from adapters.gateway.gate import Stop as Stop
 from adapters.gateway.protocols import PROTOCOLS
 from adapters.gateway.protocols.base import ModelProtocol, links_to_media
 from adapters.gateway.trajectory import TrajectoryBuilder
@@ -24,14 +28,10 @@ from domain.trajectory import MAIN, MAIN_THREAD, Thread
 from domain.usage import Usage
 
 LONGEST_BACK_OFF = 60
-LONGEST_RETRY_AFTER = 600
+MOST_FREE_RETRIES = 30
+BYTES_PER_TOKEN = 4
 
 log = structlog.get_logger()
-
-
-class Stop(NamedTuple):
-    outcome: Outcome
-    reason: str
 
 
 class InvalidRequest(Exception):
@@ -48,18 +48,19 @@ class Gateway:
         limits: Limits,
         web_search: bool = False,
         has_budget: bool = False,
+        gate: Gate | None = None,
     ) -> None:
         self.trajectory = TrajectoryBuilder()
         self.stop: Stop | None = None
         """Why the gateway takes no more calls, where that was its own decision."""
         self.stopped = asyncio.Event()
         self.requests = 0
-        self.lost_seconds = 0.0
-        """Time that went on the provider's faults or on our own start-up, and is not the agent's."""
         self.denied = False
         """Another try on this model would end the same way."""
         self._upstream = upstream
         self._calls = calls
+        self._gate = gate or OpenGate()
+        self._lost = LostTime()
         self._retries = retries
         self._limits = limits
         self._web_search = web_search
@@ -104,6 +105,11 @@ class Gateway:
                 self._stop(Outcome.ERROR, "the provider never answered a call")
 
     @property
+    def lost_seconds(self) -> float:
+        """Time that went on the provider's limits and faults or on our own start-up, and is not the agent's."""
+        return self._lost.seconds
+
+    @property
     def rejection(self) -> str | None:
         """A request that the provider rejected, and from which the harness did not recover."""
         rejected = (each for each in self._last_failure.values() if each.status is CallStatus.REJECTED)
@@ -144,30 +150,17 @@ class Gateway:
                 removed=removed,
             )
 
-        self._check_limits(thread)
+        self._check_limits(thread.is_turn)
         if self.stopped.is_set():
-            reason = self.stop.reason if self.stop else "the attempt is over"
-            refused = {"status": CallStatus.REFUSED, "error": reason, "usage": NOTHING_USED, "cost_usd": 0}
-            await self._calls.begin(new_call().model_copy(update=refused), request)
-            raise CallFailed(CallStatus.REFUSED, reason)
+            await self._refuse(self._refused(new_call()), request)
         self._turns += thread.is_turn
-        self.lost_seconds += await self._upstream.prepare(protocol)
-        for retry in range(self._retries + 1):
-            began = time.monotonic()
-            try:
-                call, answer = await self._send(protocol, new_call(), request, headers)
-            except Failure as failure:
-                self._last_failure[thread.name] = failure
-                if failure.status is CallStatus.UNAVAILABLE and retry < self._retries:
-                    self.lost_seconds += time.monotonic() - began
-                    if await self._back_off(retry, failure):
-                        continue
-                self._turns -= thread.is_turn
-                if failure.status in (CallStatus.UNAVAILABLE, CallStatus.DENIED):
-                    self.denied |= failure.status is CallStatus.DENIED
-                    self._stop(Outcome.ERROR, f"{self._upstream.model.id}: {failure}")
-                raise
-            break
+        with self._lost.waiting():
+            await self._upstream.prepare(protocol)
+        try:
+            call, answer = await self._send_with_retries(protocol, new_call, request, headers)
+        except Failure:
+            self._turns -= thread.is_turn
+            raise
         self._last_failure.pop(thread.name, None)
         # A reply that comes after the end is paid for, but the agent never had it.
         if not self.stopped.is_set():
@@ -180,13 +173,72 @@ class Gateway:
                 if lacking
                 else "it reports no usage. Remove the limit"
             )
-            self.denied = True
-            self._stop(Outcome.ERROR, f"No limit in USD can be kept on {call.model}, since {cause}.")
+            await self._give_up(f"No limit in USD can be kept on {call.model}, since {cause}.")
         return call, answer
+
+    async def _send_with_retries(
+        self, protocol: ModelProtocol, new_call: Callable[[], Call], request: Json, headers: Mapping[str, str]
+    ) -> tuple[Call, Answer]:
+        retry, free_retries, answered_before = 0, 0, None
+        while True:
+            call, sent = new_call(), None
+            try:
+                if not await self._enter(call, request):
+                    sent = Sent(self._refused(call))
+                    await self._refuse(sent.call, request)
+                began = time.monotonic()
+                call, result = await self._send(protocol, call, request, headers)
+                if isinstance(result, Answer):
+                    sent = Sent(call)
+                    return call, result
+                sent = Sent(call, result.throttled, result.retry_after, result.unreachable)
+            finally:
+                answered = await self._gate.leave(call.id, sent)
+            self._last_failure[call.thread.name] = result
+            if result.status is CallStatus.UNAVAILABLE:
+                self._lost.add_since(began)
+                # While others are being answered, a 429 is a queue and not an outage.
+                is_queue = result.throttled and answered_before is not None and answered > answered_before
+                is_free, answered_before = is_queue and free_retries < MOST_FREE_RETRIES, answered
+                if (is_free or retry < self._retries) and await self._back_off(retry, result):
+                    retry, free_retries = retry + (not is_free), free_retries + is_free
+                    continue
+            if result.status in (CallStatus.UNAVAILABLE, CallStatus.DENIED):
+                await self._give_up(f"{call.model}: {result}", only_if_down=result.status is CallStatus.UNAVAILABLE)
+            raise result
+
+    async def _enter(self, call: Call, request: Json) -> bool:
+        """Waits for the call's turn at the provider. False where it is not to be sent."""
+        tokens = len(json.dumps(request)) // BYTES_PER_TOKEN if self._upstream.model.tokens_per_minute else 0
+        entering = asyncio.create_task(self._gate.enter(call.id, tokens))
+        stopping = asyncio.create_task(self.stopped.wait())
+        try:
+            with self._lost.waiting():
+                await asyncio.wait([entering, stopping], return_when=asyncio.FIRST_COMPLETED)
+            if entering.done() and (stop := entering.result()):
+                self.denied |= stop.outcome is Outcome.ERROR
+                self._stop(*stop)
+            # Calls that were answered meanwhile may have used up the attempt's money.
+            self._check_limits(is_turn=False)
+            return entering.done() and not entering.result() and not self._is_out_of_money
+        finally:
+            entering.cancel()
+            stopping.cancel()
+
+    def _refused(self, call: Call) -> Call:
+        reason = self.stop.reason if self.stop else "the attempt is over"
+        return call.model_copy(
+            update={"status": CallStatus.REFUSED, "error": reason, "usage": NOTHING_USED, "cost_usd": 0}
+        )
+
+    async def _refuse(self, refused: Call, request: Json) -> NoReturn:
+        await self._calls.begin(refused, request)
+        raise CallFailed(CallStatus.REFUSED, str(refused.error))
 
     async def _send(
         self, protocol: ModelProtocol, call: Call, request: Json, headers: Mapping[str, str]
-    ) -> tuple[Call, Answer]:
+    ) -> tuple[Call, Answer | Failure]:
+        call = call.model_copy(update={"started": datetime.now(UTC)})
         await self._calls.begin(call, request)
         began = time.monotonic()
 
@@ -202,8 +254,9 @@ class Gateway:
             answer = await self._upstream.send(protocol, request, headers)
         except Failure as failure:
             log.warning("call failed", call=call.id, status=failure.status, error=str(failure))
-            await self._calls.end(ended(failure.status, failure.usage, error=str(failure)), None)
-            raise
+            call = ended(failure.status, failure.usage, error=str(failure))
+            await self._calls.end(call, None)
+            return call, failure
         call = ended(CallStatus.ANSWERED, answer.usage, dropped=answer.dropped)
         self._spent += call.cost_usd or 0
         await self._calls.end(call, answer.body)
@@ -216,17 +269,23 @@ class Gateway:
             seconds = min(2**retry, LONGEST_BACK_OFF) * random.uniform(0.5, 1)
         if seconds > LONGEST_RETRY_AFTER:
             return False
-        self.lost_seconds += seconds
-        with suppress(TimeoutError):
+        with self._lost.waiting(), suppress(TimeoutError):
             await asyncio.wait_for(self.stopped.wait(), seconds)
         return not self.stopped.is_set()
 
-    def _check_limits(self, thread: Thread) -> None:
-        turns, usd = self._limits.turns, self._limits.usd
-        if turns and thread.is_turn and self._turns >= turns:
-            self._stop(Outcome.LIMIT, f"reached its limit of {turns} turns")
-        elif usd and self._spent >= usd:
-            self._stop(Outcome.LIMIT, f"reached its limit of ${usd:g}")
+    async def _give_up(self, reason: str, only_if_down: bool = False) -> None:
+        self.denied |= await self._gate.give_up(reason, only_if_down)
+        self._stop(Outcome.ERROR, reason)
+
+    @property
+    def _is_out_of_money(self) -> bool:
+        return bool(self._limits.usd and self._spent >= self._limits.usd)
+
+    def _check_limits(self, is_turn: bool) -> None:
+        if self._limits.turns and is_turn and self._turns >= self._limits.turns:
+            self._stop(Outcome.LIMIT, f"reached its limit of {self._limits.turns} turns")
+        elif self._is_out_of_money:
+            self._stop(Outcome.LIMIT, f"reached its limit of ${self._limits.usd:g}")
 
     def _stop(self, outcome: Outcome, reason: str) -> None:
         self.stop = self.stop or Stop(outcome, reason)

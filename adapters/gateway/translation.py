@@ -29,7 +29,7 @@ import litellm
 from litellm.integrations.custom_logger import CustomLogger
 
 from adapters.gateway import catalog
-from adapters.gateway.exchange import CALL_SECONDS, Answer, Failure, http_failure, stream_failure
+from adapters.gateway.exchange import NOTHING_USED, WHOLE_REPLY_SECONDS, Answer, Failure, http_failure, stream_failure
 from adapters.gateway.parameters import dropped_parameters, model_parameters
 from adapters.gateway.protocols import PROTOCOLS
 from adapters.gateway.protocols.base import ModelProtocol, load_json, provider_error, texts
@@ -39,6 +39,7 @@ from domain.model import Api, Credentials, Model
 from domain.records import Json
 from domain.usage import Usage
 
+NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, httpx.ConnectTimeout)
 CUT_OFF = (
     httpx.ReadError,
     httpx.ReadTimeout,
@@ -141,7 +142,7 @@ def _arguments(protocol: ModelProtocol, request: Json, model: Model) -> Json:
         "drop_params": True,
         "max_retries": 0,
         "num_retries": 0,
-        "timeout": CALL_SECONDS,
+        "timeout": model.stall_seconds or WHOLE_REPLY_SECONDS,
     }
     # A copy, since litellm changes what it is given.
     return dict(json.loads(json.dumps(arguments | model.params))) | _route(protocol, model) | fixed
@@ -184,6 +185,8 @@ def _usage(protocol: ModelProtocol, body: Json, model: Model, wire: Wire) -> Usa
 
 
 def _failure(error: Exception) -> Failure:
+    if any(isinstance(each, NOT_CONNECTED) for each in _causes(error)):
+        return Failure(CallStatus.UNAVAILABLE, str(error), NOTHING_USED, unreachable=True)
     if isinstance(error, litellm.exceptions.Timeout) or any(isinstance(each, CUT_OFF) for each in _causes(error)):
         return Failure(CallStatus.UNAVAILABLE, str(error), None)
     headers = getattr(error, "litellm_response_headers", None) or {}

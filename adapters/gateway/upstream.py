@@ -6,12 +6,15 @@ import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import aiohttp
 
 from adapters.gateway.exchange import (
     CALL_SECONDS,
     NOTHING_USED,
+    STALL_SECONDS,
+    WHOLE_REPLY_SECONDS,
     Answer,
     Failure,
     http_failure,
@@ -21,9 +24,6 @@ from adapters.gateway.protocols.base import CutStream, ModelProtocol, load_json,
 from domain.call import CallStatus
 from domain.model import Credentials, Model
 from domain.records import Json
-
-STALL_SECONDS = 900
-"""The longest silence in a stream. Models can think for minutes without sending anything."""
 
 # Headers that choose features of the protocol. Others could choose an account, or steer a proxy.
 FORWARDED_HEADERS = (
@@ -72,14 +72,15 @@ class Upstream:
             for secret in filter(None, (self._credentials.api_key, *self._credentials.headers.values())):
                 if len(secret) >= 8:
                     message = message.replace(secret, "[secret]")
-            raise Failure(failure.status, message[:2000], failure.usage, failure.retry_after) from None
+            raise replace(failure, message=message[:2000]) from None
 
     async def _pass_through(self, protocol: ModelProtocol, request: Json, headers: Mapping[str, str]) -> Answer:
         body = request | self.model.params
         streams = bool(body.get("stream"))
         if streams and protocol.api == "chat":
             body["stream_options"] = {"include_usage": True}
-        timeout = aiohttp.ClientTimeout(CALL_SECONDS, sock_connect=30, sock_read=STALL_SECONDS if streams else None)
+        silence = self.model.stall_seconds or (STALL_SECONDS if streams else WHOLE_REPLY_SECONDS)
+        timeout = aiohttp.ClientTimeout(max(CALL_SECONDS, silence), sock_connect=30, sock_read=silence)
         received = bytearray()
         try:
             async with self._session.post(
@@ -94,7 +95,7 @@ class Upstream:
                     async for chunk in response.content.iter_any():
                         received += chunk
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise Failure(CallStatus.UNAVAILABLE, str(error), NOTHING_USED) from None
+            raise Failure(CallStatus.UNAVAILABLE, str(error), NOTHING_USED, unreachable=True) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Failure(CallStatus.UNAVAILABLE, f"no reply: {error!r}", None) from None
         if response.status != 200:

@@ -85,6 +85,12 @@ class Entry:
     cost: Cost
 
 
+class PaidCalls(NamedTuple):
+    calls: int
+    usd: float
+    dearest_usd: float
+
+
 class Voided(NamedTuple):
     """A try that was set aside with `tieout void`."""
 
@@ -260,6 +266,16 @@ class Reader:
             col(CallRow.try_id).in_(tries) & ~is_counted,
         ]
         return Spend(*(Cost(*self._rows(select(*COST).where(condition))[0]) for condition in conditions))
+
+    def paid_calls(self, sweep: str) -> dict[str | None, PaidCalls]:
+        """By the id of each try and grading that is the sweep's or that it paid for."""
+        attempts = select(col(SweepAttemptRow.attempt_id)).where(col(SweepAttemptRow.sweep) == sweep)
+        tries = select(col(TryRow.id)).where((col(TryRow.sweep) == sweep) | col(TryRow.attempt_id).in_(attempts))
+        gradings = select(col(GradingRow.id)).where(col(GradingRow.try_id).in_(tries))
+        owner, usd = func.coalesce(CallRow.try_id, CallRow.grading_id), col(CallRow.cost_usd)
+        query = select(owner, func.count(), func.sum(usd), func.max(usd)).group_by(owner)
+        query = query.where(usd > 0, col(CallRow.try_id).in_(tries) | col(CallRow.grading_id).in_(gradings))
+        return {id: PaidCalls(*figures) for id, *figures in self._rows(query)}
 
     def dropped(self, sweep: str) -> dict[str, set[str]]:
         """By agent, the parameters that translation lost."""

@@ -9,7 +9,7 @@ from sqlalchemy import delete, func, insert, update
 from sqlmodel import Session, SQLModel, col, select
 
 from domain.attempt import Attempt, TryResult
-from domain.call import Call, CallStatus
+from domain.call import Call
 from domain.grading import Label, Score, Verdict
 from domain.outcome import Outcome
 from domain.records import Json, digest
@@ -54,8 +54,6 @@ class Writer(Reader):
     def __init__(self, location: Location) -> None:
         super().__init__(location)
         self.locks = Locks(location, self._engine)
-        self._spent = 0.0
-        self._outages: dict[str, str | None] = {}
 
     def register(
         self, name: str, settings: Json, tasks: Sequence[tuple[Task, str]], attempts: Sequence[Attempt] | None
@@ -141,17 +139,6 @@ class Writer(Reader):
         with self._engine.begin() as connection:
             columns = rows.call_columns(call) | {"reply": reply.digest if reply else None}
             connection.execute(update(CallRow).where(col(CallRow.id) == call.id), columns)
-        self._spent += call.cost_usd or 0
-        if call.status is CallStatus.UNAVAILABLE:
-            self._outages.setdefault(call.model, call.error)
-
-    def outages(self) -> dict[str, str | None]:
-        """By model, the first failure that was worth retrying since this writer was made."""
-        return self._outages
-
-    def spent(self) -> float:
-        """USD known to be spent since this writer was made."""
-        return self._spent
 
     def begin_grading(
         self, sweep: str, try_id: str, version: str, rubric_version: str, judge: Json | None

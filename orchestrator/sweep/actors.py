@@ -1,119 +1,181 @@
-"""The Ray actors of a run: one writer, a few workers that each carry many attempts, and graders."""
+"""The Ray actors of a run: one hub, a few workers that each carry many attempts, and graders."""
 
 import asyncio
 import os
 import resource
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Concatenate
+from typing import Any, Concatenate, cast
 
-from orchestrator.sweep.embedded_ray import ray  # isort: skip
-
+import ray
 import structlog
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from domain.attempt import Attempt
 from orchestrator.logs import configure_logs
+from orchestrator.store.failure import StoreFailed
 from orchestrator.store.location import Location
 from orchestrator.store.writer import Writer
+from orchestrator.sweep.budget import Budget
+from orchestrator.sweep.control import Control
 from orchestrator.sweep.gradings import GradingJob, run_grading
+from orchestrator.sweep.hub import Hub, store_variables
 from orchestrator.sweep.link import P, R
-from orchestrator.sweep.site import RunSettings, Site
+from orchestrator.sweep.scratch import keep
+from orchestrator.sweep.site import WORK_ID, RunSettings, Site
 from orchestrator.sweep.tries import TryEnd, run_try
 
 ATTEMPTS_PER_WORKER = 32
 THREADS = 64
 """For the blocking calls of a worker's sandboxes."""
 
+RunTry = Callable[[str], Awaitable[TryEnd]]
+"""Runs the try with that id."""
+
 
 class ActorLost(Exception):
     """An actor died, or failed in a way that it could not record."""
 
 
-class WriterActor:
-    def __init__(self, location: Location) -> None:
-        self._writer = Writer(location)
+@dataclass(frozen=True)
+class Machine:
+    """One node, as its actors need to know it."""
 
-    def apply(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return getattr(self._writer, method)(*args, **kwargs)
+    node_id: str
+    settings: RunSettings
+    scratch: Path
+    home: Path
+    cpus: int
+
+
+class Remote:
+    """An async actor, called as if it were here."""
+
+    def __init__(self, actor: Any) -> None:
+        self.actor = actor
+
+    def __getattr__(self, method: str) -> Callable[..., Awaitable[Any]]:
+        return lambda *arguments: result(getattr(self.actor, method).remote(*arguments))
 
 
 class RayLink:
-    def __init__(self, writer: Any) -> None:
-        self._writer = writer
+    def __init__(self, hub: Any) -> None:
+        self._hub = hub
+        self._in_order = asyncio.Lock()
 
     async def __call__(self, method: Callable[Concatenate[Writer, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        result: R = await _result(self._writer.apply.remote(method.__name__, args, kwargs))
-        return result
+        # Ray may reorder calls, and an earlier score must not overwrite a later one.
+        async with self._in_order if method is Writer.put_verdicts else asyncio.Lock():
+            return cast(R, await result(self._hub.apply.remote(method.__name__, args, kwargs)))
 
 
 class SiteActor:
-    def __init__(self, settings: RunSettings, scratch: Path, link: RayLink, home: Path, log_file: Path) -> None:
+    def __init__(self, machine: Machine, hub: Any) -> None:
         # Docker and the clouds keep their settings there.
-        os.environ["HOME"] = str(home)
+        os.environ["HOME"] = str(machine.home)
         # Each attempt holds a dozen pipes and sockets.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        configure_logs(log_file)
-        self._settings = settings
-        self._scratch = scratch
-        self._link = link
+        configure_logs(hub.log.remote)
+        self._machine = machine
+        self._hub = hub
+        self._owner = keep(machine.scratch)
 
     @cached_property
     def _site(self) -> Site:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
-        return Site(self._settings, self._scratch, self._link)
+        control = cast(Control, Remote(self._hub))
+        return Site(self._machine.settings, self._machine.scratch, RayLink(self._hub), control)
+
+    def _begin(self, attempt_id: str, try_id: str) -> None:
+        """Each call to an actor has a context of its own."""
+        WORK_ID.set(attempt_id)
+        structlog.contextvars.bind_contextvars(sweep=self._machine.settings.sweep, attempt=attempt_id, try_id=try_id)
 
 
 class Worker(SiteActor):
     async def run(self, attempt: Attempt, try_id: str) -> TryEnd:
-        with structlog.contextvars.bound_contextvars(sweep=self._settings.sweep, attempt=attempt.id, try_id=try_id):
-            return await run_try(self._site, attempt, try_id)
+        self._begin(attempt.id, try_id)
+        return await run_try(self._site, attempt, try_id)
 
 
 class Grader(SiteActor):
     async def run(self, job: GradingJob) -> list[str]:
-        ids = {"sweep": self._settings.sweep, "attempt": job.attempt_id, "try_id": job.try_id}
-        with structlog.contextvars.bound_contextvars(**ids):
-            return await run_grading(self._site, job)
+        self._begin(job.attempt_id, job.try_id)
+        return await run_grading(self._site, job)
 
 
 class Pool:
-    """Actors of one kind. Work goes to the least busy, and one that has died is replaced."""
+    """One machine's actors of one kind. Work goes to the least busy, and more are started as they fill up or die."""
 
-    def __init__(self, kind: type[SiteActor], size: int, *arguments: object) -> None:
-        self._start: Callable[[], Any] = lambda: (
-            ray.remote(kind).options(num_cpus=0, max_concurrency=100_000).remote(*arguments)
-        )
-        self._load: dict[Any, int] = {self._start(): 0 for _ in range(size)}
+    def __init__(self, kind: type[SiteActor], machine: Machine, hub: Any, size: int = 0) -> None:
+        self._start = partial(start_actor, kind, machine.node_id, machine, hub)
+        self._most = machine.cpus
+        self._load: dict[Any, int] = {self._start(): 0 for _ in range(min(size, self._most))}
 
     async def run(self, *arguments: object) -> Any:
+        if len(self._load) < self._most and all(load >= ATTEMPTS_PER_WORKER for load in self._load.values()):
+            self._load[self._start()] = 0
         actor = min(self._load, key=self._load.__getitem__)
         self._load[actor] += 1
         try:
-            return await _result(actor.run.remote(*arguments))
+            return await result(actor.run.remote(*arguments))
         except ActorLost as lost:
-            if isinstance(lost.__cause__, ray.exceptions.RayActorError) and actor in self._load:
-                del self._load[actor]
-                self._load[self._start()] = 0
+            if not isinstance(lost.__cause__, ray.exceptions.RayTaskError):
+                # One that only seems lost must not go on spending.
+                ray.kill(actor)
+                self._load.pop(actor, None)
             raise
         finally:
             if actor in self._load:
                 self._load[actor] -= 1
 
+    def stop(self) -> None:
+        for actor in self._load:
+            ray.kill(actor)
+
 
 class Actors:
-    def __init__(self, settings: RunSettings, scratch: Path, location: Location, runs_attempts: bool) -> None:
-        self.link = RayLink(ray.remote(WriterActor).options(num_cpus=0).remote(location))
-        size = min(-(-settings.written.concurrency // ATTEMPTS_PER_WORKER), os.cpu_count() or 1)
-        arguments = (settings, scratch, self.link, Path.home(), location.log)
-        self.workers = Pool(Worker, size if runs_attempts else 0, *arguments)
-        self.graders = Pool(Grader, size, *arguments)
+    """The hub and the graders are on the driver's machine, and so are the workers unless there is a cluster."""
+
+    def __init__(self, settings: RunSettings, scratch: Path, location: Location, budget: Budget, to_run: int) -> None:
+        node_id = ray.get_runtime_context().get_node_id()
+        self.here = Machine(node_id, settings, scratch, Path.home(), os.cpu_count() or 1)
+        self.hub = start_actor(Hub, node_id, location, store_variables(), budget)
+        self.link = RayLink(self.hub)
+        self.control = cast(Control, Remote(self.hub))
+        size = -(-min(settings.written.concurrency, to_run) // ATTEMPTS_PER_WORKER)
+        self.workers = Pool(Worker, self.here, self.hub, size)
+        self.graders = Pool(Grader, self.here, self.hub, 1)
+
+    @asynccontextmanager
+    async def place(self, attempt: Attempt) -> AsyncIterator[RunTry]:
+        """Waits for a machine with room for the attempt."""
+        yield partial(self.workers.run, attempt)
+
+    def stop(self, seconds: float) -> None:
+        """Gives the calls in flight that long, so that their cost is known."""
+        with suppress(ray.exceptions.RayError, KeyboardInterrupt):
+            ray.get(self.hub.close.remote(seconds), timeout=seconds + 2)
+        self.workers.stop()
+        self.graders.stop()
 
 
-async def _result(reference: Any) -> Any:
+def start_actor(kind: type, node_id: str, *arguments: object) -> Any:
+    there = NodeAffinitySchedulingStrategy(node_id, soft=False)
+    options = {"num_cpus": 0, "max_concurrency": 1_000_000, "scheduling_strategy": there}
+    return ray.remote(kind).options(**options).remote(*arguments)
+
+
+async def result(reference: Any) -> Any:
     try:
         return await reference
     except ray.exceptions.RayError as error:
-        raise ActorLost(str(getattr(error, "cause", None) or error).strip().splitlines()[0]) from error
+        cause = getattr(error, "cause", None) or error
+        if isinstance(cause, StoreFailed):
+            raise StoreFailed(str(cause)) from None
+        raise ActorLost((str(cause).strip() or repr(cause)).splitlines()[0]) from error

@@ -1,41 +1,155 @@
-"""Decides whether a sweep can afford to start more work. What has started is always allowed to finish."""
+"""What a sweep can afford.
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+Cutting off the long attempts would bias the scores, so money is set aside when an attempt starts: for all that it may
+spend, and for its grading. Two figures decide. What work `needs` must be left for it to start. What it `holds` while
+under way is more, and keeps others from starting. Caution there only runs fewer at once, and leaves nothing undone.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+CAUTION = 1.5
+"""How far beyond the dearest attempt or grading so far the next is allowed for."""
+SETTLED = 5
+"""After this many attempts of an agent, its dearest call is taken to be known."""
+ROUNDING = 1e-9
+
+
+class Work(NamedTuple):
+    """An attempt, as far as money goes."""
+
+    id: str
+    agent: str | None
+    """None where no agent's model is to be called."""
+    limit_usd: float | None = None
+    guess_usd: float = 0.0
+    """What is held for an attempt with no limit, until its agent has finished some."""
+    judged: int = 0
+    """How many of its criteria the judge decides."""
+
+    @property
+    def is_free(self) -> bool:
+        return not self.agent and not self.judged
+
+
+@dataclass
+class Costs:
+    """What one agent's attempts, or the judge's criteria, have cost so far."""
+
+    ended: int = 0
+    dearest: float = 0.0
+    dearest_call: float = 0.0
+
+    def estimate(self, guess: float) -> float:
+        return max(CAUTION * self.dearest, guess * (1 - self.ended / SETTLED))
+
+
+@dataclass
+class History:
+    """What a sweep has spent, in this run and before."""
+
+    known_usd: float = 0.0
+    known_calls: int = 0
+    unknown_calls: int = 0
+    agents: dict[str, Costs] = field(default_factory=dict)
+    judge: Costs = field(default_factory=Costs)
+
+
+@dataclass
+class UnderWay:
+    work: Work
+    is_grading: bool
+    spent: float = 0.0
+    """By its agent, or once `is_grading` by the judge."""
+    in_flight: int = 0
 
 
 class Budget:
-    def __init__(self, cap: float | None, spent: Callable[[], Awaitable[float]]) -> None:
-        self.reached = False
-        self._cap = cap
-        self._spent = spent
-        self._reserved: list[float] = []
-        self._changed = asyncio.Condition()
+    def __init__(self, cap: float | None, history: History, criterion_guess_usd: float = 0.0) -> None:
+        self.history = history
+        self._cap = float("inf") if cap is None else cap
+        self._criterion_guess = criterion_guess_usd
+        self._agents: dict[str | None, Costs] = defaultdict(Costs, history.agents.items())
+        self._under_way: dict[str, UnderWay] = {}
 
-    @asynccontextmanager
-    async def reserve(self, usd: float) -> AsyncIterator[bool]:
-        """Yields whether work that costs up to `usd` fits, waiting where that turns on work that is under way."""
-        async with self._changed:
-            while not (fits := await self._fits(usd)) and any(self._reserved):
-                await self._changed.wait()
-            self.reached |= not fits
-            self._reserved.append(usd * fits)
-        try:
-            yield fits
-        finally:
-            async with self._changed:
-                self._reserved.remove(usd * fits)
-                self._changed.notify_all()
+    def needs(self, work: Work) -> float:
+        agent = self._agents[work.agent]
+        running = (work.limit_usd or agent.dearest) if work.agent else 0.0
+        if not work.judged:
+            return running
+        # The call that takes an attempt past its limit must not take its grading's money.
+        return running + (agent.dearest_call if work.limit_usd else 0) + work.judged * self.history.judge.dearest
 
-    async def has_room(self) -> bool:
-        """Whether anything at all is left."""
-        has_room = self._cap is None or await self._spent() < self._cap
-        self.reached |= not has_room
-        return has_room
+    def could_ever_start(self, work: Work) -> bool:
+        return self._fits(work, self._left)
 
-    async def _fits(self, usd: float) -> bool:
-        if self._cap is None:
+    def can_start(self, work: Work) -> bool:
+        return self._cap == float("inf") or self._fits(
+            work, self._left - sum(map(self._holds, self._under_way.values()))
+        )
+
+    def start(self, work: Work) -> None:
+        self._under_way[work.id] = UnderWay(work, is_grading=not work.agent)
+
+    def start_grading(self, work_id: str) -> None:
+        """Its try has ended, and counts."""
+        each = self._under_way[work_id]
+        if not each.is_grading:
+            self._agents[each.work.agent].ended += 1
+            each.is_grading, each.spent = True, 0.0
+
+    def end(self, work_id: str) -> None:
+        if (each := self._under_way.pop(work_id, None)) and each.is_grading and each.spent:
+            self.history.judge.ended += 1
+
+    @property
+    def is_spent(self) -> bool:
+        return self.history.known_usd >= self._cap - ROUNDING
+
+    def can_send(self) -> bool:
+        """The last resort. Near the cap calls go one at a time, so that only one can pass it."""
+        if self._cap == float("inf"):
             return True
-        left = self._cap - await self._spent() - sum(self._reserved)
-        return left > 0 and left >= usd
+        in_flight = sum(each.in_flight * self._costs(each).dearest_call for each in self._under_way.values())
+        return self.history.known_usd + in_flight < self._cap
+
+    def send(self, work_id: str) -> None:
+        if each := self._under_way.get(work_id):
+            each.in_flight += 1
+
+    def settle(self, work_id: str, usd: float | None, is_answered: bool) -> None:
+        """Follows each `send`. What a failed call cost does not count towards its attempt's limit."""
+        self.history.known_usd += usd or 0
+        self.history.known_calls += bool(usd)
+        self.history.unknown_calls += usd is None
+        if each := self._under_way.get(work_id):
+            each.in_flight -= 1
+            if usd and is_answered:
+                costs = self._costs(each)
+                each.spent += usd
+                costs.dearest_call = max(costs.dearest_call, usd)
+                costs.dearest = max(costs.dearest, each.spent / ((each.is_grading and each.work.judged) or 1))
+
+    @property
+    def _left(self) -> float:
+        """A call of unknown cost is taken to have cost what the others did on average."""
+        history = self.history
+        return self._cap - history.known_usd * (1 + history.unknown_calls / max(history.known_calls, 1))
+
+    def _fits(self, work: Work, left: float) -> bool:
+        return left > ROUNDING and left + ROUNDING >= self.needs(work)
+
+    def _holds(self, each: UnderWay) -> float:
+        work, agent = each.work, self._agents[each.work.agent]
+        grading = work.judged * self.history.judge.estimate(self._criterion_guess)
+        if each.is_grading:
+            return max(grading - each.spent, 0)
+        if not work.limit_usd:
+            return agent.estimate(work.guess_usd) - each.spent + grading
+        # An attempt passes its limit by its last call, whose price is known only afterwards.
+        last_call = max(agent.dearest_call, 2 * work.limit_usd * (1 - agent.ended / SETTLED))
+        return max(work.limit_usd + last_call - each.spent, 0) + grading
+
+    def _costs(self, each: UnderWay) -> Costs:
+        return self.history.judge if each.is_grading else self._agents[each.work.agent]

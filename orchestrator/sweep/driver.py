@@ -1,16 +1,19 @@
 """Hands attempts to workers and finished ones to graders, and decides what is tried again."""
 
 import asyncio
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import structlog
 
 from domain.attempt import Attempt, TryResult
+from domain.errors import RunFailed
 from domain.outcome import Outcome
 from domain.records import digest
 from orchestrator.store.writer import Writer
-from orchestrator.sweep.actors import ActorLost, Actors
-from orchestrator.sweep.budget import Budget
+from orchestrator.sweep.actors import ActorLost, Actors, RunTry
+from orchestrator.sweep.budget import Work
+from orchestrator.sweep.control import OUT_OF_BUDGET, Status
+from orchestrator.sweep.estimates import judged, work_of
 from orchestrator.sweep.gradings import GradingJob
 from orchestrator.sweep.progress import Progress
 from orchestrator.sweep.site import RunSettings
@@ -23,54 +26,67 @@ log = structlog.get_logger()
 
 
 class Driver:
-    def __init__(self, settings: RunSettings, actors: Actors, progress: Progress) -> None:
+    def __init__(self, settings: RunSettings, actors: Actors, progress: Progress, check: Callable[[], None]) -> None:
+        """`check` raises RunFailed once this machine can no longer carry the run."""
         self._settings = settings
         self._actors = actors
+        self._control = actors.control
         self._progress = progress
-        self._spent_before = progress.spent
-        self._budget = Budget(settings.written.budget_usd, self._spent)
+        self._check = check
+        self._tries = range(1 + settings.written.retries.attempts)
         self._to_grade: asyncio.Queue[GradingJob] = asyncio.Queue()
-        self._denied_models: set[str] = set()
         self._warned: set[Hashable] = set()
 
     async def run(self, to_run: Sequence[Attempt], to_grade: Sequence[GradingJob]) -> None:
-        for each in to_grade:
-            self._to_grade.put_nowait(each)
         waiting, slots = iter(to_run), range(min(self._settings.written.concurrency, len(to_run) + len(to_grade)))
         async with asyncio.TaskGroup() as group:
-            helpers = [group.create_task(self._refresh()), *(group.create_task(self._grade_all()) for _ in slots)]
+            helpers = [group.create_task(self._keep_watch()), *(group.create_task(self._grade_all()) for _ in slots)]
+            # These have been paid for, so they have the first claim on the budget.
+            for job in to_grade:
+                work = Work(job.attempt_id, None, judged=judged(job.task, self._settings.judge))
+                if await self._control.admit(work, None):
+                    self._to_grade.put_nowait(job)
             await asyncio.wait([group.create_task(self._run_all(waiting)) for _ in slots])
             await self._to_grade.join()
             for helper in helpers:
                 helper.cancel()
-        self._progress.spent = await self._spent()
-        if self._budget.reached:
-            log.warning("The budget is used up. Raise budget_usd and run again to finish the sweep.", show=True)
+        status = await self._refresh()
+        if status.lacking_usd is not None:
+            more = f", and what is next could cost ${status.lacking_usd:,.2f}" if status.lacking_usd else ""
+            self._warn(
+                f"The budget is used up: ${status.spent_usd:,.2f} of ${self._settings.written.budget_usd:,.2f} is "
+                f"spent{more}. Raise budget_usd and run again to finish the sweep.",
+                topic="budget",
+            )
 
     async def _run_all(self, waiting: Iterator[Attempt]) -> None:
         for attempt in waiting:
             end = TryEnd(Outcome.PENDING)
-            model = digest(attempt.agent.model)
-            for _ in range(1 + self._settings.written.retries.attempts):
-                async with self._budget.reserve(attempt.conditions.limits.usd or 0) as fits:
-                    if not fits or model in self._denied_models:
-                        break
-                    end = await self._try(attempt)
-                if end.denied:
-                    self._denied_models.add(model)
-                if end.outcome.counts:
+            work, model = work_of(attempt, self._settings.judge), digest(attempt.agent.model)
+            for _ in self._tries:
+                if not await self._control.admit(work, model):
                     break
+                async with self._actors.place(attempt) as run_try:
+                    try_id = await self._actors.link(Writer.begin_try, self._settings.sweep, attempt.id)
+                    end = await self._try(attempt, try_id, run_try)
+                if end.outcome.counts:
+                    await self._control.start_grading(attempt.id)
+                    self._to_grade.put_nowait(GradingJob(attempt.id, attempt.task, try_id))
+                    break
+                await self._control.end(attempt.id)
             if end.outcome is Outcome.ERROR:
                 self._progress.errors += 1
-                self._warn(f"{end.reason}" + (" No more attempts are started on this model." if end.denied else ""))
+                # The control says once why a model was given up.
+                if not end.denied:
+                    await self._refresh()
+                    self._warn(str(end.reason))
 
-    async def _try(self, attempt: Attempt) -> TryEnd:
-        try_id = await self._actors.link(Writer.begin_try, self._settings.sweep, attempt.id)
+    async def _try(self, attempt: Attempt, try_id: str, run_try: RunTry) -> TryEnd:
         its_log = log.bind(attempt=attempt.id, try_id=try_id, task=attempt.task.name, agent=attempt.agent.name)
         its_log.info("try started")
         self._progress.running += 1
         try:
-            end: TryEnd = await self._actors.workers.run(attempt, try_id)
+            end = await run_try(try_id)
         except ActorLost as lost:
             result = TryResult(outcome=Outcome.ERROR, reason=f"its worker was lost: {lost}")
             end = TryEnd(await self._actors.link(Writer.end_try, try_id, result), result.reason)
@@ -87,37 +103,52 @@ class Driver:
                 f"{attempt.agent.name} crashed on {attempt.task.name}, which counts: {end.reason}",
                 topic=attempt.agent.name,
             )
-        if end.outcome.counts:
-            self._to_grade.put_nowait(GradingJob(attempt.id, attempt.task, try_id))
         return end
 
     async def _grade_all(self) -> None:
         while True:
             job = await self._to_grade.get()
             self._progress.grading += 1
-            judge = self._settings.judge
-            if not judge or all(each.check for each in job.task.rubric.criteria) or await self._budget.has_room():
+            for _ in self._tries:
                 try:
                     ungraded = await self._actors.graders.run(job)
+                    break
                 except ActorLost as lost:
                     ungraded = [f"its grader was lost: {lost}"]
-                log.info("grading ended", attempt=job.attempt_id, try_id=job.try_id, ungraded=len(ungraded))
-                for reason in ungraded:
-                    self._warn(f"A criterion is ungraded: {reason}")
+                    # Frees the places of its calls.
+                    await self._control.start_grading(job.attempt_id)
+            await self._control.end(job.attempt_id)
+            log.info("grading ended", attempt=job.attempt_id, try_id=job.try_id, ungraded=len(ungraded))
+            if ungraded:
+                self._warn_of_ungraded(ungraded, await self._refresh())
             self._progress.grading -= 1
             self._progress.done += 1
             self._to_grade.task_done()
 
-    async def _refresh(self) -> None:
+    async def _keep_watch(self) -> None:
         while True:
-            self._progress.spent = await self._spent()
-            for model, error in (await self._actors.link(Writer.outages)).items():
-                self._warn(f"A call to {model} failed, and such calls are retried: {error}", topic=("outage", model))
+            await asyncio.to_thread(self._check)
+            await self._refresh()
             self._progress.show()
             await asyncio.sleep(REFRESH_SECONDS)
 
-    async def _spent(self) -> float:
-        return self._spent_before + await self._actors.link(Writer.spent)
+    async def _refresh(self) -> Status:
+        status = await self._control.status()
+        self._progress.spent = status.spent_usd
+        if status.failure:
+            raise RunFailed(status.failure)
+        for model, error in status.outages.items():
+            self._warn(f"A call to {model} failed, and such calls are retried: {error}", topic=("outage", model))
+        for reason in status.given_up:
+            self._warn(f"{reason} No more calls go to this model in this run.", topic=reason)
+        return status
+
+    def _warn_of_ungraded(self, reasons: Sequence[str], status: Status) -> None:
+        """The budget, and a judge that was given up, have one message each."""
+        told = [OUT_OF_BUDGET.reason, *(each.partition(": ")[2] or each for each in status.given_up)]
+        for reason in reasons:
+            if not any(each in reason for each in told):
+                self._warn(f"A criterion is ungraded: {reason}")
 
     def _warn(self, message: str, topic: Hashable = None) -> None:
         """Once for each topic, or else for each message and not without end. The store has every reason."""

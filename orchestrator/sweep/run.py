@@ -1,10 +1,8 @@
 """Runs and grades whatever a sweep is missing."""
 
 import asyncio
-import fcntl
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import structlog
@@ -16,33 +14,41 @@ from domain.task import Task
 from graders.grade import grading_version
 from orchestrator.logs import configure_logs
 from orchestrator.store.blobs import pack
+from orchestrator.store.claims import claim_attempts, claim_store
+from orchestrator.store.failure import StoreFailed
 from orchestrator.store.location import Location
 from orchestrator.store.writer import Writer
+from orchestrator.sweep.budget import Budget
 from orchestrator.sweep.config import Sweep
+from orchestrator.sweep.control import STOPPED
+from orchestrator.sweep.estimates import open_budget
 from orchestrator.sweep.gradings import GradingJob
 from orchestrator.sweep.plan import Plan, make_plan
 from orchestrator.sweep.progress import Progress
+from orchestrator.sweep.ray_start import check_address, embedded_ray, joined_ray
+from orchestrator.sweep.scratch import check_room, remove_abandoned
+from orchestrator.sweep.scratch import scratch as scratch
 from orchestrator.sweep.site import RunSettings
-from sandboxes.protocol import Backend
-from sandboxes.sandbox import remove_tree
 
-MAX_SCRATCH_PATH = 24
-"""Ray's and the gateway's sockets go in the scratch folder, and a socket's path is limited to 107 bytes."""
+STOP_SECONDS = 5
+"""How long a run that is stopped waits for the calls in flight."""
 
 log = structlog.get_logger()
 
 
-def run_sweep(sweep: Sweep, location: Location) -> None:
-    """Raises BadInput before anything is stored or started."""
+def run_sweep(sweep: Sweep, location: Location, cluster: str | None = None) -> None:
+    """Raises BadInput before anything is stored or started. `cluster` is the address of a Ray to run on."""
     configure_logs()
-    run_plan(make_plan(sweep, location), location)
+    if cluster:
+        check_address(cluster)
+    run_plan(make_plan(sweep, location), location, cluster)
 
 
-def run_plan(plan: Plan, location: Location) -> None:
-    with writing_to(location) as writer:
+def run_plan(plan: Plan, location: Location, cluster: str | None = None) -> None:
+    with writing_to(location, plan.settings.sweep) as writer:
         _warn_of_replaced_attempts(writer, plan)
         register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
-        do_what_is_missing(writer, plan.settings, location, plan.tasks, plan.attempts)
+        do_what_is_missing(writer, plan.settings, location, plan.tasks, plan.attempts, cluster)
 
 
 def _warn_of_replaced_attempts(writer: Writer, plan: Plan) -> None:
@@ -71,15 +77,22 @@ def register(
                 if blob.digest != content:
                     raise BadInput(f"{task.folder / path} changed while it was being read. Run again.")
                 writer.put_blob(blob)
-    writer.register(
-        settings.sweep, described, [(task, grading_version(task, settings.judge)) for task in tasks], attempts
-    )
+    versioned = [(task, grading_version(task, settings.judge)) for task in tasks]
+    ids = {each.id for each in writer.entries(settings.sweep)} if attempts is None else {each.id for each in attempts}
+    with claim_attempts(writer, settings.sweep, ids):
+        writer.register(settings.sweep, described, versioned, attempts)
 
 
 def do_what_is_missing(
-    writer: Writer, settings: RunSettings, location: Location, tasks: Sequence[Task], attempts: Sequence[Attempt]
+    writer: Writer,
+    settings: RunSettings,
+    location: Location,
+    tasks: Sequence[Task],
+    attempts: Sequence[Attempt],
+    cluster: str | None = None,
 ) -> None:
     """Runs those of `attempts` that do not count yet, and grades all of the sweep's that do."""
+    writer.end_open_tries(settings.sweep, "its run was killed")
     entries = {entry.id: entry for entry in writer.entries(settings.sweep)}
     by_name = {task.name: task for task in tasks}
     to_run = [attempt for attempt in attempts if not entries[attempt.id].outcome.counts]
@@ -91,57 +104,61 @@ def do_what_is_missing(
             f"Sweep {settings.sweep}: {len(to_run)} to run, {len(to_grade)} only to grade, {done} already done",
             show=True,
         )
-        if to_run or to_grade:
-            progress = Progress(len(counted) + len(to_run), done, writer.spend(settings.sweep).total.known_usd)
-            _run_on_ray(settings, location, progress, to_run, to_grade)
+        if not to_run and not to_grade:
+            remove_abandoned(settings.backend)
+            return
+        budget = open_budget(writer, settings, tasks)
+        progress = Progress(len(counted) + len(to_run), done, budget.history.known_usd)
+        try:
+            with scratch(settings.backend) as folder:
+                check_room(folder)
+                with joined_ray(cluster, folder) if cluster else embedded_ray(folder), progress:
+                    _drive(writer, settings, location, folder, budget, progress, to_run, to_grade, bool(cluster))
+        finally:
+            with suppress(StoreFailed):
+                writer.end_open_tries(settings.sweep, STOPPED.reason)
 
 
-@contextmanager
-def scratch(backend: Backend) -> Iterator[Path]:
-    usual = tempfile.gettempdir()
-    folder = Path(tempfile.mkdtemp(prefix="tieout-", dir=usual if len(usual) <= MAX_SCRATCH_PATH else "/tmp"))
-    try:
-        yield folder
-    finally:
-        backend.remove_leftovers(folder)
-        remove_tree(folder)
-
-
-def _run_on_ray(
+def _drive(
+    writer: Writer,
     settings: RunSettings,
     location: Location,
+    folder: Path,
+    budget: Budget,
     progress: Progress,
     to_run: Sequence[Attempt],
     to_grade: Sequence[GradingJob],
+    on_cluster: bool,
 ) -> None:
-    # Only now, since a sweep with nothing to do should not wait for Ray to load.
+    # These load Ray, which must have its settings first.
     from orchestrator.sweep.actors import ActorLost, Actors
+    from orchestrator.sweep.cluster import Cluster
     from orchestrator.sweep.driver import Driver
-    from orchestrator.sweep.embedded_ray import embedded_ray
 
-    with scratch(settings.backend) as folder, embedded_ray(folder), progress:
-        actors = Actors(settings, folder, location, runs_attempts=bool(to_run))
-        try:
-            asyncio.run(Driver(settings, actors, progress).run(to_run, to_grade))
-        except ExceptionGroup as failures:
-            if lost := failures.subgroup(ActorLost):
-                raise RunFailed(f"the store could not be written: {lost.exceptions[0]}") from None
-            raise
+    def check() -> None:
+        writer.locks.check()
+        check_room(folder)
+
+    if on_cluster:
+        actors: Actors = Cluster(settings, folder, location, budget)
+    else:
+        actors = Actors(settings, folder, location, budget, len(to_run))
+    try:
+        asyncio.run(Driver(settings, actors, progress, check).run(to_run, to_grade))
+    except (ExceptionGroup, ActorLost) as error:
+        first = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+        if isinstance(first, ActorLost):
+            raise RunFailed(f"the run's hub was lost: {first} The same command does the rest.") from None
+        raise first from None
+    finally:
+        actors.stop(STOP_SECONDS)
+        with suppress(StoreFailed):
+            progress.spent = writer.spend(settings.sweep).total.known_usd
 
 
 @contextmanager
-def writing_to(location: Location) -> Iterator[Writer]:
-    """Only one run at a time."""
-    with ExitStack() as stack:
-        try:
-            for folder in (location.folder, location.database.parent):
-                folder.mkdir(parents=True, exist_ok=True)
-            lock = stack.enter_context(Path(f"{location.database}.lock").open("w"))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BadInput(f"another run is using {location.folder}. Wait for it, or set TIEOUT_STORE.") from None
-        except OSError as error:
-            raise BadInput(f"{error.filename} cannot be written: {error.strerror}. Set TIEOUT_STORE.") from None
-        writer = Writer(location)
+def writing_to(location: Location, sweep: str | None = None) -> Iterator[Writer]:
+    """One run at a time for each sweep. With no sweep named, no other run at all."""
+    with claim_store(location, sweep) as writer:
         configure_logs(location.log)
         yield writer

@@ -6,6 +6,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,12 +26,17 @@ from domain.model import Api, Credentials, Model
 from domain.records import digest
 from domain.task import Environment, Files
 from graders.documents.library import Library
+from orchestrator.sweep.budget import Budget, History
 from orchestrator.sweep.config import SweepFile
+from orchestrator.sweep.control import Control, ModelGate
 from orchestrator.sweep.link import Link, get_blob
 from sandboxes.cache import default_cache
 from sandboxes.choose import choose_backend
 from sandboxes.protocol import Backend, Layout, SandboxFailed
 from sandboxes.sandbox import Sandbox, open_sandbox
+
+WORK_ID: ContextVar[str] = ContextVar("work_id", default="")
+"""The attempt that is being run or graded, whose share of the budget its calls draw on."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +53,17 @@ class RunSettings:
 
 
 class Site:
-    def __init__(self, settings: RunSettings, scratch: Path, link: Link) -> None:
+    def __init__(self, settings: RunSettings, scratch: Path, link: Link, control: Control | None = None) -> None:
+        """With no `control`, it keeps the models' limits by itself, and has no budget."""
         self.settings = settings
         self.scratch = scratch
         self.link = link
+        self.control = control or Control(Budget(None, History()))
         self.library = Library(self.file, self._grader_sandbox)
         self._folder = Path(tempfile.mkdtemp(dir=scratch, prefix="files-"))
+        self._shared = scratch / "stored"
+        """What any process of this machine has fetched."""
+        self._shared.mkdir(exist_ok=True)
         self._fetching: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._grader_image: asyncio.Future[tuple[Backend, Image]] | None = None
 
@@ -66,15 +77,24 @@ class Site:
         upstream = Upstream(model, self.settings.credentials[digest(model)], self.session)
         if api:
             await upstream.prepare(PROTOCOLS[api])
-        retries, has_budget = written.retries.calls, bool(written.budget_usd)
-        return Gateway(upstream, calls, retries=retries, limits=limits, web_search=web_search, has_budget=has_budget)
+        await self.control.add_model(model)
+        return Gateway(
+            upstream,
+            calls,
+            retries=written.retries.calls,
+            limits=limits,
+            web_search=web_search,
+            has_budget=bool(written.budget_usd),
+            gate=ModelGate(self.control, WORK_ID.get(), digest(model)),
+        )
 
     async def file(self, content: str) -> Path:
         """A stored file on this machine. Tasks come from the store, so editing one cannot change a running sweep."""
-        path = self._folder / content
+        path, unfinished = self._shared / content, self._folder / content
         async with self._fetching[content]:
             if not path.exists():
-                await asyncio.to_thread(path.write_bytes, await get_blob(self.link, content))
+                await asyncio.to_thread(unfinished.write_bytes, await get_blob(self.link, content))
+                unfinished.rename(path)
         return path
 
     async def folder(self, files: Files) -> Path:

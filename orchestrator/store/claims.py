@@ -1,0 +1,60 @@
+"""Opens a store for writing, in such a way that no two processes take the same attempt."""
+
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+
+from domain.errors import BadInput
+from orchestrator.store.blobs import pack
+from orchestrator.store.failure import StoreFailed
+from orchestrator.store.location import Location
+from orchestrator.store.locks import REGISTERING, STORE, Taken, of_sweep
+from orchestrator.store.writer import Writer
+
+REGISTERING_SECONDS = 600
+
+
+@contextmanager
+def claim_store(location: Location, sweep: str | None = None) -> Iterator[Writer]:
+    """Other sweeps may be run meanwhile, unless none is named: the whole store is then ours."""
+    try:
+        location.folder.mkdir(parents=True, exist_ok=True)
+        location.log.touch()
+    except OSError as error:
+        raise BadInput(f"{error.filename} cannot be written: {error.strerror}. Set TIEOUT_STORE.") from None
+    writer = Writer(location)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(writer.locks.hold(STORE, shared=bool(sweep)))
+        except Taken:
+            raise BadInput(f"another run is using {location.name}. Wait for it, or set TIEOUT_STORE.") from None
+        if sweep:
+            try:
+                stack.enter_context(writer.locks.hold(of_sweep(sweep)))
+            except Taken:
+                raise BadInput(f"another run is using the sweep '{sweep}'. Wait for it, or stop it.") from None
+        if location.blobs_url:
+            try:
+                writer.put_blob(pack(b""))
+            except StoreFailed as failure:
+                cause = str(failure).partition(". What it holds")[0]
+                raise BadInput(f"{cause}. Check TIEOUT_BLOBS_URL, the bucket and the AWS_ variables.") from None
+        yield writer
+
+
+@contextmanager
+def claim_attempts(writer: Writer, sweep: str, attempt_ids: Collection[str]) -> Iterator[None]:
+    """Register the attempts inside this block. Sweeps share the attempts that they have in common."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(writer.locks.hold(REGISTERING, seconds=REGISTERING_SECONDS))
+        except Taken:
+            raise BadInput("another run is using the store, and is slow to start. Wait for it, or stop it.") from None
+        for other in writer.sweeps():
+            if other.name != sweep and writer.locks.is_held(of_sweep(other.name)):
+                shared = [each for each in writer.entries(other.name) if each.id in attempt_ids and not each.is_graded]
+                if shared:
+                    raise BadInput(
+                        f"another run is using the sweep '{other.name}', which has {len(shared)} unfinished attempts "
+                        f"in common with '{sweep}'. Wait for it: what it finishes counts for both."
+                    )
+        yield

@@ -1,0 +1,207 @@
+"""Places attempts on the machines of a Ray cluster, and sends each machine what its attempts need, once."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import ray
+import structlog
+import zstandard
+from ray.util.placement_group import PlacementGroup
+
+from domain.attempt import Attempt, Image
+from domain.errors import BadInput, RunFailed
+from domain.records import digest
+from domain.task import Environment
+from orchestrator.store.location import Location
+from orchestrator.sweep.actors import ActorLost, Actors, Machine, Pool, Remote, RunTry, Worker, result, start_actor
+from orchestrator.sweep.budget import Budget
+from orchestrator.sweep.node import Node, this_build
+from orchestrator.sweep.site import RunSettings
+from sandboxes import shipping
+
+# Claimed for a task that names none. Attempts mostly wait for their model.
+USUAL_CPUS, USUAL_MEMORY_MB = 0.25, 512
+CHUNK_BYTES = 16 * 2**20
+CLEAN_UP_SECONDS = 20
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+
+class Once:
+    """Does each thing once, however many ask for it and whenever they do."""
+
+    def __init__(self) -> None:
+        self._begun: dict[Hashable, asyncio.Task[Any]] = {}
+
+    def __call__(self, key: Hashable, do: Callable[[], Coroutine[Any, Any, T]]) -> Awaitable[T]:
+        if key not in self._begun:
+            self._begun[key] = asyncio.create_task(do())
+        return self._begun[key]
+
+
+class Archives:
+    """On the driver's machine. They are kept for the whole run, since a machine may join at any time."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._once = Once()
+
+    async def of_path(self, path: str) -> tuple[str, Path]:
+        archive = self._scratch / digest(path)
+        return await self._once(path, lambda: asyncio.to_thread(shipping.pack_path, Path(path), archive)), archive
+
+    async def of_image(self, reference: str) -> Path:
+        archive = self._scratch / digest(reference)
+        await self._once(reference, lambda: asyncio.to_thread(shipping.pack_image, reference, archive))
+        return archive
+
+
+class OtherMachine:
+    def __init__(self, node_id: str, settings: RunSettings, hub: Any, archives: Archives) -> None:
+        self.actor = start_actor(Node, node_id)
+        self.workers: Pool | None = None
+        self._node = cast(Node, Remote(self.actor))
+        self._node_id = node_id
+        self._settings = settings
+        self._hub = hub
+        self._archives = archives
+        self._once = Once()
+
+    async def take(self, attempt: Attempt) -> RunTry:
+        """Raises ActorLost where the machine is gone or unfit."""
+        await self._once("open", self._open)
+        await self._node.check()
+        mounts = {inside: str(await self._path(path)) for inside, path in attempt.installation.mounts.items()}
+        image = await self._image(attempt.conditions.image, attempt.task.environment)
+        there = {
+            "installation": attempt.installation.model_copy(update={"mounts": mounts}),
+            "conditions": attempt.conditions.model_copy(update={"image": image}),
+        }
+        assert self.workers
+        return partial(self.workers.run, attempt.model_copy(update=there))
+
+    async def _open(self) -> None:
+        settings = self._settings
+        kind = type(settings.backend)
+        backend, scratch, home, cpus = await self._node.open(this_build(), kind, settings.private)
+        self._settings = replace(settings, backend=backend, toolkit=await self._path(str(settings.toolkit)))
+        self.workers = Pool(Worker, Machine(self._node_id, self._settings, scratch, home, cpus), self._hub, 1)
+
+    async def _path(self, path: str) -> Path:
+        async def ship() -> Path:
+            key, archive = await self._archives.of_path(path)
+            if found := await self._node.find_path(key):
+                return found
+            await self._send(key, archive, path)
+            return await self._node.unpack_path(key)
+
+        return await self._once(("path", Path(path).resolve()), ship)
+
+    async def _image(self, image: Image, environment: Environment) -> Image:
+        async def ship() -> str:
+            reference = image.reference
+            if self._settings.backend.name == "bubblewrap":
+                reference = str(await self._path(reference))
+            elif self._settings.backend.name != "docker":
+                reference = await self._node.prepare(environment)
+            elif not await self._node.has_image(reference):
+                await self._send(digest(reference), await self._archives.of_image(reference), reference)
+                reference = await self._node.unpack_image(digest(reference))
+            await self._node.try_image(image.model_copy(update={"reference": reference}), self._settings.toolkit)
+            return reference
+
+        return image.model_copy(update={"reference": await self._once(("image", image.reference), ship)})
+
+    async def _send(self, key: str, archive: Path, what: str) -> None:
+        log.info("sending", node=self._node_id, what=what, bytes=archive.stat().st_size)
+        with archive.open("rb") as file:
+            while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+                await self._node.receive(key, await asyncio.to_thread(zstandard.compress, chunk))
+
+
+class Cluster(Actors):
+    def __init__(self, settings: RunSettings, scratch: Path, location: Location, budget: Budget) -> None:
+        super().__init__(settings, scratch, location, budget, to_run=0)
+        self._archives = Archives(scratch)
+        self._machines: dict[str, OtherMachine] = {}
+        self._unfit: set[str] = set()
+        self._waited_for: set[str] = set()
+
+    @asynccontextmanager
+    async def place(self, attempt: Attempt) -> AsyncIterator[RunTry]:
+        """Ray holds the attempt's CPU and memory, so its other jobs and its autoscaler know of them."""
+        environment = attempt.task.environment
+        claim = {"CPU": environment.cpus or USUAL_CPUS, "memory": (environment.memory_mb or USUAL_MEMORY_MB) * 2**20}
+        while True:
+            avoided = [{"ray.io/node-id": f"!in({','.join(self._unfit)})"}] if self._unfit else None
+            group = ray.util.placement_group([claim], bundle_label_selector=avoided)
+            try:
+                node_id = await self._node_of(group, claim)
+                if run_try := await self._take(node_id, attempt):
+                    log.info("placed", attempt=attempt.id, node=node_id)
+                    yield run_try
+                    return
+            finally:
+                ray.util.remove_placement_group(group)
+
+    def stop(self, seconds: float) -> None:
+        super().stop(seconds)
+        for machine in self._machines.values():
+            if machine.workers:
+                machine.workers.stop()
+        if closing := [machine.actor.close.remote() for machine in self._machines.values()]:
+            with suppress(KeyboardInterrupt):
+                ray.wait(closing, num_returns=len(closing), timeout=CLEAN_UP_SECONDS)
+
+    async def _node_of(self, group: PlacementGroup, claim: dict[str, float]) -> str:
+        ready = asyncio.create_task(result(group.ready()))
+        try:
+            while (await asyncio.wait([ready], timeout=1))[1]:
+                self._explain_wait(claim)
+            await ready
+        finally:
+            ready.cancel()
+        return str(ray.util.placement_group_table(group)["bundles_to_node_id"][0])
+
+    async def _take(self, node_id: str, attempt: Attempt) -> RunTry | None:
+        if node_id == self.here.node_id:
+            return partial(self.workers.run, attempt)
+        # It has no id where the machine was lost just now.
+        if not node_id or node_id in self._unfit:
+            return None
+        if node_id not in self._machines:
+            self._machines[node_id] = OtherMachine(node_id, self.here.settings, self.hub, self._archives)
+        try:
+            return await self._machines[node_id].take(attempt)
+        except BadInput as error:
+            raise RunFailed(f"what {attempt.agent.name} needs could not be packed: {error}") from None
+        except ActorLost as lost:
+            if node_id not in self._unfit:
+                self._unfit.add(node_id)
+                address = next((each["NodeManagerAddress"] for each in _nodes() if each["NodeID"] == node_id), "")
+                log.warning(f"The machine {address} gets no more attempts in this run: {lost}", show=True)
+            return None
+
+    def _explain_wait(self, claim: dict[str, float]) -> None:
+        """Waiting for other attempts needs no word. Waiting for a machine that may never come does."""
+        large_enough = [
+            each["NodeID"]
+            for each in _nodes()
+            if each["Alive"] and all(each["Resources"].get(name, 0) >= amount for name, amount in claim.items())
+        ]
+        if set(large_enough) - self._unfit:
+            return
+        size = f"{claim['CPU']:g} CPU and {claim['memory'] / 2**20:g} MB"
+        if size not in self._waited_for:
+            self._waited_for.add(size)
+            log.warning(f"No usable machine has {size}. Waiting for one to join; Ctrl-C stops.", show=True)
+
+
+def _nodes() -> list[dict[str, Any]]:
+    return list(ray.nodes())  # type: ignore[no-untyped-call]

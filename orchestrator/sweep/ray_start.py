@@ -1,0 +1,102 @@
+"""Starts a Ray of the run's own, or joins the user's. Ray reads settings as it loads, so it is loaded here first."""
+
+import contextlib
+import logging
+import os
+import secrets
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from domain.errors import BadInput
+
+ALWAYS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Otherwise, under `uv run`, it uploads the working folder and starts workers through uv.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+EMBEDDED = {
+    # Otherwise Ray finds its own address by way of a public one, and listens there.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    # An agent that fills memory is the sandbox's matter, and must not cost a worker its other attempts.
+    "RAY_memory_monitor_refresh_ms": "0",
+}
+OBJECT_STORE_BYTES = 512 * 2**20
+
+
+@contextlib.contextmanager
+def embedded_ray(folder: Path) -> Iterator[None]:
+    """It listens on loopback only, and calls nobody.
+
+    Its processes get `folder` as their HOME and working folder. Actors that need the user's must restore it.
+    """
+    os.environ |= ALWAYS | EMBEDDED
+    import ray
+
+    # Without this file, Ray asks the cloud's metadata address where it is running, even with statistics off.
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    home = str(Path.home())
+    try:
+        os.environ["HOME"] = str(folder)
+        try:
+            _init(
+                folder,
+                address="local",
+                _node_ip_address="127.0.0.1",
+                _temp_dir=str(folder),
+                # Actors claim no CPU or GPU, so there is no call to look for any or to start idle workers.
+                num_cpus=0,
+                num_gpus=0,
+                object_store_memory=OBJECT_STORE_BYTES,
+                include_dashboard=False,
+            )
+        finally:
+            os.environ["HOME"] = home
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextlib.contextmanager
+def joined_ray(address: str, folder: Path) -> Iterator[None]:
+    os.environ |= ALWAYS
+    import ray
+
+    try:
+        try:
+            _init(folder, address=address)
+        except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            raise BadInput(
+                f"--ray {address}: {str(error).strip().splitlines()[0][:300]} Run this on a machine that `ray start` "
+                "has joined to the cluster, with the cluster's RAY_AUTH_MODE and RAY_AUTH_TOKEN."
+            ) from None
+        yield
+    finally:
+        ray.shutdown()
+
+
+def check_address(address: str) -> None:
+    """Ray itself would go on trying for many minutes."""
+    if address == "auto":
+        return
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or "/" in host:
+        raise BadInput(
+            f"--ray {address} is not the address of a Ray head. Give HOST:PORT as `ray start --head` prints it, "
+            "or `auto`, and run this on one of the cluster's machines."
+        )
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except (OSError, ValueError) as error:
+        raise BadInput(f"no Ray head answers at {address}: {error}. Check the address.") from None
+
+
+def _init(folder: Path, **settings: Any) -> None:
+    import ray
+
+    # Ray puts the working folder first on its workers' paths, where a user's `graders` package would hide ours.
+    with contextlib.chdir(folder):
+        ray.init(log_to_driver=False, logging_level=logging.ERROR, **settings)
