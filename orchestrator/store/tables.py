@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import JSON, DateTime, Dialect, Text, TypeDecorator, UniqueConstraint
+from sqlalchemy import JSON, DateTime, Dialect, Index, Text, TypeDecorator, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 from domain.records import Json
@@ -243,6 +243,7 @@ class GradingRow(SQLModel, table=True):
 
 class VerdictRow(SQLModel, table=True):
     __tablename__ = "verdicts"
+    __table_args__ = (Index("ix_verdicts_disputed", "disputed", "grading_id"),)
 
     grading_id: str = Field(primary_key=True, foreign_key="gradings.id")
     criterion: str = Field(primary_key=True)
@@ -275,6 +276,15 @@ class CallRow(SQLModel, table=True):
     """An agent's call has a try_id, and a judge's a grading_id."""
 
     __tablename__ = "calls"
+    # Reports sum calls from these alone. PostgreSQL limits the size of an index's entry, and a thread's name has none.
+    __table_args__ = (
+        Index(
+            *("ix_calls_agents_totals", "try_id", "status", "purpose", "thread", "dropped", "cost_usd", "searches"),
+            *("input_tokens", "cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens"),
+            *("output_tokens", "reasoning_tokens"),
+        ).ddl_if(dialect="sqlite"),
+        Index("ix_calls_judges_totals", "grading_id", "cost_usd"),
+    )
 
     id: str = Field(primary_key=True)
     try_id: str | None = Field(foreign_key="tries.id", index=True)

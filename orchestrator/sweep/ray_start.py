@@ -4,12 +4,13 @@ import contextlib
 import logging
 import os
 import secrets
+import signal
 import socket
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from domain.errors import BadInput
+from domain.errors import BadInput, RunFailed
 
 ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -23,6 +24,12 @@ EMBEDDED = {
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
     # An agent that fills memory is the sandbox's matter, and must not cost a worker its other attempts.
     "RAY_memory_monitor_refresh_ms": "0",
+    # Ray's workers usually yield to all else. Ours hold the gateways, which busy agents must not starve.
+    "RAY_worker_niceness": "0",
+    # On a busy machine, Ray would take its one node for dead.
+    "RAY_agent_register_timeout_ms": "300000",
+    "RAY_worker_register_timeout_seconds": "300",
+    "RAY_health_check_failure_threshold": "100",
 }
 OBJECT_STORE_BYTES = 512 * 2**20
 
@@ -53,6 +60,9 @@ def embedded_ray(folder: Path) -> Iterator[None]:
                 object_store_memory=OBJECT_STORE_BYTES,
                 include_dashboard=False,
             )
+        # Ray raises a bare Exception where its start takes too long.
+        except Exception as error:
+            raise RunFailed(f"Ray did not start: {error} If the machine is busy, run again.") from None
         finally:
             os.environ["HOME"] = home
         yield
@@ -97,6 +107,10 @@ def check_address(address: str) -> None:
 def _init(folder: Path, **settings: Any) -> None:
     import ray
 
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     # Ray puts the working folder first on its workers' paths, where a user's `graders` package would hide ours.
     with contextlib.chdir(folder):
         ray.init(log_to_driver=False, logging_level=logging.ERROR, **settings)
+    # Ray's own handler prints a stack dump. Only the main thread may set one.
+    with contextlib.suppress(ValueError):
+        signal.signal(signal.SIGTERM, on_sigterm)

@@ -46,6 +46,10 @@ def run_sweep(sweep: Sweep, location: Location, cluster: str | None = None) -> N
 
 def run_plan(plan: Plan, location: Location, cluster: str | None = None) -> None:
     with writing_to(location, plan.settings.sweep) as writer:
+        if any(row.name == plan.sweep.name and "imported" in row.settings for row in writer.sweeps()):
+            raise BadInput(
+                f"'{plan.sweep.name}' is an imported sweep, which a run would replace. Choose another --name."
+            )
         _warn_of_replaced_attempts(writer, plan)
         register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
         do_what_is_missing(writer, plan.settings, location, plan.tasks, plan.attempts, cluster)

@@ -1,4 +1,4 @@
-"""Voided tries, and the release that wrote each format."""
+"""Voided tries, the release that wrote each format, and indexes from which reports take their totals."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -22,3 +22,9 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["try_id"], ["tries.id"], name="fk_voids_try_id"),
         sa.PrimaryKeyConstraint("try_id", name="pk_voids"),
     )
+    op.create_index("ix_verdicts_disputed", "verdicts", ["disputed", "grading_id"])
+    op.create_index("ix_calls_judges_totals", "calls", ["grading_id", "cost_usd"])
+    if op.get_bind().dialect.name == "sqlite":
+        columns = ["try_id", "status", "purpose", "thread", "dropped", "cost_usd", "searches", "input_tokens"]
+        columns += ["cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens", "output_tokens"]
+        op.create_index("ix_calls_agents_totals", "calls", [*columns, "reasoning_tokens"])
