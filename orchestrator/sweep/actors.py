@@ -15,7 +15,7 @@ import ray
 import structlog
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from domain.attempt import Attempt
+from domain.attempt import Attempt, Image
 from orchestrator.logs import configure_logs
 from orchestrator.store.failure import StoreFailed
 from orchestrator.store.location import Location
@@ -98,8 +98,10 @@ class SiteActor:
 
 
 class Worker(SiteActor):
-    async def run(self, attempt: Attempt, try_id: str) -> TryEnd:
+    async def run(self, attempt: Attempt, try_id: str, readers_image: Image | None = None) -> TryEnd:
         self._begin(attempt.id, try_id)
+        if readers_image:
+            self._site.default_image = readers_image
         return await run_try(self._site, attempt, try_id)
 
 
@@ -117,13 +119,13 @@ class Pool:
         self._most = machine.cpus
         self._load: dict[Any, int] = {self._start(): 0 for _ in range(min(size, self._most))}
 
-    async def run(self, *arguments: object) -> Any:
+    async def run(self, *arguments: object, **options: object) -> Any:
         if len(self._load) < self._most and all(load >= ATTEMPTS_PER_WORKER for load in self._load.values()):
             self._load[self._start()] = 0
         actor = min(self._load, key=self._load.__getitem__)
         self._load[actor] += 1
         try:
-            return await result(actor.run.remote(*arguments))
+            return await result(actor.run.remote(*arguments, **options))
         except ActorLost as lost:
             if not isinstance(lost.__cause__, ray.exceptions.RayTaskError):
                 # One that only seems lost must not go on spending.

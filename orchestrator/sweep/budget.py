@@ -5,7 +5,7 @@ spend, and for its grading. Two figures decide. What work `needs` must be left f
 under way is more, and keeps others from starting. Caution there only runs fewer at once, and leaves nothing undone.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ class Work(NamedTuple):
     guess_usd: float = 0.0
     """What is held for an attempt with no limit, until its agent has finished some."""
     judged: int = 0
-    """How many of its criteria the judge decides."""
+    """How many of its criteria a model decides."""
 
     @property
     def is_free(self) -> bool:
@@ -56,13 +56,19 @@ class History:
     judge: Costs = field(default_factory=Costs)
 
 
+class Payer(NamedTuple):
+    """Whose share a call draws on. A verifier's model counts as a judge, and may be called before its try ends."""
+
+    work_id: str
+    is_judge: bool
+
+
 @dataclass
 class UnderWay:
     work: Work
     is_grading: bool
-    spent: float = 0.0
-    """By its agent, or once `is_grading` by the judge."""
-    in_flight: int = 0
+    agent_usd: float = 0.0
+    judge_usd: float = 0.0
 
 
 class Budget:
@@ -72,6 +78,7 @@ class Budget:
         self._criterion_guess = criterion_guess_usd
         self._agents: dict[str | None, Costs] = defaultdict(Costs, history.agents.items())
         self._under_way: dict[str, UnderWay] = {}
+        self._in_flight: Counter[Payer] = Counter()
 
     def needs(self, work: Work) -> float:
         agent = self._agents[work.agent]
@@ -97,10 +104,10 @@ class Budget:
         each = self._under_way[work_id]
         if not each.is_grading:
             self._agents[each.work.agent].ended += 1
-            each.is_grading, each.spent = True, 0.0
+            each.is_grading = True
 
     def end(self, work_id: str) -> None:
-        if (each := self._under_way.pop(work_id, None)) and each.is_grading and each.spent:
+        if (each := self._under_way.pop(work_id, None)) and each.is_grading and each.judge_usd:
             self.history.judge.ended += 1
 
     @property
@@ -111,25 +118,26 @@ class Budget:
         """The last resort. Near the cap calls go one at a time, so that only one can pass it."""
         if self._cap == float("inf"):
             return True
-        in_flight = sum(each.in_flight * self._costs(each).dearest_call for each in self._under_way.values())
+        in_flight = sum(count * self._costs(payer).dearest_call for payer, count in self._in_flight.items())
         return self.history.known_usd + in_flight < self._cap
 
-    def send(self, work_id: str) -> None:
-        if each := self._under_way.get(work_id):
-            each.in_flight += 1
+    def send(self, payer: Payer) -> None:
+        self._in_flight += Counter([payer])
 
-    def settle(self, work_id: str, usd: float | None, is_answered: bool) -> None:
+    def settle(self, payer: Payer, usd: float | None, is_answered: bool) -> None:
         """Follows each `send`. What a failed call cost does not count towards its attempt's limit."""
+        self._in_flight -= Counter([payer])
         self.history.known_usd += usd or 0
         self.history.known_calls += bool(usd)
         self.history.unknown_calls += usd is None
-        if each := self._under_way.get(work_id):
-            each.in_flight -= 1
-            if usd and is_answered:
-                costs = self._costs(each)
-                each.spent += usd
-                costs.dearest_call = max(costs.dearest_call, usd)
-                costs.dearest = max(costs.dearest, each.spent / ((each.is_grading and each.work.judged) or 1))
+        if usd and is_answered and (each := self._under_way.get(payer.work_id)):
+            each.judge_usd += usd * payer.is_judge
+            each.agent_usd += usd * (not payer.is_judge)
+            costs, so_far = (
+                self._costs(payer),
+                each.judge_usd / (each.work.judged or 1) if payer.is_judge else each.agent_usd,
+            )
+            costs.dearest, costs.dearest_call = max(costs.dearest, so_far), max(costs.dearest_call, usd)
 
     @property
     def _left(self) -> float:
@@ -142,14 +150,15 @@ class Budget:
 
     def _holds(self, each: UnderWay) -> float:
         work, agent = each.work, self._agents[each.work.agent]
-        grading = work.judged * self.history.judge.estimate(self._criterion_guess)
+        grading = max(work.judged * self.history.judge.estimate(self._criterion_guess) - each.judge_usd, 0)
         if each.is_grading:
-            return max(grading - each.spent, 0)
+            return grading
         if not work.limit_usd:
-            return agent.estimate(work.guess_usd) - each.spent + grading
+            return agent.estimate(work.guess_usd) - each.agent_usd + grading
         # An attempt passes its limit by its last call, whose price is known only afterwards.
         last_call = max(agent.dearest_call, 2 * work.limit_usd * (1 - agent.ended / SETTLED))
-        return max(work.limit_usd + last_call - each.spent, 0) + grading
+        return max(work.limit_usd + last_call - each.agent_usd, 0) + grading
 
-    def _costs(self, each: UnderWay) -> Costs:
-        return self.history.judge if each.is_grading else self._agents[each.work.agent]
+    def _costs(self, payer: Payer) -> Costs:
+        each = self._under_way.get(payer.work_id)
+        return self.history.judge if payer.is_judge else self._agents[each.work.agent if each else None]

@@ -18,11 +18,12 @@ from domain.errors import BadInput, RunFailed
 from domain.records import digest
 from domain.task import Environment
 from orchestrator.store.location import Location
+from orchestrator.sweep import shipping
 from orchestrator.sweep.actors import ActorLost, Actors, Machine, Pool, Remote, RunTry, Worker, result, start_actor
 from orchestrator.sweep.budget import Budget
 from orchestrator.sweep.node import Node, this_build
 from orchestrator.sweep.site import RunSettings
-from sandboxes import shipping
+from sandboxes.protocol import Backend
 
 # Claimed for a task that names none. Attempts mostly wait for their model.
 USUAL_CPUS, USUAL_MEMORY_MB = 0.25, 512
@@ -48,8 +49,9 @@ class Once:
 class Archives:
     """On the driver's machine. They are kept for the whole run, since a machine may join at any time."""
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, backend: Backend) -> None:
         self._scratch = scratch
+        self._backend = backend
         self._once = Once()
 
     async def of_path(self, path: str) -> tuple[str, Path]:
@@ -58,8 +60,12 @@ class Archives:
 
     async def of_image(self, reference: str) -> Path:
         archive = self._scratch / digest(reference)
-        await self._once(reference, lambda: asyncio.to_thread(shipping.pack_image, reference, archive))
+        assert isinstance(self._backend, shipping.MovesImages)
+        await self._once(reference, partial(asyncio.to_thread, self._backend.save_image, reference, archive))
         return archive
+
+    async def default_image(self) -> Image:
+        return await self._once(None, lambda: asyncio.to_thread(self._backend.prepare, Environment()))
 
 
 class OtherMachine:
@@ -83,8 +89,10 @@ class OtherMachine:
             "installation": attempt.installation.model_copy(update={"mounts": mounts}),
             "conditions": attempt.conditions.model_copy(update={"image": image}),
         }
+        # A served data room reads its documents in sandboxes of the default image.
+        readers = await self._image(await self._archives.default_image(), Environment()) if attempt.task.room else None
         assert self.workers
-        return partial(self.workers.run, attempt.model_copy(update=there))
+        return partial(self.workers.run, attempt.model_copy(update=there), readers_image=readers)
 
     async def _open(self) -> None:
         settings = self._settings
@@ -108,7 +116,7 @@ class OtherMachine:
             reference = image.reference
             if self._settings.backend.name == "bubblewrap":
                 reference = str(await self._path(reference))
-            elif self._settings.backend.name != "docker":
+            elif not isinstance(self._settings.backend, shipping.MovesImages):
                 reference = await self._node.prepare(environment)
             elif not await self._node.has_image(reference):
                 await self._send(digest(reference), await self._archives.of_image(reference), reference)
@@ -128,7 +136,7 @@ class OtherMachine:
 class Cluster(Actors):
     def __init__(self, settings: RunSettings, scratch: Path, location: Location, budget: Budget) -> None:
         super().__init__(settings, scratch, location, budget, to_run=0)
-        self._archives = Archives(scratch)
+        self._archives = Archives(scratch, settings.backend)
         self._machines: dict[str, OtherMachine] = {}
         self._unfit: set[str] = set()
         self._waited_for: set[str] = set()
@@ -138,6 +146,7 @@ class Cluster(Actors):
         """Ray holds the attempt's CPU and memory, so its other jobs and its autoscaler know of them."""
         environment = attempt.task.environment
         claim = {"CPU": environment.cpus or USUAL_CPUS, "memory": (environment.memory_mb or USUAL_MEMORY_MB) * 2**20}
+        claim |= {"GPU": environment.gpus} if environment.gpus else {}
         while True:
             avoided = [{"ray.io/node-id": f"!in({','.join(self._unfit)})"}] if self._unfit else None
             group = ray.util.placement_group([claim], bundle_label_selector=avoided)
@@ -198,6 +207,7 @@ class Cluster(Actors):
         if set(large_enough) - self._unfit:
             return
         size = f"{claim['CPU']:g} CPU and {claim['memory'] / 2**20:g} MB"
+        size += f" with {claim['GPU']} GPU" if "GPU" in claim else ""
         if size not in self._waited_for:
             self._waited_for.add(size)
             log.warning(f"No usable machine has {size}. Waiting for one to join; Ctrl-C stops.", show=True)

@@ -13,7 +13,7 @@ from domain.call import CallStatus
 from domain.model import Model
 from domain.outcome import Outcome
 from domain.records import digest
-from orchestrator.sweep.budget import Budget, Work
+from orchestrator.sweep.budget import Budget, Payer, Work
 
 OUT_OF_BUDGET = Stop(Outcome.PENDING, "the sweep's budget is used up")
 STOPPED = Stop(Outcome.PENDING, "the run was stopped")
@@ -33,7 +33,7 @@ class Status(NamedTuple):
 
 @dataclass
 class Ticket:
-    work_id: str
+    payer: Payer
     throttle: Throttle
     is_sent: bool = False
 
@@ -86,8 +86,8 @@ class Control:
         self._budget.end(work_id)
         self._notify()
 
-    async def enter(self, work_id: str, model: str, call_id: str, tokens: int) -> Stop | None:
-        ticket = self._tickets[call_id] = Ticket(work_id, self._throttles[model])
+    async def enter(self, payer: Payer, model: str, call_id: str, tokens: int) -> Stop | None:
+        ticket = self._tickets[call_id] = Ticket(payer, self._throttles[model])
         async with self._queues[ticket.throttle]:
             while not self._is_closed and call_id in self._tickets:
                 if model in self._given_up:
@@ -99,7 +99,7 @@ class Control:
                 if not seconds:
                     ticket.is_sent = True
                     ticket.throttle.begin(call_id, tokens)
-                    self._budget.send(work_id)
+                    self._budget.send(payer)
                     return None
                 await self._change(seconds)
         return STOPPED
@@ -135,14 +135,14 @@ class Control:
 
     def _drop_tickets(self, work_id: str) -> None:
         """There are some left only where a worker was lost."""
-        for call_id in [call_id for call_id, ticket in self._tickets.items() if ticket.work_id == work_id]:
+        for call_id in [call_id for call_id, ticket in self._tickets.items() if ticket.payer.work_id == work_id]:
             self._drop_ticket(call_id, None)
 
     def _drop_ticket(self, call_id: str, sent: Sent | None) -> None:
         if (ticket := self._tickets.pop(call_id, None)) and ticket.is_sent:
             ticket.throttle.end(call_id, sent)
             is_answered = bool(sent and sent.call.status is CallStatus.ANSWERED)
-            self._budget.settle(ticket.work_id, sent.call.cost_usd if sent else None, is_answered)
+            self._budget.settle(ticket.payer, sent.call.cost_usd if sent else None, is_answered)
 
     def _lack(self, usd: float) -> None:
         self._lacking = usd if self._lacking is None else min(self._lacking, usd)
@@ -162,11 +162,11 @@ class ModelGate:
     """A gateway's Gate."""
 
     control: Control
-    work_id: str
+    payer: Payer
     model: str
 
     async def enter(self, call_id: str, tokens: int) -> Stop | None:
-        return await self.control.enter(self.work_id, self.model, call_id, tokens)
+        return await self.control.enter(self.payer, self.model, call_id, tokens)
 
     async def leave(self, call_id: str, sent: Sent | None) -> int:
         return await self.control.leave(self.model, call_id, sent)

@@ -27,7 +27,8 @@ def work_of(attempt: Attempt, judge: Judge | None) -> Work:
 
 
 def judged(task: Task, judge: Judge | None) -> int:
-    return sum(criterion.check is None for criterion in task.rubric.criteria) if judge else 0
+    by_judge = sum(criterion.check is None for criterion in task.rubric.criteria) if judge else 0
+    return by_judge + bool(task.verifier and task.verifier.model)
 
 
 def open_budget(reader: Reader, settings: RunSettings, tasks: Sequence[Task]) -> Budget:
@@ -42,7 +43,8 @@ def open_budget(reader: Reader, settings: RunSettings, tasks: Sequence[Task]) ->
         if entry.is_graded and (calls := paid.get(entry.grading_id)):
             _add(history.judge, calls.usd / (criteria.get(entry.task) or 1), calls.dearest_usd)
     guess = sum(judge.votes * _usd(model, *CRITERION_TOKENS) for model in judge.models.values()) if judge else 0
-    return Budget(settings.written.budget_usd, history, guess)
+    verifiers = [_usd(task.verifier.model, *CRITERION_TOKENS) for task in tasks if task.verifier]
+    return Budget(settings.written.budget_usd, history, max([guess, *verifiers]))
 
 
 def _add(costs: Costs, usd: float, dearest_call: float) -> None:

@@ -34,14 +34,14 @@ class StoredCalls:
     def __init__(self, link: Link, owner: Owner) -> None:
         self.dropped: set[str] = set()
         self._link = link
-        self._owner = owner
+        self.owner = owner
         self._packer = RequestPacker()
         # A request's blobs build on the one before, which must therefore be stored first.
         self._in_order = asyncio.Lock()
 
     async def begin(self, call: Call, request: Json) -> None:
         async with self._in_order:
-            await self._link(Writer.begin_call, self._owner, call, self._packer.pack(call.thread.name, request))
+            await self._link(Writer.begin_call, self.owner, call, self._packer.pack(call.thread.name, request))
 
     async def end(self, call: Call, reply: Json | None) -> None:
         self.dropped.update(call.dropped)

@@ -14,8 +14,8 @@ from domain.records import content_digest, digest
 from domain.task import Environment
 from orchestrator.logs import configure_logs
 from orchestrator.store.blobs import unpack
+from orchestrator.sweep import shipping
 from orchestrator.sweep.scratch import check_room, scratch
-from sandboxes import shipping
 from sandboxes.cache import default_cache
 from sandboxes.protocol import Backend, Layout
 from sandboxes.sandbox import open_sandbox
@@ -70,10 +70,12 @@ class Node:
         return path
 
     async def has_image(self, reference: str) -> bool:
-        return await asyncio.to_thread(shipping.has_image, reference)
+        assert isinstance(self._backend, shipping.MovesImages)
+        return await asyncio.to_thread(self._backend.has_image, reference)
 
     async def unpack_image(self, key: str) -> str:
-        reference = await asyncio.to_thread(shipping.unpack_image, self._scratch / key)
+        assert isinstance(self._backend, shipping.MovesImages)
+        reference = await asyncio.to_thread(self._backend.load_image, self._scratch / key)
         (self._scratch / key).unlink()
         return reference
 

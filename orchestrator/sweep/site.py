@@ -19,17 +19,16 @@ from adapters.gateway.protocols import PROTOCOLS
 from adapters.gateway.upstream import Upstream, new_session
 from domain.agent import Limits
 from domain.attempt import Image
-from domain.call import CallLog
 from domain.errors import BadInput
 from domain.grading import Judge
 from domain.model import Api, Credentials, Model
 from domain.records import digest
 from domain.task import Environment, Files
 from graders.documents.library import Library
-from orchestrator.sweep.budget import Budget, History
+from orchestrator.sweep.budget import Budget, History, Payer
 from orchestrator.sweep.config import SweepFile
 from orchestrator.sweep.control import Control, ModelGate
-from orchestrator.sweep.link import Link, get_blob
+from orchestrator.sweep.link import Link, StoredCalls, get_blob
 from sandboxes.cache import default_cache
 from sandboxes.choose import choose_backend
 from sandboxes.protocol import Backend, Layout, SandboxFailed
@@ -59,6 +58,8 @@ class Site:
         self.scratch = scratch
         self.link = link
         self.control = control or Control(Budget(None, History()))
+        self.default_image: Image | None = None
+        """Where it came from another machine, and need not be prepared here."""
         self.library = Library(self.file, self._grader_sandbox)
         self._folder = Path(tempfile.mkdtemp(dir=scratch, prefix="files-"))
         self._shared = scratch / "stored"
@@ -71,7 +72,9 @@ class Site:
     def session(self) -> aiohttp.ClientSession:
         return new_session()
 
-    async def gateway(self, model: Model, api: Api | None, calls: CallLog, limits: Limits, web_search: bool) -> Gateway:
+    async def gateway(
+        self, model: Model, api: Api | None, calls: StoredCalls, limits: Limits, web_search: bool
+    ) -> Gateway:
         """`api` is the protocol that its caller will speak, where that is known."""
         written = self.settings.written
         upstream = Upstream(model, self.settings.credentials[digest(model)], self.session)
@@ -85,7 +88,7 @@ class Site:
             limits=limits,
             web_search=web_search,
             has_budget=bool(written.budget_usd),
-            gate=ModelGate(self.control, WORK_ID.get(), digest(model)),
+            gate=ModelGate(self.control, Payer(WORK_ID.get(), is_judge=calls.owner.try_id is None), digest(model)),
         )
 
     async def file(self, content: str) -> Path:
@@ -132,7 +135,7 @@ class Site:
     def _prepare_grader_image(self) -> tuple[Backend, Image]:
         """The sweep's own kind of sandbox, unless only another can run the default image."""
         with suppress(BadInput):
-            return self.settings.backend, self.settings.backend.prepare(Environment())
+            return self.settings.backend, self.default_image or self.settings.backend.prepare(Environment())
         try:
             backend, images = choose_backend("auto", {"grader": Environment()}, default_cache(), self.settings.private)
         except BadInput as error:

@@ -3,12 +3,25 @@
 import hashlib
 import subprocess
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from domain.errors import BadInput
 from sandboxes.cache import cached
 
 SHIPPED = "shipped"
 """The folder in a machine's cache."""
+
+
+@runtime_checkable
+class MovesImages(Protocol):
+    """A backend whose images can be written to a file. Each method raises BadInput."""
+
+    def has_image(self, reference: str) -> bool: ...
+
+    def save_image(self, reference: str, archive: Path) -> None: ...
+
+    def load_image(self, archive: Path) -> str:
+        """Gives what this machine knows it by."""
 
 
 def pack_path(path: Path, archive: Path) -> str:
@@ -36,33 +49,6 @@ def check_python(folder: Path) -> None:
     if not python.exists() or not (folder / "lib" / python.name).exists():
         needed = next((folder / "lib").iterdir()).name
         raise BadInput(f"its system's Python is not {needed}, as the driver's is. Use the same, or Docker.")
-
-
-def has_image(reference: str) -> bool:
-    import docker
-
-    try:
-        docker.from_env().images.get(reference)
-    except docker.errors.ImageNotFound:
-        return False
-    except docker.errors.DockerException:
-        raise BadInput("no Docker engine answers there. Start one.") from None
-    return True
-
-
-def pack_image(reference: str, archive: Path) -> None:
-    import docker
-
-    with archive.open("wb") as file:
-        file.writelines(docker.from_env(timeout=3600).images.get(reference).save())
-
-
-def unpack_image(archive: Path) -> str:
-    """What this machine's engine knows it by, which depends on how that engine keeps images."""
-    import docker
-
-    with archive.open("rb") as file:
-        return str(docker.from_env(timeout=3600).images.load(file)[0].id)
 
 
 def _tar(*arguments: str | Path) -> None:
