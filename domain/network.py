@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Literal
 
-from pydantic import PlainValidator
+from pydantic import BeforeValidator
 
 HOST_NAME = re.compile(r"(\*\.)?([a-z0-9_]([a-z0-9_-]*[a-z0-9])?\.)*[a-z]([a-z0-9-]*[a-z0-9])?")
 Reach = Literal["none", "public"] | tuple[str, ...]
@@ -20,7 +20,7 @@ def as_network(written: object) -> Reach:
     return tuple(sorted({_entry(str(each)) for each in written})) or "none"
 
 
-Network = Annotated[Reach, PlainValidator(as_network)]
+Network = Annotated[Reach, BeforeValidator(as_network)]
 
 
 def allows(entries: Sequence[str], host: str) -> bool:
