@@ -142,7 +142,9 @@ EXAMPLES = {
     "separate": all_true(
         {
             "task.toml": """
-                artifacts = ["/app/memo.txt", "/app/absent", {source = "/app/out", destination = "o", exclude = ["*.tmp"]}]
+                artifacts = [
+                    "/app/memo.txt", "/app/absent", {source = "/app/out", destination = "out", exclude = ["*.tmp"]}
+                ]
                 [verifier]
                 environment_mode = "separate"
                 [[verifier.collect]]

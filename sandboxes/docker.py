@@ -72,6 +72,19 @@ class Docker:
     async def start(self, layout: Layout, command: Sequence[str], scratch: Path) -> "DockerContainer":
         return await asyncio.to_thread(_start, layout, command, scratch)
 
+    def has_image(self, reference: str) -> bool:
+        with _as_bad_input("look for an image"), suppress(ImageNotFound):
+            return bool(_client().images.get(reference))
+        return False
+
+    def save_image(self, reference: str, archive: Path) -> None:
+        with _as_bad_input("save an image"), archive.open("wb") as file:
+            file.writelines(_client().images.get(reference).save())
+
+    def load_image(self, archive: Path) -> str:
+        with _as_bad_input("load an image"), archive.open("rb") as file:
+            return str(_client().images.load(file)[0].id)
+
     def remove_leftovers(self, run_folder: Path) -> None:
         with suppress(DockerException, RequestException):
             for container in _client().api.containers(all=True, filters={"label": f"{SCRATCH_LABEL}={run_folder}"}):
@@ -146,6 +159,14 @@ def _as_sandbox_failure() -> Iterator[None]:
         yield
     except (DockerException, RequestException) as error:
         raise SandboxFailed(f"Docker: {_explanation(error)}") from None
+
+
+@contextmanager
+def _as_bad_input(action: str) -> Iterator[None]:
+    try:
+        yield
+    except (DockerException, RequestException) as error:
+        raise BadInput(f"Docker could not {action}: {_explanation(error)}") from None
 
 
 def _explanation(error: Exception) -> str:

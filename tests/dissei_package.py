@@ -1,4 +1,4 @@
-"""An invented package in the shape of Dissei's: a prebuilt image, a record that root writes, a verifier with a judge."""
+"""An invented package of Dissei's shape: a prebuilt image, a record that root writes, a verifier with a judge."""
 
 import io
 import tarfile

@@ -97,7 +97,7 @@ def test_a_setting_from_the_host_is_part_of_an_attempt_and_a_secret_is_not(lab, 
         monkeypatch.setenv("DESK_TOKEN", token)
         return lab.plan("nop").attempts[0]
 
-    with pytest.raises(BadInput, match="task 'task': the variable DESK_REGION .* is not set"):
+    with pytest.raises(BadInput, match=r"task 'task': the variable DESK_REGION .* is not set"):
         lab.plan("nop")
     first = planned("north", "first-token")
     assert first.id == planned("north", "second-token").id != planned("south", "first-token").id
@@ -118,7 +118,7 @@ def test_tasks_are_chosen_before_they_are_loaded(lab):
         task(lab, '[[steps]]\nname = "one"' if name == "bond-a" else "", name)
     assert names(lab, exclude="*-a") == ["bond-b", "bond-c", "swap"]
     assert names(lab, include=["bond-*"], exclude=["*-a"], max_tasks=1) == ["bond-b"]
-    with pytest.raises(BadInput, match="like 'swop'. Did you mean 'swap'"):
+    with pytest.raises(BadInput, match=r"like 'swop'\. Did you mean 'swap'"):
         names(lab, include=["bond-b", "swop"])
     with pytest.raises(BadInput, match="every task is excluded"):
         names(lab, exclude="*")
@@ -127,7 +127,7 @@ def test_tasks_are_chosen_before_they_are_loaded(lab):
 def test_a_dataset_needs_all_the_tasks_that_it_lists(lab):
     lab.write("dataset.toml", '[dataset]\nname = "desk/all"\n[[tasks]]\nname = "desk/a"\n[[tasks]]\nname = "desk/b"\n')
     task(lab, '[task]\nname = "desk/a"', "first")
-    with pytest.raises(BadInput, match="dataset.toml lists 1 tasks .* 'desk/b'"):
+    with pytest.raises(BadInput, match=r"dataset\.toml lists 1 tasks .* 'desk/b'"):
         names(lab, tasks=["dataset.toml"])
     task(lab, '[task]\nname = "desk/b"', "second")
     assert names(lab, tasks=["dataset.toml"]) == names(lab, tasks=["."]) == ["first", "second"]

@@ -42,6 +42,7 @@ def run(
         Pairs, Option("--ve", "--verifier-env", metavar="NAME=VALUE", help="For verifiers.")
     ] = None,
     verifier_model: Annotated[str | None, Option(metavar="MODEL", help="Served to verifiers by the gateway.")] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="A Ray cluster to run on: HOST:PORT, or auto.")] = None,
 ) -> None:
     """Run and grade what a sweep is missing, then print its leaderboard."""
     from domain.errors import BadInput
@@ -57,7 +58,7 @@ def run(
     if sweep and sweep.is_dir():
         raise BadInput(f"{sweep} is a folder, not a sweep's file. For tasks, use `-p {sweep} -a HARNESS -m MODEL`.")
     if sweep and not (paths or harnesses or models):
-        raise Exit(run_and_report(Sweep.from_file(sweep, overrides)))
+        raise Exit(run_and_report(Sweep.from_file(sweep, overrides), ray))
     if sweep or not paths or not harnesses:
         raise BadInput("give either a sweep's file, or -p TASKS with -a HARNESS and -m MODEL.")
     first = Path(paths[0]).resolve()
@@ -67,7 +68,7 @@ def run(
         "tasks": paths,
         "agents": [agent | given(harness=harnesses, model=models)],
     }
-    raise Exit(run_and_report(Sweep.from_settings(settings | overrides, "the command line", Path())))
+    raise Exit(run_and_report(Sweep.from_settings(settings | overrides, "the command line", Path()), ray))
 
 
 def install(
@@ -83,12 +84,12 @@ def install(
         print(f"{name} {version}")
 
 
-def run_and_report(sweep: "Sweep") -> int:
+def run_and_report(sweep: "Sweep", cluster: str | None = None) -> int:
     from orchestrator.store.location import Location
     from orchestrator.sweep.run import run_sweep
 
     with stoppable():
-        run_sweep(sweep, Location.from_environment())
+        run_sweep(sweep, Location.from_environment(), cluster)
     return report_on(sweep.name)
 
 

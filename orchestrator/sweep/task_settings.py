@@ -48,9 +48,11 @@ def with_settings(
         with located(f"task '{task.name}'"):
             for template in () if dry else needed:
                 fill(template, os.environ)
-        if names := {name for name in names_in([*templates, *needed]) if name in os.environ}:
+        if names := {
+            name for name in names_in([*templates, *needed, *task.solution_env.values()]) if name in os.environ
+        }:
             task = task.model_copy(update={"variables": {name: os.environ[name] for name in names}})
-            taken |= names
+            taken |= names & names_in(needed)
         settled.append(_with_version(task, task.verifier) if task.verifier else task)
     if unasked := sorted(taken - names_in([*agents_templates, *written.verifier.env.values()])):
         log.warning(f"Tasks are given these variables of yours, as they ask: {', '.join(unasked)}.", show=True)

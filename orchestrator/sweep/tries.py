@@ -90,6 +90,9 @@ async def _layout(site: Site, attempt: Attempt, harness: Harness) -> Layout:
 
 async def _hand_over(phases: Phases, attempt: Attempt, harness: Harness) -> None:
     task = attempt.task
+    if task.verifier and task.verifier.is_shared and task.verifier.user:
+        # A user that the image lacks should fail the try before the agent is paid for.
+        await phases.sandbox.spawn_as(task.verifier.user, ["bash", "-c", ":"], {})
     phases.sandbox.env |= await phases.enter("agent", attempt.conditions.network)
     phases.sandbox.env |= filled(
         attempt.agent.env | (task.solution_env if harness.needs_solution else {}), task.variables
