@@ -82,6 +82,7 @@ def import_attempts(
         "agents": list(agents.values()),
         "imported": {"digest": what, "has_rubrics": bool(sweep)},
     }
+    # The whole store, since a large import would keep a running sweep from writing.
     with writing_to(location) as writer:
         if earlier := next((row for row in writer.sweeps() if row.name == name), None):
             if earlier.settings.get("imported") == settings["imported"]:

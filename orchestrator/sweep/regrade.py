@@ -32,7 +32,7 @@ class Regrading(NamedTuple):
 def regrade(reader: Reader, name: str, judges: Sequence[str] | None, location: Location) -> None:
     configure_logs()
     settings, described, tasks = plan_regrading(reader, name, judges, location)
-    with writing_to(location) as writer:
+    with writing_to(location, name) as writer:
         register(writer, settings, described, tasks, attempts=None)
         do_what_is_missing(writer, settings, location, tasks, attempts=[])
 
