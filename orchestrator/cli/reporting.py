@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,6 +70,7 @@ def _print_report(board: "Leaderboard", format: ReportFormat, tasks: bool) -> No
     from orchestrator.reports.layout import print_markdown, print_text
     from orchestrator.reports.leaderboard_rows import flat_rows, print_csv, view_rows
     from orchestrator.reports.leaderboard_text import report_blocks
+    from orchestrator.text import inert
 
     match format:
         case "table":
@@ -77,6 +79,9 @@ def _print_report(board: "Leaderboard", format: ReportFormat, tasks: bool) -> No
             print_markdown(board.sweep, report_blocks(board, tasks))
         case "csv":
             print_csv(view_rows(board, tasks) if board.views or tasks else flat_rows(board))
+            # A table has no place for them, and they may qualify it.
+            for note in board.notes:
+                print(inert(note), file=sys.stderr)
         case "json":
             print_json(board.model_dump(mode="json"))
 
