@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
 
+from adapters.harnesses.extras import listing
 from adapters.room.command import introduction
 from adapters.room.room import ServedRoom
 from domain.agent import Agent, Installation
@@ -55,6 +56,8 @@ class Harness(ABC):
     searches_through: ClassVar[tuple[Api, ...]] = ()
     """The protocols over which it can use a provider's own search tools."""
     efforts: ClassVar[tuple[str, ...]] = ()
+    takes_extras: ClassVar[bool] = False
+    """Whether it sets up a task's MCP servers and skills. If not, its instruction lists them."""
     needs_solution: ClassVar[bool] = False
 
     def __init__(self, agent: Agent) -> None:
@@ -70,7 +73,8 @@ class Harness(ABC):
     def instruction_for(self, task: Task) -> str:
         """A harness has a system prompt of its own, so the task's goes before the instruction."""
         room = introduction(task.room, bool(task.dataroom)) if task.room else None
-        return "\n\n".join(filter(None, (task.system_prompt, task.instruction, room)))
+        extras = None if self.takes_extras else listing(task.environment)
+        return "\n\n".join(filter(None, (task.system_prompt, task.instruction, room, extras)))
 
     @abstractmethod
     def install(self, cache: Path) -> Installation:

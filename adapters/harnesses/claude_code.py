@@ -1,11 +1,14 @@
 """Anthropic's claude-code, unmodified."""
 
+import json
 import platform
 from collections.abc import Mapping
 from pathlib import Path
 
 from adapters.harnesses.base import Assignment
 from adapters.harnesses.native import PATIENCE_MS, NativeHarness, from_npm
+from domain.environment import McpServer
+from domain.records import Json
 from domain.trajectory import MAIN, Thread
 from sandboxes.cache import run_uv
 from sandboxes.sandbox import HOME
@@ -18,6 +21,7 @@ class ClaudeCode(NativeHarness):
     name = "claude-code"
     pinned_version = "2.1.358"
     program = "claude"
+    skills_folder = f"{HOME}/.claude/skills"
     api = "messages"
     searches_through = ("messages",)
     efforts = ("low", "medium", "high", "xhigh", "max")
@@ -43,6 +47,8 @@ class ClaudeCode(NativeHarness):
             *("--thinking-display", "summarized"),
             *(("--effort", self.agent.effort) if self.agent.effort else ()),
         ]
+        if servers := {each.name: _mcp(each) for each in assignment.sandbox.environment.mcp_servers}:
+            command += ["--mcp-config", json.dumps({"mcpServers": servers})]
         env = {
             "ANTHROPIC_BASE_URL": await assignment.sandbox.relay(),
             "ANTHROPIC_API_KEY": assignment.gateway_key,
@@ -74,3 +80,9 @@ class ClaudeCode(NativeHarness):
             case "auxiliary":
                 return Thread(name=f"{name}/auxiliary", purpose="auxiliary")
         return Thread(name=name)
+
+
+def _mcp(server: McpServer) -> Json:
+    if server.transport == "stdio":
+        return {"type": "stdio", "command": server.command, "args": server.args}
+    return {"type": "sse" if server.transport == "sse" else "http", "url": server.url, "headers": server.headers}

@@ -8,7 +8,9 @@ from pathlib import Path
 from adapters.harnesses.base import EFFORTS, Assignment
 from adapters.harnesses.code_mode import add_nested_calls
 from adapters.harnesses.native import MOUNT, PATIENCE_MS, NativeHarness
+from domain.errors import BadInput
 from domain.records import Json
+from domain.task import Task
 from domain.trajectory import MAIN, Step, Thread
 from sandboxes.cache import run_uv
 from sandboxes.sandbox import HOME
@@ -30,6 +32,7 @@ class Codex(NativeHarness):
     name = "codex"
     pinned_version = "0.169.0"
     program = "bin/codex"
+    skills_folder = "$HOME/.agents/skills"
     api = "responses"
     searches_through = ("responses",)
     efforts = EFFORTS
@@ -39,6 +42,14 @@ class Codex(NativeHarness):
         run_uv(f"{self.name} {version}", "pip", "install", "--no-deps", "--target", downloads, package)
         for part in (downloads / "codex_cli_bin").iterdir():
             part.rename(folder / part.name)
+
+    def check_task(self, task: Task) -> None:
+        for server in task.environment.mcp_servers:
+            if server.transport == "sse":
+                raise BadInput(
+                    f"codex cannot reach the MCP server '{server.name}' over sse. Give it the transport "
+                    "streamable-http or stdio, or remove this agent."
+                )
 
     def mounts_for(self, program: Path) -> dict[str, str]:
         """Code mode and search need the companion programs that codex's packages put beside it."""
@@ -64,6 +75,13 @@ class Codex(NativeHarness):
             "model_reasoning_effort": self.agent.effort,
             "model_context_window": self.model.context_window,
         }
+        for server in assignment.sandbox.environment.mcp_servers:
+            reached: Json = {"url": server.url} | {f"http_headers.{key}": each for key, each in server.headers.items()}
+            if server.transport == "stdio":
+                reached = {"command": server.command, "args": server.args}
+            # Unless a server is required, codex makes its first call without waiting for it.
+            for key, value in (reached | {"required": True}).items():
+                settings[f"mcp_servers.{re.sub(r'[^A-Za-z0-9_-]', '_', server.name)}.{key}"] = value
         command = [
             *(f"{MOUNT}/{self.program}", "exec", "--skip-git-repo-check", "--model", self.model.name),
             "--dangerously-bypass-approvals-and-sandbox",

@@ -20,6 +20,7 @@ from domain.model import Model
 from domain.records import Record
 from sandboxes import toolkit
 from sandboxes.cache import cached, run_installer
+from sandboxes.protocol import SandboxFailed
 
 MOUNT = "/tieout/harness"
 PATIENCE_MS = str(24 * 3600 * 1000)
@@ -41,10 +42,13 @@ class NativeOptions(Record):
 
 class NativeHarness(Harness):
     Options = NativeOptions
+    takes_extras = True
     name: ClassVar[str]
     pinned_version: ClassVar[str]
     program: ClassVar[str]
     """The program's path inside its installed folder."""
+    skills_folder: ClassVar[str]
+    """Where it looks for skills, as a shell would be told."""
 
     @abstractmethod
     def download(self, version: str, folder: Path, downloads: Path) -> None:
@@ -81,6 +85,11 @@ class NativeHarness(Harness):
         return bash, [program] if any(loaders) else toolkit.with_own_libraries(program)
 
     async def run_program(self, assignment: Assignment, command: Sequence[str], env: Mapping[str, str]) -> None:
+        if skills := assignment.sandbox.environment.skills_dir:
+            copy = f'[ ! -d "$0" ] || {{ mkdir -p "{self.skills_folder}" && cp -R "$0/." "{self.skills_folder}"; }}'
+            copying = await assignment.sandbox.spawn(["bash", "-c", copy, skills])
+            if await copying.wait():
+                raise SandboxFailed(f"the skills could not be copied: {copying.stderr.text[-500:]}")
         # On standard input an instruction can be of any length, and cannot be taken for a flag.
         process = await assignment.sandbox.spawn(command, env)
         process.write(assignment.instruction.encode())

@@ -2,7 +2,6 @@
 
 import json
 import platform
-import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,11 +9,13 @@ from pathlib import Path
 from adapters.gateway import catalog
 from adapters.harnesses.base import EFFORTS, Assignment
 from adapters.harnesses.native import MOUNT, NativeHarness, from_npm
+from domain.environment import McpServer
 from domain.errors import BadInput
 from domain.model import Api
 from domain.records import Json
 from domain.trajectory import MAIN, Thread
 from sandboxes import toolkit
+from sandboxes.sandbox import HOME
 
 CLIENTS: dict[Api, str] = {
     "messages": "@ai-sdk/anthropic",
@@ -24,12 +25,18 @@ CLIENTS: dict[Api, str] = {
 """It has one for each protocol, so calls need no translation, which would lose signed thinking."""
 PURPOSE_HEADER = "x-tieout-purpose"
 USUAL_OUTPUT_TOKENS = 32_000
+# At each start it would ask npm for a package that only plugins need. The agent's own shells may use npm as usual.
+LAUNCH = f"""
+echo 'unset npm_config_offline' >{HOME}/opencode.sh
+npm_config_offline=true BASH_ENV=${{BASH_ENV:-{HOME}/opencode.sh}} PATH=$PATH:{MOUNT}/bin exec "$@"
+"""
 
 
 class Opencode(NativeHarness):
     name = "opencode"
     pinned_version = "1.19.5"
     program = "opencode"
+    skills_folder = "$HOME/.config/opencode/skills"
     efforts = EFFORTS
 
     def download(self, version: str, folder: Path, downloads: Path) -> None:
@@ -51,17 +58,15 @@ class Opencode(NativeHarness):
     async def run(self, assignment: Assignment) -> None:
         bash, start = await self.ways_to_start(assignment)
         arguments = ["run", "--format", "json", "--auto", "--title", "task", "--model", f"gateway/{self.model.name}"]
-        command = [*toolkit.command("bash"), "--norc", "-c", f'PATH=$PATH:{MOUNT}/bin exec {shlex.join(start)} "$@"']
+        command = [*toolkit.command("bash"), "--norc", "-c", LAUNCH, self.name, *start, *arguments]
         env = {
             "OPENCODE_CONFIG_CONTENT": json.dumps(await self._settings(assignment)),
             "SHELL": bash,
-            # It would spend seconds asking npm for a package that only plugins need.
-            "npm_config_offline": "true",
         }
         # Settings in the workspace would come from the data room, not from the sweep.
         for feature in ("AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "MODELS_FETCH", "PROJECT_CONFIG"):
             env[f"OPENCODE_DISABLE_{feature}"] = "1"
-        await self.run_program(assignment, [*command, self.name, *arguments], env)
+        await self.run_program(assignment, command, env)
 
     async def _settings(self, assignment: Assignment) -> Json:
         api: Api = next((each for each in CLIENTS if each in self.model.api), "chat")
@@ -85,6 +90,7 @@ class Opencode(NativeHarness):
             "autoupdate": False,
             "share": "disabled",
             "snapshot": False,
+            "mcp": {each.name: _mcp(each) for each in assignment.sandbox.environment.mcp_servers},
             "permission": {"*": "allow", "question": "deny", "webfetch": "deny", "websearch": "deny"},
             # Nothing else in a request says that it is for a summary.
             "provider": {"gateway": provider("work"), "compaction": provider("compaction")},
@@ -94,6 +100,12 @@ class Opencode(NativeHarness):
     def thread_of(self, headers: Mapping[str, str]) -> Thread:
         name = headers.get("x-session-affinity", "sub-agent") if "x-parent-session-id" in headers else MAIN
         return Thread(name=name, purpose="compaction" if headers.get(PURPOSE_HEADER) == "compaction" else "work")
+
+
+def _mcp(server: McpServer) -> Json:
+    if server.transport == "stdio":
+        return {"type": "local", "command": [server.command, *server.args]}
+    return {"type": "remote", "url": server.url, "headers": server.headers, "oauth": False}
 
 
 def _effort(api: Api, effort: str) -> Json:

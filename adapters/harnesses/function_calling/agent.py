@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapters.harnesses.base import EFFORTS, Assignment, Harness, HarnessCrashed
-from adapters.harnesses.function_calling.toolbox import SUBMIT, Toolbox, offered
+from adapters.harnesses.extras import listing, refuse_headers
+from adapters.harnesses.function_calling.toolbox import BASH, SUBMIT, Toolbox, offered
 from adapters.room.command import terms
 from domain.agent import Agent, Installation
 from domain.call import CallFailed, Reply
+from domain.errors import BadInput
 from domain.records import Json
 from domain.task import Task
 from domain.trajectory import Step, ToolCall
@@ -30,15 +32,17 @@ class FunctionCalling(Harness):
         """Those of each reply's tool calls, by the id of its call."""
 
     def check_task(self, task: Task) -> None:
-        offered(task)
+        if BASH not in offered(task) and listing(task.environment):
+            raise BadInput('tools.json: `tools` reaches MCP servers and skills only through a shell. Add "bash".')
+        refuse_headers("tools", task.environment)
 
     def needs_sandbox(self, task: Task) -> bool:
         return any(function.needs_sandbox for function in offered(task).values())
 
     def instruction_for(self, task: Task) -> str:
-        """A task that defines its own tools is given to the model with not a word added."""
+        """A task that defines its own tools also says in its own words how to use the data room."""
         room = terms(task.room, bool(task.dataroom)) if task.room and task.tools is None else ""
-        return f"{task.instruction}\n\n{room}".strip()
+        return "\n\n".join(filter(None, (task.instruction, room, listing(task.environment))))
 
     def install(self, cache: Path) -> Installation:
         return Installation(version=VERSION)

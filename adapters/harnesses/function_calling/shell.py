@@ -9,23 +9,21 @@ from sandboxes.sandbox import Sandbox
 DEFAULT_SECONDS = 300
 MAX_SHOWN_CHARACTERS = 40_000
 BASH = (*toolkit.command("bash"), "--norc", "-c")
-# The line gets a process group of its own, whose number comes first on standard error.
-IN_OWN_GROUP = 'set -m; bash -c "$0" 2>&1 & echo $! >&2; wait $!'
 
 
 async def run_line(sandbox: Sandbox, line: str, given: str = "", seconds: float = DEFAULT_SECONDS) -> str:
     """Its output, and how it ended where that was not well. `given` is its standard input."""
     if "\0" in line or len(line.encode(errors="replace")) > 100_000:
         raise Refused("a command must be text of at most 100,000 bytes.")
-    process = await sandbox.spawn([*BASH, IN_OWN_GROUP, line])
+    process = await sandbox.spawn([*BASH, 'exec bash -c "$0" 2>&1', line])
     process.write(given.encode(errors="replace"))
     process.end_input()
     try:
         status = await asyncio.wait_for(process.wait(), seconds)
         ending = f"[Exit status {status}]" if status else ""
     except TimeoutError:
-        if (group := process.stderr.text.partition("\n")[0]).isdecimal():
-            await sandbox.shell(f"kill -9 -- -{group}")
+        if process.group:
+            await sandbox.shell(f"kill -9 -- -{process.group}")
         process.close()
         ending = f"[Stopped after {seconds:g} seconds]"
     output, half = process.stdout.text.rstrip("\n"), MAX_SHOWN_CHARACTERS // 2

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from adapters.gateway import catalog
 from adapters.harnesses.base import EFFORTS, Assignment, Harness, HarnessCrashed
+from adapters.harnesses.extras import refuse_headers
 from adapters.harnesses.terminus import prompts
 from adapters.harnesses.terminus.conversation import Conversation
 from adapters.harnesses.terminus.replies import Action, BadReply, parse_reply
 from adapters.harnesses.terminus.terminal import Terminal, TerminalClosed
 from domain.agent import Agent, Installation
 from domain.call import CallFailed
+from domain.task import Task
 from domain.trajectory import Step, ToolCall
 
 VERSION = "1"
@@ -32,6 +34,9 @@ class Terminus(Harness):
         """The commands of each reply, by the id of its call."""
         self._plain_outputs: set[str] = set()
         self._final_message = ""
+
+    def check_task(self, task: Task) -> None:
+        refuse_headers("terminus", task.environment)
 
     def install(self, cache: Path) -> Installation:
         return Installation(version=VERSION)

@@ -66,6 +66,7 @@ class Terminus2(Harness):
     Options = Terminus2Options
     api = "chat"
     efforts = EFFORTS
+    takes_extras = True
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
@@ -130,13 +131,14 @@ class Terminus2(Harness):
 
     def _settings(self, assignment: Assignment) -> Json:
         assert self.agent.model
+        environment = assignment.sandbox.environment
         return {
             "instruction": assignment.instruction,
             "model": self.agent.model.id,
             "context_window": catalog.context_window(self.agent.model),
             "max_output_tokens": catalog.max_output_tokens(self.agent.model),
-            "mcp_servers": [],
-            "skills_dir": None,
+            "mcp_servers": [each.model_dump(exclude={"headers"}) for each in environment.mcp_servers],
+            "skills_dir": environment.skills_dir,
             "options": Terminus2Options.model_validate(self.agent.options).model_dump(),
         }
 
