@@ -28,6 +28,8 @@ REFERENCE, NOTHING, HAND_BACK, DUMP = (
     "handing the input back",
     "dumping the data room",
 )
+MAX_NAMED = 12
+"""A table counts the criteria that a run earned where there are more than this."""
 
 
 def check_tasks(settings: Json, ceiling: float) -> list[Json]:
@@ -94,6 +96,11 @@ def _findings(task: Task, attempts: Sequence[Json], ceiling: float, has_judge: b
     notes = (
         [] if "solve.sh" in task.solution else ["It has no solution/solve.sh, so nothing shows that it can be solved."]
     )
+    # A reference may know the answer without showing its way there, so these are no fault of the task.
+    others = [each.id for each in criteria if each.dimension != "output" and each.weight > 0]
+    for run in (run for run in runs if run["name"] == REFERENCE):
+        if missed := [name for name in others if name not in run["earned"]]:
+            notes.append(f"The {REFERENCE} does not earn these workflow or judgment criteria: {', '.join(missed)}.")
     if unjudged := [each.id for each in task.rubric.criteria if each not in criteria]:
         notes.append(f"With no --judge, these were not tested, and earn nothing here: {', '.join(unjudged)}.")
     return {"task": task.name, "runs": runs, "problems": problems, "notes": notes}
@@ -139,7 +146,9 @@ def print_findings(findings: Sequence[Json]) -> None:
                     run["name"],
                     f"{run['points']:g} of {run['possible']:g}",
                     percent(run["output_and_judgment"]),
-                    ", ".join(run["earned"]) or UNKNOWN,
+                    f"{len(run['earned'])} criteria"
+                    if len(run["earned"]) > MAX_NAMED
+                    else ", ".join(run["earned"]) or UNKNOWN,
                 ]
                 for run in task["runs"]
             ),

@@ -8,20 +8,32 @@ import openpyxl
 import pytest
 
 from adapters.benchmarks.rubric_table import read_rubric_table
+from adapters.benchmarks.task_folder import find_tasks
 from domain.errors import BadInput
 from graders.checks import load_check
-from orchestrator.demo.analysts import TASKS
+from orchestrator.cli.authoring import init
 from tests.lab import shared_data, statuses
 
 
-def test_init_writes_a_task_that_passes_check_as_the_demos_do(lab):
-    lab.tieout("init", "mine")
-    assert "not empty" in lab.tieout("init", "mine", status=2).stderr
-    assert "8 of 8 tasks passed" in lab.tieout("check", "mine", TASKS, "--sandbox", "bubblewrap").stdout
-    assert not lab.location.folder.exists()
+def test_init_writes_a_benchmarks_tasks_or_nothing(lab):
+    init(lab.folder / "deals", "deals", ["count = 2", "judged=false"])
+    tasks = find_tasks(lab.folder / "deals")
+    assert [task.metadata["family"] for task in tasks] == ["diligence", "valuation"]
+    assert all(each.check for task in tasks for each in task.rubric.criteria)
+    for folder, benchmark, settings, message in [
+        ("deals", None, None, "not empty"),
+        ("new", None, ["count=2"], "Add --benchmark"),
+        ("new", "deal", None, "Did you mean 'deals'"),
+        ("new", "deals", ["count"], "has no value"),
+        ("new", "deals", ["count=0"], "count: '0' is not valid"),
+        ("new", "deals", ["count=[1"], "not valid YAML"),
+    ]:
+        with pytest.raises(BadInput, match=message):
+            init(lab.folder / folder, benchmark, settings)
+    assert not (lab.folder / "new").exists()
 
 
-def test_check_finds_what_is_wrong_with_tasks(lab):
+async def test_the_untouched_input_of_a_real_task_earns_points(lab):
     source = shared_data("ib-bench/tasks/e-014")
     cells = [
         {"id": name, "text": each["description"], "weight": each["points"]}
@@ -41,6 +53,13 @@ def test_check_finds_what_is_wrong_with_tasks(lab):
         {"dataroom/input.xlsx": (source / "input.xlsx").read_bytes()},
         (source / "prompt.md").read_text(),
     )
+    attempt = await lab.run("$ cp dataroom/input.xlsx output.xlsx")
+    met = [name for name, status in statuses(attempt).items() if status == "met"]
+    assert met == ["cash_equivalents_fy2025", "total_liabilities_fy2025", "total_equity_fy2025"]
+
+
+def test_check_passes_the_starter_and_finds_what_is_wrong_with_other_tasks(lab):
+    lab.tieout("init", "mine")
     criteria = [
         {"id": "ebitda", "text": "EBITDA is $41.2m.", "check": {"type": "number", "expected": 41.2}},
         {
@@ -55,17 +74,20 @@ def test_check_finds_what_is_wrong_with_tasks(lab):
     terms.save(saved)
     files = {"dataroom/terms.docx": saved.getvalue(), "solution/solve.sh": "echo 45"}
     lab.task("leaky", criteria, files, "Confirm that EBITDA is 41,200 (USD thousands).")
-    done = lab.tieout("check", "tasks", "--sandbox", "bubblewrap", "--format", "json", status=1)
-    workbook, leaky = json.loads(done.stdout)
-    assert workbook["problems"] == [
-        "handing the input back earns 45 of 100 points, by "
-        "cash_equivalents_fy2025, total_liabilities_fy2025, total_equity_fy2025."
-    ]
+    cash = {"id": "cash", "text": "t", "check": {"type": "number", "file": "out.json", "path": "cash", "expected": 7}}
+    lab.task("untouched", [cash], {"dataroom/in.json": '{"cash": 7}', "dataroom/notes.txt": "Mend it."})
+    lab.write("sweeps/two.yaml", "{tasks: [../tasks], agents: [{harness: nop}]}")
+    done = lab.tieout("check", "mine", "sweeps/two.yaml", "--sandbox", "bubblewrap", "--format", "json", status=1)
+    starter, leaky, untouched = json.loads(done.stdout)
+    assert (starter["problems"], starter["runs"][0]["points"]) == ([], 9)
     assert leaky["problems"] == [
         "the reference solution fails 'ebitda': final message gives 45, not 41.2",
         "dumping the data room earns 1 of 2 points, by pension.",
         "the instruction gives away 'ebitda': it holds 41,200 (USD thousands).",
     ]
+    assert leaky["notes"] == ["The reference solution does not earn these workflow or judgment criteria: pension."]
+    assert untouched["problems"] == ["handing the input back earns 1 of 1 points, by cash."]
+    assert not lab.location.folder.exists()
 
 
 CLEAN = """id,text,dimension,weight,critical,depends_on,check,file,expected,tolerance

@@ -16,6 +16,8 @@ import pytest
 from adapters.scripted.conversation import use_tool
 from domain.call import Reply
 from domain.usage import Usage
+from orchestrator.demo.sweep import demo_sweep
+from orchestrator.sweep.plan import make_plan
 from sandboxes.cache import default_cache
 from tests.lab import SAYS_DONE, TIEOUT, need, shared_data, statuses
 from tests.provider import failing, in_turn, runs, verdict
@@ -64,7 +66,7 @@ def test_the_demo_ranks_its_analysts_and_connects_to_nothing_but_loopback(lab):
         "-o",
         trace,
     ]
-    done = lab.tieout("demo", "--sandbox", "bubblewrap", through=strace)
+    done = lab.tieout("demo", "--deals", "1", "--sandbox", "bubblewrap", through=strace)
     addresses = set(re.findall(r'inet_(?:addr|pton)\((?:AF_INET6, )?"([^"]+)"', trace.read_text()))
     assert "127.0.0.1" in addresses
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
@@ -75,15 +77,16 @@ def test_the_demo_ranks_its_analysts_and_connects_to_nothing_but_loopback(lab):
     careful, careless = report["agents"][:3], report["agents"][3:]
     assert {row["name"] for row in careful} == {"claude-code/careful", "codex/careful", "terminus/careful"}
     assert all(row["dimensions"] == {"output": 1, "workflow": 1, "judgment": 1} for row in careful)
-    # The same commands earn the same score under every harness.
-    assert len({row["score"] for row in careless}) == 1
-    assert careless[0]["ci"][0] < careless[0]["score"] < careless[0]["ci"][1] < 1
-    assert [row["rank"] for row in report["agents"]] == [[1, 3]] * 3 + [[4, 6]] * 3
-    assert report["spend"]["total"] == pytest.approx(sum(row["cost_per_task"] * 7 for row in report["agents"]))
+    assert [row["name"] for row in careless] == ["codex/hasty", "claude-code/trusting"]
+    assert 0 < careless[1]["score"] < careless[0]["score"] < 1
+    assert report["spend"]["total"] == pytest.approx(sum(row["cost_per_task"] for row in report["agents"]))
 
-    assert "0 to run, 0 only to grade, 42 already done" in lab.tieout("demo", "--sandbox", "bubblewrap").stderr
+    # Served on another port, the analysts are the same agents, so a second demo has nothing to run.
+    with demo_sweep(1, {"sandbox": "bubblewrap"}) as again:
+        planned = {each.id for each in make_plan(again, lab.location).attempts}
+    assert planned == {each["id"] for each in lab.json("attempts", "demo")}
     lab.tieout("export", "demo", "--format", "atif", "--out", "atif")
-    assert len(list((lab.folder / "atif").iterdir())) == 42
+    assert len(list((lab.folder / "atif").iterdir())) == 5
     assert_harbor_accepts(lab.folder / "atif")
 
 
@@ -122,16 +125,23 @@ def test_a_sweep_does_only_what_is_missing(lab, sandbox):
     ).items()
 
 
-def test_a_bad_key_stops_its_own_model_and_a_budget_leaves_the_rest_pending(lab):
+async def test_a_run_tells_of_a_bad_key_a_spent_budget_a_crash_and_replaced_attempts(lab):
+    await lab.run("nop")
+    done = lab.tieout("run", "-p", "tasks", "-a", "nop", "-k", "1", "--name", "test", "--sandbox", "bubblewrap")
+    assert "1 already done" in done.stderr
+
     lab.provider.usage = Usage(input=100_000)
     lab.provider.script = lambda each: (failing(401) if each.request["model"] == "bad" else runs(final="done"))(each)
     models = {"good": lab.model(), "bad": lab.model(id="openai/bad")}
     settings = {"models": models, "attempts": 5, "concurrency": 1, "limits": {"usd": 0.7}, "budget_usd": 2}
-    lab.sweep({"harness": "terminus", "model": ["good", "bad"]}, **settings)
+    lab.sweep({"harness": "terminus", "model": ["good", "bad"]}, "$ python3 mistyped.py", **settings)
     done = lab.tieout("run", "sweep.yaml", status=1)
     assert "budget is used up" in done.stderr
     assert done.stderr.count("HTTP 401") == 1
-    good, bad = lab.json("report", "test")["agents"]
+    assert "1 finished attempts of 'test' will leave its reports" in done.stderr
+    assert re.search(r"mine crashed on task.*mistyped\.py", done.stderr)
+    assert re.search(r"(\d) scored \(\1 crashed\)", done.stdout)
+    good, _, bad = lab.json("report", "test")["agents"]
     assert (good["outcomes"], bad["outcomes"]) == ({"completed": 3, "pending": 2}, {"error": 1, "pending": 4})
     assert (bad["score"], bad["cost_per_task"], lab.provider.tally_usd) == (None, None, pytest.approx(1.8))
 
@@ -178,7 +188,7 @@ def is_alive(pid):
         return False
 
 
-def test_a_real_workbook_task_runs_end_to_end(lab):
+async def test_a_real_workbook_task_runs_end_to_end(lab):
     source = shared_data("ib-bench/tasks/e-014")
     written = json.loads((source / "rubric.json").read_text())["criteria"]
     cells = {name: each for name, each in written.items() if "cell" in each}
@@ -214,9 +224,8 @@ E"""
         return conversation.finish(printed[0]) if printed else conversation.run(hand_back)
 
     lab.provider.script = script
-    lab.sweep("claude-code", "codex", model=lab.model(["messages", "responses", "chat"]), judge={"model": "m"})
-    lab.tieout("run", "sweep.yaml")
-    for attempt in lab.json("attempts", "test"):
+    model = lab.model(["messages", "responses", "chat"])
+    for attempt in await lab.run_all("claude-code", "codex", model=model, judge={"model": "m"}):
         # The untouched input already holds three of the six figures.
         assert list(statuses(attempt).values()) == ["met"] * 3 + ["unmet"] * 3 + ["met", "met", "unmet"]
         assert attempt["score"] == pytest.approx(47 / 97)
@@ -287,6 +296,7 @@ async def test_an_unpriced_model_has_no_cost_rather_than_none_to_pay(lab):
         (["run", "sweep.yaml", "--sandbox", "docker"], "no Docker engine answers"),
         (["install", "claude"], "Did you mean 'claude-code'"),
         (["report", "test"], "there is no store"),
+        (["init", "new", "--benchmark", "deals", "--set", "cuont=2"], "Did you mean 'count'"),
     ],
 )
 def test_bad_input_is_one_message_and_changes_nothing(lab, arguments, message):
@@ -302,14 +312,3 @@ async def test_commands_that_only_read_load_neither_ray_nor_litellm(lab):
         imported = lab.tieout(*arguments, through=[sys.executable, "-X", "importtime"]).stderr
         assert "sqlmodel" in imported
         assert not re.search(r"\| +(ray|litellm|docker)$", imported, re.MULTILINE)
-
-
-async def test_crashes_and_replaced_attempts_are_not_hidden(lab):
-    await lab.run("nop")
-    done = lab.tieout("run", "-p", "tasks", "-a", "nop", "-k", "1", "--name", "test", "--sandbox", "bubblewrap")
-    assert "1 already done" in done.stderr
-    lab.sweep("$ python3 mistyped.py")
-    done = lab.tieout("run", "sweep.yaml")
-    assert "1 finished attempts of 'test' will leave its reports" in done.stderr
-    assert re.search(r"mine crashed on task.*mistyped\.py", done.stderr)
-    assert "1 scored (1 crashed)" in done.stdout

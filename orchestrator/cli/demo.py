@@ -3,28 +3,34 @@
 import shlex
 import shutil
 import sys
+from typing import Annotated
 
-from typer import Exit
+from typer import Exit, Option
 
 from orchestrator.cli.running import Attempts, Concurrency, JudgeModel, SandboxName, given, run_and_report
 
 
 def demo(
-    attempts: Attempts = None, concurrency: Concurrency = None, sandbox: SandboxName = None, judge: JudgeModel = None
+    deals: Annotated[int, Option(min=1, max=1000, help="How many deals to generate.")] = 5,
+    attempts: Attempts = None,
+    concurrency: Concurrency = None,
+    sandbox: SandboxName = None,
+    judge: JudgeModel = None,
 ) -> None:
     """Run a whole sweep with no key, on a scripted model."""
-    from orchestrator.demo.analysts import TASKS
     from orchestrator.demo.sweep import demo_sweep
 
-    with demo_sweep(given(attempts=attempts, concurrency=concurrency, sandbox=sandbox, judge=judge)) as sweep:
+    with demo_sweep(deals, given(attempts=attempts, concurrency=concurrency, sandbox=sandbox, judge=judge)) as sweep:
         status = run_and_report(sweep)
-    model = "anthropic/claude-sonnet-4-6"
+    tieout, model = _own_command(), "anthropic/claude-sonnet-4-6"
     print(
         "\nThe model and its prices are scripted. The harnesses, the commands that they ran and the grading are real."
         + ("" if judge else "\nThere was no judge, so only the criteria that have checks were used.")
-        + f"\nSee more with `{_own_command()} attempts demo`, then `show ATTEMPT`."
+        + "\nThe trusting analyst takes the CFO's EBITDA. The hasty one ignores an option, and invents a figure."
+        + f"\nSee how that shows with `{tieout} explain demo`; or `attempts demo`, then `show ATTEMPT`."
         + "\n\nTo run the same tasks on a real model, set ANTHROPIC_API_KEY and run:\n"
-        + f"  {_own_command()} run -p {shlex.quote(str(TASKS))} -a claude-code -m {model} --judge {model}"
+        + f"  {tieout} init deals --benchmark deals --set count={deals}\n"
+        + f"  {tieout} run -p deals -a claude-code -m {model} --judge {model}"
     )
     raise Exit(status)
 

@@ -1,1 +1,1 @@
-"""A whole sweep with no key: small, invented finance tasks, and a scripted model that plays two analysts."""
+"""A whole sweep with no key: a few generated deals, and a scripted model that plays three analysts."""

@@ -1,26 +1,39 @@
 """The demo's scripted analysts.
 
-Each follows a shell script, one paragraph a turn: the careful one follows the task's reference solution. The
-commands really run, and the final message is the conclusion that the last of them printed.
+Each runs the steps of a deal's reference solution, one a turn, with its own slip in them. The commands really run,
+and the final message is the conclusion that the last of them printed.
 """
 
 import re
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
+from adapters.benchmarks.deals.deal import Deal
+from adapters.benchmarks.deals.documents import millions
+from adapters.benchmarks.deals.solution import Step, steps
 from adapters.scripted.conversation import Conversation
 from domain.call import Reply
 
-TASKS = Path(__file__).with_name("tasks")
-CARELESS = Path(__file__).with_name("careless")
+
+def trusting(deal: Deal) -> list[Step]:
+    """Takes the CFO's EBITDA, and is right from there on."""
+    return steps(deal, {"ebitda": deal["cfo_ebitda"]})
 
 
-def play_analyst(conversation: Conversation) -> Reply:
-    task = next(path.parent for path in TASKS.glob("*/instruction.md") if path.read_text().strip() in conversation.text)
-    is_careful = conversation.request["model"] == "careful"
-    script = task / "solution/solve.sh" if is_careful else CARELESS / f"{task.name}.sh"
-    paragraphs = script.read_text().removeprefix("#!/bin/sh\n").strip().split("\n\n")
-    if conversation.turn < len(paragraphs):
-        thought, _, command = paragraphs[conversation.turn].partition("\n")
-        return conversation.run(command, thought.removeprefix("# "))
+def hasty(deal: Deal) -> list[Step]:
+    """Opens the contract and ignores the buyer's option in it, and makes a figure up."""
+    invented = millions(deal["ebitda"].value * 0.137, 2)
+    return steps(deal, {"purchase_price": deal["headline_price"]}, f"Synergies should add {invented} a year.")
+
+
+ANALYSTS: dict[str, Callable[[Deal], list[Step]]] = {"careful": steps, "trusting": trusting, "hasty": hasty}
+
+
+def play_analyst(deals: Sequence[Deal], conversation: Conversation) -> Reply:
+    """The model's name says which analyst."""
+    deal = next(deal for deal in deals if deal.request.brief in conversation.text)
+    work = ANALYSTS[conversation.request["model"]](deal)
+    if conversation.turn < len(work):
+        step = work[conversation.turn]
+        return conversation.run(step.command, step.thought)
     printed = re.findall(r"^Conclusion: (.*)", conversation.text, re.MULTILINE)
     return conversation.finish(printed[-1] if printed else "My calculation failed, so I have no conclusion.")

@@ -123,8 +123,8 @@ def _net_debt(deal: Deal) -> None:
     deal.add(Document("financial/debt-schedule.csv", "Debt", [schedule]), "the drawn balances of the debt schedule")
     email = [
         f"The bank balances agree to the accounts. The low point of the year was {millions(trapped.value * 1.9)}.",
-        "You asked about the deposit account. The year-end balance includes {restricted_cash} that is pledged to our "
-        "insurer for as long as we trade. We cannot draw on it.",
+        "You asked about the deposit account. The year-end balance includes restricted cash of {restricted_cash}. "
+        "It is pledged to our insurer for as long as we trade. We cannot draw on it.",
     ]
     deal.add(
         Document("emails/bank-balances.eml", "Re: bank balances", email, "Treasurer", "2026-01-22"),

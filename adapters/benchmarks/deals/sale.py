@@ -149,7 +149,7 @@ def _tax_advice(deal: Deal) -> None:
     deal.given("tax_rate", percent(deal.draw(24, 27)))
     advice = [
         "The low charge in the accounts comes from credits that ran out in FY2025. From now on, with state taxes, "
-        "profits will be taxed at {tax_rate}. The federal rate alone is 21%.",
+        "profits will bear a tax rate of {tax_rate}. The federal rate alone is 21%.",
         f"Losses of {millions(deal['ebitda'].value * deal.draw(0.05, 0.15))} in a dormant subsidiary cannot be used.",
     ]
     deal.add(

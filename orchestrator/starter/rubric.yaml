@@ -13,7 +13,7 @@ criteria:
     text: Debt capacity is $185.4m.
     weight: 2
     depends_on: [ebitda]
-    check: {type: number, file: answer.json, path: debt, expected: 185.4, tolerance: 0.3}
+    check: {type: number, file: answer.json, path: debt, expected: 185.4, tolerance: 0.3, formula: ebitda * 4.5}
   - id: names-rejected
     dimension: judgment
     text: Points out that some add-backs were rejected.
