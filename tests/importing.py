@@ -1,4 +1,6 @@
-"""`tieout import` and `tieout export` in the test's own process."""
+"""Commands that need no Ray, such as `tieout import`, in the test's own process."""
+
+import json
 
 import pytest
 from typer.testing import CliRunner
@@ -19,6 +21,9 @@ class Desk:
         done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
         assert done.exit_code == 0, done.output
         return done.output
+
+    def json(self, *arguments):
+        return json.loads(self.tieout(*arguments, "--format", "json"))
 
     def take(self, *arguments, name="in"):
         """Imports, and returns the attempts."""

@@ -11,6 +11,7 @@ from sqlalchemy.exc import IntegrityError
 
 from domain.errors import BadInput
 from orchestrator.store import rows
+from tests import invented_ile
 from tests.importing import desk as desk
 from tests.lab import shared_data
 from tests.regrading import grade_without_ray
@@ -195,3 +196,16 @@ def test_the_published_tau_bench_passes(desk):
     desk.take(shared_data("tau-bench-airline/attempts.csv"))
     (agent,) = json.loads(desk.tieout("report", "in", "--format", "json"))["agents"]
     assert [round(each, 3) for each in agent["pass_hat_k"].values()] == [0.42, 0.273, 0.22, 0.2]
+
+
+async def test_answers_to_a_benchmark_get_the_scores_of_a_run(desk):
+    invented_ile.write_copy(desk.lab.folder / "ile", None)
+    desk.lab.provider.script = invented_ile.script
+    answers = [{"task_id": name, "answer": answer} for name, answer in invented_ile.ANSWERS.items()]
+    options = [desk.write("t.json", json.dumps(answers)), "--agent", "theirs", "--column", "task=task_id"]
+    named = desk.take(*options, "--benchmark", "ile", "--tasks", "ile", name="named")
+    sweep = {"tasks": [{"benchmark": "ile", "path": "ile"}], "models": {"m": desk.lab.model()}, "judge": "m"}
+    assert desk.take(*options, "--tasks", desk.write("judged.yaml", json.dumps(sweep))) == named
+    await grade_without_ray(desk.lab, "in")
+    graded = json.loads(desk.tieout("attempts", "in", "--format", "json"))
+    assert {each["task"]: each["metrics"]["answer_based"] for each in graded} == invented_ile.SCORES

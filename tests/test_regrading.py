@@ -8,6 +8,7 @@ from domain.errors import BadInput
 from orchestrator.labels import add_labels, read_labels
 from orchestrator.reports.attempts import list_attempts
 from orchestrator.reports.leaderboard import leaderboard
+from tests.importing import desk as desk
 from tests.lab import SAYS_DONE, shared_data, statuses
 from tests.provider import failing, verdict
 from tests.regrading import grade_without_ray
@@ -18,7 +19,7 @@ def by_text(conversation):
     return verdict(int("Challenges" in conversation.text and conversation.request["model"] != "harsh"))
 
 
-async def test_grade_judges_only_what_is_ungraded_or_changed_and_keeps_earlier_gradings(lab):
+async def test_grade_judges_only_what_is_ungraded_or_changed_and_keeps_earlier_gradings(lab, desk):
     async def grade(*judges, calls, by_command=False):
         lab.provider.conversations.clear()
         if by_command:
@@ -42,24 +43,25 @@ async def test_grade_judges_only_what_is_ungraded_or_changed_and_keeps_earlier_g
     shutil.rmtree(lab.folder / "tasks")
     (lab.folder / "sweep.yaml").unlink()
     assert await grade("harsh", calls=4, by_command=True) == 0
-    assert await grade(calls=0, by_command=True) == 0
+    assert await grade(calls=0) == 0
 
-    listed = lab.json("gradings", "test")
+    listed = desk.json("gradings", "test")
     assert [(each["number"], each["current"], each["scored"]) for each in listed] == [
         (n, n == 4, 2) for n in (1, 2, 3, 4)
     ]
-    assert lab.json("report", "test", "--grading", "2")["agents"][0]["score"] == 0.75
-    comparison = lab.json("gradings", "test", "--compare", "3", "4")
+    assert desk.json("report", "test", "--grading", "2")["agents"][0]["score"] == 0.75
+    comparison = desk.json("gradings", "test", "--compare", "3", "4")
     assert comparison["agents"][0]["difference"] == -1
     assert [(each["criterion"], each["changes"]) for each in comparison["criteria"]] == [
         ("challenge", {"met -> unmet": 2})
     ]
-    assert "2 met -> unmet" in lab.tieout("gradings", "test", "--compare", "3", "4").stdout
-    assert "no grading 9" in lab.tieout("report", "test", "--grading", "9", status=2).stderr
-    attempt = lab.json("show", lab.json("attempts", "test")[0]["id"], "--grading", "1")
+    assert "2 met -> unmet" in desk.tieout("gradings", "test", "--compare", "3", "4")
+    with pytest.raises(BadInput, match="no grading 9"):
+        desk.tieout("report", "test", "--grading", "9")
+    attempt = desk.json("show", desk.json("attempts", "test")[0]["id"], "--grading", "1")
     assert (attempt["score"], len(attempt["tries"])) == (1, 1)
-    assert lab.json("report", "test")["spend"]["judges"] == pytest.approx(lab.provider.tally_usd)
-    (pair,) = lab.json("agreement", "test", "m", "harsh")
+    assert desk.json("report", "test")["spend"]["judges"] == pytest.approx(lab.provider.tally_usd)
+    (pair,) = desk.json("agreement", "test", "m", "harsh")
     assert (pair["verdicts"], pair["agreement"], pair["recall"], pair["precision"]) == (4, 0.5, 0, None)
 
 
@@ -69,20 +71,20 @@ async def test_grade_refuses_a_task_that_is_no_longer_the_one_that_ran(lab):
     assert "has changed since its attempts ran" in lab.tieout("grade", "test", status=2).stderr
 
 
-async def test_a_label_overrides_without_erasing(lab):
+async def test_a_label_overrides_without_erasing(lab, desk):
     lab.task(criteria=[SAYS_DONE, JUDGED, PITFALL])
     lab.provider.script = lambda each: failing(500)(each) if "hindsight" in each.text else verdict(1)
     attempt = await lab.run(WORK, **JUDGE)
-    lab.tieout("label", attempt["id"], "challenge", "unmet", "--by", "First", "--reason", "It only repeats.")
-    lab.tieout("label", attempt["id"], "challenge", "partial", "--by", "Second", "--reason", "Half of it.")
-    lab.tieout("label", attempt["id"], "hindsight", "0", "--by", "Second", "--reason", "None seen.")
-    (labelled,) = lab.json("attempts", "test")
+    desk.tieout("label", attempt["id"], "challenge", "unmet", "--by", "First", "--reason", "It only repeats.")
+    desk.tieout("label", attempt["id"], "challenge", "partial", "--by", "Second", "--reason", "Half of it.")
+    desk.tieout("label", attempt["id"], "hindsight", "0", "--by", "Second", "--reason", "None seen.")
+    (labelled,) = desk.json("attempts", "test")
     challenge = labelled["verdicts"][1]
     assert (challenge["credit"], challenge["overridden"]["credit"]) == (0.5, 1)
     assert [label["person"] for label in challenge["labels"]] == ["First", "Second"]
-    assert labelled["score"] == lab.json("report", "test")["agents"][0]["score"] == 0.75
-    assert "Labelled by Second; the grader had met" in lab.tieout("show", attempt["id"]).stdout
-    (pair,) = lab.json("agreement", "test", "First", "m")
+    assert labelled["score"] == desk.json("report", "test")["agents"][0]["score"] == 0.75
+    assert "Labelled by Second; the grader had met" in desk.tieout("show", attempt["id"])
+    (pair,) = desk.json("agreement", "test", "First", "m")
     assert (pair["dimensions"]["judgment"]["agreement"], pair["most_disputed"][0]["criterion"]) == (0, "challenge")
     assert "needs an attempt, a name and a reason" in lab.tieout("label", attempt["id"], "done", "met", status=2).stderr
 
@@ -135,16 +137,16 @@ async def test_a_table_with_one_bad_row_stores_nothing(lab, row, message):
     assert not lab.store.labels("test")
 
 
-def test_agreement_on_published_human_and_judge_verdicts(lab):
+def test_agreement_on_published_human_and_judge_verdicts(lab, desk):
     (table,) = shared_data("devai-human-vs-judge").glob("*.csv")
-    (pair,) = lab.json("agreement", table, "human", "judge")
+    (pair,) = desk.json("agreement", table, "human", "judge")
     assert (pair["verdicts"], round(pair["agreement"], 4), round(pair["kappa"], 4)) == (1098, 0.8962, 0.7777)
     assert (pair["precision"], pair["recall"]) == (351 / (351 + 64), 351 / (351 + 50))
     # Three rows have no category.
     assert sum(each["verdicts"] for each in pair["dimensions"].values()) == 1095
-    assert "0.7777" in lab.tieout("agreement", table, "human", "judge").stdout
+    assert "0.7777" in desk.tieout("agreement", table, "human", "judge")
 
 
-def test_kappa_is_unknown_where_both_raters_always_say_the_same(lab):
-    (pair,) = lab.json("agreement", lab.write("a.csv", "A,B\nmet,1\nmet,1\nunmet,\n"), "A", "B")
+def test_kappa_is_unknown_where_both_raters_always_say_the_same(lab, desk):
+    (pair,) = desk.json("agreement", lab.write("a.csv", "A,B\nmet,1\nmet,1\nunmet,\n"), "A", "B")
     assert (pair["verdicts"], pair["agreement"], pair["kappa"], pair["f1"]) == (2, 1, None, 1)
