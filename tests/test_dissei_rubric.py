@@ -16,8 +16,10 @@ from graders.answer import accepted_submission
 from graders.episode import FOLDER
 from graders.grade import grade
 from graders.scoring import score
+from tests import dissei_package
 from tests.attempts import record, verdict_of
 from tests.lab import shared_data
+from tests.provider import verdict
 
 TASK_YAML = """\
 slug: is-the-covenant-cushion-enough
@@ -86,9 +88,9 @@ async def test_the_published_rewards_of_the_seven_reference_solutions():
         cited = [[name + ("_a b.json" if "exhibit" in name else ".md") for name in each.split()] for each in files]
         lines = [{"tier": "important", "weight": 9, "criterion": "t", "references": each} for each in cited]
         rubric = TaskYaml(criteria=lines).rubric(20)
-        verdict = await verdict_of(rubric.criteria[-1].check, episode(*map(read, row["retrieved_ids"].split())))
-        assert verdict.credit == float(Fraction(row["retrieval_quality"]))
-        bounds = score(rubric, {"mark": float(row["assumed_answer_score"]), "retrieval": verdict.credit}).bounds
+        found = await verdict_of(rubric.criteria[-1].check, episode(*map(read, row["retrieved_ids"].split())))
+        assert found.credit == float(Fraction(row["retrieval_quality"]))
+        bounds = score(rubric, {"mark": float(row["assumed_answer_score"]), "retrieval": found.credit}).bounds
         assert bounds == pytest.approx([float(row["published_reward"])] * 2, abs=1e-15)
 
 
@@ -131,7 +133,7 @@ async def test_with_no_sound_submission_the_score_is_0_and_needs_no_judge(attemp
     credits = {}
 
     async def keep(reached):
-        credits.update({name: verdict.credit for name, verdict in reached.items()})
+        credits.update({name: each.credit for name, each in reached.items()})
 
     await grade(RUBRIC.criteria, attempt, None, keep)
     assert (set(credits.values()), score(RUBRIC, credits).bounds) == ({0}, (0, 0))
@@ -179,3 +181,23 @@ def test_a_rubric_that_cannot_be_scored_as_written_is_refused(lab, old, new, com
     lab.write("one/tests/task.yaml", TASK_YAML.replace(old, new))
     with pytest.raises(BadInput, match=complaint):
         Dissei(path=lab.folder / "one").cached_tasks(lab.folder)
+
+
+def judge(conversation):
+    question = conversation.inputs[-1].text
+    credit = 0.8 if "Mark the whole answer" in question else int("Was this mistake made?" not in question)
+    return verdict(credit, "The cushion is 0.2x.")
+
+
+async def test_a_package_runs_in_its_own_image_and_the_judge_sees_only_what_was_submitted(lab, engine):
+    dissei_package.build_image(engine)
+    dissei_package.write_package(lab.folder / "copy")
+    lab.write("copy/tasks/case01-3103-qn01/tests/task.yaml", TASK_YAML)
+    lab.sandbox, lab.provider.script = "docker", judge
+    line = "$ dataroom get-exhibit 1; echo A DRAFT | tee draft.md; dataroom submit --text 'The cushion is 0.2x.'"
+    attempt = await lab.run(line, tasks=[{"benchmark": "dissei", "path": "copy"}], judge={"model": "m"})
+    # The first criterion also cites a timeline, so q is the mean of 5/6 and 1.
+    assert attempt["metrics"] == pytest.approx({"answer_score": 0.8, "retrieval_modulator": 0.975})
+    assert (attempt["score"], attempt["passed"]) == (pytest.approx(0.78), True)
+    assert len(lab.provider.conversations) == 7
+    assert not any("A DRAFT" in each.text for each in lab.provider.conversations)
