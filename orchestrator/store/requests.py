@@ -59,6 +59,12 @@ def unpack_request(digest: str, get: Callable[[str], bytes]) -> Json:
     return {**stored["fields"], **{key: part(each) for key, each in stored["parts"].items()}}
 
 
+def parts_of(content: bytes) -> list[str]:
+    """The blobs that the blob of a request, or of a part, builds on."""
+    stored = json.loads(content)
+    return [stored["base"]] if "base" in stored else list(stored.get("parts", {}).values())
+
+
 def _common_start(before: object, now: object) -> int:
     if not isinstance(before, list) or not isinstance(now, list):
         return 0

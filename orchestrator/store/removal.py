@@ -1,0 +1,124 @@
+"""Removes a sweep: all that only it has a use for, rows first and then blobs."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple
+
+from sqlalchemy import JSON, ColumnElement, Connection, Table, Text, cast, delete, select, union, update
+from sqlmodel import SQLModel, col
+
+from orchestrator.store.blobs import MissingBlob
+from orchestrator.store.requests import parts_of
+from orchestrator.store.tables import (
+    AttemptRow,
+    CallRow,
+    GradingRow,
+    RubricRow,
+    SweepAttemptRow,
+    SweepRow,
+    SweepTaskRow,
+    TaskRow,
+    TryRow,
+)
+from orchestrator.store.writer import Writer
+
+NOBODY = ""
+"""Stands for a removed sweep as the one that paid, so that a new sweep of the same name does not inherit its spend."""
+DIGEST = re.compile(r"\b[0-9a-f]{64}\b")
+AT_ONCE = 500
+THREADS = 16
+
+
+class Removed(NamedTuple):
+    attempts: int
+    blobs: int
+
+
+def attempts_only_in(writer: Writer, sweep: str) -> list[str]:
+    """Its own, present or replaced, that no other sweep lists or has paid anything for."""
+    listed, tried = select(col(SweepAttemptRow.attempt_id)), select(col(TryRow.attempt_id))
+    graded = tried.join(GradingRow, col(GradingRow.try_id) == TryRow.id)
+    uses = [(listed, col(SweepAttemptRow.sweep)), (tried, col(TryRow.sweep)), (graded, col(GradingRow.sweep))]
+    own = union(*(query.where(user == sweep) for query, user in uses))
+    others = union(*(query.where(user.not_in([sweep, NOBODY])) for query, user in uses))
+    return writer._all(select(col(AttemptRow.id)).where(col(AttemptRow.id).in_(own), col(AttemptRow.id).not_in(others)))
+
+
+def remove_sweep(writer: Writer, sweep: str) -> Removed:
+    """The whole store must be the writer's own meanwhile.
+
+    Only blobs that its rows led to are removed, so a bucket that holds anything else is safe.
+    """
+    attempts, links = attempts_only_in(writer, sweep), (Links(writer), Links(writer))
+    with writer._engine.begin() as connection:
+        before = _blobs_in_use(connection, *links)
+        for start in range(0, len(attempts), AT_ONCE):
+            _delete(connection, AttemptRow, col(AttemptRow.id).in_(attempts[start : start + AT_ONCE]))
+        _delete(connection, SweepRow, col(SweepRow.name) == sweep)
+        for paid in (TryRow, GradingRow):
+            connection.execute(update(paid).filter_by(sweep=sweep), {"sweep": NOBODY})
+        tasks = union(select(col(SweepTaskRow.task_version)), select(col(AttemptRow.task_version)))
+        rubrics = union(select(col(SweepTaskRow.rubric_version)), select(col(GradingRow.rubric_version)))
+        connection.execute(delete(TaskRow).where(col(TaskRow.version).not_in(tasks)))
+        connection.execute(delete(RubricRow).where(col(RubricRow.version).not_in(rubrics)))
+        unused = before - _blobs_in_use(connection, *links)
+    with ThreadPoolExecutor(THREADS) as threads:
+        blobs = [each for each, exists in zip(unused, threads.map(writer.blobs.has, unused), strict=True) if exists]
+    writer.blobs.remove(blobs)
+    if writer._engine.dialect.name == "sqlite":
+        with writer._engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+    return Removed(len(attempts), len(blobs))
+
+
+class Links:
+    """Follows blobs to those that they name, reading each once."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._blobs = writer.blobs
+        self._leads_to: dict[str, list[str]] = {}
+
+    def follow(self, digests: Collection[str], links_in: Callable[[bytes], list[str]]) -> set[str]:
+        def read(digest: str) -> list[str]:
+            with suppress(MissingBlob):
+                return links_in(self._blobs.get(digest))
+            return []
+
+        unread = [each for each in digests if each not in self._leads_to]
+        with ThreadPoolExecutor(THREADS) as threads:
+            self._leads_to.update(zip(unread, threads.map(read, unread), strict=True))
+        return {linked for each in digests for linked in self._leads_to[each]}
+
+
+def _blobs_in_use(connection: Connection, in_requests: Links, in_artifacts: Links) -> set[str]:
+    used = newest = set(connection.scalars(select(col(CallRow.request))))
+    while newest := in_requests.follow(newest, parts_of) - used:
+        used = used | newest
+    # Artifacts under an absolute path are the agent's. The others are our own records, such as a verifier's run.
+    artifacts = connection.scalars(select(col(TryRow.artifacts)))
+    records = {digest for each in artifacts for name, digest in each.items() if not name.startswith("/")}
+    used |= in_artifacts.follow(records, lambda content: DIGEST.findall(content.decode(errors="replace")))
+    replies = connection.scalars(select(col(CallRow.reply)).where(col(CallRow.reply).is_not(None)))
+    return {*used, *map(str, replies), *_digests_in_json(connection)}
+
+
+def _digests_in_json(connection: Connection) -> Iterator[str]:
+    """Whatever looks like one, in any table: a new column then cannot be overlooked, and lose its blobs."""
+    for table in SQLModel.metadata.sorted_tables:
+        for column in table.columns:
+            # What an agent typed leads to no blob, and is most of the store.
+            if isinstance(column.type, JSON) and table.name != "tool_calls":
+                for text in connection.scalars(select(cast(column, Text)).execution_options(yield_per=AT_ONCE)):
+                    yield from DIGEST.findall(text or "")
+
+
+def _delete(connection: Connection, rows: type[SQLModel] | Table, condition: ColumnElement[bool]) -> None:
+    """With all the rows that point to them."""
+    table = rows if isinstance(rows, Table) else SQLModel.metadata.tables[str(rows.__tablename__)]
+    for other in SQLModel.metadata.sorted_tables:
+        for key in other.foreign_keys:
+            if key.column.table is table:
+                _delete(connection, other, key.parent.in_(select(key.column).where(condition)))
+    connection.execute(delete(table).where(condition))
