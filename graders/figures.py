@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 Kind = Literal["amount", "percent", "multiple"]
@@ -60,6 +61,7 @@ FIGURE = re.compile(
 )
 
 
+@lru_cache(maxsize=1000)
 def parse_unit(text: str) -> Unit | None:
     """`USD millions`, `$m`, `%`, `bps`, `x`; a currency alone is an amount in ones. None for anything else."""
     rest = re.sub(rf"{CURRENCY}|\b(in|of)\b", "", text, flags=re.IGNORECASE).strip()
@@ -78,6 +80,7 @@ def find_figures(text: str) -> Iterator[Figure]:
             number = -number
         start = match.start() + bool(match["outer"] and not closed)
         end = match.end() - bool(closed and not opened and match[0].endswith(")") and not match["stated"])
-        heading = SCALE_BEFORE.search(text, max(start - 40, 0), start)
+        near = max(start - 40, 0)
+        heading = text.find("(", near, start) >= 0 and SCALE_BEFORE.search(text, near, start)
         unit = match["unit"] or match["stated"] or (heading["stated"] if heading else "")
         yield Figure(text[start:end], number, parse_unit(unit), start, end)

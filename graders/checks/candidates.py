@@ -9,6 +9,8 @@ from graders.figures import Figure, find_figures
 NEAR = 60
 """How many characters around a figure are looked at."""
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
+YEAR = re.compile(r"\(?(19|20)\d\d\)?")
+LENGTH_OF_TIME = re.compile(r"[ -](day|week|month|quarter|year)s?\b")
 SEPARATOR = re.compile(r"""[\s,;|"'\u2022-]*(?:and\s+)?|\s*[/\u2013\u2014]\s*""")
 MOVEMENT = re.compile(
     r"\b(from|by|cut|lower|rais|reduc|increas|revis|adjust(s|ed) (it|the)|restat)[^.\n]*$", re.IGNORECASE
@@ -23,6 +25,9 @@ def without_emphasis(text: str) -> str:
 def offered(text: str) -> Iterator[Figure]:
     """All but list numbers, footnote marks and days of the month."""
     for figure in find_figures(text):
+        if len(figure.text) > len("(1)"):
+            yield figure
+            continue
         before, after = _around(figure, text)
         is_small = re.fullmatch(r"\d\d?", figure.text)
         is_day = is_small and (
@@ -36,8 +41,7 @@ def offered(text: str) -> Iterator[Figure]:
 
 def is_a_time(figure: Figure, text: str) -> bool:
     """A year or a length of time, which is an answer only where it is the expected one."""
-    is_length = re.match(r"[ -](day|week|month|quarter|year)s?\b", _around(figure, text)[1])
-    return bool(re.fullmatch(r"\(?(19|20)\d\d\)?", figure.text) or (is_length and not figure.unit))
+    return bool(YEAR.fullmatch(figure.text) or (not figure.unit and LENGTH_OF_TIME.match(text, figure.end)))
 
 
 def senses(figure: Figure, text: str) -> list[Figure]:

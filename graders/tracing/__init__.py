@@ -1,13 +1,15 @@
 """Ties each figure in an attempt's deliverables to where it came from. It is all rules, and calls no model.
 
 mentions   the figures in a text, table or workbook, each with its precision and the words that label it
+labels     those words
 actions    the attempt's tool calls, each with the code that it ran
 dataroom   a data room, read and indexed once; openings says which of its files an attempt opened
 sightings  which figures the attempt saw, and which its code worked out
 index      whether a figure is one of many known ones, by more than chance
 implied    mental arithmetic
 formulas   what a workbook's cells are calculated from
-tracer     gives each figure its status, from all of these
+knowledge  the origin of any figure, from all of these
+tracer     the whole tracing; inquiry reads its inputs from the record
 """
 
 VERSION = 1

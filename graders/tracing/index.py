@@ -1,26 +1,28 @@
 """Finds a figure among many known ones, and tells a true match from one that chance would give."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from graders.tracing.labels import Label
 from graders.tracing.mentions import Kind, Mention
 
 T = TypeVar("T", covariant=True)
 
 NEAR = 1.25
 """A known figure within this factor is a rival: one that an invented figure might as well have hit."""
-MAX_CHANCE = 0.02
-MAX_CHANCE_IF_BEST_LABELLED = 0.2
-MAX_CHANCE_IF_CONTRADICTED = 0.004
-"""Where a rival has more of the figure's label than the match has, and so says that it is something else."""
+MAX_CHANCE = 0.025
+"""For a match that shares no word of the figure's label, or where a rival fits that label better."""
+MAX_CHANCE_IF_LABELLED = 0.15
+MAX_MATCHES = 50
 VAGUE = 0.15
 """A figure whose rounding spans more than this share of its rivals' range, such as 5%, needs a label in common."""
 SLACK = 1e-9
+NONE = np.empty(0, dtype=np.intp)
 NEVER = np.iinfo(np.int32).max
 
 UNSCALED = Kind.BARE | Kind.MONEY
@@ -71,13 +73,14 @@ class Index(Generic[T]):
         start, stop = self.values.searchsorted((low * (1 - SLACK), high * (1 + SLACK)))
         return slice(int(start), int(stop))
 
-    def shared_words(self, figure: Mention, span: slice) -> NDArray[np.int16]:
-        counts = np.zeros(span.stop - span.start, dtype=np.int16)
-        for word in figure.label:
+    def shared_words(self, words: Sequence[str], span: slice) -> NDArray[np.uint16]:
+        """For each figure, one bit for each of the words that its label has."""
+        bits = np.zeros(span.stop - span.start, dtype=np.uint16)
+        for bit, word in enumerate(words):
             if (positions := self._by_word.get(word)) is not None:
                 start, stop = positions.searchsorted((span.start, span.stop))
-                counts[positions[start:stop] - span.start] += 1
-        return counts
+                bits[positions[start:stop] - span.start] |= 1 << bit
+        return bits
 
 
 @dataclass(frozen=True)
@@ -86,38 +89,53 @@ class Known(Generic[T]):
 
     index: Index[T]
     since: NDArray[np.int32]
+    is_own: bool = False
+    """The attempt worked these out or was told them, so it is far likelier to quote one than any cell that it saw."""
+
+
+Way = tuple[Known[T], float, int]
+"""An index, and one reading: a factor, and the kinds as bits."""
 
 
 class Neighbours(NamedTuple):
-    """The known figures of about a figure's size, under one reading."""
+    """The known figures of about a figure's size. A group is those of one index under one reading."""
 
-    known: int
+    groups: NDArray[np.intp]
     positions: NDArray[np.intp]
     values: NDArray[np.float64]
     """In the figure's own scale."""
-    shared: NDArray[np.int16]
+    shared: NDArray[np.uint16]
 
 
 def matches(figure: Mention, among: Sequence[Known[T]], before: int = NEVER) -> list[tuple[Mention, T]]:
     """The known figures that it rounds or repeats, the best labelled first. Empty where chance may explain them."""
+    ways = [(known, factor, kinds.value) for known in among for factor, kinds in readings(figure)]
     margin = figure.margin * (1 + SLACK)
-    if not any(_has_equal(figure, margin, known, before) for known in among):
+    if not any(len(_within(way, figure.value - margin, figure.value + margin, before)[1]) for way in ways):
         return []
-    groups = list(_neighbours(figure, margin, among, before))
-    values, shared = np.concatenate([g.values for g in groups]), np.concatenate([g.shared for g in groups])
-    distance = np.abs(values - figure.value)
-    is_equal = distance <= margin
-    is_exact = distance <= figure.value * SLACK
+    groups, positions, values, shared = _neighbours(figure, ways, before)
+    counts, distance, steps = np.bitwise_count(shared), np.abs(values - figure.value), values / (2 * figure.margin)
+    differs = distance > margin
     # A figure with the very same digits has only the equally round ones as rivals.
-    steps = values / (2 * figure.margin)
-    is_round = np.abs(steps - np.rint(steps)) < 1e-6
-    for candidates, could_be in ((is_exact, is_round), (is_equal, np.True_)):
-        if candidates.any() and _is_telling(figure, shared[candidates].max(), values, shared, ~is_equal, could_be):
-            best = np.flatnonzero(candidates)
-            best = best[np.argsort(-shared[best], kind="stable")[:50]]
-            owners = np.concatenate([np.full(len(g.positions), g.known) for g in groups])
-            positions = np.concatenate([g.positions for g in groups])
-            return [among[owners[each]].index.entries[positions[each]] for each in best]
+    exactly = distance <= figure.value * SLACK, differs & (np.abs(steps - np.rint(steps)) < 1e-6)
+    for is_match, is_rival in (exactly, (~differs, differs)):
+        ranked = np.flatnonzero(is_match)
+        ranked = ranked[np.argsort(~counts[ranked], kind="stable")[:MAX_MATCHES]]
+        if not (found := [ways[groups[each]][0].index.entries[positions[each]] for each in ranked]):
+            continue
+        words, bits = int(counts[ranked[0]]), shared[ranked[0]]
+        fullest = int(counts[differs & (shared & bits == bits)].max(initial=0))
+        is_labelled = bool(words) and not _is_contradicted(figure, [each.label for each, _ in found], words, fullest)
+        # Where its label or its spelling speaks for a match, or the attempt worked it out, only its group has rivals.
+        is_verbatim = is_match is exactly[0] and found[0][0].written == figure.written
+        likeliest = (
+            ranked[0] if is_labelled or is_verbatim else next((at for at in ranked if ways[groups[at]][0].is_own), None)
+        )
+        is_rival = is_rival & (counts >= words) & (likeliest is None or groups == groups[likeliest])
+        # Rivals that round alike are one chance.
+        rivals = len(set(np.rint(steps[is_rival]).tolist()))
+        if _is_telling(figure, rivals, is_labelled, is_outdone=fullest > words):
+            return found
     return []
 
 
@@ -126,43 +144,38 @@ def chance(figure: Mention, rivals: int) -> float:
     return rivals * 2 * figure.margin / (figure.value * (NEAR - 1 / NEAR))
 
 
-def _is_telling(
-    figure: Mention,
-    words: int,
-    values: NDArray[np.float64],
-    shared: NDArray[np.int16],
-    differs: NDArray[np.bool_],
-    could_be: NDArray[np.bool_] | np.bool_,
-) -> bool:
-    """Whether a match with so many words of its label in common is more than chance."""
-    if not words and chance(figure, 1) > VAGUE:
+def _is_contradicted(figure: Mention, labels: Sequence[Label], words: int, fullest: int) -> bool:
+    """The match is called something else, and a rival has the words that it shares and more: `fullest` in all."""
+    if fullest <= words or any(label and label <= figure.label for label in labels):
         return False
-    # Rivals that round alike are one chance.
-    rivals = len(np.unique(np.rint(values[differs & could_be & (shared >= words)] / (2 * figure.margin))))
-    if (shared[differs] > words).any():
-        return chance(figure, rivals + 1) <= MAX_CHANCE_IF_CONTRADICTED
-    return chance(figure, rivals) <= (MAX_CHANCE_IF_BEST_LABELLED if words else MAX_CHANCE)
+    years, its_years = ({word for word in label if word.isdigit()} for label in (figure.label, labels[0]))
+    return fullest >= 2 * words or bool(years and its_years and not years & its_years)
 
 
-def _has_equal(figure: Mention, margin: float, known: Known[T], before: int) -> bool:
-    for factor, kinds in readings(figure):
-        span = known.index.between((figure.value - margin) * factor, (figure.value + margin) * factor)
-        if span.stop > span.start and _usable(known, span, kinds, before).any():
-            return True
-    return False
+def _is_telling(figure: Mention, rivals: int, is_labelled: bool, is_outdone: bool) -> bool:
+    """Whether a match is more than chance."""
+    if is_labelled:
+        return chance(figure, rivals) <= MAX_CHANCE_IF_LABELLED
+    return chance(figure, rivals + is_outdone) <= MAX_CHANCE and chance(figure, 1) <= VAGUE
 
 
-def _neighbours(figure: Mention, margin: float, among: Sequence[Known[T]], before: int) -> Iterator[Neighbours]:
-    low, high = min(figure.value / NEAR, figure.value - margin), max(figure.value * NEAR, figure.value + margin)
-    for number, known in enumerate(among):
-        for factor, kinds in readings(figure):
-            span = known.index.between(low * factor, high * factor)
-            usable = np.flatnonzero(_usable(known, span, kinds, before))
-            if len(usable):
-                values, shared = known.index.values[span][usable], known.index.shared_words(figure, span)[usable]
-                yield Neighbours(number, usable + span.start, values / factor, shared)
+def _within(way: Way[T], low: float, high: float, before: int) -> tuple[slice, NDArray[np.intp]]:
+    """The part of an index that is in a range, and the offsets in it of the figures that can be meant."""
+    known, factor, kinds = way
+    span = known.index.between(low * factor, high * factor)
+    if span.start == span.stop:
+        return span, NONE
+    return span, ((known.since[span] < before) & (known.index.kinds[span] & kinds > 0)).nonzero()[0]
 
 
-def _usable(known: Known[T], span: slice, kinds: Kind, before: int) -> NDArray[np.bool_]:
-    usable: NDArray[np.bool_] = (known.since[span] < before) & (known.index.kinds[span] & int(kinds) > 0)
-    return usable
+def _neighbours(figure: Mention, ways: Sequence[Way[T]], before: int) -> Neighbours:
+    low = min(figure.value / NEAR, figure.value - figure.margin)
+    high = max(figure.value * NEAR, figure.value + figure.margin)
+    words, found = sorted(figure.label)[:16], []
+    for group, way in enumerate(ways):
+        span, usable = _within(way, low, high, before)
+        if len(usable):
+            index, factor = way[0].index, way[1]
+            values, shared = index.values[span][usable] / factor, index.shared_words(words, span)[usable]
+            found.append((np.full(len(usable), group), usable + span.start, values, shared))
+    return Neighbours(*map(np.concatenate, zip(*found, strict=True)))

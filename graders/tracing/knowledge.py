@@ -46,7 +46,7 @@ class Knowledge:
             entries += [(LAST, each, (book, each.locator)) for each in book.mentions if book.is_formula(each.locator)]
         index = Index([(figure, holder) for _, figure, holder in entries])
         since = np.array([moment for moment, _, _ in entries], dtype=np.int32)[index.order]
-        self._known: list[Known[Holder]] = [sightings.seen, Known(index, since)]
+        self._known: list[Known[Holder]] = [sightings.seen, Known(index, since, is_own=True)]
 
     def _of_all(self, deliverable: Deliverable) -> dict[Mention, Found]:
         """Each figure that it states."""

@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntFlag
-from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,32 +13,25 @@ from graders.documents.cells import Cell
 from graders.documents.document import Document, Part
 from graders.documents.kinds import kind_of, suffix_of
 from graders.figures import CURRENCY, MINUS, Figure, find_figures
+from graders.tracing.labels import Label, is_heading, label_in_row, label_in_text, words
 
 MAX_COUNT = 10
 """A bare whole number up to this is a count, a flag or an index, and equals something in any data room."""
 MIN_DIGITS = 3
 """Zeros at the end may be rounding, down to this many significant digits."""
-WORDS_BEFORE, WORDS_AFTER, LOOK_AROUND = 6, 3, 120
-STEM = 5
-FILLER = frozenset(
-    re.findall(
-        r"\w+",
-        "a about an and approx approximately are around as at be been billion bn bps but by for from had has have "
-        "in is it its k m million mm of on or our per than that the their this thousand to usd was we were which "
-        "will with would x",
-    )
-)
+MAX_ROW = 2000
 REFERENCE = re.compile(
     r"(?:\b(?:page|pp?|section|clause|article|item|exhibit|schedule|annex|appendix|note|table|figure|slide|step|row"
     r"|line|paragraph|rule|form|no|version|asc|ifrs|ias)s?\.? ?|[\u00a7#] ?|[^\W\d]-)$",
     re.IGNORECASE,
 )
 HEDGE = re.compile(r"(?:[~\u2248]|\b(?:about|around|approx(?:\.|imately)?|roughly|nearly|some|circa|c\.)) ?$", re.I)
-SENTENCE_BEFORE = re.compile(r""".*(?:[.;!?]\s|, *"|\n(?=[^a-z]))""", re.DOTALL)
-CLAUSE_AFTER = re.compile(r"""[^,;.:"\n\d]*""")
-WORD = re.compile(r"FY ?'?(\d\d)[A-Z]?\b|(?<![\d.,])(20\d\d|19\d\d)(?![\d.,]\d)|([A-Z]{2,}|[^\W\d_][a-z]*)")
 ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[nt])")
 NUMBER = re.compile(r"\d{1,3}(?:[,_]\d{3})+(?!\d)(?:\.\d+)?|\d*\.?\d+(?:[eE][-+]?\d\d?)?")
+HAS_CURRENCY = re.compile(CURRENCY)
+NAME_GOES_ON = re.compile(r"-[A-Z]\b|\([a-z]\)|/\d")
+PARTS = re.compile(r"(\d*)(?:\.(\d+))?(?:e([-+]?\d+))?(?<=\d)")
+NO_SEPARATORS = str.maketrans("", "", ",'\u00a0\u202f")
 WEB_ADDRESS = re.compile(r"\bhttps?://\S+")
 
 
@@ -53,7 +45,6 @@ class Kind(IntFlag):
 
 
 KINDS = {"amount": Kind.SCALED, "percent": Kind.PERCENT, "multiple": Kind.MULTIPLE}
-Label = frozenset[str]
 
 
 class Mention(NamedTuple):
@@ -99,20 +90,26 @@ def in_parts(parts: Iterable[Part]) -> list[Mention]:
     found, line, headings = [], 0, ""
     for part in parts:
         text = without_emphasis(_plain(part.text))
-        if "|" not in text:
+        if not (has_bars := "|" in text):
             headings = ""
-        at = 0
+        at = last = 0
         for figure in _stated(text):
-            for row in text[at : figure.start].split("\n")[:-1] if "|" in text else ():
+            for row in (
+                text[at : figure.start].split("\n")[:-1]
+                if has_bars and text.find("\n", last, figure.start) >= 0
+                else ()
+            ):
                 headings = _headings_after(row, headings)
-            line += text.count("\n", at, figure.start)
-            at = text.rfind("\n", 0, figure.start) + 1
-            label, column = _label_in_text(figure, text), None
-            if "|" in (before := text[at : figure.start][-2000:]):
-                column = before.count("|")
-                label = _label_in_row(before.split("|")[:-1], "".join(headings.split("|")[column : column + 1]))
+            line += text.count("\n", last, figure.start)
+            at, last = max(text.rfind("\n", last, figure.start) + 1, at), figure.start
+            before = text[max(at, figure.start - MAX_ROW) : figure.start]
+            column = before.count("|") or None
+            if column:
+                label = label_in_row(before.split("|")[:-1], "".join(headings.split("|")[column : column + 1]))
+            else:
+                label = label_in_text(figure, text)
             found.append(_mention(figure, text, label, part.locator, line, column))
-        for row in text[at:].split("\n") if "|" in text else ():
+        for row in text[at:].split("\n") if has_bars else ():
             headings = _headings_after(row, headings)
         line += text.count("\n", at) + 1
     return found
@@ -127,7 +124,7 @@ def in_cells(cells: Iterable[Cell]) -> Iterator[Mention]:
             line += 1
             beside: Label = frozenset()
             for cell in in_row:
-                if not _is_heading(cell.shown):
+                if not is_heading(cell.shown):
                     label = beside | above.get(cell.column, frozenset())
                     for figure in find_figures(cell.shown):
                         yield _mention(figure, cell.shown, label, cell.locator, line, cell.column)
@@ -145,17 +142,6 @@ def numbers_in(text: str) -> Iterator[float]:
     return (float(each.replace(",", "").replace("_", "")) for each in NUMBER.findall(text))
 
 
-def words(text: str) -> Label:
-    return frozenset(_words(text[:LOOK_AROUND]))
-
-
-@lru_cache(maxsize=20_000)
-def _words(text: str) -> tuple[str, ...]:
-    """Stems, so that `revenues` is `revenue`; and years, however they are written."""
-    found = (f"20{short}" if short else year or word.lower() for short, year, word in WORD.findall(text))
-    return tuple(each.removesuffix("s")[:STEM] for each in found if len(each) > 1 and each not in FILLER)
-
-
 def _plain(text: str) -> str:
     """JSON's escapes become what they stand for, and web addresses blanks, with every offset kept."""
 
@@ -168,38 +154,23 @@ def _plain(text: str) -> str:
 def _stated(text: str) -> Iterator[Figure]:
     """All but dates, years, lengths of time, and the numbers of pages, lists and clauses."""
     for figure in offered(text):
-        is_plain = not figure.unit and not re.search(CURRENCY, figure.text)
+        is_plain = not figure.unit and not HAS_CURRENCY.search(figure.text)
         before, after = text[max(figure.start - 15, 0) : figure.start], text[figure.end : figure.end + 4]
-        is_a_name = is_plain and (REFERENCE.search(before) or re.match(r"-[A-Z]\b|\([a-z]\)|/\d", after))
+        is_a_name = is_plain and (REFERENCE.search(before) or NAME_GOES_ON.match(after))
         if not is_a_name and not is_a_time(figure, text) and 0 <= abs(figure.value) < 1e18:
             yield figure
 
 
 def _mention(figure: Figure, text: str, label: Label, locator: str, line: int, column: int | None) -> Mention:
-    whole, decimals, exponent = re.findall(r"(\d*)(?:\.(\d+))?(?:e([-+]?\d+))?(?<=\d)", _digits(figure.text))[0]
+    whole, decimals, exponent = PARTS.findall(figure.text.translate(NO_SEPARATORS).lower())[0]
     places = -len(decimals)
-    if not decimals:
+    # A program writes the whole number 41200 as 41200.0.
+    if not decimals or (decimals == "0" and len(whole) >= MIN_DIGITS and figure.text.lstrip("-") == f"{whole}.0"):
         is_hedged = HEDGE.search(text, max(figure.start - 15, 0), figure.start)
         places = max(len(whole) - max(len(whole.rstrip("0")), 1 if is_hedged else MIN_DIGITS), 0)
     margin = 0.5 * math.pow(10, min(places + int(exponent or 0), 18)) * (figure.unit.factor if figure.unit else 1)
-    kind = KINDS[figure.unit.kind] if figure.unit else Kind.MONEY if re.search(CURRENCY, figure.text) else Kind.BARE
+    kind = KINDS[figure.unit.kind] if figure.unit else Kind.MONEY if HAS_CURRENCY.search(figure.text) else Kind.BARE
     return Mention(figure.text, abs(figure.value), margin, kind, label, locator, figure.start, line, column)
-
-
-def _digits(text: str) -> str:
-    return re.sub(r"(?<=\d)[,'\u00a0\u202f]", "", text).lower()
-
-
-def _label_in_text(figure: Figure, text: str) -> Label:
-    before = text[max(figure.start - LOOK_AROUND, 0) : figure.start]
-    sentence = SENTENCE_BEFORE.match(before)
-    after = CLAUSE_AFTER.match(text, figure.end, figure.end + LOOK_AROUND)
-    own = _words(before[sentence.end() if sentence else 0 :])[-WORDS_BEFORE:]
-    return frozenset(own + _words(after[0] if after else "")[:WORDS_AFTER])
-
-
-def _label_in_row(before: Sequence[str], heading: str) -> Label:
-    return words(heading).union(*(words(field) for field in before[:20] if _is_heading(field)))
 
 
 def _headings_after(row: str, headings: str) -> str:
@@ -228,10 +199,3 @@ def _in_rows(rows: Iterable[tuple[str, list[str]]]) -> Iterator[Mention]:
 
 def _has_digit(text: str) -> bool:
     return any(map(str.isdigit, text))
-
-
-def _is_heading(text: str) -> bool:
-    """Anything but one figure. A year is a heading."""
-    text = text.strip()
-    figure = next(find_figures(text), None)
-    return not figure or figure.text != text or is_a_time(figure, text) or not abs(figure.value) < 1e18

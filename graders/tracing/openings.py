@@ -21,6 +21,18 @@ OPENERS = (
     r"|loadtxt|genfromtxt|readFile\w*|mbox"
 )
 FAILED = r"no such file|not found|does not exist|cannot open|can't open|permission denied|<tool_use_error>"
+SOURCE = "\ue000"
+# A `;` or `|` inside quotes does not end a command. The file's own name may be in quotes.
+ONE_COMMAND = r"""(?:'[^'\n]*'|"[^"\n]*"|[^\n;&|'"])*?(?:['"][^'"\n;&|]*?)?"""
+BY_A_PROGRAM = [
+    re.compile(rf"(?:^|[;&|(`])\s*(?:{PROCESSORS})\s{ONE_COMMAND}{SOURCE}", re.MULTILINE),
+    re.compile(rf"\bcat [^\n;&|]*{SOURCE}[^\n;&|>]*\|\s*(?:{PROCESSORS}|{INTERPRETERS})\b"),
+    re.compile(rf"\b(?:{INTERPRETERS}) +[\w./-]+ [^\n;&|]*{SOURCE}"),
+]
+BY_CODE = [
+    re.compile(rf"\b(?:{OPENERS})\((?:[\w.]*join\([^\n)]*|[^\n),]*){SOURCE}"),
+    re.compile(rf"\w*{SOURCE}['\"]?\)?\.(?:read_\w+|open)\("),
+]
 
 
 class Opening(NamedTuple):
@@ -84,7 +96,11 @@ class Openings:
         name = basename(source)
         for moment, action in enumerate(self._actions):
             result, text = action.call.result, (action.code or action.typed).replace("\\ ", " ")
-            words = self._opening(action, source) if name in text or "*" in text else None
+            words = (
+                self._opening(action, source)
+                if name in text or re.search(r"\*[\w*-]*\.[a-z]|/[\w-]*\*", text)
+                else None
+            )
             if words and result is not None and not _failed(name, result):
                 yield Opening(moment, words, is_shown=False)
 
@@ -100,27 +116,21 @@ class Openings:
             return arguments
         code = re.sub(r"(?m)^\s*#.*", "", action.code).replace("\\ ", " ")
         code = re.sub(r"""['"]\s*[,/]\s*['"](?=[^'"\n]*[./])""", "/", code) if "join(" in code else code
-        for pattern in re.findall(r"[\w./-]*\*[\w.*-]+", code):
+        for pattern in set(re.findall(r"(?<![\w./-])[\w./-]*\*[\w.*-]+", code)):
             if fnmatchcase(f"/workspace/dataroom/{source}", f"*{pattern}"):
                 code = code.replace(pattern, path)
-        if basename(path) not in code:
-            return None
-        # A `;` or `|` inside quotes does not end a command. The file's own name may be in quotes.
-        one_command = r"""(?:'[^'\n]*'|"[^"\n]*"|[^\n;&|'"])*?(?:['"][^'"\n;&|]*?)?"""
-        patterns = [
-            rf"(?:^|[;&|(`])\s*(?:{PROCESSORS})\s{one_command}{name}",
-            rf"\bcat [^\n;&|]*{name}[^\n;&|>]*\|\s*(?:{PROCESSORS}|{INTERPRETERS})\b",
-            rf"\b(?:{INTERPRETERS}) +[\w./-]+ [^\n;&|]*{name}",
-        ]
-        if re.search(rf"\b(?:{INTERPRETERS})\b|(?<!\S)\./", code):
-            variables = re.findall(rf"(\w+)\s*(?:=|\bin\b)[^\n{{]*{name}", code)
-            target = "|".join([name, *(rf"(?<![\w'\"./]){variable}(?![\w'\"])" for variable in variables)])
-            patterns += [
-                rf"\b(?:{OPENERS})\((?:[\w.]*join\([^\n)]*|[^\n),]*)(?:{target})",
-                rf"(?:{target})['\"]?\)?\.(?:read_\w+|open)\(",
-            ]
-        found = (re.search(pattern, code, re.MULTILINE) for pattern in patterns)
-        return next((match[0].strip() for match in found if match and " -c " not in match[0][:12]), None)
+        # With one mark for any name, the patterns are compiled once.
+        code = re.sub(name, SOURCE, code) if basename(path) in code else ""
+        lines = "\n".join(line for line in code.split("\n") if SOURCE in line)
+        searches = [(each, lines) for each in BY_A_PROGRAM]
+        if lines and re.search(rf"\b(?:{INTERPRETERS})\b|(?<!\S)\./", code):
+            variables = sorted(set(re.findall(rf"\b(\w+)\s*(?:=|\bin\b)[^\n{{]*{SOURCE}", lines)))
+            for variable in variables:
+                code = re.sub(rf"(?<![\w'\"./]){variable}(?![\w'\"])", f"{variable}{SOURCE}", code)
+            searches += [(each, code) for each in BY_CODE]
+        found = (pattern.search(text) for pattern, text in searches)
+        words = next((match[0].strip() for match in found if match and " -c " not in match[0][:12]), None)
+        return words and re.sub(rf"(?<=\w){SOURCE}", "", words).replace(SOURCE, basename(path))
 
 
 def _failed(name: str, result: str) -> bool:

@@ -16,7 +16,7 @@ from graders.documents.kinds import kind_of
 from graders.tracing.actions import Action
 from graders.tracing.dataroom import Dataroom
 from graders.tracing.index import NEVER, Known
-from graders.tracing.mentions import MAX_COUNT, Mention, in_parts, numbers_in
+from graders.tracing.mentions import MAX_COUNT, NUMBER, Mention, in_parts, numbers_in
 from graders.tracing.openings import Openings
 
 MAX_CHARACTERS = 400_000
@@ -24,6 +24,7 @@ MAX_CHARACTERS = 400_000
 LINE_NUMBER = re.compile(r"(?m)^ *\d+(?:\t|\u2192)")
 FETCHES = re.compile(r"\b(curl|wget)\b|\brequests\.get\(|\burlopen\(")
 READS_FILES = re.compile(r"\b(open|read\w*|load\w*|connect|Document|glob)\(|\b(awk|jq|sqlite3|duckdb)\b")
+HANDED = re.compile(r"""\b(?!print|write|append|add_)\w+\(\s*f?['"]([^'"\n]+\.\w+)['"]""")
 FORMAT = re.compile(r"[:%][<>^+, ]*\d*[,_]?\.?\d+[a-z%]|:[<>^]\d+|\b\d+d\b")
 PLUMBING = {12, 100, 360, 365, 1e3, 1e4, 1e6, 1e9}
 """Constants that convert units, and are no input."""
@@ -47,7 +48,7 @@ class Run:
     opened: list[str]
     """The sources that its code opens."""
     earlier: list["Run"]
-    """Earlier runs that named the same files of the agent's, and so may have written what it reads."""
+    """Earlier runs that wrote files which it names."""
     outputs: list[Mention] = field(default_factory=list)
     copied: list[Mention] = field(default_factory=list)
     """What it printed that is also in a source that it opened. In a large source, that may be chance."""
@@ -73,7 +74,7 @@ class Sightings:
         self._actions = actions
         self._writers: dict[str, Run | None] = {}
         self._typed: set[str] = set()
-        self._named_by: dict[str, Run] = {}
+        self._written_by: dict[str, Run] = {}
         self._by_code: dict[int, list[str]] = defaultdict(list)
         self._shown: dict[int, list[str]] = defaultdict(list)
         for path in self.opened_at:
@@ -121,19 +122,28 @@ class Sightings:
         if action.call.kind == "web" or FETCHES.search(action.code):
             self.from_web += [(moment, each) for each in _figures(result) if not self.was_typed(each)]
             return
-        earlier = [self._named_by[name] for name in sorted(action.file_names & self._named_by.keys())]
+        earlier = [self._written_by[name] for name in sorted(action.file_names & self._written_by.keys())]
         if action.computes:
-            opened = self._by_code[moment] or (self._shown[moment] if action.runs_unseen_code else [])
-            self.runs.append(run := Run(moment, action, opened, earlier))
-            own_files = (name for name in action.file_names if not any(path.endswith(name) for path in self.opened_at))
-            self._named_by |= dict.fromkeys(own_files, run)
+            self.runs.append(run := Run(moment, action, self._inputs_of(moment, action), earlier))
+            self._written_by |= dict.fromkeys(filter(action.writes, action.file_names), run)
         elif earlier and action.call.kind in ("shell", "read", "search"):
             # It shows a file that a run wrote.
             run = earlier[-1]
         else:
             return
-        for figure in (each for each in _figures(result) if not self.was_typed(each)):
-            (run.copied if figure.written in from_room else run.outputs).append(figure)
+        lines = result[:MAX_CHARACTERS].split("\n")
+        own = [line for line in lines if not from_room.issuperset(numbers_in(line))]
+        # A run that mostly prints sources has not worked those figures out.
+        is_a_dump = len(own) < sum(map(bool, map(NUMBER.search, lines))) / 2
+        for figure in _figures("\n".join(own) if is_a_dump else result):
+            if not self.was_typed(figure) and not (is_a_dump and figure.written in from_room):
+                (run.copied if figure.written in from_room else run.outputs).append(figure)
+
+    def _inputs_of(self, moment: int, action: Action) -> list[str]:
+        """The sources that a run opens, or hands to a function of the agent's own."""
+        handed = {basename(each) for each in HANDED.findall(action.code)}
+        opened = self._by_code[moment] or (self._shown[moment] if action.runs_unseen_code else [])
+        return [path for path in self.opened_at if path in opened or basename(path) in handed]
 
     def _mark_seen(self, moment: int, action: Action, result: str) -> set[float]:
         """Marks the figures of opened files that a result shows, and returns them as it writes them."""

@@ -1,0 +1,77 @@
+"""The words that say what a figure is: those around it in a sentence, or its row's and column's in a table."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from graders.checks.candidates import is_a_time
+from graders.figures import Figure, find_figures
+
+WORDS_BEFORE, WORDS_AFTER, LOOK_AROUND = 8, 3, 120
+STEM = 5
+FILLER = frozenset(
+    re.findall(
+        r"\w+",
+        "a about an and approx approximately are around as at be been billion bn bps but by for from fy had has have "
+        "in is it its k m million mm of on or our per than that the their this thousand to usd was we were which "
+        "will with would x",
+    )
+)
+ABBREVIATIONS = {
+    "capex": "capital expenditure",
+    "cogs": "cost of goods sold",
+    "d&a": "depreciation and amortisation",
+    "eps": "earnings per share",
+    "ev": "enterprise value",
+    "fcf": "free cash flow",
+    "fx": "foreign currency",
+    "nwc": "working capital",
+    "opex": "operating expenses",
+    "r&d": "research and development",
+    "sg&a": "selling, general and administrative",
+}
+ABBREVIATION = re.compile(rf"(?<![a-z])(?:{'|'.join(ABBREVIATIONS)})(?![a-z])", re.IGNORECASE | re.ASCII)
+SENTENCE_BEFORE = re.compile(
+    r""".*(?:(?<!vs)(?<!\bc)(?<!approx)(?<!e\.g)[.;!?]\s|, *"|\n(?=[^a-z])|(?<![a-z,])\n)""", re.DOTALL
+)
+CLAUSE_AFTER = re.compile(r"""(?:FY ?\d+|Q\d|20\d\d\b|[^,;.:"\n\d])*""")
+WORD = re.compile(r"FY ?'?(\d\d)[A-Z]?\b|(?<![\d.,])(20\d\d|19\d\d)(?![\d.,]\d)|([Qq][1-4]|[A-Z]{2,}|[^\W\d_][a-z]*)")
+PLAIN_NUMBER = re.compile(r"-?(?!(?:19|20)\d\d$)(?:\d{1,15}|\d{1,3}(?:,\d{3}){1,4})(?:\.\d+)?")
+
+Label = frozenset[str]
+
+
+def words(text: str) -> Label:
+    return frozenset(_words(text[:LOOK_AROUND]))
+
+
+@lru_cache(maxsize=20_000)
+def _words(text: str) -> tuple[str, ...]:
+    """Stems, so that `revenues` is `revenue`; and years, however they are written."""
+    text = ABBREVIATION.sub(lambda found: f"{found[0]} {ABBREVIATIONS[found[0].lower()]}", text)
+    # Code has `addbacks` for `add-backs`.
+    text = re.sub(r"\b([a-zA-Z]{2,4})-([a-z]+)", r"\1\2 \1 \2", text)
+    found = (f"20{short}" if short else year or word.lower() for short, year, word in WORD.findall(text))
+    return tuple(each.removesuffix("s")[:STEM] for each in found if len(each) > 1 and each not in FILLER)
+
+
+def label_in_text(figure: Figure, text: str) -> Label:
+    before = text[max(figure.start - LOOK_AROUND, 0) : figure.start]
+    sentence = SENTENCE_BEFORE.match(before)
+    after = CLAUSE_AFTER.match(text, figure.end, figure.end + LOOK_AROUND)
+    own = _words(before[sentence.end() if sentence else 0 :])[-WORDS_BEFORE:]
+    return frozenset(own + _words(after[0] if after else "")[:WORDS_AFTER])
+
+
+def label_in_row(before: Sequence[str], heading: str) -> Label:
+    return words(heading).union(*(words(field) for field in before[:20] if is_heading(field)))
+
+
+@lru_cache(maxsize=20_000)
+def is_heading(text: str) -> bool:
+    """Anything but one figure. A year is a heading."""
+    text = text.strip()
+    if PLAIN_NUMBER.fullmatch(text):
+        return False
+    figure = next(find_figures(text), None)
+    return not figure or figure.text != text or is_a_time(figure, text) or not abs(figure.value) < 1e18
