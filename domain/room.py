@@ -27,8 +27,16 @@ def last_moment(written: str) -> datetime:
 
 
 def is_after(written: str, cutoff: str) -> bool:
-    """Whether any part of a date lies after the cutoff. One with no offset is taken to be in the other's zone."""
-    moment, limit = last_moment(written), last_moment(cutoff)
+    """Whether any part of a date lies after the cutoff."""
+    moment = last_moment(written)
+    # Spreadsheets and data frames save a day as its first moment, which would put a close before that day's opening.
+    if moment.time() == time.min:
+        moment = datetime.combine(moment.date(), time.max, moment.tzinfo)
+    return is_later(moment, last_moment(cutoff))
+
+
+def is_later(moment: datetime, limit: datetime) -> bool:
+    """A time with no offset is taken to be in the other's zone."""
     zone = moment.tzinfo or limit.tzinfo or UTC
     return moment.replace(tzinfo=moment.tzinfo or zone) > limit.replace(tzinfo=limit.tzinfo or zone)
 

@@ -1,4 +1,4 @@
-"""The real claude-code and codex, and terminus, in real sandboxes. Only the model is scripted."""
+"""The real harnesses, in real sandboxes. Only the model is scripted."""
 
 import json
 
@@ -6,15 +6,19 @@ import pytest
 
 from adapters.harnesses.claude_code import ClaudeCode
 from adapters.harnesses.codex import Codex
+from adapters.harnesses.opencode import Opencode
+from adapters.harnesses.terminus_2.agent import HARBOR_VERSION
 from adapters.scripted.conversation import use_tool
 from domain.call import Reply
+from domain.errors import BadInput
 from domain.usage import Usage
 from sandboxes.cache import default_cache
 from tests.lab import calls, commands, statuses
 from tests.provider import failing, in_turn, runs, slowly
 
 OWN_API = {"claude-code": "messages", "codex": "responses", "terminus": "chat"}
-VERSIONS = {"claude-code": ClaudeCode.pinned_version, "codex": Codex.pinned_version, "terminus": "1"}
+VERSIONS = {each.name: each.pinned_version for each in (ClaudeCode, Codex, Opencode)}
+VERSIONS |= {"terminus": "1", "terminus-2": HARBOR_VERSION, "tools": "1"}
 NATIVE = ["claude-code", "codex"]
 WORK = ["cat dataroom/qoe.csv", "python3 -c 'print(36.4 + 4.8)' | tee answer.txt", "echo caf\u00e9 >&2; false"]
 CRITERIA = [
@@ -54,11 +58,62 @@ async def test_every_command_and_every_cent_is_recorded(lab, sandbox, harness, a
 
 @pytest.mark.parametrize(
     ("harness", "api"),
-    [("claude-code", "responses"), ("codex", "messages"), ("terminus", "messages"), ("terminus", "responses")],
+    [("claude-code", "responses"), ("tools", "messages"), ("tools", "responses")],
 )
 async def test_the_other_translations(lab, harness, api):
     await assert_whole_episode(lab, harness, lab.model(api))
     assert {each.api for each in lab.provider.conversations} == {api}
+
+
+@pytest.mark.parametrize("harness", ["opencode", "terminus-2", "tools"])
+async def test_the_other_harnesses(lab, harness):
+    await assert_whole_episode(lab, harness, lab.model("chat"))
+
+
+async def test_opencode_searches_delegates_and_compacts_in_an_image_with_only_a_shell(lab, busybox):
+    lab.sandbox = "docker"
+    lab.task(files={"environment/Dockerfile": f"FROM {busybox}\nUSER 1234\n", "dataroom/a.txt": "figure 41.2\n"})
+    work = "echo user$(id -u) ${npm_config_offline-online}"
+    main = in_turn(
+        use_tool("grep", pattern="figure"),
+        use_tool("task", description="Check", prompt="Check the sums.", subagent_type="general"),
+        Reply(message="done"),
+    )
+
+    def script(conversation):
+        lab.provider.usage = Usage(input=195_000 if len(lab.provider.conversations) == 2 else 100, output=10)
+        if not conversation.tools:
+            return Reply(message="SUMMARY-OF-WORK")
+        return (main if "task" in conversation.tools else runs(work))(conversation)
+
+    lab.provider.script = script
+    model = lab.model("messages", id="anthropic/claude-sonnet-4-6", context_window=200_000)
+    attempt = await lab.run({"harness": "opencode", "model": "m", "effort": "low"}, model=model, limits={"turns": 3})
+    assert (attempt["outcome"], attempt["final_message"], attempt["files"]) == ("completed", "done", {})
+    replies = [step for step in attempt["steps"] if step["source"] == "agent"]
+    threads = [step["thread"]["purpose"] if step["thread"]["name"] == "main" else "sub" for step in replies]
+    assert threads == ["work", "work", "sub", "sub", "compaction", "work"]
+    assert "figure 41.2" in replies[0]["tool_calls"][0]["result"]
+    assert "user1234 online" in commands(attempt)[work]
+    assert attempt["cost_usd"] == pytest.approx(lab.provider.tally_usd)
+    first = lab.provider.conversations[0]
+    assert first.request["output_config"]["effort"] == "low"
+    assert not first.tools.keys() & {"question", "webfetch", "websearch"}
+
+
+async def test_terminus_2_summarises_a_full_context_in_an_image_with_only_a_shell(lab, busybox):
+    lab.sandbox = "docker"
+    lab.task(files={"environment/Dockerfile": f"FROM {busybox}\nUSER 1234\n"})
+    too_long = failing(400, "This model's maximum context length is 8192 tokens.")
+    asides = [Reply(message=each) for each in ("A summary.", "A question?", "An answer.")]
+    lab.provider.script = in_turn(runs("echo user$(id -u)"), too_long, *asides, runs())
+    attempt = await lab.run({"harness": "terminus-2", "model": "m", "effort": "low"}, limits={"turns": 3})
+    assert (attempt["outcome"], attempt["final_message"]) == ("completed", "All done.")
+    assert "user1234" in commands(attempt)["echo user$(id -u)"]
+    replies = [step["thread"]["purpose"] for step in attempt["steps"] if step["source"] == "agent"]
+    assert replies == ["work", "compaction", "compaction", "compaction", "work", "work"]
+    assert attempt["cost_usd"] == pytest.approx(lab.provider.tally_usd)
+    assert {each.request["reasoning_effort"] for each in lab.provider.conversations} == {"low"}
 
 
 async def test_codex_on_anthropic_keeps_signed_thinking_and_asks_for_caching(lab):
@@ -70,14 +125,13 @@ async def test_codex_on_anthropic_keeps_signed_thinking_and_asks_for_caching(lab
     assert last["cache_control"] == {"type": "ephemeral"}
 
 
-@pytest.mark.parametrize("api", ["responses", "chat"])
-async def test_commands_inside_code_mode_are_recorded(lab, api):
-    attempt = await assert_whole_episode(lab, "codex", lab.model(api, id="openai/gpt-6-sol"))
+async def test_commands_inside_code_mode_are_recorded(lab):
+    attempt = await assert_whole_episode(lab, "codex", lab.model("chat", id="openai/gpt-6-sol"))
     outer, inner = next(step["tool_calls"] for step in attempt["steps"] if step["tool_calls"])
     assert (outer["kind"], inner["kind"], inner["parent"]) == ("code", "shell", outer["id"])
 
 
-async def test_code_mode_shows_what_the_program_did_not_print_on_every_thread(lab, sandbox):
+async def test_code_mode_shows_what_the_program_did_not_print_on_every_thread(lab):
     patch = json.dumps("*** Begin Patch\n*** Add File: memo.md\n+Leverage is 4.5x\n*** End Patch\n")
     main = in_turn(
         use_tool("exec", input=f'await tools.exec_command({{cmd: "seq 6000"}}); await tools.apply_patch({patch})'),
@@ -144,7 +198,7 @@ async def test_at_the_turn_limit_the_last_result_is_kept_and_what_exists_is_grad
     assert statuses(attempt) == {"sum": "met"}
 
 
-@pytest.mark.parametrize(("harness", "api"), [*OWN_API.items(), ("claude-code", "chat"), ("codex", "chat")])
+@pytest.mark.parametrize(("harness", "api"), [*OWN_API.items(), ("tools", "chat")])
 async def test_a_context_that_stays_full_is_a_limit(lab, harness, api):
     too_long = failing(400, "This model's maximum context length is 8192 tokens.")
     lab.provider.script = in_turn(runs("echo one"), too_long)
@@ -168,32 +222,32 @@ async def test_a_slow_reply_is_preceded_by_pings_that_the_harness_accepts(lab, m
     assert (attempt["outcome"], len(calls(attempt))) == ("completed", 2)
 
 
-@pytest.mark.parametrize("harness", NATIVE)
-@pytest.mark.parametrize("web_search", [False, True])
-async def test_asking_the_user_is_off_and_search_follows_the_sweep(lab, harness, web_search):
-    await lab.run(harness, model=lab.model(OWN_API[harness], id="openai/gpt-5.5"), web_search=web_search)
-    offered = {tool.get("name") or tool["type"] for tool in lab.provider.conversations[0].request["tools"]}
-    assert not offered & {"AskUserQuestion", "request_user_input"}
-    assert bool(offered & {"WebSearch", "web_search"}) == web_search
-
-
 @pytest.mark.parametrize(
-    ("harness", "where"),
+    ("harness", "model", "asks"),
     [
-        ("claude-code", ["output_config", "effort"]),
-        ("codex", ["reasoning", "effort"]),
-        ("terminus", ["reasoning_effort"]),
+        (
+            "claude-code",
+            "anthropic/claude-sonnet-4-6",
+            {("output_config", "effort"): "low", ("thinking", "display"): "summarized"},
+        ),
+        ("codex", "openai/gpt-5.5", {("reasoning", "effort"): "low"}),
     ],
 )
-async def test_effort_reaches_the_provider(lab, harness, where):
-    model = lab.model(
-        OWN_API[harness], id="anthropic/claude-sonnet-4-6" if harness == "claude-code" else "openai/gpt-5.5"
-    )
-    await lab.run({"harness": harness, "model": "m", "effort": "low"}, model=model)
+@pytest.mark.parametrize("web_search", [False, True])
+async def test_effort_and_search_follow_the_sweep_and_asking_the_user_is_off(lab, harness, model, asks, web_search):
+    agent = {"harness": harness, "model": "m", "effort": "low"}
+    await lab.run(agent, model=lab.model(OWN_API[harness], id=model), web_search=web_search)
     sent = lab.provider.conversations[0].request
-    for key in where:
-        sent = sent[key]
-    assert sent == "low"
+    offered = {tool.get("name") or tool["type"] for tool in sent["tools"]}
+    assert not offered & {"AskUserQuestion", "request_user_input"}
+    assert bool(offered & {"WebSearch", "web_search"}) == web_search
+    assert {(outer, inner): sent[outer][inner] for outer, inner in asks} == asks
+
+
+@pytest.mark.parametrize("harness", ["terminus", "tools"])
+async def test_effort_reaches_the_provider(lab, harness):
+    await lab.run({"harness": harness, "model": "m", "effort": "low"}, model=lab.model(id="openai/gpt-5.5"))
+    assert lab.provider.conversations[0].request["reasoning_effort"] == "low"
 
 
 async def test_effort_that_translation_drops_is_recorded(lab):
@@ -203,9 +257,9 @@ async def test_effort_that_translation_drops_is_recorded(lab):
     assert "effort" in lab.store.dropped("test")["codex/m/high"]
 
 
-@pytest.mark.parametrize(("harness", "program"), [("claude-code", "claude"), ("codex", "bin/codex")])
-async def test_path_takes_a_users_own_copy(lab, harness, program):
-    path = default_cache() / "harnesses" / f"{harness}-{VERSIONS[harness]}" / program
+async def test_path_takes_a_users_own_copy(lab):
+    harness = "codex"
+    path = default_cache() / "harnesses" / f"codex-{VERSIONS[harness]}/bin/codex"
     lab.provider.script = runs("echo one")
     attempt = await lab.run({"harness": harness, "model": "m", "path": str(path)}, model=lab.model(OWN_API[harness]))
     assert (attempt["outcome"], attempt["settings"]["harness_version"]) == ("completed", VERSIONS[harness])
@@ -255,7 +309,7 @@ print("a note", file=sys.stderr)
     assert attempt["cost_usd"] == pytest.approx(lab.provider.tally_usd)
 
 
-async def test_oracle_earns_what_nop_does_not(lab, sandbox):
+async def test_oracle_earns_what_nop_does_not(lab):
     solution = "#!/bin/sh\ncat dataroom/qoe.csv\npython3 /solution/sum.py >answer.txt\n"
     files = {
         "dataroom/qoe.csv": "item\nReported EBITDA\n",
@@ -268,11 +322,6 @@ async def test_oracle_earns_what_nop_does_not(lab, sandbox):
         ("completed", 1, 0),
         ("completed", 0, 0),
     ]
-
-
-async def test_claude_code_asks_for_the_text_of_its_thinking(lab):
-    await lab.run("claude-code", model=lab.model("messages", id="anthropic/claude-sonnet-4-6"))
-    assert lab.provider.conversations[0].request["thinking"]["display"] == "summarized"
 
 
 async def test_a_first_request_that_does_not_fit_is_an_error_not_a_zero(lab):
@@ -301,3 +350,55 @@ async def test_an_edit_to_a_mounted_agent_does_not_reach_a_running_sweep(lab):
     agent = {"harness": "command", "mount": "agent", "model": "m", "command": f'python3 -c "{call}"; sh /agent/main.sh'}
     attempt = await lab.run(agent, model=lab.model("responses"))
     assert (script.read_text(), attempt["final_message"]) == ("echo after", "before")
+
+
+MCP_SERVER = """
+import json, sys
+for request in map(json.loads, sys.stdin):
+    results = {
+        "initialize": {
+            "protocolVersion": request.get("params", {}).get("protocolVersion"),
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "kb", "version": "1"},
+        },
+        "tools/list": {"tools": [{"name": "lookup", "description": "Looks up.", "inputSchema": {"type": "object"}}]},
+    }
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": results.get(request["method"], {})}))
+        sys.stdout.flush()
+"""
+EXTRAS = {
+    "dataroom/kb.py": MCP_SERVER,
+    "dataroom/skills/tie-out/SKILL.md": "---\nname: tie-out\ndescription: Ties figures to sources.\n---\nDo so.\n",
+    "task.toml": """
+[environment]
+skills_dir = "/workspace/dataroom/skills"
+mcp_servers = [{name = "kb", transport = "stdio", command = "python3", args = ["/workspace/dataroom/kb.py"]}]
+""",
+}
+
+
+@pytest.mark.parametrize(
+    ("harness", "api", "told"),
+    [
+        ("claude-code", "messages", ["Looks up.", "Ties figures to sources."]),
+        ("codex", "responses", ["Looks up.", "Ties figures to sources."]),
+        ("opencode", "responses", ["Looks up.", "Ties figures to sources."]),
+        ("terminus", "chat", ["kb (stdio): python3 /workspace/dataroom/kb.py", "/workspace/dataroom/skills"]),
+    ],
+)
+async def test_a_tasks_mcp_servers_and_skills_reach_the_model(lab, harness, api, told):
+    lab.task(files=EXTRAS)
+    attempt = await lab.run(harness, model=lab.model(api))
+    assert (attempt["outcome"], attempt["reason"]) == ("completed", None)
+    sent = json.dumps(lab.provider.conversations[0].request)
+    assert [each for each in told if each not in sent] == []
+
+
+@pytest.mark.parametrize(("harness", "complaint"), [("codex", "over sse"), ("tools", "cannot send the headers")])
+def test_a_server_that_a_harness_cannot_reach_is_refused_by_name(lab, harness, complaint):
+    server = '{name = "kb", url = "http://127.0.0.1:8000/sse", headers = {X-Desk = "credit"}}'
+    lab.task(files={"task.toml": f"[environment]\nmcp_servers = [{server}]"})
+    with pytest.raises(BadInput, match=f"{harness}.*'kb'") as refusal:
+        lab.plan(harness)
+    assert complaint in str(refusal.value)

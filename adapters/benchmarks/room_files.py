@@ -15,6 +15,7 @@ from domain.task import Files, Task
 
 ROOM, SYSTEM_PROMPT, TOOLS = "dataroom.yaml", "system.md", "tools.json"
 LISTING_COLUMNS = ("date", "title", "date_column")
+DATE_HEADING = re.compile(r"(^|_)(dated?|publi\w+|filed|released?)($|_)")
 
 _dated_tables: set[tuple[str, str]] = set()
 
@@ -80,6 +81,10 @@ def _read_listings(path: Path) -> dict[str, Listing]:
         labels = {column: cell for column, cell in row.cells.items() if cell}
         name, known = labels.pop("path", ""), {column: labels.pop(column, None) for column in LISTING_COLUMNS}
         with located(row.place):
+            if not known["date"] and (dated := next(filter(DATE_HEADING.search, labels), None)):
+                raise BadInput(
+                    f"it has '{dated}' but no 'date', so the cutoff would not apply. Fill in a column 'date'."
+                )
             if name in listings:
                 raise BadInput(f"'{name}' is listed twice. Keep one row.")
             listings[name] = Listing.model_validate(known | {"labels": labels})

@@ -43,6 +43,7 @@ async def confined(job: Callable[..., Any], **arguments: object) -> Any:
 async def problems_with(value: object, schema: Json) -> list[str]:
     """A small value under a schema with no regular expression cannot take long, and is spared a process."""
     if len(json.dumps(value)) < SMALL_CHARACTERS and '"pattern' not in json.dumps(schema):
-        return jobs.validate(schema, value)
+        with suppress(RecursionError):
+            return jobs.validate(schema, value)
     problems: list[str] = await confined(jobs.validate, schema=schema, value=value)
     return problems

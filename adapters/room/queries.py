@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from posixpath import basename, splitext
 
@@ -12,7 +13,7 @@ from adapters.room.confined import Refused, confined
 from adapters.room.reading import MAX_CHARACTERS
 from adapters.room.room import Answer
 from adapters.room.shelf import Shelf
-from adapters.room.tables import distinct, is_table, parquet_bytes, quoted, write_database
+from adapters.room.tables import Table, distinct, is_table, parquet_bytes, quoted, write_database
 from domain.errors import suggest
 from domain.records import Json, content_digest
 from domain.room import Shown
@@ -52,10 +53,9 @@ class Queries:
         wanted = {"dataset": [dataset] if dataset else [], "market": [market] if market else []}
         candidates: list[Json] = []
         shown = []
-        for name, path in self._tables.items():
-            if not self.has_labels(path, wanted):
-                continue
-            if columns := [quoted(each) for each in (await self.shelf.table(path)).columns if NAMING.search(each)]:
+        for name, table in (await self._readable()).items():
+            columns = [quoted(each) for each in table.columns if NAMING.search(each)]
+            if columns and self.has_labels(path := self._tables[name], wanted):
                 holds = " OR ".join(f"instr(lower({column}), lower($query))" for column in columns)
                 sql = f"SELECT DISTINCT {', '.join(columns)} FROM {quoted(name)} WHERE {holds} LIMIT $most"
                 result = await self._run(sql, {"query": query, "most": min(limit, MAX_PAGE_ROWS) - len(candidates)})
@@ -110,10 +110,17 @@ class Queries:
             labels[key].lower() in map(str.lower, values) for key, values in wanted.items() if values and key in labels
         )
 
+    async def _readable(self) -> dict[str, Table]:
+        """A file that is no table must not spoil queries on the others. `tables` says what is wrong with it."""
+        tables = {}
+        for name, path in self._tables.items():
+            with suppress(Refused):
+                tables[name] = await self.shelf.table(path)
+        return tables
+
     async def _run(self, sql: str, parameters: Json) -> Json:
         async def write(file: Path) -> None:
-            tables = {name: await self.shelf.table(path) for name, path in self._tables.items()}
-            await asyncio.to_thread(write_database, tables, file)
+            await asyncio.to_thread(write_database, await self._readable(), file)
 
         database = await self.shelf.made("tables", self._tables.values(), write)
         result: Json = await confined(jobs.query, database=str(database), sql=sql, parameters=parameters)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from datetime import datetime
 from posixpath import basename
 
 from adapters.room import jobs
@@ -14,7 +15,7 @@ from adapters.room.room import Answer
 from adapters.room.shelf import Shelf
 from adapters.room.tables import is_table
 from domain.records import Json, digest
-from domain.room import Shown, is_after, last_moment
+from domain.room import Shown, is_later, last_moment
 
 LINES_IN = {"row": 1, "block": 1, "chunk": 40, "page": 40}
 """How many lines make a unit. A PDF's pages are its own."""
@@ -76,7 +77,13 @@ class Research(Queries):
         wanted["ticker"] = ticker.findall(query)
         for key, value in (period or {}).items():
             wanted[key if key.startswith("fiscal_") else f"period_{key}"] = [str(value)]
-        paths = [path for path in self._paths.values() if self._passes(path, wanted, published_from)]
+        try:
+            since = datetime.fromisoformat(published_from) if published_from else None
+        except ValueError:
+            raise Refused("published_from is not a date. Write it like 2026-03-31.") from None
+        paths = [
+            path for path in self._paths.values() if self.has_labels(path, wanted) and not self._is_before(path, since)
+        ]
         words = ticker.sub("", query).lower().replace('"', " ").split()
         if mode == "metadata" or not words:
             described = {path: " ".join([path, *self._described(path).values()]).lower() for path in paths}
@@ -156,17 +163,9 @@ class Research(Queries):
             {"published": listing.date} if listing.date else {}
         )
 
-    def _passes(self, path: str, wanted: dict[str, Sequence[str]], published_from: str | None) -> bool:
+    def _is_before(self, path: str, since: datetime | None) -> bool:
         date = self.shelf.listing(path).date
-        try:
-            # A day as a lower bound means its start.
-            since = published_from and last_moment(published_from).date().isoformat()
-            since = f"{since}T00:00" if published_from == since else published_from
-            if published_from and since and date and is_after(since, date):
-                return False
-        except ValueError as error:
-            raise Refused(f"published_from: {error}") from None
-        return self.has_labels(path, wanted)
+        return bool(since and date and is_later(since, last_moment(date)))
 
 
 def reference(path: str) -> str:

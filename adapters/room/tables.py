@@ -44,7 +44,9 @@ def is_table(path: str) -> bool:
 def load_table(path: str, file: Path, date_column: str | None = None, cutoff: str | None = None) -> Table:
     """`path` is its name in the data room. Raises BadInput."""
     try:
-        columns, *rows = _parquet(file) if path.lower().endswith(".parquet") else _separated(path, file)
+        if not (grid := _parquet(file) if path.lower().endswith(".parquet") else _separated(file)):
+            raise ValueError("it is empty")
+        columns, *rows = grid
         rows = [row + [""] * (len(columns) - len(row)) for row in rows]
         if any(cell for row in rows for cell in row[len(columns) :]):
             raise ValueError("a row has more cells than there are headings")
@@ -107,9 +109,11 @@ def _type(cells: Sequence[str]) -> str:
     return "INTEGER" if all(cell.lstrip("-").isdigit() for cell in cells) else "REAL"
 
 
-def _separated(path: str, file: Path) -> list[list[str]]:
+def _separated(file: Path) -> list[list[str]]:
     with file.open(encoding="utf-8-sig", newline="") as text:
-        rows = csv.reader(text, delimiter="\t" if path.lower().endswith(".tsv") else ",")
+        separator = max(",;\t", key=next(filter(str.strip, text), "").count)
+        text.seek(0)
+        rows = csv.reader(text, delimiter=separator)
         return [cells for row in rows if any(cells := [cell.strip() for cell in row])]
 
 
