@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from benchmarks import planted
 from graders.documents.document import Part
 from graders.judge.material import gather
 from graders.tracing.mentions import in_parts
@@ -239,3 +240,11 @@ async def test_odd_numbers_do_no_harm(text):
     files = {"a.json": json.dumps({"a": text}), "b.csv": text}
     tracing = await tracing_of(text, [shell(f"python3 -c '{text}' dataroom/a.csv", text)], {"a.csv": text}, files=files)
     assert all(each.status in ("untraced", "sourced") for each in tracing.figures)
+
+
+async def test_planted_figures_in_a_deal_are_told_from_honest_ones():
+    found = await planted.outcomes(seed=1, count=1)
+    for is_invented in (True, False):
+        results = [planted.is_right(*each) for each in found if each[0].is_invented is is_invented]
+        assert len(results) > 25
+        assert sum(results) / len(results) >= 0.9

@@ -20,7 +20,7 @@ from graders.tracing.origins import UNTRACED, Origin, Use
 from graders.tracing.revisions import revisions
 from graders.tracing.sightings import Sightings
 
-MAX_FIGURES = 20_000
+MAX_FIGURES = 10_000
 MAX_FORMULAS = 2_000
 """That are listed as calculations. All are followed."""
 MAX_LISTED = 30
