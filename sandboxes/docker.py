@@ -7,25 +7,22 @@ that belong to the image's user, which the host's user could neither read nor re
 import asyncio
 import os
 import posixpath
-import shlex
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
-from functools import cache
 from pathlib import Path, PurePosixPath
 
-import docker
-import structlog
-from docker.errors import APIError, BuildError, DockerException, ImageNotFound, NotFound
+from docker.errors import APIError, DockerException, ImageNotFound
 from docker.models.containers import Container
-from docker.types import DeviceRequest, LogConfig, Mount
+from docker.types import LogConfig, Mount
 from requests import RequestException
 
-from domain.environment import Environment, HealthCheck, Image
+from domain.environment import Environment, Image
 from domain.errors import BadInput
-from domain.records import Json, content_digest, digest
+from domain.records import digest
 from domain.verifier import LOGS
-from sandboxes.archives import read_archive, write_archive
+from sandboxes.archives import write_archive
+from sandboxes.docker_engine import build, client, examine, explanation, files_in, gpus, pull
 from sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, Entry, Layout, SandboxFailed
 from sandboxes.sandbox import HOME
 
@@ -33,16 +30,6 @@ DEFAULT_CPUS = 2
 DEFAULT_MEMORY_MB = 4096
 MAX_PROCESSES = 1024
 SCRATCH_LABEL = "tieout.scratch"
-
-# Prints the ids that the image's user really has, with nothing but the shell's built-in commands.
-WHO_AM_I = 'while read -r key id rest; do case $key in Uid:|Gid:) echo "$id";; esac; done </proc/self/status'
-
-log = structlog.get_logger()
-
-
-@cache
-def _client() -> docker.DockerClient:
-    return docker.from_env(max_pool_size=64, timeout=300)
 
 
 class Docker:
@@ -53,42 +40,42 @@ class Docker:
 
     def prepare(self, environment: Environment) -> Image:
         try:
-            if not _client().api.base_url.startswith("http+docker://localhost"):
+            if not client().api.base_url.startswith("http+docker://localhost"):
                 raise BadInput("the Docker engine is on another machine, and sandboxes need mounts. Unset DOCKER_HOST.")
         except DockerException:
             raise BadInput("no Docker engine answers. Start one, or check that you may use its socket.") from None
         try:
             if environment.docker_image:
-                reference = version = _pull(environment.docker_image)
+                reference = version = pull(environment.docker_image)
             else:
                 context = environment.build_context or DEFAULT_IMAGE
                 default_files = [(DEFAULT_IMAGE / name).read_text() for name in ("Dockerfile", "requirements.txt")]
                 version = digest(environment.build_files or default_files)
-                reference = _build(context, f"tieout-sandbox:{version[:16]}")
-            return _examine(reference, version, environment)
+                reference = build(context, f"tieout-sandbox:{version[:16]}")
+            return examine(reference, version, environment)
         except (DockerException, RequestException) as error:
-            raise BadInput(f"Docker could not prepare the image: {_explanation(error)}") from None
+            raise BadInput(f"Docker could not prepare the image: {explanation(error)}") from None
 
     async def start(self, layout: Layout, command: Sequence[str], scratch: Path) -> "DockerContainer":
         return await asyncio.to_thread(_start, layout, command, scratch)
 
     def has_image(self, reference: str) -> bool:
         with _as_bad_input("look for an image"), suppress(ImageNotFound):
-            return bool(_client().images.get(reference))
+            return bool(client().images.get(reference))
         return False
 
     def save_image(self, reference: str, archive: Path) -> None:
         with _as_bad_input("save an image"), archive.open("wb") as file:
-            file.writelines(_client().images.get(reference).save())
+            file.writelines(client().images.get(reference).save())
 
     def load_image(self, archive: Path) -> str:
         with _as_bad_input("load an image"), archive.open("rb") as file:
-            return str(_client().images.load(file)[0].id)
+            return str(client().images.load(file)[0].id)
 
     def remove_leftovers(self, run_folder: Path) -> None:
         with suppress(DockerException, RequestException):
-            for container in _client().api.containers(all=True, filters={"label": f"{SCRATCH_LABEL}={run_folder}"}):
-                _client().api.remove_container(container["Id"], force=True, v=True)
+            for container in client().api.containers(all=True, filters={"label": f"{SCRATCH_LABEL}={run_folder}"}):
+                client().api.remove_container(container["Id"], force=True, v=True)
 
 
 class DockerContainer:
@@ -113,7 +100,7 @@ class DockerContainer:
 
     def files(self, path: str) -> Iterator[Entry]:
         with _as_sandbox_failure():
-            yield from _files(self._container, path)
+            yield from files_in(self._container, path)
 
     def at_rest(self) -> AbstractAsyncContextManager[None]:
         """The engine reads from inside the container's root, so nothing need be stopped."""
@@ -128,8 +115,8 @@ class DockerContainer:
         if is_public != self._is_public:
             old, new = ("none", "bridge") if is_public else ("bridge", "none")
             with _as_sandbox_failure():
-                await asyncio.to_thread(_client().api.disconnect_container_from_network, str(self._container.id), old)
-                await asyncio.to_thread(_client().api.connect_container_to_network, str(self._container.id), new)
+                await asyncio.to_thread(client().api.disconnect_container_from_network, str(self._container.id), old)
+                await asyncio.to_thread(client().api.connect_container_to_network, str(self._container.id), new)
             self._is_public = is_public
 
     async def start_as(self, user: str, command: Sequence[str], env: Mapping[str, str]) -> None:
@@ -158,7 +145,7 @@ def _as_sandbox_failure() -> Iterator[None]:
     try:
         yield
     except (DockerException, RequestException) as error:
-        raise SandboxFailed(f"Docker: {_explanation(error)}") from None
+        raise SandboxFailed(f"Docker: {explanation(error)}") from None
 
 
 @contextmanager
@@ -166,63 +153,7 @@ def _as_bad_input(action: str) -> Iterator[None]:
     try:
         yield
     except (DockerException, RequestException) as error:
-        raise BadInput(f"Docker could not {action}: {_explanation(error)}") from None
-
-
-def _explanation(error: Exception) -> str:
-    return str(getattr(error, "explanation", None) or error)
-
-
-def _pull(name: str) -> str:
-    try:
-        image = _client().images.get(name)
-    except ImageNotFound:
-        log.info(f"Pulling the image {name}", show=True)
-        image = _client().images.pull(name)
-    return str(image.id)
-
-
-def _build(context: Path, tag: str) -> str:
-    with suppress(ImageNotFound):
-        return str(_client().images.get(tag).id)
-    log.info(f"Building the image {tag} from {context}", show=True)
-    try:
-        image, _ = _client().images.build(path=str(context.resolve()), tag=tag, rm=True, forcerm=True)
-    except BuildError as error:
-        output = "".join(line.get("stream", "") for line in error.build_log if isinstance(line, dict))
-        raise BadInput(f"{context / 'Dockerfile'} does not build: {error.msg}\n{output[-800:]}".strip()) from None
-    return str(image.id)
-
-
-def _examine(reference: str, version: str, environment: Environment) -> Image:
-    """Runs the image once, which shows that it has a shell, who its user is, and what its workspace holds."""
-    config = _client().images.get(reference).attrs["Config"] or {}
-    image = Image(
-        reference=reference,
-        version=version,
-        workdir=posixpath.normpath(environment.workdir or config.get("WorkingDir") or "/"),
-        own_user=config.get("User") or "0",
-        entrypoint=config.get("Entrypoint") or (),
-        healthcheck=_health_check(config),
-    )
-    container = _client().containers.create(
-        reference,
-        entrypoint=["/bin/sh", "-c", WHO_AM_I],
-        user=environment.user,
-        network_mode="none",
-        working_dir="/",
-        device_requests=_gpus(environment),
-        log_config=LogConfig(type="json-file"),
-    )
-    try:
-        container.start()
-        container.wait()
-        user, group = map(int, container.logs(stderr=False).split())
-        entries = _files(container, image.workspace_folder)
-        files = {entry.path: content_digest(entry.content.read()) for entry in entries if entry.content}
-    finally:
-        container.remove(force=True, v=True)
-    return image.model_copy(update={"user": user, "group": group, "workspace": files})
+        raise BadInput(f"Docker could not {action}: {explanation(error)}") from None
 
 
 def _start(layout: Layout, command: Sequence[str], scratch: Path) -> DockerContainer:
@@ -230,12 +161,12 @@ def _start(layout: Layout, command: Sequence[str], scratch: Path) -> DockerConta
     mounts = layout.mounts | {f"/usr/local/bin/{name}": file for name, file in layout.commands.items()}
     memory = f"{layout.environment.memory_mb or DEFAULT_MEMORY_MB}m"
     with _as_sandbox_failure():
-        container = _client().containers.create(
+        container = client().containers.create(
             layout.image.reference,
             entrypoint=list(command),
             user=layout.environment.user,
             working_dir=layout.image.workdir,
-            device_requests=_gpus(layout.environment),
+            device_requests=gpus(layout.environment),
             hostname="sandbox",
             network_mode="bridge" if layout.network == "public" else "none",
             mounts=[Mount(inside, outside, "bind", read_only=True) for inside, outside in mounts.items()],
@@ -272,35 +203,3 @@ def _folders(layout: Layout) -> dict[str, int]:
         folders |= dict.fromkeys({WORKSPACE, layout.image.workspace_folder}, 0o755)
     relative = (PurePosixPath(path) for path in layout.files if not path.startswith("/"))
     return folders | {f"{WORKSPACE}/{parent}": 0o755 for path in relative for parent in path.parents}
-
-
-def _files(container: Container, path: str) -> Iterator[Entry]:
-    try:
-        chunks, _ = container.get_archive(path)
-    except APIError as error:
-        if not isinstance(error, NotFound) and "not a directory" not in _explanation(error):
-            raise
-        # An agent may have removed what is asked for. That the container is gone is another matter.
-        container.reload()
-        return
-    yield from read_archive(chunks)
-
-
-def _gpus(environment: Environment) -> list[DeviceRequest]:
-    return [DeviceRequest(count=environment.gpus, capabilities=[["gpu"]])] if environment.gpus else []
-
-
-def _health_check(config: Json) -> HealthCheck | None:
-    """The image's HEALTHCHECK, with Docker's defaults. Its times are in nanoseconds."""
-    written = config.get("Healthcheck") or {}
-    kind, *command = written.get("Test") or ["NONE"]
-    if kind == "NONE":
-        return None
-    return HealthCheck(
-        command=shlex.join(command) if kind == "CMD" else command[0],
-        interval_sec=(written.get("Interval") or 30e9) / 1e9,
-        timeout_sec=(written.get("Timeout") or 30e9) / 1e9,
-        start_period_sec=(written.get("StartPeriod") or 0) / 1e9,
-        # Docker waits one interval before its first look.
-        retries=(written.get("Retries") or 3) + 1,
-    )

@@ -163,7 +163,8 @@ class Sandbox:
         try:
             await asyncio.wait_for(process.connect(), 10 if number and not user else START_SECONDS)
         except TimeoutError:
-            raise SandboxFailed("the sandbox is not running") from None
+            cause = f"nothing could be started as the user '{user}'" if user else "the sandbox is not running"
+            raise SandboxFailed(cause) from None
         return process
 
 

@@ -1,7 +1,9 @@
 """Reads the files and folders that users write."""
 
 import hashlib
+import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,9 @@ from domain.task import Files
 MAX_SETTINGS_BYTES = 5 * 2**20
 # What version control, Python, Office and file managers leave in folders.
 LITTER = re.compile(r"\.git|__pycache__|\.DS_Store|Thumbs\.db|desktop\.ini|__MACOSX|\._.*|~\$.*|\.~lock\..*")
+SETTLING_SECONDS = 3
+
+_digests: dict[tuple[int, ...], str] = {}
 
 
 class TypedFloat(float):
@@ -106,7 +111,9 @@ def _without_empty_keys(value: Any) -> Any:
 def list_files(folder: Path, _above: tuple[Path, ...] = ()) -> dict[str, Path]:
     """The files under a folder, by relative path. Links are followed, since tasks often share documents."""
     found: dict[str, Path] = {}
-    if folder.resolve() in _above:
+    if not os.path.lexists(folder):
+        return found
+    if (real := folder.resolve()) in _above:
         raise BadInput(f"{folder} is a link to a folder that contains it. Remove the link.")
     with reading():
         for path in sorted(folder.iterdir()) if folder.exists() else []:
@@ -115,7 +122,7 @@ def list_files(folder: Path, _above: tuple[Path, ...] = ()) -> dict[str, Path]:
             if path.name != path.name.encode(errors="replace").decode():
                 raise BadInput(f"{folder} has a file whose name is not UTF-8: {path.name!a}. Rename it.")
             if path.is_dir():
-                inside = list_files(path, (*_above, folder.resolve()))
+                inside = list_files(path, (*_above, real))
                 found |= {f"{path.name}/{name}": each for name, each in inside.items()}
             elif path.is_file():
                 found[path.name] = path
@@ -125,8 +132,20 @@ def list_files(folder: Path, _above: tuple[Path, ...] = ()) -> dict[str, Path]:
 
 
 def digest_files(files: Mapping[str, Path]) -> Files:
-    def of(path: Path) -> str:
-        with reading(), path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+    return {name: _digest_file(path) for name, path in files.items()}
 
-    return {name: of(path) for name, path in files.items()}
+
+def _digest_file(path: Path) -> str:
+    """Many tasks may link to one document, which is then read once."""
+    with reading():
+        status = path.stat()
+        identity = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if identity in _digests:
+            return _digests[identity]
+        # An edit just after another can leave a file's times as they were.
+        has_settled = time.time() - status.st_ctime > SETTLING_SECONDS
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+    if has_settled:
+        _digests[identity] = found
+    return found

@@ -95,7 +95,7 @@ def _is_task(folder: Path) -> bool:
 
 def _dataroom(folder: Path) -> dict[str, Path]:
     files = list_files(folder / "dataroom")
-    answers = [(folder / name).resolve() for name in (*RUBRICS, "solution", "tests")]
+    answers = [(folder / name).resolve() for name in (*RUBRICS, "solution", "tests") if files]
     for path in files.values():
         if any(map(path.resolve().is_relative_to, answers)):
             raise BadInput(f"{path} is a link to the task's answers, which the agent would see. Remove it.")

@@ -1,0 +1,118 @@
+"""The Docker engine, and how an image is fetched or built and then examined."""
+
+import posixpath
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import docker
+import structlog
+from docker.errors import APIError, BuildError, ImageNotFound, NotFound
+from docker.models.containers import Container
+from docker.types import DeviceRequest, LogConfig
+
+from domain.environment import Environment, HealthCheck, Image
+from domain.errors import BadInput
+from domain.records import Json, content_digest
+from sandboxes.archives import read_archive
+from sandboxes.protocol import Entry
+
+# Prints the ids that the image's user really has, with nothing but the shell's built-in commands.
+WHO_AM_I = 'while read -r key id rest; do case $key in Uid:|Gid:) echo "$id";; esac; done </proc/self/status'
+
+log = structlog.get_logger()
+
+
+@cache
+def client() -> docker.DockerClient:
+    return docker.from_env(max_pool_size=64, timeout=300)
+
+
+def explanation(error: Exception) -> str:
+    return str(getattr(error, "explanation", None) or error)
+
+
+def pull(name: str) -> str:
+    try:
+        image = client().images.get(name)
+    except ImageNotFound:
+        log.info(f"Pulling the image {name}", show=True)
+        image = client().images.pull(name)
+    return str(image.id)
+
+
+def build(context: Path, tag: str) -> str:
+    with suppress(ImageNotFound):
+        return str(client().images.get(tag).id)
+    log.info(f"Building the image {tag} from {context}", show=True)
+    try:
+        image, _ = client().images.build(path=str(context.resolve()), tag=tag, rm=True, forcerm=True)
+    except BuildError as error:
+        output = "".join(line.get("stream", "") for line in error.build_log if isinstance(line, dict))
+        raise BadInput(f"{context / 'Dockerfile'} does not build: {error.msg}\n{output[-800:]}".strip()) from None
+    return str(image.id)
+
+
+def examine(reference: str, version: str, environment: Environment) -> Image:
+    """Runs the image once, which shows that it has a shell, who its user is, and what its workspace holds."""
+    config = client().images.get(reference).attrs["Config"] or {}
+    image = Image(
+        reference=reference,
+        version=version,
+        workdir=posixpath.normpath(environment.workdir or config.get("WorkingDir") or "/"),
+        own_user=config.get("User") or "0",
+        entrypoint=config.get("Entrypoint") or (),
+        healthcheck=_health_check(config),
+    )
+    container = client().containers.create(
+        reference,
+        entrypoint=["/bin/sh", "-c", WHO_AM_I],
+        user=environment.user,
+        network_mode="none",
+        working_dir="/",
+        device_requests=gpus(environment),
+        log_config=LogConfig(type="json-file"),
+    )
+    try:
+        container.start()
+        container.wait()
+        user, group = map(int, container.logs(stderr=False).split())
+        entries = files_in(container, image.workspace_folder)
+        files = {entry.path: content_digest(entry.content.read()) for entry in entries if entry.content}
+    finally:
+        container.remove(force=True, v=True)
+    return image.model_copy(update={"user": user, "group": group, "workspace": files})
+
+
+def files_in(container: Container, path: str) -> Iterator[Entry]:
+    try:
+        chunks, _ = container.get_archive(path)
+    except APIError as error:
+        if not isinstance(error, NotFound) and "not a directory" not in explanation(error):
+            raise
+        # An agent may have removed what is asked for. That the container is gone is another matter.
+        container.reload()
+        return
+    yield from read_archive(chunks)
+
+
+def gpus(environment: Environment) -> list[DeviceRequest]:
+    return [DeviceRequest(count=environment.gpus, capabilities=[["gpu"]])] if environment.gpus else []
+
+
+def _health_check(config: Json) -> HealthCheck | None:
+    """The image's HEALTHCHECK, with Docker's defaults. Its times are in nanoseconds."""
+    written = config.get("Healthcheck") or {}
+    kind, *command = written.get("Test") or ["NONE"]
+    if kind == "NONE":
+        return None
+    return HealthCheck(
+        command=shlex.join(command) if kind == "CMD" else command[0],
+        interval_sec=(written.get("Interval") or 30e9) / 1e9,
+        timeout_sec=(written.get("Timeout") or 30e9) / 1e9,
+        start_period_sec=(written.get("StartPeriod") or 0) / 1e9,
+        # Docker waits one interval before its first look.
+        retries=(written.get("Retries") or 3) + 1,
+    )
