@@ -1,5 +1,6 @@
 import json
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -144,6 +145,13 @@ async def test_a_calculation_does_not_vouch_for_its_own_invented_input():
     calls = [*READ_ALL, shell("bc <<< '47.3 * 4.5'", "212.85")]
     found = await origins("At 4.5x EBITDA of $47.3m, debt is $212.85m.", calls)
     assert (found["$212.85m"][0], found["$47.3m"][0]) == ("calculated", "untraced")
+
+
+async def test_a_long_chain_of_calculations_leads_back_to_its_source():
+    values = [round(41.237 + 1.25 * step, 3) for step in range(300)]
+    calls = [shell(f"bc <<< '{value} * 1 + 1.25'", str(result)) for value, result in pairwise(values)]
+    (figure,) = (await tracing_of(f"It comes to {values[-1]}.", [*READ_ALL, *calls])).figures
+    assert (figure.status, figure.sources) == ("calculated", ("qoe.csv", "spa.txt"))
 
 
 async def test_a_total_and_its_repetition_are_implied():

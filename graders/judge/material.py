@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -95,7 +96,9 @@ async def gather(record: AttemptRecord) -> Material:
     material.actions = {name: "\n".join(map(_deeds, step.tool_calls)) for name, step in steps.items()}
     parts = [Part(name, _words(step) + "\n".join(map(_action, step.tool_calls))) for name, step in steps.items()]
     sources[TRAJECTORY] = Source(parts)
-    sources |= _derived((await record.inquiry.traced()).tracing)
+    # These only help the judge to look, so a tracing that failed, and was logged, is no reason to leave it ungraded.
+    with suppress(Exception):
+        sources |= _derived((await record.inquiry.traced()).tracing)
     return material
 
 

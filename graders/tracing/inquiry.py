@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from contextlib import suppress
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from domain.records import digest
@@ -20,7 +21,17 @@ from graders.tracing.tracer import Traced, trace
 ROOMS_KEPT = 32
 MAX_DELIVERABLES = 200
 
-_rooms: WeakKeyDictionary[Library, OrderedDict[str, Dataroom]] = WeakKeyDictionary()
+
+@dataclass
+class Shared:
+    """Among the attempts that one grader has."""
+
+    rooms: OrderedDict[str, Dataroom] = field(default_factory=OrderedDict)
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """One is traced at a time. Threads would gain nothing, and Python 3.11's cached properties could deadlock."""
+
+
+_shared: WeakKeyDictionary[Library, Shared] = WeakKeyDictionary()
 
 
 class Inquiry:
@@ -28,6 +39,7 @@ class Inquiry:
 
     def __init__(self, record: AttemptRecord) -> None:
         self._record = record
+        self._shared = _shared.setdefault(record.library, Shared())
         self._actions: list[Action] | None = None
         self._openings: Openings | None = None
         self._traced: Traced | None = None
@@ -37,8 +49,11 @@ class Inquiry:
         return self._actions
 
     async def room(self) -> Dataroom:
-        """Shared by the attempts at a task."""
-        files, rooms = self._record.dataroom, _rooms.setdefault(self._record.library, OrderedDict())
+        """Of a served one, which may be a whole corpus, only the documents that were shown."""
+        files, rooms = self._record.dataroom, self._shared.rooms
+        if log := await room_log(self._record):
+            shown = {each.source for call in log.calls for each in call.shown}
+            files = {path: content for path, content in files.items() if path in shown}
         if (key := digest(files)) not in rooms:
             sources = await asyncio.gather(*map(self._source, files, files.values()))
             rooms.setdefault(key, Dataroom(dict(zip(files, sources, strict=True))))
@@ -59,9 +74,10 @@ class Inquiry:
         if not self._traced:
             record, (deliverables, unread) = self._record, await self._deliverables()
             parts = await self.actions(), await self.room(), await self.openings()
-            self._traced = await asyncio.to_thread(
-                trace, record.instruction, record.result, *parts, deliverables, unread
-            )
+            async with self._shared.turn:
+                self._traced = await asyncio.to_thread(
+                    trace, record.instruction, record.result, *parts, deliverables, unread
+                )
         return self._traced
 
     async def _source(self, path: str, content: str) -> Source:

@@ -47,6 +47,9 @@ class Knowledge:
         index = Index([(figure, holder) for _, figure, holder in entries])
         since = np.array([moment for moment, _, _ in entries], dtype=np.int32)[index.order]
         self._known: list[Known[Holder]] = [sightings.seen, Known(index, since, is_own=True)]
+        # In order, so that a long chain of runs is never followed by recursion.
+        for run in sightings.runs:
+            _ = self.of_run(run).inputs
 
     def _of_all(self, deliverable: Deliverable) -> dict[Mention, Found]:
         """Each figure that it states."""

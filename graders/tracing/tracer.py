@@ -9,6 +9,7 @@ import numpy as np
 
 from domain.attempt import TryResult
 from domain.tracing import Calculation, Place, Stage, TracedFigure, Tracing, TracingSummary
+from graders.documents.document import some
 from graders.tracing.actions import Action
 from graders.tracing.dataroom import Dataroom
 from graders.tracing.deliverables import Deliverable
@@ -63,7 +64,13 @@ def trace(
     uses = _uses([*claims, *_own_formulas(deliverables, knowledge)])
     used = {path for path, _ in uses}
     stages: dict[str, Stage] = {path: "used" if path in used else "opened but not used" for path in sightings.opened_at}
-    unread_sources = (why for path in sightings.opened_at if (why := room.sources[path].refusal))
+    opened = {path: room.sources[path] for path in sightings.opened_at}
+    unread_sources = [each.refusal for each in opened.values() if each.refusal]
+    unread_sources += [
+        f"{path} was not read at {some(each.document.unread, 3)}"
+        for path, each in opened.items()
+        if each.document.unread
+    ]
     tracing = Tracing(
         summary=TracingSummary(
             counts=Counter(origin.status for _, _, origin in claims),
