@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 CAUTION = 1.5
 """How far beyond the dearest attempt or grading so far the next is allowed for."""
-SETTLED = 5
-"""After this many attempts of an agent, its dearest call is taken to be known."""
+SETTLED = 10
+"""Guesses give way to what has been seen over this many attempts of an agent."""
 ROUNDING = 1e-9
 
 
@@ -25,6 +25,8 @@ class Work(NamedTuple):
     limit_usd: float | None = None
     guess_usd: float = 0.0
     """What is held for an attempt with no limit, until its agent has finished some."""
+    call_guess_usd: float = 0.0
+    """The same for one dear call."""
     judged: int = 0
     """How many of its criteria a model decides."""
 
@@ -42,7 +44,10 @@ class Costs:
     dearest_call: float = 0.0
 
     def estimate(self, guess: float) -> float:
-        return max(CAUTION * self.dearest, guess * (1 - self.ended / SETTLED))
+        return max(CAUTION * self.dearest, self.faded(guess))
+
+    def faded(self, guess: float) -> float:
+        return guess * (1 - self.ended / SETTLED)
 
 
 @dataclass
@@ -156,7 +161,7 @@ class Budget:
         if not work.limit_usd:
             return agent.estimate(work.guess_usd) - each.agent_usd + grading
         # An attempt passes its limit by its last call, whose price is known only afterwards.
-        last_call = max(agent.dearest_call, 2 * work.limit_usd * (1 - agent.ended / SETTLED))
+        last_call = max(agent.dearest_call, agent.faded(max(2 * work.limit_usd, work.call_guess_usd)))
         return max(work.limit_usd + last_call - each.agent_usd, 0) + grading
 
     def _costs(self, payer: Payer) -> Costs:

@@ -12,6 +12,7 @@ from orchestrator.sweep.site import RunSettings
 
 # Tokens in and out, on the high side. They only set how many run at once until real costs are known.
 ATTEMPT_TOKENS = (2_000_000, 100_000)
+CALL_TOKENS = (200_000, 32_000)
 CRITERION_TOKENS = (60_000, 2_000)
 
 
@@ -22,6 +23,7 @@ def work_of(attempt: Attempt, judge: Judge | None) -> Work:
         agent=attempt.agent.name if model else None,
         limit_usd=attempt.conditions.limits.usd,
         guess_usd=_usd(model, *ATTEMPT_TOKENS),
+        call_guess_usd=_usd(model, *CALL_TOKENS),
         judged=judged(attempt.task, judge),
     )
 
