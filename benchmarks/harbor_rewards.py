@@ -1,6 +1,6 @@
 """Runs the same tasks under `harbor run` and `tieout run`, and compares every reward.
 
-    python -m benchmarks.harbor_rewards PATH/TO/harbor
+    python -m benchmarks.harbor_rewards PATH/TO/harbor [TASK...]
 
 It needs Docker with its compose plugin, and calls no model. It exits with 1 where the two differ.
 """
@@ -50,13 +50,14 @@ def under_tieout(folder: Path) -> Rewards:
 
 
 def main() -> int:
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
+    names = sys.argv[2:] or list(EXAMPLES)
+    if len(sys.argv) < 2 or set(names) - EXAMPLES.keys():
+        sys.exit(f"{__doc__}\nThe tasks: {', '.join(EXAMPLES)}")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_tasks(folder / "tasks")
+        write_tasks(folder / "tasks", names)
         ours, theirs = under_tieout(folder), under_harbor(folder, Path(sys.argv[1]).absolute())
-    keys = [(task, agent) for task in EXAMPLES for agent in AGENTS]
+    keys = [(task, agent) for task in names for agent in AGENTS]
     same = [key for key in keys if key in ours and key in theirs and ours[key] == theirs[key]]
     for key in keys:
         other = "" if key in same else f"  DIFFERS: Harbor has {theirs.get(key, 'no result')}"

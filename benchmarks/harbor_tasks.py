@@ -4,6 +4,7 @@ Each verifier reports several facts as named rewards, so that a difference betwe
 """
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,7 +69,8 @@ EXAMPLES = {
     ),
     "slow-agent": rewarding(
         "ls /app | wc -l >/logs/verifier/reward.txt",
-        toml="[agent]\ntimeout_sec = 5\n",
+        # Harbor's clock is already running while it copies the solution in.
+        toml="[agent]\ntimeout_sec = 30\n",
         solve="touch first; sleep 600; touch second",
         solved={"reward": 1},
     ),
@@ -182,6 +184,6 @@ def write_files(folder: Path, files: dict[str, str]) -> None:
         (folder / path).write_text(text)
 
 
-def write_tasks(folder: Path) -> None:
-    for name, example in EXAMPLES.items():
-        write_files(folder / name, example.files)
+def write_tasks(folder: Path, names: Iterable[str] = EXAMPLES) -> None:
+    for name in names:
+        write_files(folder / name, EXAMPLES[name].files)

@@ -32,12 +32,12 @@ class Hook(Record):
     """A command that runs in the agent's sandbox before artifacts are taken."""
 
     command: str
-    seconds: float = 60
+    seconds: float = 60.0
     user: str | None = None
 
 
 class Verifier(Record):
-    seconds: float = 600
+    seconds: float = 600.0
     user: str | None = None
     env: dict[str, str] = {}
     network: Network = "public"

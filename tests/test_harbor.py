@@ -1,5 +1,7 @@
 """Harbor tasks, run unchanged. benchmarks/harbor_rewards.py runs the same examples under Harbor itself."""
 
+import shutil
+
 import pytest
 import yaml
 
@@ -15,6 +17,7 @@ from benchmarks.harbor_tasks import (
     write_tasks,
 )
 from domain.call import Reply
+from orchestrator.sweep.regrade import plan_regrading
 from tests.lab import SAYS_DONE, statuses
 from tests.provider import failing, in_turn
 
@@ -50,6 +53,7 @@ def stored_bytes(lab):
 async def test_each_example_earns_the_rewards_that_it_does_under_harbor(lab, engine, monkeypatch):
     lab.sandbox = "docker"
     write_tasks(lab.folder / "tasks")
+    lab.write("tasks/slow-agent/task.toml", "[agent]\ntimeout_sec = 5\n")
     for name, value in HOST_VARIABLES.items():
         monkeypatch.setenv(name, value)
     attempts = await lab.run_all({"harness": "oracle", "env": AGENT_ENV}, verifier={"env": VERIFIER_ENV})
@@ -174,3 +178,24 @@ async def test_a_shared_verifiers_model_is_judge_spend_and_its_outage_is_not_the
     assert (await lab.run("nop", **settings))["outcome"] == "error"
     assert (await lab.run("nop", **settings))["metrics"] == {"reward": 0.5, "unavailable_verdicts": 0}
     assert lab.store.spend("test").judges.known_usd == pytest.approx(provider.tally_usd)
+
+
+async def test_grading_again_finds_the_same_verifier_with_or_without_the_tasks_folder(lab, provider):
+    harbor_task(lab, ASKS_ITS_MODEL, SEPARATE)
+    provider.script = in_turn(Reply(message="0.5"))
+    settings = {"verifier": {"model": "m", "env": {"JUDGE_KEY": "${OPENAI_API_KEY}"}}}
+    assert (await lab.run("nop", **settings))["score"] == 0.5
+    (planned,) = lab.plan("nop", **settings).tasks
+    (read_again,) = plan_regrading(lab.store, "test", None, lab.location).tasks
+    shutil.rmtree(lab.folder / "tasks")
+    (stored,) = plan_regrading(lab.store, "test", None, lab.location).tasks
+    assert (planned.verifier, planned.rubric) == (read_again.verifier, read_again.rubric)
+    assert (planned.verifier, planned.rubric) == (stored.verifier, stored.rubric)
+
+
+async def test_a_verifiers_user_that_the_image_lacks_is_found_before_the_agent_runs(lab, provider, engine):
+    lab.sandbox = "docker"
+    harbor_task(lab, COPIES_THE_ANSWER, '[verifier]\nuser = "nobody-here"\n')
+    attempt = await lab.run("terminus")
+    assert (attempt["outcome"], provider.conversations) == ("error", [])
+    assert "nobody-here" in attempt["reason"]
