@@ -179,7 +179,7 @@ async def test_an_analysts_slip_shows_as_what_it_is(lab):
     tasks = [{"benchmark": "deals", "count": 1, "seed": 7, "judged": False}]
     took_the_cfos_word, skimmed = await lab.run_all(agent(trusting), agent(hasty), tasks=tasks)
     beneath = unmet(took_the_cfos_word)
-    assert beneath.pop("ebitda")["roots"] == []
+    assert beneath.pop("ebitda")["roots"] == ["ebitda"]
     assert len(beneath) >= 20
     assert all((each["roots"], each["follows_own_figures"]) == (["ebitda"], True) for each in beneath.values())
     assert untraced(took_the_cfos_word) == set()
