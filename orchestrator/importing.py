@@ -23,7 +23,7 @@ from orchestrator.store.imports import Finished, Graded, Grading, store_import
 from orchestrator.store.location import Location
 from orchestrator.store.writer import Writer
 from orchestrator.sweep.config import Sweep
-from orchestrator.sweep.plan import ID_LENGTH, _tasks
+from orchestrator.sweep.plan import ID_LENGTH, load_tasks
 from orchestrator.sweep.run import writing_to
 
 CRITERION = "score"
@@ -57,7 +57,7 @@ def import_attempts(
         raise BadInput("the sweep's name is empty. Give one with --name.")
     if answer_file and (Path(answer_file).is_absolute() or ".." in Path(answer_file).parts):
         raise BadInput(f"--answer-file {answer_file} is outside the workspace. Write it as a rubric's `file` is.")
-    ours = {task.name: task for task in _tasks(sweep)} if sweep else {}
+    ours = {task.name: task for task in load_tasks(sweep)} if sweep else {}
     attempts = _named_apart([replace(each, task=_match(each, ours)) for each in attempts] if ours else attempts)
     attempts = _numbered(attempts)
     scored = _tasks_as_scored(attempts, ours)

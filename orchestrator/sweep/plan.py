@@ -48,7 +48,7 @@ class Plan:
 def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
     """A `dry` plan has the real attempts but needs no key, and cannot be run."""
     written, cache = sweep.written, default_cache()
-    tasks = _tasks(sweep)
+    tasks = load_tasks(sweep)
     private = private_paths(location, tasks)
     with located(sweep.origin):
         if len(tasks) * len(sweep.agents) * written.attempts > MAX_ATTEMPTS:
@@ -89,7 +89,7 @@ def check_task(task: Task) -> Task:
     return task
 
 
-def _tasks(sweep: Sweep) -> list[Task]:
+def load_tasks(sweep: Sweep) -> list[Task]:
     """Tasks that are left out are never loaded, so one that cannot run is no obstacle."""
     folders: dict[str, Path] = {}
     for entry in sweep.written.tasks:
