@@ -274,3 +274,19 @@ async def test_read_knows_the_content_of_binary_sources():
     assert await earned(shell("ls dataroom", " ".join(dataroom)), shell("sheets", "Quality of earnings")) == {}
     assert await earned(shell("dump-all", "Project Alder")) == {}
     assert await earned(shell("dump dataroom/old.xls", "Revenue 310")) == {"old.xls": "ungraded"}
+
+
+async def test_a_tasks_files_are_read_in_one_sandbox_and_a_bad_one_harms_no_other():
+    opened = []
+
+    def counted(*layout):
+        opened.append(layout)
+        return grader_sandbox(*layout)
+
+    room = {"a.xlsx": files.workbook({"S": {"A1": 41.2}}), "b.docx": b"not a document", "c.pdf": files.pdf("Price 310")}
+    attempt = record(dataroom=room, sandbox=counted)
+    await attempt.library.read_ahead(attempt.dataroom)
+    texts = [(await attempt.document(path, attempt.dataroom[path])).text for path in ("a.xlsx", "c.pdf")]
+    assert (texts, len(opened)) == (["41.2", "Price 310"], 1)
+    with pytest.raises(Corrupt, match=r"b\.docx is corrupt"):
+        await attempt.document("b.docx", attempt.dataroom["b.docx"])

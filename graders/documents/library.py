@@ -2,13 +2,15 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, suppress
+from functools import cache
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from pydantic import TypeAdapter
 
+from sandboxes.process import Process
 from sandboxes.protocol import SandboxFailed
 from sandboxes.sandbox import Sandbox
 
@@ -24,6 +26,7 @@ Reading = Document | Corrupt | Unreadable
 
 CACHE_BYTES = 256 * limits.MB
 READERS_AT_ONCE = 2
+SMALL_BYTES, BATCH = limits.MB // 4, 25
 # Each thread's stack counts against the limit on memory, and these libraries would start one for each core.
 FEW_THREADS = {"OPENBLAS_NUM_THREADS": "1", "RAYON_NUM_THREADS": "2"}
 
@@ -61,8 +64,27 @@ class Library:
             raise Unreadable(f"{path} could not be read: {reading}")
         return reading
 
+    async def read_ahead(self, files: Mapping[str, str]) -> None:
+        """Reads a task's own small files in one sandbox, since to start the reader takes longer than they do.
+
+        Never for an agent's files, of which one could forge what is read from another. Any that fails here is read
+        alone when it is asked for.
+        """
+        async with self._locks.setdefault(("together", "".join(files.values())), asyncio.Lock()):
+            binary = {(kind_of(path), each): path for path, each in files.items() if suffix_of(path) in SANDBOXED}
+            unread = {key: await self.file(key[1]) for key in binary if key not in self._cache}
+            small = [key for key, file in unread.items() if file.stat().st_size <= SMALL_BYTES]
+            for batch in (small[start : start + BATCH] for start in range(0, len(small), BATCH)):
+                with suppress(SandboxFailed, Unreadable):
+                    named = {f"input{n}{suffix_of(binary[key])}": unread[key] for n, key in enumerate(batch)}
+                    _, process = await self._run_reader(named)
+                    for key, line in zip(batch, process.stdout.data.split(b"\n"), strict=False):
+                        with suppress(ValueError):
+                            self._keep(key, await asyncio.to_thread(_parse, line))
+
     def _keep(self, key: tuple[str, str], reading: Reading) -> None:
         size = _weight(reading)
+        self._cached_bytes -= self._cache.pop(key, (None, 0))[1]
         while self._cache and self._cached_bytes + size > CACHE_BYTES:
             _, (_, freed) = self._cache.popitem(last=False)
             self._cached_bytes -= freed
@@ -74,25 +96,37 @@ class Library:
             limits.check_size(file.stat().st_size, limits.TEXT_BYTES, "a text file")
             return await asyncio.to_thread(read_plain, kind_of(path), file.read_bytes())
         limits.check_size(file.stat().st_size, limits.FILE_BYTES, "one document")
-        name, package = f"input{suffix_of(path)}", Path(__file__).parent
-        # Copied and not mounted, since a container's user may have no right to read this folder.
-        program = {f"documents/{each.relative_to(package)}": each for each in package.rglob("*.py")}
-        async with self._readers, self.open_sandbox(program | {name: file}, {}) as sandbox:
-            process = await sandbox.spawn(["python3", "-m", "documents.reader", name], FEW_THREADS)
-            process.end_input()
-            try:
-                status = await asyncio.wait_for(process.wait(), limits.SECONDS)
-            except TimeoutError:
-                raise Unreadable(f"it took over the limit of {limits.SECONDS} s") from None
+        status, process = await self._run_reader({f"input{suffix_of(path)}": file})
         if status == 0:
-            return await asyncio.to_thread(TypeAdapter(Document).validate_json, process.stdout.data)
+            return await asyncio.to_thread(_parse, process.stdout.data)
         if status in (CORRUPT, UNREADABLE):
-            raise (Corrupt if status == CORRUPT else Unreadable)(process.stdout.text)
+            raise (Corrupt if status == CORRUPT else Unreadable)(process.stdout.text.strip())
         last_words = process.stderr.text.strip().rpartition("\n")[2][:300]
         raise Unreadable(
             f"its reader, which has limits of {limits.MEMORY_BYTES // limits.MB} MB and {limits.SECONDS} s, "
             f"ended with status {status}: {last_words}"
         )
+
+    async def _run_reader(self, files: dict[str, Path]) -> tuple[int, Process]:
+        package = Path(__file__).parent
+        # Copied and not mounted, since a container's user may have no right to read this folder.
+        program = {f"documents/{each.relative_to(package)}": each for each in package.rglob("*.py")}
+        async with self._readers, self.open_sandbox(program | files, {}) as sandbox:
+            process = await sandbox.spawn(["python3", "-m", "documents.reader", *files], FEW_THREADS)
+            process.end_input()
+            try:
+                return await asyncio.wait_for(process.wait(), limits.SECONDS), process
+            except TimeoutError:
+                raise Unreadable(f"it took over the limit of {limits.SECONDS} s") from None
+
+
+@cache
+def _adapter() -> TypeAdapter[Document]:
+    return TypeAdapter(Document)
+
+
+def _parse(line: bytes | bytearray) -> Document:
+    return _adapter().validate_json(line)
 
 
 def _weight(reading: Reading) -> int:

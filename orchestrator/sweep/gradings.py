@@ -76,6 +76,8 @@ async def _trace(site: Site, job: GradingJob, record: AttemptRecord) -> None:
     has_trajectory = any(step.source == "agent" for step in record.result.steps)
     if has_trajectory and await site.link(Writer.tracing_version, job.try_id) != tracing.VERSION:
         try:
+            if not job.task.room:
+                await site.library.read_ahead(job.task.dataroom)
             traced = await record.inquiry.traced()
         except Exception:
             # Criteria that need it fail in turn, and say why. The others can still be graded.

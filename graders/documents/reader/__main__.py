@@ -1,4 +1,7 @@
-"""`python3 -m documents.reader FILE` prints the file's document as JSON."""
+"""`python3 -m documents.reader FILE...` prints a line for each file: its document as JSON, or why it has none.
+
+The exit status is that for the last file.
+"""
 
 import json
 import resource
@@ -11,11 +14,14 @@ from . import CORRUPT, UNREADABLE
 from .files import Reading
 
 
-def main(path: Path) -> tuple[int, bytes]:
+def set_limits() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (limits.MEMORY_BYTES, limits.MEMORY_BYTES))
     resource.setrlimit(resource.RLIMIT_CPU, (limits.SECONDS, limits.SECONDS))
     resource.setrlimit(resource.RLIMIT_FSIZE, (limits.UNPACKED_BYTES, limits.UNPACKED_BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def read(path: Path) -> tuple[int, bytes]:
     try:
         result = json.dumps(vars(Reading().file(path)), ensure_ascii=False).encode(errors="replace")
         limits.check_size(len(result), limits.RESULT_BYTES, "the text and pictures of one document")
@@ -27,6 +33,8 @@ def main(path: Path) -> tuple[int, bytes]:
 
 
 if __name__ == "__main__":
-    status, output = main(Path(sys.argv[1]))
-    sys.stdout.buffer.write(output)
+    set_limits()
+    for name in sys.argv[1:]:
+        status, output = read(Path(name))
+        sys.stdout.buffer.write(output.replace(b"\n", b" ") + b"\n")
     sys.exit(status)
