@@ -58,8 +58,8 @@ def build(location: Location, tasks: int) -> None:
     ease = {name: rng.uniform(0.1, 0.45) for name in [*(each["name"] for each in agents), *(t.name for t in listed)]}
     versions = {task.name: (task.version, task.rubric_version) for task in listed}
     planned = list(product(range(1, ATTEMPTS + 1), versions, agents))
-    writer._engine.dispose()
-    with writer._engine.begin() as connection:
+    writer.engine.dispose()
+    with writer.engine.begin() as connection:
         # Only to build sooner. The next connection has the usual settings.
         for pragma in ("journal_mode = OFF", "synchronous = OFF", "foreign_keys = OFF", "cache_size = -400000"):
             connection.exec_driver_sql(f"PRAGMA {pragma}")
@@ -71,7 +71,7 @@ def build(location: Location, tasks: int) -> None:
             rng.shuffle(rows[CallRow])
             for table in (AttemptRow, SweepAttemptRow, TryRow, GradingRow, VerdictRow, CallRow):
                 connection.execute(insert(table), rows[table])
-    writer._engine.dispose()
+    writer.engine.dispose()
 
 
 def add_attempt(rows, rng, number, task, versions, agent, chance):

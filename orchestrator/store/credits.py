@@ -14,9 +14,9 @@ ByCriterion = dict[str, float | None]
 def credits_and_figures(reader: Reader, sweep: str) -> dict[str | None, tuple[ByCriterion, ByCriterion]]:
     """By the id of each current grading."""
     columns = (col(VerdictRow.grading_id), col(VerdictRow.criterion), col(VerdictRow.credit), col(VerdictRow.figure))
-    query = reader._in_sweep(select(*columns), sweep).join(VerdictRow, col(VerdictRow.grading_id) == GradingRow.id)
+    query = reader.in_sweep(select(*columns), sweep).join(VerdictRow, col(VerdictRow.grading_id) == GradingRow.id)
     found: dict[str | None, tuple[ByCriterion, ByCriterion]] = defaultdict(lambda: ({}, {}))
-    for grading_id, criterion, credit, figure in reader._rows(query):
+    for grading_id, criterion, credit, figure in reader.fetch(query):
         credits, figures = found[grading_id]
         credits[criterion], figures[criterion] = credit, figure
     return found

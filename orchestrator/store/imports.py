@@ -16,7 +16,7 @@ from domain.task import Task
 from orchestrator.store import rows, tables
 from orchestrator.store.reader import Reader
 from orchestrator.store.requests import RequestPacker
-from orchestrator.store.writer import Writer, _sweep_task_columns
+from orchestrator.store.writer import Writer, sweep_task_columns
 
 Rows = Iterator[tuple[type[SQLModel], Json]]
 
@@ -58,7 +58,7 @@ def store_import(
     (no_request,) = RequestPacker().pack("", {})
     writer.put_blob(no_request)
     now = datetime.now(UTC)
-    with writer._engine.begin() as connection:
+    with writer.engine.begin() as connection:
         keys = (tables.AttemptRow.id, tables.TaskRow.version, tables.RubricRow.version)
         known = {value for key in keys for value in connection.scalars(select(col(key)))}
         by_table: dict[str, list[Json]] = defaultdict(list)
@@ -85,7 +85,7 @@ def _sweep_rows(name: str, settings: Json, gradings: Sequence[Grading], known: s
                     known.add(version)
                     yield table, {"version": version} | task.model_dump(mode="json", include=keys)
             named = tables.SweepGradingRow(sweep=name, number=number, version="", judge=None)
-            yield tables.SweepTaskRow, _sweep_task_columns(named, task, graded_as)
+            yield tables.SweepTaskRow, sweep_task_columns(named, task, graded_as)
 
 
 def _attempt_rows(sweep: str, attempt: Finished, known: set[str], request: str, now: datetime) -> Rows:
@@ -115,4 +115,4 @@ def _attempt_rows(sweep: str, attempt: Finished, known: set[str], request: str, 
 def final_messages(reader: Reader, sweep: str) -> dict[str, str]:
     """By attempt, for a table that others can grade."""
     query = select(col(tables.AttemptRow.id), col(tables.TryRow.final_message))
-    return {id: message for id, message in reader._rows(reader._in_sweep(query, sweep)) if message}
+    return {id: message for id, message in reader.fetch(reader.in_sweep(query, sweep)) if message}

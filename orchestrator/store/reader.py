@@ -110,7 +110,7 @@ IS_AGENTS_COST = col(CallRow.status) != CallStatus.UNAVAILABLE
 class Reader:
     def __init__(self, location: Location) -> None:
         self.blobs = open_blobs(location)
-        self._engine = open_database(location)
+        self.engine = open_database(location)
         self._grading: int | None = None
 
     def under_grading(self, sweep: str, number: int | None) -> Self:
@@ -123,10 +123,10 @@ class Reader:
 
     def gradings(self, sweep: str) -> list[SweepGradingRow]:
         query = select(SweepGradingRow).where(col(SweepGradingRow.sweep) == self.sweep(sweep).name)
-        return self._all(query.order_by(col(SweepGradingRow.number)))
+        return self.scalars(query.order_by(col(SweepGradingRow.number)))
 
     def sweeps(self) -> list[SweepRow]:
-        return self._all(select(SweepRow).order_by(col(SweepRow.updated).desc()))
+        return self.scalars(select(SweepRow).order_by(col(SweepRow.updated).desc()))
 
     def sweep(self, name: str) -> SweepRow:
         by_name = {row.name: row for row in self.sweeps()}
@@ -138,8 +138,8 @@ class Reader:
     def tasks(self, sweep: str) -> list[Task]:
         """As they were stored."""
         query = select(SweepTaskRow, TaskRow, RubricRow).select_from(SweepTaskRow).join(TaskRow).join(RubricRow)
-        with Session(self._engine) as session:
-            found = session.execute(query.where(self._is_task_of(sweep)))
+        with Session(self.engine) as session:
+            found = session.execute(query.where(self.is_task_of(sweep)))
             return sorted((rows.task_from(*each) for each in found), key=lambda task: task.name)
 
     def rubrics(self, sweep: str) -> dict[str, Rubric]:
@@ -150,7 +150,7 @@ class Reader:
         """By try, oldest first, each with the meaning that its criterion then had."""
         query = select(LabelRow).where(col(LabelRow.try_id).in_(self._last_tries(sweep, attempt_id)))
         found: dict[str | None, list[tuple[str, Label]]] = defaultdict(list)
-        for row in self._all(query.order_by(col(LabelRow.id))):
+        for row in self.scalars(query.order_by(col(LabelRow.id))):
             found[row.try_id].append((row.meaning, Label(**row.model_dump(include=set(Label.model_fields)))))
         return found
 
@@ -165,7 +165,7 @@ class Reader:
             *(TryRow.outcome, TryRow.reason, GradingRow.id, GradingRow.score, GradingRow.complete),
         ]
         # Sorted here, since each database has its own idea of the order of names.
-        found = sorted(self._rows(self._in_sweep(select(*columns), sweep, attempt_id)), key=lambda row: row[1:4])
+        found = sorted(self.fetch(self.in_sweep(select(*columns), sweep, attempt_id)), key=lambda row: row[1:4])
         voided = {each.attempt_id: f"voided: {each.reason}" for each in self.voided(sweep)}
         return [
             Entry(
@@ -187,12 +187,14 @@ class Reader:
         ]
         query = select(*columns).select_from(VoidRow).join(TryRow).where(col(SweepAttemptRow.sweep) == sweep)
         query = query.join(SweepAttemptRow, col(SweepAttemptRow.attempt_id) == TryRow.attempt_id)
-        return [Voided(*row) for row in self._rows(query.order_by(col(VoidRow.time), col(TryRow.attempt_id)))]
+        return [Voided(*row) for row in self.fetch(query.order_by(col(VoidRow.time), col(TryRow.attempt_id)))]
 
     def find_attempt(self, prefix: str) -> tuple[str, Entry]:
         """The attempt whose id starts so, in the sweep that last ran with it."""
         query = select(SweepAttemptRow).join(SweepRow).order_by(col(SweepRow.updated))
-        matching = self._all(query.where(col(SweepAttemptRow.attempt_id).startswith(prefix.lower(), autoescape=True)))
+        matching = self.scalars(
+            query.where(col(SweepAttemptRow.attempt_id).startswith(prefix.lower(), autoescape=True))
+        )
         sweeps = {row.attempt_id: row.sweep for row in matching}
         if len(sweeps) != 1:
             cause = f"{len(sweeps)} attempts have an id that starts" if sweeps else "no attempt's id starts"
@@ -201,63 +203,56 @@ class Reader:
         return sweep, self.entries(sweep, attempt_id)[0]
 
     def settings(self, attempt_id: str) -> Json:
-        settings: Json = self._all(select(col(AttemptRow.settings)).where(col(AttemptRow.id) == attempt_id))[0]
+        settings: Json = self.scalars(select(col(AttemptRow.settings)).where(col(AttemptRow.id) == attempt_id))[0]
         return settings
 
     def tries(self, attempt_id: str) -> list[TryRow]:
-        return self._all(select(TryRow).where(col(TryRow.attempt_id) == attempt_id).order_by(col(TryRow.number)))
+        return self.scalars(select(TryRow).where(col(TryRow.attempt_id) == attempt_id).order_by(col(TryRow.number)))
 
     def result(self, try_id: str) -> TryResult:
-        (row,) = self._all(select(TryRow).where(col(TryRow.id) == try_id))
-        steps = self._all(select(StepRow).where(col(StepRow.try_id) == try_id).order_by(col(StepRow.number)))
-        calls = self._all(
+        (row,) = self.scalars(select(TryRow).where(col(TryRow.id) == try_id))
+        steps = self.scalars(select(StepRow).where(col(StepRow.try_id) == try_id).order_by(col(StepRow.number)))
+        calls = self.scalars(
             select(ToolCallRow).where(col(ToolCallRow.try_id) == try_id).order_by(col(ToolCallRow.position))
         )
         return TryResult(**row.model_dump(include=set(TryResult.model_fields)), steps=rows.steps_from(steps, calls))
 
     def tracing(self, try_id: str) -> Tracing | None:
-        found = self._all(select(TracingRow).where(col(TracingRow.try_id) == try_id))
+        found = self.scalars(select(TracingRow).where(col(TracingRow.try_id) == try_id))
         query = select(CalculationRow).where(col(CalculationRow.try_id) == try_id).order_by(col(CalculationRow.number))
-        return rows.tracing_from(found[0], self._all(query)) if found else None
+        return rows.tracing_from(found[0], self.scalars(query)) if found else None
 
     def tracing_version(self, try_id: str) -> int | None:
-        return next(iter(self._all(select(col(TracingRow.version)).where(col(TracingRow.try_id) == try_id))), None)
+        return next(iter(self.scalars(select(col(TracingRow.version)).where(col(TracingRow.try_id) == try_id))), None)
 
     def tracing_summaries(self, sweep: str, attempt_id: str | None = None) -> dict[str | None, TracingSummary]:
         """By try."""
         query = select(col(TracingRow.try_id), col(TracingRow.summary))
-        found = self._rows(query.where(col(TracingRow.try_id).in_(self._last_tries(sweep, attempt_id))))
+        found = self.fetch(query.where(col(TracingRow.try_id).in_(self._last_tries(sweep, attempt_id))))
         return {try_id: TracingSummary.model_validate(summary) for try_id, summary in found}
 
     def calls(self, try_id: str) -> list[Call]:
         query = select(CallRow).where(col(CallRow.try_id) == try_id).order_by(col(CallRow.started))
-        return [rows.call_from(row) for row in self._all(query)]
+        return [rows.call_from(row) for row in self.scalars(query)]
 
     def request(self, call_id: str) -> Json:
-        (digest,) = self._all(select(col(CallRow.request)).where(col(CallRow.id) == call_id))
+        (digest,) = self.scalars(select(col(CallRow.request)).where(col(CallRow.id) == call_id))
         return unpack_request(digest, self.blobs.get)
 
     def verdicts(self, sweep: str, attempt_id: str | None = None) -> dict[str | None, dict[str, Verdict]]:
         """By the id of each current grading, then by criterion."""
-        gradings = self._in_sweep(select(col(GradingRow.id)), sweep, attempt_id)
+        gradings = self.in_sweep(select(col(GradingRow.id)), sweep, attempt_id)
         found: dict[str | None, dict[str, Verdict]] = defaultdict(dict)
-        for row in self._all(select(VerdictRow).where(col(VerdictRow.grading_id).in_(gradings))):
+        for row in self.scalars(select(VerdictRow).where(col(VerdictRow.grading_id).in_(gradings))):
             found[row.grading_id][row.criterion] = rows.verdict_from(row)
         return found
-
-    def disputed(self, sweep: str) -> int:
-        """How many current verdicts rest on votes that differ."""
-        gradings = self._in_sweep(select(col(GradingRow.id)), sweep)
-        return int(
-            self._all(select(func.count()).where(col(VerdictRow.grading_id).in_(gradings), col(VerdictRow.disputed)))[0]
-        )
 
     def spend(self, sweep: str) -> Spend:
         """The cost of the sweep's current attempts, and all else that it paid for, such as older versions of them."""
         counted = self._last_tries(sweep).where(col(TryRow.outcome).in_([each for each in Outcome if each.counts]))
         attempts = select(col(SweepAttemptRow.attempt_id)).where(col(SweepAttemptRow.sweep) == sweep)
         tries = select(col(TryRow.id)).where((col(TryRow.sweep) == sweep) | col(TryRow.attempt_id).in_(attempts))
-        current = self._in_sweep(select(col(GradingRow.id)), sweep)
+        current = self.in_sweep(select(col(GradingRow.id)), sweep)
         paid_for = select(col(GradingRow.id)).where(col(GradingRow.sweep) == sweep)
         is_counted = col(CallRow.try_id).in_(counted) & IS_AGENTS_COST
         conditions = [
@@ -265,7 +260,7 @@ class Reader:
             col(CallRow.grading_id).in_(current) | col(CallRow.grading_id).in_(paid_for),
             col(CallRow.try_id).in_(tries) & ~is_counted,
         ]
-        return Spend(*(Cost(*self._rows(select(*COST).where(condition))[0]) for condition in conditions))
+        return Spend(*(Cost(*self.fetch(select(*COST).where(condition))[0]) for condition in conditions))
 
     def paid_calls(self, sweep: str) -> dict[str | None, PaidCalls]:
         """By the id of each try and grading that is the sweep's or that it paid for."""
@@ -275,13 +270,13 @@ class Reader:
         owner, usd = func.coalesce(CallRow.try_id, CallRow.grading_id), col(CallRow.cost_usd)
         query = select(owner, func.count(), func.sum(usd), func.max(usd)).group_by(owner)
         query = query.where(usd > 0, col(CallRow.try_id).in_(tries) | col(CallRow.grading_id).in_(gradings))
-        return {id: PaidCalls(*figures) for id, *figures in self._rows(query)}
+        return {id: PaidCalls(*figures) for id, *figures in self.fetch(query)}
 
     def dropped(self, sweep: str) -> dict[str, set[str]]:
         """By agent, the parameters that translation lost."""
-        query = self._in_sweep(select(col(SweepAttemptRow.agent), col(CallRow.dropped)), sweep).distinct()
+        query = self.in_sweep(select(col(SweepAttemptRow.agent), col(CallRow.dropped)), sweep).distinct()
         found: dict[str, set[str]] = defaultdict(set)
-        for agent, names in self._rows(
+        for agent, names in self.fetch(
             query.join(CallRow, col(CallRow.try_id) == TryRow.id).where(col(CallRow.dropped) != "")
         ):
             found[agent].update(names.split(","))
@@ -289,19 +284,19 @@ class Reader:
 
     def _costs(self, query: Query) -> dict[str, Cost]:
         grouped = query.add_columns(*COST).group_by(col(CallRow.try_id))
-        return {try_id: Cost(usd, unknown) for try_id, usd, unknown in self._rows(grouped)}
+        return {try_id: Cost(usd, unknown) for try_id, usd, unknown in self.fetch(grouped)}
 
-    def _all(self, query: Query) -> list[Any]:
-        with Session(self._engine) as session:
+    def scalars(self, query: Query) -> list[Any]:
+        with Session(self.engine) as session:
             return list(session.scalars(query))
 
-    def _rows(self, query: Query) -> list[Any]:
-        with self._engine.connect() as connection:
+    def fetch(self, query: Query) -> list[Any]:
+        with self.engine.connect() as connection:
             return list(connection.execute(query))
 
-    def _in_sweep(self, query: Query, sweep: str, attempt_id: str | None = None) -> Query:
+    def in_sweep(self, query: Query, sweep: str, attempt_id: str | None = None) -> Query:
         """Joins a sweep's attempts to their last tries and current gradings."""
-        its_task = self._is_task_of(sweep) & (col(SweepTaskRow.name) == SweepAttemptRow.task)
+        its_task = self.is_task_of(sweep) & (col(SweepTaskRow.name) == SweepAttemptRow.task)
         is_current = (col(GradingRow.try_id) == TryRow.id) & (col(GradingRow.version) == SweepTaskRow.grading_version)
         query = (
             query.select_from(SweepAttemptRow)
@@ -314,8 +309,8 @@ class Reader:
         return query.where(col(AttemptRow.id) == attempt_id) if attempt_id else query
 
     def _last_tries(self, sweep: str, attempt_id: str | None = None) -> Query:
-        return self._in_sweep(select(col(TryRow.id)), sweep, attempt_id)
+        return self.in_sweep(select(col(TryRow.id)), sweep, attempt_id)
 
-    def _is_task_of(self, sweep: str) -> ColumnElement[bool]:
+    def is_task_of(self, sweep: str) -> ColumnElement[bool]:
         current = select(col(SweepRow.grading)).where(col(SweepRow.name) == sweep).scalar_subquery()
         return (col(SweepTaskRow.sweep) == sweep) & (col(SweepTaskRow.grading) == (self._grading or current))

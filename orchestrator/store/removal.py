@@ -43,7 +43,9 @@ def attempts_only_in(writer: Writer, sweep: str) -> list[str]:
     uses = [(listed, col(SweepAttemptRow.sweep)), (tried, col(TryRow.sweep)), (graded, col(GradingRow.sweep))]
     own = union(*(query.where(user == sweep) for query, user in uses))
     others = union(*(query.where(user.not_in([sweep, NOBODY])) for query, user in uses))
-    return writer._all(select(col(AttemptRow.id)).where(col(AttemptRow.id).in_(own), col(AttemptRow.id).not_in(others)))
+    return writer.scalars(
+        select(col(AttemptRow.id)).where(col(AttemptRow.id).in_(own), col(AttemptRow.id).not_in(others))
+    )
 
 
 def remove_sweep(writer: Writer, sweep: str) -> Removed:
@@ -52,7 +54,7 @@ def remove_sweep(writer: Writer, sweep: str) -> Removed:
     Only blobs that its rows led to are removed, so a bucket that holds anything else is safe.
     """
     attempts, links = attempts_only_in(writer, sweep), (Links(writer), Links(writer))
-    with writer._engine.begin() as connection:
+    with writer.engine.begin() as connection:
         before = _blobs_in_use(connection, *links)
         for start in range(0, len(attempts), AT_ONCE):
             _delete(connection, AttemptRow, col(AttemptRow.id).in_(attempts[start : start + AT_ONCE]))
@@ -67,8 +69,8 @@ def remove_sweep(writer: Writer, sweep: str) -> Removed:
     with ThreadPoolExecutor(THREADS) as threads:
         blobs = [each for each, exists in zip(unused, threads.map(writer.blobs.has, unused), strict=True) if exists]
     writer.blobs.remove(blobs)
-    if writer._engine.dialect.name == "sqlite":
-        with writer._engine.connect() as connection:
+    if writer.engine.dialect.name == "sqlite":
+        with writer.engine.connect() as connection:
             connection.exec_driver_sql("VACUUM")
     return Removed(len(attempts), len(blobs))
 

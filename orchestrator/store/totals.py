@@ -98,7 +98,7 @@ def task_versions(reader: Reader, sweep: str) -> list[TaskVersions]:
         *(SweepTaskRow.name, SweepTaskRow.task_version, SweepTaskRow.rubric_version),
         *(SweepTaskRow.grading_version, SweepTaskRow.task_metadata),
     ]
-    return sorted(TaskVersions(*row) for row in reader._rows(select(*columns).where(reader._is_task_of(sweep))))
+    return sorted(TaskVersions(*row) for row in reader.fetch(select(*columns).where(reader.is_task_of(sweep))))
 
 
 def attempts(reader: Reader, sweep: str) -> Attempts:
@@ -107,7 +107,7 @@ def attempts(reader: Reader, sweep: str) -> Attempts:
         *(TryRow.started, TryRow.ended, GradingRow.id, GradingRow.complete),
         func.coalesce(cast(GradingRow.score, Text), "null"),
     ]
-    *plain, scores = _columns(reader, reader._in_sweep(select(*columns), sweep))
+    *plain, scores = _columns(reader, reader.in_sweep(select(*columns), sweep))
     return Attempts._make([*plain, from_json(f"[{','.join(scores)}]")])
 
 
@@ -121,7 +121,7 @@ def stored_attempts(reader: Reader, versions: Mapping[str, str]) -> dict[str, St
     query = query.outerjoin(GradingRow, col(GradingRow.try_id) == TryRow.id)
     found, ids = {}, list(versions)
     for start in range(0, len(ids), MAX_PARAMETERS):
-        for id, version, *row in reader._rows(query.where(col(AttemptRow.id).in_(ids[start : start + MAX_PARAMETERS]))):
+        for id, version, *row in reader.fetch(query.where(col(AttemptRow.id).in_(ids[start : start + MAX_PARAMETERS]))):
             if version == versions[id]:
                 found[id] = StoredAttempt(*row)
             elif id not in found:
@@ -131,13 +131,13 @@ def stored_attempts(reader: Reader, versions: Mapping[str, str]) -> dict[str, St
 
 def has_labels(reader: Reader) -> bool:
     """In any sweep, which is far quicker to tell than for one."""
-    return bool(reader._rows(select(col(LabelRow.id)).limit(1)))
+    return bool(reader.fetch(select(col(LabelRow.id)).limit(1)))
 
 
 def disputed(reader: Reader, gradings: Collection[str | None]) -> int:
     """How many of their verdicts rest on votes that differ."""
     query = select(col(VerdictRow.grading_id), func.count()).where(col(VerdictRow.disputed))
-    return sum(count for grading, count in reader._rows(query.group_by(VerdictRow.grading_id)) if grading in gradings)
+    return sum(count for grading, count in reader.fetch(query.group_by(VerdictRow.grading_id)) if grading in gradings)
 
 
 def agents_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> CallTotals:
@@ -170,14 +170,14 @@ def judges_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> Jud
 def models_called(reader: Reader, sweeps: Collection[str]) -> set[str]:
     gradings = select(col(GradingRow.id)).where(col(GradingRow.try_id).in_(_tries(sweeps)))
     is_theirs = col(CallRow.try_id).in_(_tries(sweeps)) | col(CallRow.grading_id).in_(gradings)
-    return {model for (model,) in reader._rows(select(col(CallRow.model)).where(is_theirs).distinct()) if model}
+    return {model for (model,) in reader.fetch(select(col(CallRow.model)).where(is_theirs).distinct()) if model}
 
 
 def credits(reader: Reader, sweep: str, agent: str) -> list[tuple[str, str, float | None]]:
     """The try, criterion and credit of each of the agent's current verdicts."""
-    query = reader._in_sweep(select(col(TryRow.id), col(VerdictRow.criterion), col(VerdictRow.credit)), sweep)
+    query = reader.in_sweep(select(col(TryRow.id), col(VerdictRow.criterion), col(VerdictRow.credit)), sweep)
     query = query.join(VerdictRow, col(VerdictRow.grading_id) == GradingRow.id)
-    return reader._rows(query.where(col(SweepAttemptRow.agent) == agent))
+    return reader.fetch(query.where(col(SweepAttemptRow.agent) == agent))
 
 
 def _tries(sweeps: Collection[str]) -> Any:
@@ -188,9 +188,9 @@ def _tries(sweeps: Collection[str]) -> Any:
 
 def _columns(reader: Reader, query: Query) -> list[list[Any]]:
     """The database packs each column as JSON. That is quicker than rows, and leaves Python free for other threads."""
-    pack = func.json_group_array if reader._engine.dialect.name == "sqlite" else func.json_agg
+    pack = func.json_group_array if reader.engine.dialect.name == "sqlite" else func.json_agg
     rows = query.with_only_columns(*(each.label(f"c{i}") for i, each in enumerate(query.selected_columns))).subquery()
-    (packed,) = reader._rows(select(*(cast(pack(column), Text) for column in rows.c)))
+    (packed,) = reader.fetch(select(*(cast(pack(column), Text) for column in rows.c)))
     return [from_json(each or "[]") for each in packed]
 
 

@@ -53,13 +53,13 @@ class Writer(Reader):
 
     def __init__(self, location: Location) -> None:
         super().__init__(location)
-        self.locks = Locks(location, self._engine)
+        self.locks = Locks(location, self.engine)
 
     def register(
         self, name: str, settings: Json, tasks: Sequence[tuple[Task, str]], attempts: Sequence[Attempt] | None
     ) -> None:
         """Makes these tasks, each with its grading version, the sweep's current ones, and any attempts too."""
-        with Session(self._engine) as session, session.begin():
+        with Session(self.engine) as session, session.begin():
             version = digest(sorted((task.name, graded_as) for task, graded_as in tasks))
             earlier = session.exec(select(SweepGradingRow).where(SweepGradingRow.sweep == name)).all()
             grading = next((row for row in earlier if row.version == version), None) or SweepGradingRow(
@@ -74,13 +74,13 @@ class Writer(Reader):
             session.flush()
             session.add(grading)
             session.exec(delete(SweepTaskRow).filter_by(sweep=name, grading=grading.number))
-            _insert(session, SweepTaskRow, (_sweep_task_columns(grading, *each) for each in tasks))
+            _insert(session, SweepTaskRow, (sweep_task_columns(grading, *each) for each in tasks))
             if attempts is not None:
                 _replace_attempts(session, name, attempts)
 
     def add_labels(self, labels: Sequence[tuple[str, str, Label]]) -> None:
         """Each with its try, and its criterion's meaning."""
-        with Session(self._engine) as session, session.begin():
+        with Session(self.engine) as session, session.begin():
             session.add_all(
                 LabelRow(try_id=try_id, meaning=meaning, **label.model_dump()) for try_id, meaning, label in labels
             )
@@ -94,7 +94,7 @@ class Writer(Reader):
     def begin_try(self, sweep: str, attempt_id: str) -> str:
         """A try is `pending` until it ends, which is also right for one whose run was killed."""
         try_id = uuid.uuid4().hex
-        with Session(self._engine) as session, session.begin():
+        with Session(self.engine) as session, session.begin():
             earlier = session.exec(select(func.count()).where(TryRow.attempt_id == attempt_id)).one()
             session.add(
                 TryRow(id=try_id, attempt_id=attempt_id, number=earlier + 1, sweep=sweep, outcome=Outcome.PENDING)
@@ -104,7 +104,7 @@ class Writer(Reader):
 
     def end_try(self, try_id: str, result: TryResult) -> Outcome:
         """The outcome that stands. A try ends once: its worker may have died just after it stored the result."""
-        with Session(self._engine) as session, session.begin():
+        with Session(self.engine) as session, session.begin():
             row = session.get_one(TryRow, try_id, with_for_update=True)
             if row.ended is None:
                 row.sqlmodel_update(result.model_dump(exclude={"steps"}) | {"ended": datetime.now(UTC)})
@@ -115,12 +115,12 @@ class Writer(Reader):
     def end_open_tries(self, sweep: str, reason: str) -> None:
         """For a sweep that is not running. Whatever is left of its last run can then store no result."""
         is_open = (col(TryRow.sweep) == sweep) & col(TryRow.ended).is_(None)
-        with self._engine.begin() as connection:
+        with self.engine.begin() as connection:
             connection.execute(update(TryRow).where(is_open), {"reason": reason, "ended": datetime.now(UTC)})
 
     def void(self, try_ids: Sequence[str], reason: str) -> None:
         """Their attempts are `pending` again. Nothing is erased."""
-        with Session(self._engine) as session, session.begin():
+        with Session(self.engine) as session, session.begin():
             for try_id in try_ids:
                 session.add(VoidRow(try_id=try_id, reason=reason))
                 session.get_one(AttemptRow, session.get_one(TryRow, try_id).attempt_id).last_try = None
@@ -128,7 +128,7 @@ class Writer(Reader):
     def begin_call(self, owner: Owner, call: Call, request: Sequence[Blob]) -> None:
         for blob in request:
             self.blobs.put(blob)
-        with self._engine.begin() as connection:
+        with self.engine.begin() as connection:
             connection.execute(
                 insert(CallRow), rows.call_columns(call) | owner._asdict() | {"request": request[-1].digest}
             )
@@ -136,7 +136,7 @@ class Writer(Reader):
     def end_call(self, call: Call, reply: Blob | None) -> None:
         if reply:
             self.blobs.put(reply)
-        with self._engine.begin() as connection:
+        with self.engine.begin() as connection:
             columns = rows.call_columns(call) | {"reply": reply.digest if reply else None}
             connection.execute(update(CallRow).where(col(CallRow.id) == call.id), columns)
 
@@ -144,7 +144,7 @@ class Writer(Reader):
         self, sweep: str, try_id: str, version: str, rubric_version: str, judge: Json | None
     ) -> tuple[str, dict[str, Verdict]]:
         """The grading's id, and by key the furthest that any grading of the try has got with each verdict."""
-        with Session(self._engine) as session, session.begin():
+        with Session(self.engine) as session, session.begin():
             query = select(GradingRow).where(GradingRow.try_id == try_id, GradingRow.version == version)
             grading = session.exec(query).first() or GradingRow(
                 id=uuid.uuid4().hex,
@@ -160,7 +160,7 @@ class Writer(Reader):
             return grading.id, {row.key: rows.verdict_from(row) for row in fullest_last}
 
     def put_tracing(self, try_id: str, version: int, tracing: Tracing) -> None:
-        with Session(self._engine) as session, session.begin():
+        with Session(self.engine) as session, session.begin():
             session.merge(TracingRow(try_id=try_id, version=version, **tracing.model_dump(exclude={"calculations"})))
             session.exec(delete(CalculationRow).filter_by(try_id=try_id))
             _insert(session, CalculationRow, rows.calculation_columns(try_id, tracing.calculations))
@@ -169,7 +169,7 @@ class Writer(Reader):
         self, grading_id: str, verdicts: Mapping[str, tuple[str, Verdict]], score: Score, complete: bool
     ) -> None:
         """Stores verdicts, each by criterion with its key, together with the score as it then stands."""
-        with Session(self._engine) as session, session.begin():
+        with Session(self.engine) as session, session.begin():
             replaced = (col(VerdictRow.grading_id) == grading_id) & col(VerdictRow.criterion).in_(verdicts)
             session.exec(delete(VerdictRow).where(replaced))
             columns = [
@@ -205,7 +205,7 @@ def _replace_attempts(session: Session, sweep: str, attempts: Sequence[Attempt])
     _insert(session, SweepAttemptRow, named)
 
 
-def _sweep_task_columns(grading: SweepGradingRow, task: Task, grading_version: str) -> Json:
+def sweep_task_columns(grading: SweepGradingRow, task: Task, grading_version: str) -> Json:
     return {
         "sweep": grading.sweep,
         "grading": grading.number,

@@ -88,6 +88,7 @@ class Driver:
         try:
             end = await run_try(try_id)
         except ActorLost as lost:
+            self._warn("A worker or its machine was lost. Such attempts are tried again.", topic="lost worker")
             result = TryResult(outcome=Outcome.ERROR, reason=f"its worker was lost: {lost}")
             end = TryEnd(await self._actors.link(Writer.end_try, try_id, result), result.reason)
         self._progress.running -= 1
