@@ -104,6 +104,9 @@ class Gateway:
                 task.cancel()
                 self._stop(Outcome.ERROR, "the provider never answered a call")
 
+    def stop_at_limit(self, reason: str) -> None:
+        self._stop(Outcome.LIMIT, reason)
+
     @property
     def lost_seconds(self) -> float:
         """Time that went on the provider's limits and faults or on our own start-up, and is not the agent's."""

@@ -10,13 +10,13 @@ from pathlib import Path
 from aiohttp import web
 
 from adapters.gateway.exchange import Answer
+from adapters.gateway.flood import GuardedServer
 from adapters.gateway.gateway import Gateway, InvalidRequest
 from adapters.gateway.protocols import PROTOCOLS
 from adapters.gateway.protocols.base import ModelProtocol, load_json
 from domain.call import Call, CallFailed, CallStatus
 from domain.trajectory import Thread
 
-MAX_REQUEST_BYTES = 64 * 2**20
 PING_SECONDS = 15.0
 
 STREAM_HEADERS = {"content-type": "text/event-stream"}
@@ -38,16 +38,18 @@ async def serve(gateway: Gateway, socket: Path, thread_of: Callable[[Mapping[str
         ):
             return _refusal(protocol, 401, "send the key in OPENAI_API_KEY or ANTHROPIC_API_KEY")
         try:
-            body = load_json(await request.clone(client_max_size=MAX_REQUEST_BYTES).read())
+            body = load_json(await server.read(request))
             streams = bool(body.get("stream"))
         except (ValueError, AttributeError, RecursionError):
             return _refusal(protocol, 400, "the request is not a JSON object")
         call = asyncio.create_task(gateway.call(protocol, body, thread_of(request.headers), request.headers))
-        if not streams:
-            return await _whole_reply(protocol, call)
-        return await _streamed_reply(protocol, call, request)
+        response = await (_streamed_reply(protocol, call, request) if streams else _whole_reply(protocol, call))
+        if not call.exception():
+            server.answered(request)
+        return response
 
-    runner = web.ServerRunner(web.Server(handle, access_log=None), shutdown_timeout=0.1)
+    server = GuardedServer(handle, gateway.stop_at_limit)
+    runner = web.ServerRunner(server, shutdown_timeout=0.1)
     await runner.setup()
     try:
         await web.UnixSite(runner, socket).start()
