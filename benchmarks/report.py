@@ -141,7 +141,8 @@ def timed(work: Callable[[], object]) -> str:
 def measure(location: Location) -> list[str]:
     def command(*options: str) -> object:
         line = [Path(sys.executable).with_name("tieout"), "report", SWEEP, *options]
-        env = {key: value for key, value in os.environ.items() if not key.startswith("TIEOUT_")}
+        # An installed package has its bytecode, which the first run must therefore be free to write.
+        env = {k: v for k, v in os.environ.items() if not k.startswith(("TIEOUT_", "PYTHONDONTWRITEBYTECODE"))}
         return subprocess.run(
             line, env=env | {"TIEOUT_STORE": str(location.folder)}, stdout=subprocess.DEVNULL, check=True
         )

@@ -65,6 +65,11 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def export_tables(reader: Reader, sweep: str, out: Path, format: TableFormat) -> int:
+    attempts_file, verdicts_file = out / f"attempts.{format}", out / f"verdicts.{format}"
+    # An export writes both, so one alone is somebody's own table.
+    if attempts_file.exists() != verdicts_file.exists():
+        found = attempts_file if attempts_file.exists() else verdicts_file
+        raise BadInput(f"{found} is not from an earlier export, and would be overwritten. Choose another --out.")
     attempts = list_attempts(reader, sweep)
     metadata = {task.name: task.metadata for task in reader.tasks(sweep)}
     rows = list(_attempt_rows(reader, sweep, attempts, metadata))
@@ -74,8 +79,8 @@ def export_tables(reader: Reader, sweep: str, out: Path, format: TableFormat) ->
         {"attempt": attempt["number"]} | attempt | verdict for attempt in attempts for verdict in attempt["verdicts"]
     ]
     out.mkdir(parents=True, exist_ok=True)
-    _write_table(out / f"attempts.{format}", columns, rows)
-    _write_table(out / f"verdicts.{format}", VERDICTS, verdicts)
+    _write_table(attempts_file, columns, rows)
+    _write_table(verdicts_file, VERDICTS, verdicts)
     return len(rows)
 
 

@@ -65,9 +65,13 @@ def import_attempts(
     rubric_version = scored[0].rubric_version
     contents: dict[str, Path | bytes] = {}
     finished = [_finished(each, versions[each.task], rubric_version, answer_file, contents) for each in attempts]
-    # Of the whole import, since two equal rows of different tables are two attempts.
-    whole = digest(sorted(digest(each[1:]) for each in finished))
-    finished = [each._replace(id=digest(whole, each.agent, each.task, each.number)[:ID_LENGTH]) for each in finished]
+    digests = [digest(each[1:]) for each in finished]
+    whole = digest(sorted(digests))
+    # An attempt with an id of its own is known again in another import. Two equal rows of two tables are two attempts.
+    finished = [
+        each._replace(id=digest(attempt.source_id or whole, its_digest)[:ID_LENGTH])
+        for each, attempt, its_digest in zip(finished, attempts, digests, strict=True)
+    ]
 
     gradings = [Grading([(task, GRADING_VERSION) for task in scored])]
     if sweep:
@@ -76,7 +80,8 @@ def import_attempts(
         own = Grading([(task, grading_version(task, sweep.judge)) for task in tasks], sweep.described()["judge"])
         gradings = [*gradings, own] if any(each.graded for each in finished) else [own]
     described = sweep or Sweep.from_settings({"tasks": ["."]} | _no_agents(name), "the command line", Path())
-    agents = {each.agent: {"name": each.agent} | each.settings for each in finished}
+    counted_last = sorted(finished, key=lambda each: each.result.outcome.counts)
+    agents = {each.agent: {"name": each.agent} | each.settings for each in (*finished, *counted_last)}
     what = digest(whole, [task.metadata for task in scored], bool(sweep))
     settings = described.described() | {
         "agents": list(agents.values()),
@@ -113,7 +118,7 @@ def _settings(attempt: Imported) -> Json:
         "harness_version": attempt.harness_version,
         "model": attempt.model and {"id": attempt.model},
         "effort": attempt.effort,
-        "options": {},
+        "options": {"digest": attempt.variant} if attempt.variant else {},
         "sandbox": UNKNOWN,
     }
 
@@ -131,7 +136,7 @@ def _named_apart(attempts: Sequence[Imported]) -> list[Imported]:
                 raise BadInput(f"{attempt.place}: the {kind} '{name}' is elsewhere spelt '{first}'. Spell them alike.")
 
     def variant(attempt: Imported) -> object:
-        return attempt.harness, attempt.model, attempt.effort, attempt.variant
+        return attempt.harness, attempt.harness_version, attempt.model, attempt.effort, attempt.variant
 
     names: dict[str, dict[object, str]] = defaultdict(dict)
     for attempt in attempts:

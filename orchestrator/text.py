@@ -4,6 +4,7 @@ import re
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 MARKUP = re.compile(r"[\\`*_\[\]<>|~&#$@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
+LIST_MARK = re.compile(r"^(\d*)([-+.)])(?= )")
 
 
 def inert(text: object) -> str:
@@ -18,4 +19,4 @@ def spreadsheet_text(text: str) -> str:
 
 def markdown_text(text: object) -> str:
     """Text for one line or table cell of Markdown, in which nothing is markup, HTML or a link."""
-    return MARKUP.sub(r"\\\g<0>", " ".join(inert(text).split()))
+    return LIST_MARK.sub(r"\1\\\2", MARKUP.sub(r"\\\g<0>", " ".join(inert(text).split())))

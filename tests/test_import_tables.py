@@ -139,6 +139,54 @@ def test_columns_are_mapped_and_rows_filtered(desk):
     assert [task.metadata for task in desk.store.tasks("rows")] == [{"group": "x"}, {"group": "y"}]
 
 
+def test_rows_are_told_apart_over_all_tables_of_an_import(desk):
+    for name, text in {"t": CLEAN, "copy": CLEAN, "early": "a,lbo,3,0", "late": "a,lbo,4,1"}.items():
+        desk.write(f"{name}.csv", text if text == CLEAN else f"agent,task,attempt,score\n{text}")
+    with pytest.raises(BadInput, match=r"copy\.csv: row 2 repeats t\.csv: row 2"):
+        desk.take("t.csv", "copy.csv")
+    with pytest.raises(BadInput, match=r"t\.csv is given 2 times"):
+        desk.take("t.csv", "./t.csv", "--repeats")
+    assert [(each["number"], each["score"]) for each in desk.take("late.csv", "early.csv")] == [(1, 0), (2, 1)]
+
+
+def test_with_no_agent_column_the_harness_tells_agents_apart_and_a_column_can_be_left_out(desk):
+    desk.write("t.csv", "harness,model,task,score,outcome\ncodex,m,lbo,1,won\nterminus,m,lbo,0,lost\n")
+    with pytest.raises(BadInput, match="--column outcome="):
+        desk.take("t.csv")
+    desk.take("t.csv", "--column", "outcome=")
+    assert desk.scores() == {"codex/m": 1, "terminus/m": 0}
+
+
+def test_a_report_says_what_a_table_lacks(desk):
+    rows = [f"{agent},t{task},1" for agent, tasks in (("a", 6), ("b", 5)) for task in range(tasks)]
+    desk.take(desk.write("t.csv", "\n".join(["agent,task,score", *rows])))
+    board = desk.board()
+    assert "fewer than all 6 tasks: b 5." in board.notes[0] and board.notes[-1].startswith("Imported: in.")
+    assert (board.agents[0].settings["web_search"], board.agents[0].settings["limits"]) == (None, None)
+    desk.take(desk.write("other.csv", "agent,task,score\nc,t0,1\n"), name="other")
+    assert "marks the best" in desk.tieout("report", "in", "other")
+    desk.take("t.csv", "--where", "agent=a", name="alone")
+    assert "*" not in desk.tieout("report", "alone", "other")
+
+
+def test_the_order_of_sweeps_does_not_decide_a_tasks_group(desk):
+    for name, group in {"none": "", "x": "x", "y": "y"}.items():
+        desk.take(desk.write("t.csv", f"agent,task,score,group\n{name},lbo,1,{group}\n"), name=name)
+    assert desk.board(["none", "x"]).by_task[0].metadata == {"group": "x"}
+    with pytest.raises(BadInput, match=r"'lbo' differs .* group"):
+        desk.board(["none", "x", "y"])
+
+
+def test_an_export_overwrites_only_an_export(desk):
+    source = desk.write("attempts.csv", CLEAN)
+    desk.take(source)
+    with pytest.raises(BadInput, match="would be overwritten"):
+        desk.tieout("export", "in", "--format", "csv", "--out", ".")
+    assert source.read_text() == CLEAN
+    for _ in range(2):
+        desk.tieout("export", "in", "--format", "csv", "--out", "out")
+
+
 async def test_importing_again_loses_nothing(desk):
     first = desk.take(desk.write("t.csv", CLEAN))
     assert desk.take("t.csv") == first

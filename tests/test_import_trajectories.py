@@ -62,6 +62,41 @@ def test_harbor_trials_are_not_mixed_or_counted_twice(desk):
     assert "only 5 of its 6 trials" in desk.said
 
 
+def test_jobs_are_pooled_only_with_the_same_settings_and_a_trial_counts_once(desk):
+    desk.take(PEERS / "harbor-job")
+    desk.take(PEERS / "harbor-job", PEERS / "inspect.json", name="more")
+    assert desk.board(["in", "more"]).agents[0].attempts.scored == 4
+    shutil.copytree(PEERS / "harbor-job", "job")
+    for path in Path("job").glob("*/result.json"):
+        result = load(path)
+        result["config"]["agent"]["kwargs"] = {"temperature": 1}
+        path.write_text(json.dumps(result))
+    desk.take("job", name="warm")
+    assert set(desk.scores(["in", "warm"])) == {"in:analyst/scripted/model", "warm:analyst/scripted/model"}
+    assert "options.digest" in desk.tieout("compare", "in", "warm")
+
+
+def test_an_exported_table_keeps_metrics_and_metadata(desk):
+    before = desk.take(PEERS / "harbor-job")
+    desk.tieout("export", "in", "--format", "csv", "--out", "out")
+    after = desk.take("out/attempts.csv", name="back")
+    assert [each["metrics"] for each in after] == [each["metrics"] for each in before]
+    assert desk.board("back").by_task[0].metadata == {"dataset": "tasks"}
+    assert "2 attempts have no steps" in desk.tieout("export", "in", "--out", "atif")
+    with pytest.raises(BadInput, match="given 2 times"):
+        desk.take("atif", next(Path("atif").iterdir()), name="twice")
+
+
+def test_a_total_of_tokens_is_not_priced_as_one_long_prompt(desk):
+    totals = {"total_prompt_tokens": 3000, "total_completion_tokens": 100}
+    document = atif("Done.", final_metrics=totals) | {"agent": {"name": "theirs", "model_name": "m"}}
+    desk.take(desk.write("lbo.json", json.dumps(document)))
+    for threshold, usd in {5000: pytest.approx(0.004), 1000: None}.items():
+        price = {"input": 1, "output": 10, "above": {threshold: {"input": 2, "output": 20}}}
+        board = desk.json("report", "in", "--prices", desk.write("prices.json", json.dumps({"m": price})))
+        assert board["agents"][0]["cost_per_task"] == usd
+
+
 @pytest.mark.parametrize("name", ["inspect.json", "inspect.eval"])
 def test_an_inspect_log_has_inspects_own_mean_errors_and_tokens(desk, name):
     attempts, log = desk.take(PEERS / name), load(PEERS / "inspect.json")

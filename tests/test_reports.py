@@ -13,6 +13,7 @@ from domain.outcome import Outcome
 from domain.usage import Price, Usage
 from orchestrator.reports.costs import frontier
 from orchestrator.reports.leaderboard import leaderboard
+from orchestrator.text import markdown_text
 from tests.results import CRITERIA, Result, add_tasks, agent, printed, store_results, used
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -80,6 +81,20 @@ def test_pass_at_k_and_pass_hat_k_and_metrics(lab):
     with pytest.raises(BadInput, match=r"write 0\.8"):
         leaderboard(store, "test", pass_at=80)
     assert rows(leaderboard(store, "test", "attempts"))["short"].ci
+
+
+def test_a_pass_rate_has_the_interval_of_a_pass_fail_score(lab):
+    add_tasks(lab, 6)
+    results = {
+        "graded": lambda task: Result((task < 4, 0)),
+        "binary": lambda task: PASS if task < 4 else FAIL,
+        "unsure": lambda task: Result((task < 4 or None, 0)),
+    }
+    store = store_results(lab, lambda name, task, _: results[name](task), *map(agent, results))
+    found = rows(leaderboard(store, "test"))
+    assert found["graded"].pass_rate_ci == found["binary"].ci != found["graded"].ci
+    assert (found["unsure"].pass_rate, found["unsure"].pass_rate_ci) == (None, (found["binary"].ci[0], 1))
+    assert re.search(r"graded +66.7 +[\d.]+ to [\d.]+\n", printed(lab, "report", "test"))
 
 
 def test_costs_are_kept_apart_and_an_unpriced_agent_stays_off_the_frontier(lab):
@@ -190,6 +205,8 @@ def test_text_stays_text_in_csv_and_markdown(lab):
     pieces = [piece for token in page for piece in token.children or ()]
     assert {piece.type for piece in pieces} == {"text"}
     assert set(names) <= {piece.content for piece in pieces}
+    for note in ("- a", "+ b", "12. c", "1) d"):
+        assert MarkdownIt("commonmark").render(markdown_text(note)) == f"<p>{note}</p>\n"
 
 
 def test_an_agent_with_nothing_counted_and_an_attempt_that_no_grader_saw(lab):

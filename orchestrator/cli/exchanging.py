@@ -96,8 +96,13 @@ def export(
         count, attempts = export_trajectories(reader, name, out, deliverables), len(reader.entries(name))
     except OSError as error:
         raise BadInput(f"{error.filename or out} cannot be written: {error.strerror}. Choose another --out.") from None
-    rest = f" {attempts - count} attempts have no steps; --format csv lists all." if count < attempts else ""
-    print(f"Wrote {count} trajectories to {out}.{rest}", file=sys.stderr)
+    print(f"Wrote {count} trajectories to {out}.", file=sys.stderr)
+    if count < attempts:
+        print(
+            f"{attempts - count} attempts have no steps, and so no file. A mean over these files may not be the "
+            "sweep's; --format csv has every attempt.",
+            file=sys.stderr,
+        )
 
 
 COMMANDS = (import_, export)

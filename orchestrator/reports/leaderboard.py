@@ -21,7 +21,7 @@ from orchestrator.reports.sample import Sample, known, load_sample, mean
 from orchestrator.reports.statistics import MIN_COVERAGE
 from orchestrator.reports.views import View, view, view_keys
 from orchestrator.store.reader import Reader
-from orchestrator.store.totals import Prices, agents_calls, judges_calls, models_called
+from orchestrator.store.totals import Prices, agents_calls, judges_calls, models_called, rubrics_mention
 
 
 class Counts(Record):
@@ -91,7 +91,7 @@ def leaderboard(
         raise BadInput(f"--pass-at is {pass_at:g}, but scores run from 0 to 1. For 80%, write 0.8.")
     sweeps = [reader.sweep(name).name for name in dict.fromkeys([sweeps] if isinstance(sweeps, str) else sweeps)]
     new_prices, price_notes = _prices(reader, sweeps, prices)
-    # The database sums the calls, which takes half of the time, while this thread ranks.
+    # The database sums the calls, which takes half of the time, while this thread does all that needs none.
     with ThreadPoolExecutor(1) as pool:
         calls, judged = (
             pool.submit(agents_calls, reader, sweeps, new_prices),
@@ -101,13 +101,17 @@ def leaderboard(
         names = list(sample.agents)
         table = score_table(sample, sample.bounds(), over)
         ranking = rank(names, table, sample.groups, over)
+        passed, pass_notes = passes(sample, pass_at, over)
+        details, views = list(_details(sample)), [view(sample, key, over) for key in dict.fromkeys(by)]
+        by_task = mean(table)
+        task_scores = list(_task_scores(sample, by_task, [place.name for place in ranking.agents]))
+        notes = [note for sweep in sweeps for note in _safety_notes(reader, sweep)]
+        voided = _voided(reader, sweeps)
     meter = read_meter(sample, calls.result(), judged.result())
-    by_task = mean(table)
-    passed, pass_notes = passes(sample, pass_at)
     spent = costs(sample, meter, [each.pass_rate for each in passed])
     rest = {
         name: dict(its_passes) | dict(its_costs) | more
-        for name, its_passes, its_costs, more in zip(names, passed, spent, _details(sample), strict=True)
+        for name, its_passes, its_costs, more in zip(names, passed, spent, details, strict=True)
     }
     rows = [Row(**dict(place), **rest[place.name]) for place in ranking.agents]
     enough = MIN_COVERAGE * (~np.isnan(by_task[0])).any(axis=0).sum()
@@ -116,9 +120,7 @@ def leaderboard(
         for row in rows
         if row.cost_per_task is not None and row.score is not None and row.tasks >= enough
     }
-    notes = [note for sweep in sample.sweeps for note in _safety_notes(reader, sweep)]
     notes += [*ranking.notes, *pass_notes, *price_notes, *_meter_notes(reader, sample, meter), *sample.notes]
-    voided = _voided(reader, sample.sweeps)
     for each in voided:
         who = ", ".join(f"{name} {count}" for name, count in each.agents.items())
         notes.append(f"{sum(each.agents.values())} attempts were voided ({who}): {each.reason}")
@@ -130,21 +132,18 @@ def leaderboard(
         spend=meter.spend,
         frontier=frontier(points),
         voided=voided,
-        by_task=list(_task_scores(sample, by_task, [row.name for row in rows])),
-        views=[view(sample, key, over) for key in dict.fromkeys(by)],
+        by_task=task_scores,
+        views=views,
         view_keys=view_keys(sample),
     )
 
 
 def _safety_notes(reader: Reader, sweep: str) -> Iterator[str]:
-    tasks = reader.tasks(sweep)
-    if any(
-        each.check and each.check.get("type") == GOVERNANCE_CHECK for task in tasks for each in task.rubric.criteria
-    ):
+    if rubrics_mention(reader, sweep, GOVERNANCE_CHECK):
         # Only now, since it loads the graders.
         from orchestrator.reports.governance import safety_notes
 
-        yield from safety_notes(reader, sweep, tasks)
+        yield from safety_notes(reader, sweep, reader.tasks(sweep))
 
 
 def _voided(reader: Reader, sweeps: Sequence[str]) -> list[Voids]:
@@ -213,6 +212,8 @@ def _meter_notes(reader: Reader, sample: Sample, meter: Meter) -> Iterator[str]:
     is_metered = ~np.isnan(meter.tokens["input"])
     if is_metered.any() and (lacking := (sample.counts & ~is_metered).sum()):
         yield f"Token figures leave out {lacking} attempts whose usage is not fully known."
+    if imported := [sweep for sweep in sample.sweeps if reader.sweep(sweep).settings.get("imported")]:
+        yield f"Imported: {', '.join(imported)}. Costs are as the source gave them, and leave out any judges there."
     for sweep in sample.sweeps if meter.has_dropped else ():
         for name, parameters in reader.dropped(sweep).items():
             yield f"{name}: translation dropped {', '.join(sorted(parameters))}, which the model therefore did not get."

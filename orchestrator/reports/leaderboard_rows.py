@@ -1,4 +1,4 @@
-"""A leaderboard as one flat table, for CSV and Arrow."""
+"""A leaderboard as one flat table, for CSV."""
 
 import csv
 import sys
@@ -20,6 +20,7 @@ def flat_rows(board: Leaderboard) -> list[Json]:
         | {key: setting(row.settings, key) for key in AGENT_KEYS}
         | {str(name): score for name, score in row.dimensions.items()}
         | {"pass_rate": row.pass_rate}
+        | _ends("pass_rate_ci_low pass_rate_ci_high", row.pass_rate_ci)
         | {f"pass_at_{k}": value for k, value in row.pass_at_k.items()}
         | {f"pass_hat_{k}": value for k, value in row.pass_hat_k.items()}
         | {key: getattr(row, key) for key in COSTS}
@@ -57,15 +58,16 @@ def print_csv(rows: Sequence[Json]) -> None:
     writer.writerows(map(cell, cells) for cells in [*rows[:1], *(row.values() for row in rows)])
 
 
-def _place(place: Place) -> Json:
-    def ends(names: str, values: Sequence[float] | None) -> Json:
-        return dict(zip(names.split(), values or (None, None), strict=True))
+def _ends(names: str, values: Sequence[float] | None) -> Json:
+    return dict(zip(names.split(), values or (None, None), strict=True))
 
+
+def _place(place: Place) -> Json:
     return (
         {"name": place.name, "score": place.score}
-        | ends("ci_low ci_high", place.ci)
-        | ends("rank_best rank_worst", place.rank)
+        | _ends("ci_low ci_high", place.ci)
+        | _ends("rank_best rank_worst", place.rank)
         | {"separated_from_best": place.separated_from_best}
-        | ends("score_low score_high", place.score_bounds)
+        | _ends("score_low score_high", place.score_bounds)
         | {"tasks": place.tasks}
     )

@@ -36,9 +36,14 @@ def difference_cells(pair: Difference) -> list[str]:
     ]
 
 
+def _has_marks(ranking: Ranking) -> bool:
+    """An agent is not shown as the best unless another was tested against it."""
+    return sum(place.separated_from_best is not None for place in ranking.agents) > 1
+
+
 def _place(place: Place, ranking: Ranking) -> list[str]:
     rank = "-".join(map(str, sorted(set(place.rank)))) if place.rank else UNKNOWN
-    mark = NOT_SEPARATED if place.separated_from_best is False and len(ranking.agents) > 1 else ""
+    mark = NOT_SEPARATED if place.separated_from_best is False and _has_marks(ranking) else ""
     return [mark + rank, place.name, score_or_bounds(place.score, place.score_bounds), span(place.ci)]
 
 
@@ -52,7 +57,7 @@ def _standings(board: Leaderboard) -> Iterator[Block]:
         ],
         text_columns=(1, 8),
     )
-    if board.best and len(board.agents) > 1:
+    if _has_marks(board):
         yield f"{NOT_SEPARATED} marks the best, {board.best}, and any agent that is not separated from it."
     yield from _pairs(board)
 
@@ -84,10 +89,14 @@ def _passes(rows: Sequence[Row]) -> Iterator[Block]:
     ks = list(rows[0].pass_at_k)[1:]
     ks = ks if len(ks) <= MAX_SHOWN_KS else [*ks[: MAX_SHOWN_KS - 1], ks[-1]]
     cells = [
-        [row.name, *map(percent, [row.pass_rate, *(row.pass_at_k[k] for k in ks), *(row.pass_hat_k[k] for k in ks)])]
+        [
+            *(row.name, percent(row.pass_rate), span(row.pass_rate_ci)),
+            *(percent(by_k[k]) for by_k in (row.pass_at_k, row.pass_hat_k) for k in ks),
+        ]
         for row in rows
     ]
-    return _if_any(Table("Passes, %", ["Agent", "Pass rate", *(f"pass{sign}{k}" for sign in "@^" for k in ks)], cells))
+    headings = ["Agent", "Pass rate", "95% interval", *(f"pass{sign}{k}" for sign in "@^" for k in ks)]
+    return _if_any(Table("Passes, %", headings, cells))
 
 
 def _metrics(rows: Sequence[Row]) -> Iterator[Block]:
@@ -156,7 +165,8 @@ def _closing(board: Leaderboard) -> Iterator[Block]:
         who = "every agent" if len(unpriced) == len(board.agents) > 1 else ", ".join(unpriced)
         yield f"Unpriced, and so off the cost-score frontier: {who}."
     if board.detectable_gap is not None:
-        yield f"With {board.tasks} tasks, this sweep can detect a gap of about {percent(board.detectable_gap)} points."
+        tasks = sum(bool(task.scores) for task in board.by_task)
+        yield f"With {tasks} tasks, this sweep can detect a gap of about {percent(board.detectable_gap)} points."
     yield from board.notes
 
 
@@ -164,4 +174,5 @@ def _spend(spend: Spending) -> Iterator[str]:
     total = f"at least {dollars(spend.at_least)}" if spend.unknown_calls and spend.at_least else dollars(spend.total)
     yield f"Spend: {total} ({', '.join(f'{part} {dollars(getattr(spend, part))}' for part in PARTS)})."
     if spend.unknown_calls:
-        yield f"{spend.unknown_calls} calls have no known cost: they were cut off, or lack usage or a rate in `price`."
+        causes = "they were cut off, lack usage or a rate in `price`, or were imported without one"
+        yield f"{spend.unknown_calls} calls have no known cost: {causes}."

@@ -6,8 +6,9 @@ import numpy as np
 
 from domain.records import Record
 from orchestrator.reports.margins import Floats
+from orchestrator.reports.ranking import Over, compare_table, score_table
 from orchestrator.reports.sample import Sample, known, mean, ratio
-from orchestrator.reports.statistics import MIN_COVERAGE
+from orchestrator.reports.statistics import MIN_COVERAGE, Interval
 
 MAX_K = 100
 ROUNDING = 1e-9
@@ -17,13 +18,15 @@ class Passes(Record):
     """A figure is null while an ungraded criterion could change it."""
 
     pass_rate: float | None
+    pass_rate_ci: Interval | None
+    """Made as a score's is, so it covers the worst and the best case of ungraded criteria."""
     pass_at_k: dict[int, float | None]
     """The chance that at least one of k attempts at a task passes."""
     pass_hat_k: dict[int, float | None]
     """The chance that all k pass."""
 
 
-def passes(sample: Sample, threshold: float | None) -> tuple[list[Passes], list[str]]:
+def passes(sample: Sample, threshold: float | None, over: Over) -> tuple[list[Passes], list[str]]:
     """For each agent, and notes. An attempt passes as its rubric says, or with a score of at least `threshold`."""
     if threshold is None:
         passed = np.array([score and score["passed"] for score in sample.attempts.score], float)
@@ -38,9 +41,11 @@ def passes(sample: Sample, threshold: float | None) -> tuple[list[Passes], list[
         return np.where(low == high, low, np.nan)
 
     at_k, hat_k = 1 - all_of_k(attempts - best, attempts - worst), all_of_k(worst, best)
+    table = score_table(sample, np.where(sample.counts, [surely, possibly], np.nan), over)
+    standings = compare_table(table, sample.groups, over, only=np.zeros((len(attempts),) * 2, bool)).standings
     found = [
-        Passes(pass_rate=known(hat[0]) if len(hat) else None, pass_at_k=_by_k(at), pass_hat_k=_by_k(hat))
-        for at, hat in zip(at_k, hat_k, strict=True)
+        Passes(pass_rate=hat.get(1), pass_rate_ci=standing.ci, pass_at_k=at, pass_hat_k=hat)
+        for at, hat, standing in zip(map(_by_k, at_k), map(_by_k, hat_k), standings, strict=True)
     ]
     notes = [] if threshold is None else [f"An attempt passes with a score of at least {threshold * 100:g}%."]
     if ((attempts > 0) & (attempts < attempts.max(axis=1, keepdims=True))).any():

@@ -1,6 +1,6 @@
 """From scores by task to named rows, best first, with intervals, ranks and pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -71,7 +71,8 @@ def rank(names: Sequence[str], table: Floats, groups: Sequence[str | None], over
     order = np.argsort(-np.nan_to_num(overall.sum(axis=0), nan=-1).round(12), kind="stable")
     names, tasks = [names[i] for i in order], has.sum(axis=1)[order].tolist()
     found = compare_table(table[:, order], groups, over)
-    enough = MIN_COVERAGE * has.any(axis=0).sum()
+    scored_tasks = int(has.any(axis=0).sum())
+    enough = MIN_COVERAGE * scored_tasks
     best = next((i for i, each in enumerate(found.standings) if each.ci and tasks[i] >= enough), None)
     against_best = {best: False} | {
         pair.b if pair.a == best else pair.a: pair.separated
@@ -95,5 +96,14 @@ def rank(names: Sequence[str], table: Floats, groups: Sequence[str | None], over
         best=None if best is None else names[best],
         pairs=[Difference(**vars(pair) | {"a": names[pair.a], "b": names[pair.b]}) for pair in found.pairs],
         detectable_gap=found.detectable_gap,
-        notes=found.notes,
+        notes=[*found.notes, *_missing_tasks(dict(zip(names, tasks, strict=True)), scored_tasks)],
     )
+
+
+def _missing_tasks(counts: Mapping[str, int], tasks: int) -> Iterator[str]:
+    """Nothing else shows that an imported table lacks some rows."""
+    if short := [f"{name} {count}" for name, count in counts.items() if 0 < count < tasks]:
+        yield (
+            f"Scored on fewer than all {tasks} tasks: {', '.join(short)}. A score is over its agent's own tasks, "
+            "so go by the pairs, which use those that both have."
+        )

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count, repeat
+from itertools import chain, compress, count, repeat
 from typing import Any
 
 import numpy as np
@@ -118,14 +118,18 @@ def _load(reader: Reader, sweep: str) -> Sample:
     if not attempts.id:
         raise BadInput(f"that grading is of none of the tasks that '{sweep}' now has. Choose another.")
     attempts, notes = _scored(reader, sweep, attempts)
-    written, examples = stored.get("written") or {}, dict(zip(attempts.agent, attempts.id, strict=True))
+    # What an import ran under is unknown, and an attempt that failed there may lack the harness's version too.
+    written = {} if stored.get("imported") else stored.get("written") or {}
+    listed = list(zip(attempts.agent, attempts.id, strict=True))
+    examples = dict(listed) | dict(compress(listed, attempts.score))
+    settings = totals.settings(reader, examples.values())
     agents = {
         agent["name"]: agent
         | {key: example.get(key) for key in ("harness_version", "harness_content", "sandbox")}
         | {key: written.get(key) for key in ("limits", "network", "web_search")}
         for agent in stored["agents"]
         if agent["name"] in examples
-        for example in [reader.settings(examples[agent["name"]])]
+        for example in [settings[examples[agent["name"]]]]
     }
     return Sample([sweep], agents, totals.task_versions(reader, sweep), attempts, notes)
 
@@ -181,6 +185,7 @@ def _pool(samples: Sequence[Sample]) -> Sample:
 
 
 def _common_tasks(samples: Sequence[Sample]) -> list[TaskVersions]:
+    """Each has the metadata that any sweep gives it, so that their order changes no interval."""
     first: dict[str, tuple[str, TaskVersions]] = {}
     for sample in samples:
         for task in sample.tasks:
@@ -193,4 +198,7 @@ def _common_tasks(samples: Sequence[Sample]) -> list[TaskVersions]:
                 )
             if task.grading_version != other.grading_version:
                 raise BadInput(f"{differs} rubric or judge. Grade both alike with `tieout grade`, then report again.")
+            if len({str(group) for each in (task, other) if (group := each.metadata.get("group")) is not None}) > 1:
+                raise BadInput(f"{differs} group, which decides what is resampled together. Give it the same in both.")
+            first[task.name] = sweep, other._replace(metadata=task.metadata | other.metadata)
     return [task for _, (_, task) in sorted(first.items())]

@@ -71,7 +71,7 @@ def compare(
 
     `low` and `high` are [agents, tasks] mean scores in 0..1, NaN where the agent has no counted attempt. They
     differ only where a criterion is ungraded. `groups` names each task's case, or None if it has none.
-    `only` marks, as [agents, agents], the pairs to test and correct for; then there are no standings.
+    `only` marks, as [agents, agents], the pairs to test and correct for; then nobody is ranked.
     """
     low, high = _checked(low, high, ("agents", "tasks"))
     if len(groups) != low.shape[1]:
@@ -159,10 +159,10 @@ def _compare(low: Floats, high: Floats, sampling: _Sampling, notes: list[str], o
     pairs, undecided, gap = _pairs(low, high, sampling, only)
     if (low < high).any():
         notes.append("Some criteria are ungraded, so intervals cover both their worst and their best case.")
+    intervals = _intervals(low, high, sampling)
     if only is not None:
         untested = [f"No interval: {sampling.shortfall}."] if any(pair.ci is None for pair in pairs) else []
-        return Comparison([], pairs, gap, notes + untested)
-    intervals = _intervals(low, high, sampling)
+        return Comparison([Standing(ci, None) for ci in intervals], pairs, gap, notes + untested)
     measured = {agent for agent, ci in enumerate(intervals) if ci}
     tasks = (~np.isnan(low)).sum(axis=1)
     ranked = {agent for agent in measured if tasks[agent] / low.shape[1] >= MIN_COVERAGE}

@@ -17,6 +17,7 @@ from orchestrator.store.tables import (
     CallRow,
     GradingRow,
     LabelRow,
+    RubricRow,
     SweepAttemptRow,
     SweepTaskRow,
     TryRow,
@@ -129,6 +130,17 @@ def stored_attempts(reader: Reader, versions: Mapping[str, str]) -> dict[str, St
     return found
 
 
+def settings(reader: Reader, attempt_ids: Collection[str]) -> dict[str, Json]:
+    query = select(col(AttemptRow.id), col(AttemptRow.settings)).where(col(AttemptRow.id).in_(list(attempt_ids)))
+    return dict(reader.fetch(query))
+
+
+def rubrics_mention(reader: Reader, sweep: str, word: str) -> bool:
+    """Whether it is a whole key or value in any of them, which is far quicker to tell than they are to load."""
+    query = select(col(SweepTaskRow.name)).join(RubricRow).where(reader.is_task_of(sweep))
+    return bool(reader.fetch(query.where(cast(RubricRow.rubric, Text).contains(f'"{word}"')).limit(1)))
+
+
 def has_labels(reader: Reader) -> bool:
     """In any sweep, which is far quicker to tell than for one."""
     return bool(reader.fetch(select(col(LabelRow.id)).limit(1)))
@@ -199,6 +211,8 @@ def _cost(prices: Prices) -> Any:
     stored: Any = CallRow.cost_usd
     if not prices:
         return stored
+    from adapters.benchmarks.results.imported import TOTAL
+
     prompt = BUCKETS["input"] + BUCKETS["cache_read"] + BUCKETS["cache_write"] + BUCKETS["cache_write_1h"]
 
     def at(rates: Rates, search: float | None) -> Any:
@@ -208,9 +222,12 @@ def _cost(prices: Prices) -> Any:
             case((count == 0, 0.0), else_=null()) if rate is None else count * (rate / 1e6) for count, rate in charges
         )
 
-    cases = []
+    cases: list[tuple[Any, Any]] = []
     for model, price in prices.items():
         is_its = (col(CallRow.model) == model) & prompt.is_not(None)
+        if price.above:
+            # An imported total does not tell the size of any one prompt, and so not its tier.
+            cases.append((is_its & (col(CallRow.thread) == TOTAL.name) & (prompt > min(price.above)), null()))
         for threshold in sorted(price.above, reverse=True):
             cases.append((is_its & (prompt > threshold), at(price.above[threshold], price.search)))
         cases.append((is_its, at(price, price.search)))

@@ -55,6 +55,8 @@ class Imported:
     calls: Sequence[Call]
     """Never empty, since an attempt with no calls is known to have cost nothing."""
     number: int | None = None
+    label: str | None = None
+    """For a row of a table, what tells it from its agent's other attempts at its task."""
     score: float | None = None
     metrics: Mapping[str, float] = field(default_factory=dict)
     files: Mapping[str, Path] = field(default_factory=dict)

@@ -1,5 +1,7 @@
 """Tells what kind of result each path holds, and reads it."""
 
+import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,13 +17,15 @@ KINDS = "a table (CSV, xlsx, JSONL or Parquet), a Harbor job's folder, an Inspec
 
 def read_sources(paths: Sequence[Path], options: Options) -> list[Imported]:
     found: list[Imported | Trajectory] = []
+    _refuse_repeated(paths)
     with reading():
         for path in paths:
             path.stat()
-            if not (attempts := list(_in_folder(path, options) if path.is_dir() else _in_file(path, options, True))):
+            if not (read := list(_in_folder(path, options) if path.is_dir() else _in_file(path, options, True))):
                 raise BadInput(f"{path} holds no results. Give {KINDS}. A table must be named itself.")
-            found += attempts
+            found += read
     trajectories = [each for each in found if isinstance(each, Trajectory)]
+    _refuse_repeated([each.path for each in trajectories])
     parts = {file for each in trajectories for file in each.files - {each.path.resolve()}}
     whole = [each for each in trajectories if each.path.resolve() not in parts]
     if trajectories and not whole:
@@ -31,7 +35,14 @@ def read_sources(paths: Sequence[Path], options: Options) -> list[Imported]:
             "--deliverables is a folder that goes with one ATIF file. For several, put the deliverables of NAME.json "
             "in a folder NAME beside it."
         )
-    return [each for each in found if isinstance(each, Imported)] + [read_attempt(each, options) for each in whole]
+    attempts = [each for each in found if isinstance(each, Imported)]
+    return table.numbered(attempts) + [read_attempt(each, options) for each in whole]
+
+
+def _refuse_repeated(paths: Sequence[Path]) -> None:
+    for path, count in Counter(map(os.path.realpath, paths)).items():
+        if count > 1:
+            raise BadInput(f"{path} is given {count} times, so its attempts would count again. Give it once.")
 
 
 def _in_folder(folder: Path, options: Options) -> Iterator[Imported | Trajectory]:

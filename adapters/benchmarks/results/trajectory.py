@@ -161,7 +161,10 @@ def read_attempt(trajectory: Trajectory, options: Options) -> Imported:
         result = dict(attempt.result) | {key: own[key] for key in ("outcome", "reason", "final_message") if key in own}
         for lost in own.get("files", {}).keys() - files.keys():
             skipped[lost] = "not found beside the trajectory"
-        score = extra.get(options.score) if options.score else own.get("score")
+        settings = (own and trajectory.root["agent"].get("extra")) or {}
+        if options.score and options.score not in (figures := own.get("metrics", {}) | extra):
+            log.warning(f"{trajectory.path} has no '{options.score}' under `extra`, so it has no score.", show=True)
+        score = figures.get(options.score) if options.score else own.get("score")
         return replace(
             attempt,
             agent=options.agent or own.get("agent") or attempt.agent,
@@ -172,6 +175,7 @@ def read_attempt(trajectory: Trajectory, options: Options) -> Imported:
             metrics=own.get("metrics", {}),
             metadata=own.get("metadata", {}),
             files=files,
+            effort=settings.get("effort"),
             source_id=trajectory.root.get("trajectory_id") if own else None,
         )
 
