@@ -135,7 +135,8 @@ class Run:
         self.family = set()
         self._output = lab.folder / f"output-{time.monotonic_ns()}.txt"
         with self._output.open("w") as output:
-            command = [TIEOUT, "run", "sweep.yaml", *arguments]
+            # A shell's background jobs ignore SIGINT, and so would what they start.
+            command = ["env", "--default-signal=INT", TIEOUT, "run", "sweep.yaml", *arguments]
             self.driver = subprocess.Popen(
                 command, cwd=lab.folder, env=os.environ | (env or {}), stdout=output, stderr=output
             )

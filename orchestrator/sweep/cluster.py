@@ -94,12 +94,19 @@ class OtherMachine:
         assert self.workers
         return partial(self.workers.run, attempt.model_copy(update=there), readers_image=readers)
 
+    async def try_out(self) -> None:
+        """Does all that a first attempt would need, with no `hub` and so no worker. Raises as `take` does."""
+        await self._once("open", self._open)
+        await self._node.check()
+        await self._image(await self._archives.default_image(), Environment())
+
     async def _open(self) -> None:
         settings = self._settings
         kind = type(settings.backend)
         backend, scratch, home, cpus = await self._node.open(this_build(), kind, settings.private)
         self._settings = replace(settings, backend=backend, toolkit=await self._path(str(settings.toolkit)))
-        self.workers = Pool(Worker, Machine(self._node_id, self._settings, scratch, home, cpus), self._hub, 1)
+        if self._hub:
+            self.workers = Pool(Worker, Machine(self._node_id, self._settings, scratch, home, cpus), self._hub, 1)
 
     async def _path(self, path: str) -> Path:
         async def ship() -> Path:

@@ -1,0 +1,80 @@
+"""The real command on a real Ray, when things fail."""
+
+import asyncio
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from orchestrator.store.location import Location
+from orchestrator.store.reader import Reader
+from orchestrator.sweep.scratch import remove_abandoned, scratch
+from sandboxes.bubblewrap import Bubblewrap
+from sandboxes.cache import default_cache
+from sandboxes.docker import SCRATCH_LABEL
+from tests.faults import Bookkeeper, Run, audit, run_with_kills, scores, write_sweep
+from tests.lab import Lab
+from tests.provider import in_turn, runs, slowly
+
+
+@pytest.fixture
+def short_folder():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder)
+
+
+async def test_a_run_with_faults_and_kills_ends_as_a_clean_one_does(lab, engine, short_folder):
+    clean, faulty = Bookkeeper(), Bookkeeper(seed=4, fault_rate=0.15)
+    with clean.served() as clean.url, faulty.served() as faulty.url:
+        clean_lab, lab = Lab(lab.folder / "clean", clean), Lab(lab.folder / "faulty", faulty)
+        write_sweep(clean_lab, 6)
+        written = yaml.safe_load((clean_lab.folder / "sweep.yaml").read_text())
+        await clean_lab.run_all(*written.pop("agents"), **written)
+        lab.sandbox = "docker"
+        write_sweep(lab, 6, concurrency=4)
+        run_with_kills(lab, short_folder, clean.requests.total(), ["Worker", "driver"])
+    assert scores(lab.location) == scores(clean_lab.location)
+    assert len(set(scores(lab.location).values())) > 3
+    assert set(faulty.faults) == {False, 429, 500, "cut"}
+    assert set(audit(lab.location, faulty)["tries"]) == {"completed", "error", "pending"}
+    labels = [
+        each["Labels"][SCRATCH_LABEL] for each in engine.api.containers(all=True, filters={"label": SCRATCH_LABEL})
+    ]
+    assert not [each for each in labels if each.startswith(str(short_folder))]
+
+
+def test_an_interrupt_waits_briefly_for_calls_in_flight_and_no_longer(lab, short_folder):
+    async def after_the_interrupt(conversation):
+        while not interrupted:
+            await asyncio.sleep(0.05)
+        await asyncio.sleep(1)
+        return runs("true")(conversation)
+
+    interrupted = False
+    lab.provider.script = in_turn(after_the_interrupt, slowly(3600, runs()))
+    lab.sweep("terminus", attempts=3, concurrency=2)
+    with Run(lab, env={"TMPDIR": str(short_folder)}) as run:
+        run.until(lambda: len(lab.provider.conversations) == 2)
+        os.kill(run.driver.pid, signal.SIGINT)
+        interrupted = True
+        run.end(1)
+    store = Reader(Location.at(lab.folder / ".tieout"))
+    assert [each.outcome for each in store.entries("test")] == ["pending"] * 3
+    assert tuple(store.spend("test").total) == (pytest.approx(lab.provider.tally_usd), 1)
+    assert lab.provider.tally_usd
+    assert (run.survivors(), list(short_folder.iterdir())) == ({}, [])
+
+
+def test_only_folders_whose_run_is_gone_are_removed(short_folder, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(short_folder))
+    backend = Bubblewrap(default_cache(), [])
+    for name, files in {"tieout-killed": ["owner", "sandbox/file"], "tieout-users": ["notes.txt"]}.items():
+        for file in files:
+            (short_folder / name / file).parent.mkdir(parents=True, exist_ok=True)
+            (short_folder / name / file).write_text("bubblewrap")
+    with scratch(backend) as live:
+        remove_abandoned(backend)
+        assert {each.name for each in short_folder.iterdir()} == {live.name, "tieout-users"}
