@@ -41,6 +41,7 @@ class Environment(Record):
     build_files: Files = {}
     cpus: float | None = None
     memory_mb: int | None = None
+    storage_mb: int | None = None
     gpus: int = 0
     workdir: str | None = WORKSPACE
     """With None, the image's."""
@@ -70,7 +71,7 @@ class Environment(Record):
     @property
     def setup(self) -> Json:
         """What affects a run beyond the image, its limits and the variables. Empty for most tasks."""
-        apart = {"docker_image", "build_context", "build_files", "cpus", "memory_mb", "env"}
+        apart = {"docker_image", "build_context", "build_files", "cpus", "memory_mb", "storage_mb", "env"}
         return self.model_dump(mode="json", exclude=apart, exclude_defaults=True)
 
     def filled_from(self, values: Mapping[str, str]) -> Self:

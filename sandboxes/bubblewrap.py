@@ -16,7 +16,9 @@ from domain.errors import BadInput
 from domain.records import digest
 from domain.task import Environment
 from domain.verifier import LOGS, TESTS
+from sandboxes import limits
 from sandboxes.cache import cached, run_uv
+from sandboxes.patrol import Patrol, restrain
 from sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, Entry, Layout, SandboxFailed
 from sandboxes.sandbox import HOME
 
@@ -89,7 +91,7 @@ class Bubblewrap:
             # Tests arrive while the agent's files are there, so it must not be able to leave links in their way.
             arguments += ["--ro-bind" if inside == TESTS else "--bind", str(folder), inside]
         arguments += ["--remount-ro", "/", "--chdir", "/", "--json-status-fd", "1", *command]
-        namespaces = Namespaces([self._program, *arguments], folders, layout.network == "public")
+        namespaces = Namespaces([self._program, *arguments], folders, layout)
         await namespaces.put({str(Path(WORKSPACE, path)): source for path, source in layout.files.items()}, 0o644)
         await namespaces.start()
         return namespaces
@@ -118,10 +120,12 @@ class Bubblewrap:
 class Namespaces:
     """What cannot be changed in a running sandbox is changed by starting it again on the same folders."""
 
-    def __init__(self, command: Sequence[str], folders: Mapping[str, Path], is_public: bool) -> None:
+    def __init__(self, command: Sequence[str], folders: Mapping[str, Path], layout: Layout) -> None:
         self._command = command
         self._folders = folders
-        self._is_public = is_public
+        self._is_public = layout.network == "public"
+        self._largest_file = limits.largest_file(layout)
+        self._patrol = Patrol(limits.memory_bytes(layout))
 
     async def start(self) -> None:
         command = list(self._command)
@@ -138,9 +142,12 @@ class Namespaces:
         assert self._bwrap.stdout
         report = await self._bwrap.stdout.readline()
         try:
-            self._first_process = json.loads(report)["child-pid"]
+            started = json.loads(report)
         except ValueError:
             raise SandboxFailed(f"bubblewrap would not start: {report.decode(errors='replace')}") from None
+        self._first_process = started["child-pid"]
+        restrain(self._first_process, self._largest_file)
+        self._patrol.follow(self._first_process, started["pid-namespace"])
 
     async def is_up(self) -> bool:
         return self._bwrap.returncode is None
@@ -154,7 +161,16 @@ class Namespaces:
         return was_up
 
     async def ran_out_of_memory(self) -> bool:
-        return False
+        return self._patrol.has_killed
+
+    async def patrol(self) -> bool:
+        return await asyncio.to_thread(self._patrol.round)
+
+    async def bytes_on_disk(self) -> int:
+        command = ["du", "--summarize", "--total", "--block-size=1", *self._folders.values()]
+        # It complains of files that vanish while it counts, and still gives a total.
+        counted = await asyncio.to_thread(subprocess.run, command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        return int(counted.stdout.splitlines()[-1].split()[0])
 
     def files(self, path: str) -> Iterator[Entry]:
         root = self._on_host(path)
@@ -227,7 +243,7 @@ def _system_mounts(private: Sequence[Path]) -> list[str]:
     for folder in sorted(hidden):
         is_mounted = any(map(folder.is_relative_to, SYSTEM_FOLDERS))
         if is_mounted and not hidden.intersection(folder.parents):
-            arguments += ["--tmpfs", str(folder)]
+            arguments += ["--tmpfs", str(folder), "--remount-ro", str(folder)]
     return arguments
 
 

@@ -10,25 +10,25 @@ import posixpath
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from docker.errors import APIError, DockerException, ImageNotFound
 from docker.models.containers import Container
-from docker.types import LogConfig, Mount
+from docker.types import LogConfig, Mount, Ulimit
 from requests import RequestException
 
 from domain.environment import Environment, Image
 from domain.errors import BadInput
 from domain.records import digest
 from domain.verifier import LOGS
+from sandboxes import limits
 from sandboxes.archives import write_archive
 from sandboxes.docker_engine import build, client, examine, explanation, files_in, gpus, pull
 from sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, Entry, Layout, SandboxFailed
 from sandboxes.sandbox import HOME
 
 DEFAULT_CPUS = 2
-DEFAULT_MEMORY_MB = 4096
-MAX_PROCESSES = 1024
 SCRATCH_LABEL = "tieout.scratch"
 
 
@@ -84,6 +84,7 @@ class DockerContainer:
         self._image = layout.image
         self._scratch = scratch
         self._is_public = layout.network == "public"
+        self._refused_forks = 0
 
     async def is_up(self) -> bool:
         with _as_sandbox_failure():
@@ -97,6 +98,20 @@ class DockerContainer:
         with _as_sandbox_failure():
             await asyncio.to_thread(self._container.reload)
         return bool(self._container.attrs["State"]["OOMKilled"])
+
+    async def patrol(self) -> bool:
+        """The kernel keeps the limits. This only learns whether it has refused a process since the last look."""
+        before = self._refused_forks
+        with _as_sandbox_failure(), suppress(OSError):
+            if events := await asyncio.to_thread(lambda: self._process_events):
+                self._refused_forks = int(events.read_text().split()[1])
+        return self._refused_forks > before
+
+    async def bytes_on_disk(self) -> int:
+        with _as_sandbox_failure():
+            only = {"id": str(self._container.id)}
+            listed = await asyncio.to_thread(client().api.containers, all=True, size=True, filters=only)
+        return sum(each.get("SizeRw", 0) for each in listed)
 
     def files(self, path: str) -> Iterator[Entry]:
         with _as_sandbox_failure():
@@ -129,6 +144,18 @@ class DockerContainer:
         with suppress(DockerException, RequestException):
             await asyncio.to_thread(self._container.remove, force=True, v=True)
 
+    @cached_property
+    def _process_events(self) -> Path | None:
+        """Its cgroup's count of refused forks. None where the engine's processes cannot be seen from here."""
+        self._container.reload()
+        with suppress(OSError):
+            for line in Path(f"/proc/{self._container.attrs['State']['Pid']}/cgroup").read_text().splitlines():
+                _, controllers, group = line.split(":", 2)
+                events = Path(f"/sys/fs/cgroup/{controllers}{group}/pids.events")
+                if str(self._container.id) in group and events.exists():
+                    return events
+        return None
+
     def _stop(self) -> bool:
         was_up = False
         with _as_sandbox_failure():
@@ -159,7 +186,7 @@ def _as_bad_input(action: str) -> Iterator[None]:
 def _start(layout: Layout, command: Sequence[str], scratch: Path) -> DockerContainer:
     # A login shell may set its own PATH, but this folder is on every one.
     mounts = layout.mounts | {f"/usr/local/bin/{name}": file for name, file in layout.commands.items()}
-    memory = f"{layout.environment.memory_mb or DEFAULT_MEMORY_MB}m"
+    memory, largest_file = limits.memory_bytes(layout), limits.largest_file(layout)
     with _as_sandbox_failure():
         container = client().containers.create(
             layout.image.reference,
@@ -174,7 +201,8 @@ def _start(layout: Layout, command: Sequence[str], scratch: Path) -> DockerConta
             nano_cpus=int(min(layout.environment.cpus or DEFAULT_CPUS, os.cpu_count() or 1) * 1e9),
             mem_limit=memory,
             memswap_limit=memory,
-            pids_limit=MAX_PROCESSES,
+            pids_limit=limits.MAX_PROCESSES,
+            ulimits=[Ulimit(name="fsize", soft=largest_file, hard=largest_file)],
             cap_drop=["MKNOD", "NET_RAW"],
             healthcheck={"test": ["NONE"]},
             log_config=LogConfig(type="none"),

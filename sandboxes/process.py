@@ -27,6 +27,8 @@ class Output:
     def __init__(self, path: Path) -> None:
         self.data = bytearray()
         self.ended = False
+        self.received = 0
+        self._most = MAX_OUTPUT_BYTES
         self._is_open = True
         self._dropped = 0
         self._changed = asyncio.Event()
@@ -53,6 +55,11 @@ class Output:
             self.ended = True
             self._changed.set()
 
+    def keep_only(self, size: int) -> None:
+        self._most = size
+        self._dropped += max(len(self.data) - size, 0)
+        del self.data[size:]
+
     def close(self) -> None:
         self.end()
         if self._is_open:
@@ -62,13 +69,15 @@ class Output:
 
     def _read(self) -> None:
         with suppress(BlockingIOError):
-            if not (chunk := os.read(self._pipe, 2**20)):
+            chunk = os.read(self._pipe, 2**20)
+            self.received += len(chunk)
+            if not chunk:
                 self.close()
             elif not self.ended:
                 self._keep(chunk)
 
     def _keep(self, chunk: bytes) -> None:
-        room = MAX_OUTPUT_BYTES - len(self.data)
+        room = self._most - len(self.data)
         self.data += chunk[:room]
         self._dropped += max(len(chunk) - room, 0)
         self._changed.set()
@@ -89,6 +98,15 @@ class Process:
         """Its process group inside the sandbox, while it runs."""
         lines = self._status.data.split()
         return int(lines[0]) if len(lines) == 1 and re.fullmatch(rb"\d{1,9}", lines[0]) else None
+
+    @property
+    def printed(self) -> int:
+        """In bytes, kept or not."""
+        return self.stdout.received + self.stderr.received + self._status.received
+
+    def keep_only(self, size: int) -> None:
+        self.stdout.keep_only(size)
+        self.stderr.keep_only(size)
 
     async def connect(self) -> None:
         """Waits until the sandbox has opened its ends of the pipes."""

@@ -54,7 +54,14 @@ class Container(Protocol):
     async def stop(self) -> bool:
         """Returns once every process inside has ended. False where the sandbox had already gone down."""
 
-    async def ran_out_of_memory(self) -> bool: ...
+    async def ran_out_of_memory(self) -> bool:
+        """Whether any process has been killed for that."""
+
+    async def patrol(self) -> bool:
+        """Called several times a second, to keep limits that the kernel does not. Whether it has too many processes."""
+
+    async def bytes_on_disk(self) -> int:
+        """Of the files that it was given or has written. Raises SandboxFailed."""
 
     def files(self, path: str) -> Iterator[Entry]:
         """Read after `stop`, or inside `at_rest`. Links are never followed."""

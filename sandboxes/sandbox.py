@@ -14,6 +14,7 @@ from pathlib import Path
 
 from sandboxes import toolkit
 from sandboxes.collect import Collected, collect, collect_whole
+from sandboxes.limits import Watch
 from sandboxes.process import Process, open_pipe
 from sandboxes.protocol import Backend, Container, Layout, SandboxFailed
 
@@ -33,9 +34,9 @@ run() {{
   {{ echo $BASHPID >&3; (. {IO}/$1.sh) 3>&-; echo $? >&3; }} 3>{IO}/$1.status <{IO}/$1.in >{IO}/$1.out 2>{IO}/$1.err &
 }}
 """
-# Process 1, which nothing inside can kill. It starts each script whose number comes through the control pipe.
-# That pipe closes when the worker dies, however it dies, and the sandbox then ends by itself.
-INIT = f"{PREPARE}while read -r n; do run $n; done <{IO}/control"
+# Process 1, which nothing inside can kill. It starts each script whose number comes through the control pipe,
+# and obeys the watch's orders. That pipe closes when the worker dies, however it dies, and the sandbox then ends.
+INIT = f"{PREPARE}while read -r n; do case $n in kill) kill -9 -1;; exit) exit;; *) run $n;; esac; done <{IO}/control"
 
 
 class Sandbox:
@@ -52,6 +53,7 @@ class Sandbox:
         self._control = control
         self._processes: list[Process] = []
         self._spawned: list[Process] = []
+        self.watch = Watch(container, layout, self._processes, self._tell_process_1)
 
     def socket(self, name: str) -> Path:
         """Where on the host to listen for `relay` to reach it by this name."""
@@ -117,6 +119,7 @@ class Sandbox:
 
     async def stop(self) -> bool:
         """False where the sandbox had already gone down."""
+        self.watch.end()
         was_up = await self.container.stop()
         self.close_pipes()
         return was_up
@@ -144,6 +147,9 @@ class Sandbox:
         for process in self._processes:
             process.close()
 
+    def _tell_process_1(self, line: str) -> None:
+        os.write(self._control, f"{line}\n".encode())
+
     def _script(self, command: Sequence[str], env: Mapping[str, str]) -> str:
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
         path = f'PATH="$PATH:{toolkit.MOUNT}/bin"\n' if "PATH" in env else ""
@@ -159,7 +165,7 @@ class Sandbox:
         if user:
             await self.container.start_as(user, _bash(f"{PREPARE}run {number}; wait"), env)
         else:
-            os.write(self._control, f"{number}\n".encode())
+            self._tell_process_1(str(number))
         try:
             await asyncio.wait_for(process.connect(), 10 if number and not user else START_SECONDS)
         except TimeoutError:
@@ -184,6 +190,8 @@ async def open_sandbox(backend: Backend, layout: Layout, tools: Path, run_folder
         sandbox = Sandbox(container, layout, scratch, control)
         stack.callback(sandbox.close_pipes)
         await sandbox.shell(":")
+        sandbox.watch.begin()
+        stack.callback(sandbox.watch.end)
         yield sandbox
 
 

@@ -97,6 +97,7 @@ def _environment(
         build_files=digest_files(files) if builds else {},
         cpus=table.cpus,
         memory_mb=table.megabytes,
+        storage_mb=table.storage_megabytes,
         gpus=table.gpus,
         workdir=table.workdir or (None if as_in_harbor and (builds or table.docker_image) else WORKSPACE),
         uploads=digest_files(files) if as_in_harbor and "Dockerfile" not in files else {},

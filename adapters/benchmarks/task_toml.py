@@ -101,6 +101,8 @@ class EnvironmentTable(Phase):
     cpus: PositiveFloat | None = None
     memory_mb: PositiveInt | None = None
     memory: str | None = None
+    storage_mb: PositiveInt | None = None
+    storage: str | None = None
     gpus: NonNegativeInt = 0
     tpu: Json | None = None
     workdir: SandboxPath | None = None
@@ -111,19 +113,22 @@ class EnvironmentTable(Phase):
     allow_internet: bool | None = None
     # Accepted as in Harbor, with no effect here.
     build_timeout_sec: float | None = None
-    storage_mb: int | None = None
-    storage: str | None = None
     gpu_types: list[str] | None = None
 
     @model_validator(mode="after")
-    def _memory_is_given_once(self) -> Self:
-        if self.memory and self.memory_mb not in (None, _megabytes(self.memory)):
-            raise ValueError("memory and memory_mb disagree. Keep one.")
+    def _sizes_are_given_once(self) -> Self:
+        for key, size, in_mb in (("memory", self.memory, self.memory_mb), ("storage", self.storage, self.storage_mb)):
+            if size and in_mb not in (None, _megabytes(key, size)):
+                raise ValueError(f"{key} and {key}_mb disagree. Keep one.")
         return self
 
     @property
     def megabytes(self) -> int | None:
-        return _megabytes(self.memory) if self.memory else self.memory_mb
+        return _megabytes("memory", self.memory) if self.memory else self.memory_mb
+
+    @property
+    def storage_megabytes(self) -> int | None:
+        return _megabytes("storage", self.storage) if self.storage else self.storage_mb
 
     @property
     def network(self) -> Network | None:
@@ -223,7 +228,7 @@ def read_task_toml(path: Path) -> TaskToml:
         return TaskToml.model_validate(written)
 
 
-def _megabytes(size: str) -> int:
+def _megabytes(key: str, size: str) -> int:
     if written := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMG])I?B?", size.strip().upper()):
         return int(float(written[1]) * {"K": 1 / 1024, "M": 1, "G": 1024}[written[2]])
-    raise ValueError(f'memory = {size!r} is not a size. Write it like "2G" or "512M".')
+    raise ValueError(f'{key} = {size!r} is not a size. Write it like "2G" or "512M".')

@@ -120,7 +120,7 @@ class Try:
             assignment = Assignment(
                 harness.instruction_for(task), sandbox, conditions.web_search, gateway, key, task, room
             )
-            ending = await _watch(asyncio.create_task(harness.run(assignment)), gateway, seconds)
+            ending = await _watch(asyncio.create_task(harness.run(assignment)), gateway, sandbox, seconds)
             # A sandbox that an agent has choked may not answer. Stopping it, later, needs no answer.
             with suppress(SandboxFailed):
                 if sandbox:
@@ -144,9 +144,7 @@ class Try:
             with suppress(SandboxFailed):
                 await run_hooks(sandbox, task)
             if task.verifier and task.verifier.is_shared and stop.outcome.counts and await sandbox.container.is_up():
-                stop = self._blame(
-                    ending, True, ending.outcome is Outcome.CRASHED and await sandbox.ran_out_of_memory()
-                )
+                stop = self._blame(ending, True, await _excess(sandbox, ending, True))
                 async with sandbox.container.at_rest():
                     kept = await self._keep(sandbox, steps)
                 run = await verify_in_try(self.site, phases, task, self.id, steps)
@@ -154,8 +152,8 @@ class Try:
                 stop = Stop(run.interrupted, f"the verifier: {run.failure}") if run.interrupted else stop
             else:
                 was_up = await sandbox.stop()
-                out_of_memory = (ending.outcome is Outcome.CRASHED or not was_up) and await sandbox.ran_out_of_memory()
-                stop, kept = self._blame(ending, was_up, out_of_memory), await self._keep(sandbox, steps)
+                stop = self._blame(ending, was_up, await _excess(sandbox, ending, was_up))
+                kept = await self._keep(sandbox, steps)
             if phases.proxy:
                 kept["artifacts"][CONNECTIONS] = await keep_json(self.site, phases.proxy.connections)
         message = self.harness.final_message(steps)
@@ -167,38 +165,56 @@ class Try:
         artifacts, skipped = await keep_artifacts(self.site, sandbox, task, steps)
         return {"files": collected.files, "skipped": collected.skipped | skipped, "artifacts": artifacts}
 
-    def _blame(self, ending: Stop, was_up: bool = True, out_of_memory: bool = False) -> Stop:
-        return _blame(ending, self.gateway, self.harness, was_up, out_of_memory)
+    def _blame(self, ending: Stop, was_up: bool = True, excess: str | None = None) -> Stop:
+        return _blame(ending, self.gateway, self.harness, was_up, excess)
 
 
-async def _watch(running: asyncio.Task[None], gateway: Gateway | None, seconds: float) -> Stop:
-    """Lets the harness run until it ends, the gateway stops it, or its time is up."""
+async def _watch(running: asyncio.Task[None], gateway: Gateway | None, sandbox: Sandbox | None, seconds: float) -> Stop:
+    """Lets the harness run until it ends, the gateway or the sandbox's watch stops it, or its time is up."""
     deadline = time.monotonic() + seconds
     stopped = gateway.stopped if gateway else asyncio.Event()
-    stopping = asyncio.create_task(stopped.wait())
+    exceeded = sandbox.watch.exceeded if sandbox else asyncio.Event()
+    stoppers = [asyncio.create_task(event.wait()) for event in (stopped, exceeded)]
     try:
-        while not running.done() and not stopped.is_set():
+        while not running.done() and not stopped.is_set() and not exceeded.is_set():
             left = deadline + (gateway.lost_seconds if gateway else 0) - time.monotonic()
             if left <= 0:
                 break
-            await asyncio.wait([running, stopping], timeout=left, return_when=asyncio.FIRST_COMPLETED)
-        if not running.done():
-            return Stop(Outcome.LIMIT, f"reached its limit of {seconds:g} seconds")
-        running.result()
-        return Stop(Outcome.COMPLETED, "")
-    except HarnessCrashed as crash:
-        return Stop(Outcome.CRASHED, str(crash))
-    finally:
+            await asyncio.wait([running, *stoppers], timeout=left, return_when=asyncio.FIRST_COMPLETED)
+        is_done = running.done()
+        failure = running.exception() if is_done else None
         stopped.set()
         running.cancel()
+        if sandbox:
+            # So that the outcome does not depend on when the watch last looked.
+            await sandbox.watch.look()
+            if sandbox.watch.excess:
+                return Stop(Outcome.LIMIT, sandbox.watch.excess)
+        if not is_done:
+            return Stop(Outcome.LIMIT, f"reached its limit of {seconds:g} seconds")
+        if isinstance(failure, HarnessCrashed):
+            return Stop(Outcome.CRASHED, str(failure))
+        if failure:
+            raise failure
+        return Stop(Outcome.COMPLETED, "")
+    finally:
+        stopped.set()
+        for task in (running, *stoppers):
+            task.cancel()
 
 
-def _blame(ending: Stop, gateway: Gateway | None, harness: Harness, was_up: bool, out_of_memory: bool) -> Stop:
+async def _excess(sandbox: Sandbox, ending: Stop, was_up: bool) -> str | None:
+    """An agent that outlives a process which was killed for memory may go on without it."""
+    has_failed = ending.outcome is Outcome.CRASHED or not was_up
+    return sandbox.watch.excess or ("ran out of memory" if has_failed and await sandbox.ran_out_of_memory() else None)
+
+
+def _blame(ending: Stop, gateway: Gateway | None, harness: Harness, was_up: bool, excess: str | None) -> Stop:
     """What the gateway and the sandbox saw outranks how the harness ended, which it may report wrongly."""
     if gateway and gateway.stop:
         return gateway.stop
-    if out_of_memory:
-        return Stop(Outcome.LIMIT, "ran out of memory")
+    if excess:
+        return Stop(Outcome.LIMIT, excess)
     if not was_up:
         return Stop(Outcome.ERROR, "the sandbox went down")
     if gateway and gateway.rejection:

@@ -1,0 +1,111 @@
+"""What one sandbox may use, and the watch that stops an agent which uses more."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Literal
+
+from sandboxes.process import Process
+from sandboxes.protocol import Container, Layout, SandboxFailed
+
+MB = 2**20
+DEFAULT_MEMORY_MB = 4096
+DEFAULT_STORAGE_MB = 10240
+MAX_PROCESSES = 1024
+"""Threads count, as they do for the kernel."""
+MAX_PRINTED_BYTES = 256 * MB
+KEPT_OF_A_FLOOD = MB
+
+PATROL_SECONDS = 0.25
+DISK_SECONDS = 2.0
+DYING_SECONDS = 2.0
+
+Order = Literal["kill", "exit"]
+"""For process 1, which can obey with no room for another process: kill all the others, or end the sandbox."""
+
+
+def memory_bytes(layout: Layout) -> int:
+    return (layout.environment.memory_mb or DEFAULT_MEMORY_MB) * MB
+
+
+def storage_mb(layout: Layout) -> int:
+    return layout.environment.storage_mb or DEFAULT_STORAGE_MB
+
+
+def largest_file(layout: Layout) -> int:
+    """The kernel holds each file to this, since a file can be given a whole disk faster than any watch could see."""
+    return _given_bytes(layout) + (storage_mb(layout) + 1) * MB
+
+
+def _given_bytes(layout: Layout) -> int:
+    return sum(source.stat().st_size for source in layout.files.values())
+
+
+class Watch:
+    """At the first excess it kills the processes and leaves the sandbox to be graded. A second ends the sandbox."""
+
+    def __init__(
+        self, container: Container, layout: Layout, processes: Sequence[Process], order: Callable[[Order], None]
+    ) -> None:
+        self.excess: str | None = None
+        """The limit that was passed first."""
+        self.exceeded = asyncio.Event()
+        self._container = container
+        self._processes = processes
+        self._order = order
+        self._storage_mb = storage_mb(layout)
+        self._written_before = _given_bytes(layout)
+        self._printed_before = 0
+        self._has_killed = False
+
+    def begin(self) -> None:
+        self._keeping = asyncio.create_task(self._keep())
+
+    def end(self) -> None:
+        """Raises what made the watch itself fail, since the sandbox was then not held to its limits."""
+        if not self._keeping.cancel() and not self._keeping.cancelled():
+            self._keeping.result()
+
+    async def _keep(self) -> None:
+        await self._until_excess()
+        await asyncio.sleep(DYING_SECONDS)
+        # A verifier may follow, and is not to be stopped for what the agent did.
+        with suppress(SandboxFailed):
+            await self._container.patrol()
+            self._written_before = await self._container.bytes_on_disk()
+        self._printed_before = self._printed
+        self._has_killed = False
+        await self._until_excess()
+
+    async def look(self, on_disk: bool = True) -> None:
+        if (excess := await self._find_excess(on_disk)) and not self._has_killed:
+            self._order("exit" if self.excess else "kill")
+            self.excess, self._has_killed = self.excess or excess, True
+            self.exceeded.set()
+
+    async def _until_excess(self) -> None:
+        disk_is_due = time.monotonic() + DISK_SECONDS
+        while not self._has_killed:
+            await asyncio.sleep(PATROL_SECONDS)
+            on_disk = (began := time.monotonic()) >= disk_is_due
+            await self.look(on_disk)
+            if on_disk:
+                # Many files take long to add up, and that must not become the machine's main work.
+                disk_is_due = began + max(DISK_SECONDS, 10 * (time.monotonic() - began))
+
+    async def _find_excess(self, on_disk: bool) -> str | None:
+        if self._printed - self._printed_before > MAX_PRINTED_BYTES:
+            for process in self._processes:
+                process.keep_only(KEPT_OF_A_FLOOD)
+            return f"printed over {MAX_PRINTED_BYTES // MB} MB"
+        with suppress(SandboxFailed):
+            if await self._container.patrol():
+                return f"reached its limit of {MAX_PROCESSES:,} processes"
+            if on_disk and await self._container.bytes_on_disk() - self._written_before > self._storage_mb * MB:
+                return f"wrote over {self._storage_mb:,} MB to disk"
+        return None
+
+    @property
+    def _printed(self) -> int:
+        return sum(process.printed for process in self._processes)

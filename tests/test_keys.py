@@ -1,0 +1,47 @@
+"""A provider's key is in nothing that a run keeps, shows or starts, even where the provider quotes it back."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow.parquet
+
+from orchestrator.store.blobs import unpack
+from tests.provider import failing, in_turn, runs, verdict
+from tests.test_sandboxes import running
+
+
+def below(folder):
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with suppress(OSError):
+            if path.suffix == ".parquet":
+                yield path, str(pyarrow.parquet.read_table(path).to_pylist()).encode()
+            else:
+                yield path, unpack(path.read_bytes()) if "blobs" in path.parts else path.read_bytes()
+
+
+def test_no_key_is_in_any_row_blob_log_export_or_command_line(lab, monkeypatch):
+    key, team = (f"sk-{os.urandom(12).hex()}" for _ in range(2))
+    monkeypatch.setenv("PROVIDER_KEY", key)
+    monkeypatch.setenv("TEAM_KEY", team)
+    seen = []
+
+    def script(conversation):
+        # While a call is open, so are Ray, its workers and the sandbox.
+        seen.extend([*running(key), *running(team)])
+        if "verdict" in conversation.tools:
+            return verdict(1, "All done.")
+        return runs("env; cat /proc/[0-9]*/environ")(conversation)
+
+    lab.provider.script = in_turn(failing(500, f"No luck with {key} and {team}."), script)
+    lab.task(criteria=[{"id": "judged", "text": "Says that it is done."}])
+    model = lab.model(headers={"x-team": "${TEAM_KEY}"})
+    lab.sweep("tools", model=model, judge={"model": "m"})
+    done = [lab.tieout("run", "sweep.yaml")]
+    done += [lab.tieout("export", "test", "--format", kind, "--out", f"out/{kind}") for kind in ("atif", "parquet")]
+
+    sent = lab.provider.conversations[0].headers
+    assert (sent["authorization"], sent["x-team"], seen) == (f"Bearer {key}", team, [])
+    kept = dict(below(lab.folder)) | {"output": "".join(each.stdout + each.stderr for each in done).encode()}
+    assert [path for path, content in kept.items() if key.encode() in content or team.encode() in content] == []
+    assert b"No luck with [secret] and [secret]" in kept[lab.location.log]
