@@ -1,0 +1,61 @@
+"""The command that tests a machine, a cluster and a sweep's models."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from orchestrator.cli.common import Format, print_json
+from orchestrator.cli.running import SandboxName, given
+
+if TYPE_CHECKING:
+    from orchestrator.doctor.findings import Finding
+    from orchestrator.sweep.config import Sweep
+
+HERE = "This machine"
+
+
+def doctor(
+    sweep: Annotated[
+        Path | None, Argument(metavar="[SWEEP.yaml]", help="Also try each of its agents and judges, for a few cents.")
+    ] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="A Ray cluster to test: HOST:PORT, or auto.")] = None,
+    sandbox: SandboxName = None,
+    format: Format = "table",
+) -> None:
+    """Test this machine or a cluster, and give the remedy for each failure."""
+    from orchestrator.doctor.findings import as_lines, has_failed
+    from orchestrator.logs import configure_logs
+    from orchestrator.sweep.config import Sweep
+    from orchestrator.text import inert
+
+    configure_logs()
+    loaded = Sweep.from_file(sweep, given(sandbox=sandbox)) if sweep else None
+    findings = list(_examine(loaded, ray, loaded.written.sandbox if loaded else sandbox or "auto"))
+    if format == "json":
+        print_json([each._asdict() for each in findings])
+    else:
+        print(inert("\n".join(as_lines(findings))))
+    raise Exit(1 if has_failed(findings) else 0)
+
+
+def _examine(sweep: "Sweep | None", cluster: str | None, sandbox: str) -> Iterator["Finding"]:
+    from orchestrator.doctor.cluster import CLUSTER, examine_cluster, own_ray
+    from orchestrator.doctor.episodes import examine_sweep
+    from orchestrator.doctor.findings import Finding, found, has_failed
+    from orchestrator.doctor.machine import examine_machine, examine_store
+
+    yield from examine_machine(HERE, sandbox)
+    yield examine_store(HERE)
+    findings = list(examine_cluster(cluster, sandbox)) if cluster else []
+    yield from findings
+    if sweep and has_failed(each for each in findings if each.subject == CLUSTER):
+        yield Finding("The sweep", "episodes", "warning", "none was run. Mend the cluster first.")
+    elif sweep:
+        yield from examine_sweep(sweep, cluster)
+    elif not cluster:
+        yield found(HERE, "ray", own_ray)
+
+
+COMMANDS = (doctor,)

@@ -1,0 +1,128 @@
+"""Tests whether this machine can run attempts, and can write to the store."""
+
+import asyncio
+import os
+import resource
+import secrets
+import shutil
+from functools import partial
+from pathlib import Path
+
+from domain.errors import BadInput
+from domain.task import Environment
+from orchestrator.doctor.findings import Finding, Result, found
+from orchestrator.store.blobs import open_blobs, pack
+from orchestrator.store.failure import StoreFailed
+from orchestrator.store.location import Location
+from orchestrator.store.reader import Reader
+from orchestrator.sweep.scratch import check_room, scratch
+from sandboxes import toolkit
+from sandboxes.cache import default_cache
+from sandboxes.choose import BACKENDS, load_backend
+from sandboxes.limits import DEFAULT_STORAGE_MB
+from sandboxes.protocol import Backend, Layout, SandboxFailed
+from sandboxes.sandbox import open_sandbox
+
+ENOUGH_OPEN_FILES = 8192
+GREETING = "reached"
+DOCKER_LIMITS = {"MemoryLimit": "memory", "PidsLimit": "processes", "CpuCfsQuota": "CPU"}
+
+
+def examine_machine(subject: str, sandbox: str) -> list[Finding]:
+    """With `auto`, one kind of sandbox that works is enough."""
+    cache = default_cache()
+    backends = [load_backend(name, cache, [Path.home()]) for name in (BACKENDS if sandbox == "auto" else [sandbox])]
+    findings = examine_room(subject)
+    findings.append(found(subject, "toolkit", lambda: ("ok", f"in {toolkit.install(cache)}")))
+    if findings[-1].status == "failed":
+        return findings
+    sandboxes = [found(subject, backend.name, partial(_sandbox, backend)) for backend in backends]
+    if any(each.status != "failed" for each in sandboxes):
+        sandboxes = [each._replace(status="warning") if each.status == "failed" else each for each in sandboxes]
+    return findings + sandboxes
+
+
+def examine_room(subject: str) -> list[Finding]:
+    return [found(subject, "disk", _disk), found(subject, "open files", _open_files)]
+
+
+def examine_store(subject: str) -> Finding:
+    return found(subject, "store", _store)
+
+
+def _disk() -> Result:
+    with scratch(load_backend("bubblewrap", default_cache(), [])) as folder:
+        check_room(folder)
+        free_mb = shutil.disk_usage(folder).free // 2**20
+    room = f"{free_mb / 1024:.1f} GB free in {folder.parent}"
+    if free_mb < DEFAULT_STORAGE_MB:
+        return "warning", f"{room}, and one attempt may write {DEFAULT_STORAGE_MB // 1024}. Make room, or set TMPDIR."
+    return "ok", room
+
+
+def _open_files() -> Result:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if most < ENOUGH_OPEN_FILES:
+        return "warning", f"a worker may open only {most:,}. Raise `ulimit -Hn` to {ENOUGH_OPEN_FILES} or more."
+    return "ok", f"a worker may open {most:,}"
+
+
+def _sandbox(backend: Backend) -> Result:
+    layout = Layout(backend.prepare(Environment()))
+    try:
+        with scratch(backend) as folder:
+            asyncio.run(asyncio.wait_for(_reach_the_host(backend, layout, folder), 180))
+    except (SandboxFailed, TimeoutError) as error:
+        raise BadInput(
+            f"a sandbox did not work: {str(error) or 'it gave no answer'}. It must be able to mount {folder.parent} "
+            f"and {default_cache()} from this machine, and to run programs there. Check TMPDIR and XDG_CACHE_HOME."
+        ) from None
+    works = "a sandbox starts and reaches its gateway"
+    if backend.name == "bubblewrap" and not os.getuid():
+        return "warning", f"{works}, but the kernel does not cap root's processes. Run as another user, or use Docker."
+    if backend.name == "docker":
+        from sandboxes.docker_engine import client
+
+        engine = client().info()
+        if lacking := ", ".join(what for key, what in DOCKER_LIMITS.items() if not engine.get(key)):
+            return "warning", f"{works}, but the engine cannot limit {lacking}. Give it those cgroup controllers."
+    return "ok", works
+
+
+async def _reach_the_host(backend: Backend, layout: Layout, folder: Path) -> None:
+    def greet(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        writer.write(f"{GREETING}\n".encode())
+        writer.close()
+
+    async with (
+        open_sandbox(backend, layout, toolkit.install(default_cache()), folder) as sandbox,
+        await asyncio.start_unix_server(greet, sandbox.gateway_socket),
+    ):
+        sandbox.gateway_socket.chmod(0o666)
+        port = (await sandbox.relay()).rpartition(":")[2]
+        if await sandbox.shell(f'read -r said </dev/tcp/127.0.0.1/{port}; printf %s "$said"') != GREETING:
+            raise SandboxFailed("it could not reach a socket on this machine")
+
+
+def _store() -> Result:
+    location = Location.from_environment()
+    for path in (location.folder, *([] if location.blobs_url else [location.blobs])):
+        nearest = next(each for each in (path, *path.parents) if os.access(each, os.F_OK))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise BadInput(f"{nearest} is not a folder that you may write in. Set TIEOUT_STORE.")
+    if location.blobs_url:
+        _write_and_remove_a_blob(location)
+    if not location.exists():
+        return "ok", f"the first run will make it at {location.folder}"
+    return "ok", f"{location.name} opens, with {len(Reader(location).sweeps())} sweeps"
+
+
+def _write_and_remove_a_blob(location: Location) -> None:
+    blobs, blob = open_blobs(location), pack(secrets.token_bytes(32))
+    try:
+        blobs.put(blob)
+        blobs.get(blob.digest)
+        blobs.remove([blob.digest])
+    except StoreFailed as failure:
+        cause = str(failure).partition(". What it holds")[0]
+        raise BadInput(f"{cause}. Check TIEOUT_BLOBS_URL, the bucket and the AWS_ variables.") from None
