@@ -47,7 +47,7 @@ def evidence(attempt):
 
 
 def stored_bytes(lab):
-    return b"".join(path.read_bytes() for path in lab.location.folder.glob(f"{lab.location.database.name}*"))
+    return b"".join(path.read_bytes() for path in lab.location.folder.iterdir() if path.is_file())
 
 
 async def test_each_example_earns_the_rewards_that_it_does_under_harbor(lab, engine, monkeypatch):
