@@ -79,8 +79,9 @@ def joined_ray(address: str, folder: Path) -> Iterator[None]:
         try:
             _init(folder, address=address)
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            cause = str(error).strip().splitlines()[0].partition(". ")[0].rstrip(".")
             raise BadInput(
-                f"--ray {address}: {str(error).strip().splitlines()[0][:300]} Run this on a machine that `ray start` "
+                f"--ray {address}: {cause}. Run this on a machine that `ray start` "
                 "has joined to the cluster, with the cluster's RAY_AUTH_MODE and RAY_AUTH_TOKEN."
             ) from None
         yield

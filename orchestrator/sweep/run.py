@@ -118,6 +118,9 @@ def do_what_is_missing(
                 check_room(folder)
                 with joined_ray(cluster, folder) if cluster else embedded_ray(folder), progress:
                     _drive(writer, settings, location, folder, budget, progress, to_run, to_grade, bool(cluster))
+        except BadInput as error:
+            # The sweep is stored by now, and its attempts are pending.
+            raise RunFailed(str(error)) from None
         finally:
             with suppress(StoreFailed):
                 writer.end_open_tries(settings.sweep, STOPPED.reason)
