@@ -146,6 +146,9 @@ def test_rows_are_told_apart_over_all_tables_of_an_import(desk):
         desk.take("t.csv", "copy.csv")
     with pytest.raises(BadInput, match=r"t\.csv is given 2 times"):
         desk.take("t.csv", "./t.csv", "--repeats")
+    for label, message in {"03": "repeats early.csv: row 2", "": "again.csv: row 2 has no `attempt`"}.items():
+        with pytest.raises(BadInput, match=message):
+            desk.take("early.csv", desk.write("again.csv", f"agent,task,attempt,score\na,lbo,{label},0").name)
     assert [(each["number"], each["score"]) for each in desk.take("late.csv", "early.csv")] == [(1, 0), (2, 1)]
 
 
@@ -155,6 +158,8 @@ def test_with_no_agent_column_the_harness_tells_agents_apart_and_a_column_can_be
         desk.take("t.csv")
     desk.take("t.csv", "--column", "outcome=")
     assert desk.scores() == {"codex/m": 1, "terminus/m": 0}
+    with pytest.raises(BadInput, match="no tokens are stored"):
+        desk.tieout("report", "in", "--prices", desk.write("prices.csv", "model,input,output\nm,1,2\n"))
 
 
 def test_a_report_says_what_a_table_lacks(desk):

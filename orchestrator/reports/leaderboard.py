@@ -21,7 +21,7 @@ from orchestrator.reports.sample import Sample, known, load_sample, mean
 from orchestrator.reports.statistics import MIN_COVERAGE
 from orchestrator.reports.views import View, view, view_keys
 from orchestrator.store.reader import Reader
-from orchestrator.store.totals import Prices, agents_calls, judges_calls, models_called, rubrics_mention
+from orchestrator.store.totals import Prices, agents_calls, judges_calls, models_metered, rubrics_mention
 
 
 class Counts(Record):
@@ -158,7 +158,7 @@ def _prices(reader: Reader, sweeps: Sequence[str], path: Path | None) -> tuple[P
         return {}, []
     from orchestrator.reports.prices import read_prices
 
-    return read_prices(path, models_called(reader, sweeps))
+    return read_prices(path, models_metered(reader, sweeps))
 
 
 def _details(sample: Sample) -> Iterator[Json]:
@@ -214,6 +214,8 @@ def _meter_notes(reader: Reader, sample: Sample, meter: Meter) -> Iterator[str]:
         yield f"Token figures leave out {lacking} attempts whose usage is not fully known."
     if imported := [sweep for sweep in sample.sweeps if reader.sweep(sweep).settings.get("imported")]:
         yield f"Imported: {', '.join(imported)}. Costs are as the source gave them, and leave out any judges there."
+        if is_metered.any():
+            yield "Where a source gives no count of cached tokens, all are taken as fresh input."
     for sweep in sample.sweeps if meter.has_dropped else ():
         for name, parameters in reader.dropped(sweep).items():
             yield f"{name}: translation dropped {', '.join(sorted(parameters))}, which the model therefore did not get."

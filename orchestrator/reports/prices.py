@@ -15,6 +15,8 @@ RATES = [name for name in Price.model_fields if name != "above"]
 
 def read_prices(path: Path, called: Collection[str]) -> tuple[dict[str, Price], list[str]]:
     """The prices of those of the called models that the table has, and notes. A name may leave out the provider."""
+    if not called:
+        raise BadInput("no tokens are stored for these attempts, so none can be priced again. Leave --prices out.")
     table = _from_yaml(path) if path.suffix.lower() in (".yaml", ".yml", ".json") else _from_table(path)
     found = {
         model: price
@@ -22,7 +24,7 @@ def read_prices(path: Path, called: Collection[str]) -> tuple[dict[str, Price], 
         if (price := table.get(model.casefold()) or table.get(model.partition("/")[2].casefold()))
     }
     if not found:
-        remedy = f"Name one of: {', '.join(sorted(called))}." if called else "Report without --prices."
+        remedy = f"Name one of: {', '.join(sorted(called))}."
         raise BadInput(f"{path} has no price for any model that was called. {remedy}")
     notes = [f"Priced again from {path.name}, so not what was paid: {', '.join(found)}."]
     if rest := sorted(set(called) - set(found)):

@@ -179,10 +179,12 @@ def judges_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> Jud
     return JudgeTotals._make(_columns(reader, query.where(col(GradingRow.sweep).in_(sweeps) | is_listed.exists())))
 
 
-def models_called(reader: Reader, sweeps: Collection[str]) -> set[str]:
+def models_metered(reader: Reader, sweeps: Collection[str]) -> set[str]:
+    """Those of which some call has tokens to price."""
     gradings = select(col(GradingRow.id)).where(col(GradingRow.try_id).in_(_tries(sweeps)))
     is_theirs = col(CallRow.try_id).in_(_tries(sweeps)) | col(CallRow.grading_id).in_(gradings)
-    return {model for (model,) in reader.fetch(select(col(CallRow.model)).where(is_theirs).distinct()) if model}
+    query = select(col(CallRow.model)).where(is_theirs, col(CallRow.input_tokens).is_not(None))
+    return {model for (model,) in reader.fetch(query.distinct()) if model}
 
 
 def credits(reader: Reader, sweep: str, agent: str) -> list[tuple[str, str, float | None]]:

@@ -95,6 +95,10 @@ def _comparable(text: str) -> str:
     return re.sub(r"^(\d+)[.,]0+$", r"\1", {"true": "1", "false": "0"}.get(text, text))
 
 
+def _label(cell: str) -> str:
+    return re.sub(r"^0+(?=\d+$)", "", _comparable(cell))
+
+
 def _attempt(
     row: Row, columns: dict[str, str], metadata: dict[str, str], metrics: dict[str, str], options: Options
 ) -> Imported:
@@ -123,7 +127,7 @@ def _attempt(
             task=task,
             result=TryResult(outcome=outcome, reason=reason, final_message=cells.get("answer", "")),
             calls=[total_call(cells.get("model"), usd=usd)],
-            label=None if options.repeats else _comparable(cells.get("attempt", "")),
+            label=None if options.repeats else _label(cells.get("attempt", "")),
             score=score,
             metrics={name: _number(text, "a metric") for name, text in cells_of(metrics).items()},
             harness=cells.get("harness", UNKNOWN),
@@ -179,6 +183,12 @@ def numbered(attempts: Sequence[Imported]) -> list[Imported]:
                 f"{row.place} repeats {earlier.place.removeprefix(f'{file}: ')}: '{row.agent}' on '{row.task}', with "
                 f"{'the same' if row.label else 'no'} `attempt`. Remove one, or leave some out with --where. "
                 "If each row is an attempt of its own, add --repeats."
+            )
+    for row in attempts:
+        if row.label and (blank := seen.get((row.agent, row.task, ""))):
+            raise BadInput(
+                f"{blank.place} has no `attempt`, where other rows for '{row.agent}' on '{row.task}' have one. "
+                "Fill it in, or remove the row if it repeats or sums up the others."
             )
     labels = {label for _, _, label in seen}
     if not all(re.fullmatch(r"\d{1,30}", label) for label in labels):
