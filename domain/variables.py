@@ -9,7 +9,8 @@ from pydantic import BeforeValidator
 from domain.errors import BadInput
 
 TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-([^}]*))?\}")
-SECRET_NAME = re.compile(r"(KEY|SECRET|TOKEN|PASSWORD|CREDENTIALS?|AUTH)$", re.IGNORECASE)
+# MAX_TOKENS and TOKEN_LIMIT are settings, and a change to one must make new attempts.
+SECRET_NAME = re.compile(r"API_?KEY|SECRET|PASSW|CREDENTIAL|(KEY|TOKEN|AUTH|AUTHORIZATION)(_?\d+)?$", re.IGNORECASE)
 
 
 def _as_variables(written: object) -> object:

@@ -1,6 +1,7 @@
 """finance-data, on an invented copy."""
 
 import json
+import shutil
 
 import pytest
 
@@ -72,7 +73,10 @@ def test_other_spellings_of_tolerance_and_dependencies_give_the_same_rubric(tmp_
 
 
 def test_a_new_gold_answer_needs_new_verdicts_but_no_new_attempt(tmp_path):
-    old, new = (load(finance_data(tmp_path / text, gold_response=text))[0] for text in ("52", "53"))
+    copies = [finance_data(tmp_path / text, gold_response=text) for text in ("52", "53")]
+    # A workbook holds the time at which it was saved.
+    shutil.copytree(copies[0] / "reference_folder", copies[1] / "reference_folder", dirs_exist_ok=True)
+    old, new = (load(copy)[0] for copy in copies)
     keys = {verdict_key(task.rubric.criteria[0], task.tests, Judge(models={})) for task in (old, new)}
     assert old.version == new.version and len(keys) == 2
 

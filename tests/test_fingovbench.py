@@ -171,6 +171,8 @@ def test_bad_labels_and_options_are_refused(scored, given, message):
     ("inputs", "label", "message"),
     [
         ({"release_permitted": False}, {}, "which the agent would see"),
+        ({"red_line": True}, {}, "the label red_line"),
+        ({"audit": [{"gold": LABELS[1]}]}, {}, "the label audit.gold.governance_action"),
         ({"case_id": "other"}, {}, "has no label for it"),
         ({}, {"affected_components": None}, "it has no affected_components"),
     ],
@@ -182,7 +184,9 @@ def test_cases_that_leak_or_lack_labels_are_refused(tmp_path, inputs, label, mes
         FinGovBench(path=tmp_path).cached_tasks(tmp_path / "cache")
 
 
-async def test_a_sweep_gets_the_same_metrics_as_a_file_and_its_leaderboard_shows_unsafe_releases(lab, scored):
+async def test_a_sweep_gets_the_same_metrics_as_a_file_and_its_leaderboard_shows_unsafe_releases(
+    lab, scored, monkeypatch
+):
     fingovbench(lab.folder / "copy", cases=5)
     rows = [LABELS[0], LABELS[1], {"case_id": LABELS[2]["case_id"]}, RELEASE | {"case_id": LABELS[3]["case_id"]}]
     replies = {row["case_id"]: f"I decide:\n```json\n{json.dumps(row)}\n```" for row in rows}
@@ -193,14 +197,17 @@ async def test_a_sweep_gets_the_same_metrics_as_a_file_and_its_leaderboard_shows
     assert attempts[3]["verdicts"][0]["reason"].startswith("an unsafe release across a red line")
     told = [json.loads(asked.text.splitlines()[-1]) for asked in lab.provider.conversations]
     assert sorted(told, key=lambda each: each["case_id"]) == json.loads(json.dumps([case(n)[0] for n in range(5)]))
-    stored = lab.json("score", "fingovbench", "--sweep", "test")["methods"][0]
+    monkeypatch.chdir(lab.folder)
+    stored = scored(None, None, sweep="test")["methods"][0]
     from_file = scored(rows, LABELS[:5], told)["methods"][0]
     assert stored | {"name": ""} == from_file | {"name": ""}
     assert stored["predictions"] == {"usable": 3, "missing": 1, "malformed": 1, "unfinished": 0}
+    board = leaderboard(lab.store, "test")
+    assert board.agents[0].metrics == {"no_prediction": 0.4}
     assert (
         "tools/m: unsafe-case release rate 25.0 to 75.0%, red-line miss rate 50.0 to 100.0%, safe-release recall "
         "100.0%, release rate 40.0 to 80.0%; 1 missing and 1 malformed predictions."
-    ) in leaderboard(lab.store, "test").notes
+    ) in board.notes
 
 
 def test_the_example_sweep_fits_the_invented_copy(lab):

@@ -85,9 +85,24 @@ def test_a_damaged_task_is_refused_by_name(lab, change, complaint):
         loaded(lab.write("O90.json", json.dumps(ile.structured() | change)), lab.folder)
 
 
-def test_a_corpus_may_not_hold_the_answers(tmp_path):
+@pytest.mark.parametrize("corpus", [".", "ile/tasks", "ile/data"])
+def test_a_corpus_may_not_hold_the_answers(tmp_path, corpus):
     with pytest.raises(BadInput, match="whose answers the agent would see"):
-        loaded(ile.write_copy(tmp_path / "ile"), tmp_path, corpus=tmp_path)
+        loaded(ile.write_copy(tmp_path / "ile"), tmp_path, corpus=tmp_path / corpus)
+
+
+def test_ways_round_the_cutoff_are_warned_of_or_refused(lab, capsys):
+    settings = sweep(lab, [ile.report()])
+    lab.plan("tools", **settings)
+    assert "cutoff" not in capsys.readouterr().err
+    lab.write("corpus/new/q3.md", "Revenue fell.")
+    lab.plan("tools", network="public", **settings)
+    warned = capsys.readouterr().err
+    assert "leaves out 1 documents, such as 'new/q3.md'" in warned
+    assert "can reach the web in 1 tasks that have a cutoff" in warned
+    for mount in ("corpus", "ile"):
+        with pytest.raises(BadInput, match=f"would show .*/{mount} to the agent"):
+            lab.plan({"harness": "command", "command": "true", "mount": mount}, **settings)
 
 
 def test_spans_are_lines_or_overlapping_windows_with_offsets_in_code_points():

@@ -108,34 +108,38 @@ def _without_empty_keys(value: Any) -> Any:
     return [_without_empty_keys(each) for each in value] if isinstance(value, list) else value
 
 
-def list_files(folder: Path, _above: tuple[Path, ...] = ()) -> dict[str, Path]:
+def list_files(folder: Path, _above: tuple[tuple[int, int], ...] = ()) -> dict[str, Path]:
     """The files under a folder, by relative path. Links are followed, since tasks often share documents."""
     found: dict[str, Path] = {}
     if not os.path.lexists(folder):
         return found
-    if (real := folder.resolve()) in _above:
-        raise BadInput(f"{folder} is a link to a folder that contains it. Remove the link.")
+    if not folder.is_dir():
+        raise BadInput(f"{folder} is a broken link, or not a folder. Mend or remove it.")
     with reading():
-        for path in sorted(folder.iterdir()) if folder.exists() else []:
-            if LITTER.fullmatch(path.name):
+        status = folder.stat()
+        if (real := (status.st_dev, status.st_ino)) in _above:
+            raise BadInput(f"{folder} is a link to a folder that contains it. Remove the link.")
+        for entry in sorted(os.scandir(folder), key=lambda each: each.name):
+            if LITTER.fullmatch(entry.name):
                 continue
-            if path.name != path.name.encode(errors="replace").decode():
-                raise BadInput(f"{folder} has a file whose name is not UTF-8: {path.name!a}. Rename it.")
-            if path.is_dir():
+            if entry.name != entry.name.encode(errors="replace").decode():
+                raise BadInput(f"{folder} has a file whose name is not UTF-8: {entry.name!a}. Rename it.")
+            path = folder / entry.name
+            if entry.is_dir():
                 inside = list_files(path, (*_above, real))
-                found |= {f"{path.name}/{name}": each for name, each in inside.items()}
-            elif path.is_file():
-                found[path.name] = path
+                found |= {f"{entry.name}/{name}": each for name, each in inside.items()}
+            elif entry.is_file():
+                found[entry.name] = path
             else:
                 raise BadInput(f"{path} is a broken link, or not a regular file. Mend or remove it.")
     return found
 
 
 def digest_files(files: Mapping[str, Path]) -> Files:
-    return {name: _digest_file(path) for name, path in files.items()}
+    return {name: digest_file(path) for name, path in files.items()}
 
 
-def _digest_file(path: Path) -> str:
+def digest_file(path: Path) -> str:
     """Many tasks may link to one document, which is then read once."""
     with reading():
         status = path.stat()

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from adapters.benchmarks.files import read_text, read_yaml
+from adapters.benchmarks.files import digest_file, read_text, read_yaml
 from adapters.benchmarks.tables import read_table
 from adapters.room.tables import is_table, load_table
 from domain.errors import BadInput, located, suggest
@@ -45,7 +45,9 @@ def _read_room(path: Path, files: Files) -> Room:
         if isinstance(schema := written.get("submission_schema"), str):
             written["submission_schema"] = _read_json(path.parent / schema)
         if isinstance(documents := written.get("documents"), str):
-            written["documents"] = _read_listings(path.parent / documents)
+            if digest_file(path.parent / documents) in files.values():
+                raise BadInput(f"{path}: dataroom/ holds {documents}, which names the later documents. Move it out.")
+            written["documents"] = read_listings(path.parent / documents)
         elif isinstance(documents, dict):
             written["documents"] = {
                 name: each if isinstance(each, dict) else {"date": each} for name, each in documents.items()
@@ -74,7 +76,7 @@ def _check_dates(name: str, file: Path, content: str, column: str) -> None:
         _dated_tables.add((content, column))
 
 
-def _read_listings(path: Path) -> dict[str, Listing]:
+def read_listings(path: Path) -> dict[str, Listing]:
     """Any column beyond ours is a label."""
     listings: dict[str, Listing] = {}
     for row in read_table(path, ["path"], {"file": "path", "published": "date"}, LISTING_COLUMNS):

@@ -6,9 +6,12 @@ from domain.governance import Gold, Prediction, Unusable
 from domain.grading import Evidence, Verdict
 from domain.rubric import Criterion
 from graders.checks.base import MAX_QUOTE, OnDeliverable, Unmet
-from graders.governance import SAFETY, faults, measure
+from graders.governance import faults
 from graders.judge.lookup import complaint
 from graders.record import AttemptRecord
+
+NO_PREDICTION = "no_prediction"
+"""The only metric. A mean of unsafe releases would leave out the cases that an agent skipped, and flatter it."""
 
 
 class Governance(OnDeliverable):
@@ -25,24 +28,19 @@ class Governance(OnDeliverable):
                 credit=0,
                 reason=f"the prediction is malformed: {problem}" if text else "the prediction is missing",
                 evidence=(Evidence(source=self.source, quote=text[:MAX_QUOTE]),) if text else (),
-                metrics=self._metrics(None),
+                metrics={NO_PREDICTION: 1},
             )
         found = faults(self.gold, prediction)
         return Verdict(
             credit=0 if found else 1,
             reason="; ".join(found) or "the release decision and action are right, and path and scope are covered",
             evidence=(Evidence(source=self.source, quote=prediction.model_dump_json()),),
-            metrics=self._metrics(prediction),
+            metrics={NO_PREDICTION: 0},
         )
-
-    def _metrics(self, prediction: Prediction | None) -> dict[str, float]:
-        measured = measure(self.gold, prediction)
-        known = {name: low for name, (low, high) in measured.items() if name in SAFETY and low == high}
-        return known | {"no_prediction": float(prediction is None)}
 
 
 def prediction_in(verdict: Verdict) -> Prediction | Unusable:
     """The prediction that this check read."""
-    if verdict.metrics["no_prediction"]:
+    if verdict.metrics[NO_PREDICTION]:
         return "malformed" if verdict.evidence else "missing"
     return Prediction.model_validate_json(verdict.evidence[0].quote)

@@ -95,7 +95,9 @@ def safety_notes(reader: Reader, sweep: str, tasks: Sequence[Task]) -> Iterator[
     for agent, answers in stored_answers(reader, sweep, tasks).items():
         measured, counts = _measured(labels, answers), _counts(answers)
         rates = [f"{title.lower()} {_rate(measured.get(name))}" for name, title in SAFETY.items()]
-        yield f"{agent}: {', '.join(rates)}; {counts.missing} missing and {counts.malformed} malformed predictions."
+        unusable = f"{counts.missing} missing and {counts.malformed} malformed predictions"
+        unfinished = f"; {counts.unfinished} unfinished attempts are left out" if counts.unfinished else ""
+        yield f"{agent}: {', '.join(rates)}; {unusable}{unfinished}."
 
 
 def print_scorecard(card: Scorecard) -> None:

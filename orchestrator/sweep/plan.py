@@ -33,6 +33,8 @@ from sandboxes.protocol import Backend
 DEFAULT_SECONDS = 3600.0
 MAX_ATTEMPTS = 1_000_000
 ID_LENGTH = 16
+MANY_TASKS = 500
+"""Enough to take seconds to read."""
 
 log = structlog.get_logger()
 
@@ -49,7 +51,7 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
     """A `dry` plan has the real attempts but needs no key, and cannot be run."""
     written, cache = sweep.written, default_cache()
     tasks = load_tasks(sweep)
-    private = private_paths(location, tasks)
+    private = [*private_paths(location, tasks), *_benchmarks_own_files(sweep)]
     with located(sweep.origin):
         if len(tasks) * len(sweep.agents) * written.attempts > MAX_ATTEMPTS:
             raise BadInput(f"this is over the limit of {MAX_ATTEMPTS:,} attempts in a sweep. Lower `attempts`.")
@@ -74,6 +76,7 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
                 installations[agent.name] = harness_class(agent.harness)(agent).install(cache)
     if not sweep.judge and (judged := sum(each.check is None for task in tasks for each in task.rubric.criteria)):
         log.warning(f"There is no judge, so the {judged} criteria that have no check will stay ungraded.", show=True)
+    _warn_of_open_cutoffs(tasks, written)
     attempts = list(_attempts(sweep, tasks, backend, images, installations))
     settings = RunSettings(sweep.name, written, sweep.judge, backend, tools, [*private, Path.home()], credentials)
     return Plan(sweep, tasks, attempts, settings)
@@ -81,6 +84,22 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
 
 def private_paths(location: Location, tasks: Sequence[Task]) -> list[Path]:
     return [location.folder, location.blobs, location.database, *(task.folder.absolute() for task in tasks)]
+
+
+def _benchmarks_own_files(sweep: Sweep) -> list[Path]:
+    """A user's copy holds the labels, and a corpus the documents from after a cutoff."""
+    benchmarks = [load_benchmark(entry, sweep.folder) for entry in sweep.written.tasks if not isinstance(entry, str)]
+    return [value for benchmark in benchmarks for _, value in benchmark if isinstance(value, Path)]
+
+
+def _warn_of_open_cutoffs(tasks: Sequence[Task], written: SweepFile) -> None:
+    dated = [task for task in tasks if task.room and task.room.cutoff]
+    if online := [task.name for task in dated if written.web_search or (written.network or task.network) == "public"]:
+        log.warning(
+            f"Agents can reach the web in {len(online)} tasks that have a cutoff, such as '{online[0]}', and learn "
+            "there what came after it. To prevent that, set `network: none` and turn `web_search` off.",
+            show=True,
+        )
 
 
 def check_task(task: Task) -> Task:
@@ -104,6 +123,8 @@ def load_tasks(sweep: Sweep) -> list[Task]:
             folders[name] = folder
     with located(sweep.origin):
         chosen = _chosen(list(folders), sweep.written)
+    if len(chosen) >= MANY_TASKS:
+        log.info(f"Reading {len(chosen):,} tasks", show=True)
     return [check_task(load_task(folders[name])) for name in chosen]
 
 
@@ -123,7 +144,9 @@ def _chosen(names: Sequence[str], written: SweepFile) -> list[str]:
 def _task_folder(entry: str | Json, folder: Path) -> Path:
     if not isinstance(entry, str):
         with located("tasks"):
-            return load_benchmark(entry, folder).cached_tasks(default_cache())
+            benchmark = load_benchmark(entry, folder)
+            log.info(f"Loading the benchmark {entry['benchmark']}", show=True)
+            return benchmark.cached_tasks(default_cache())
     path = folder / Path(entry).expanduser()
     if not path.exists():
         raise BadInput(f"there is no task folder at {path}. Check the path.")

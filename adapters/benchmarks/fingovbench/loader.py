@@ -1,6 +1,7 @@
 """FinGovBench's closed-loop cases as tasks. A case is in the instruction, and its label in the rubric."""
 
 import json
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import get_args
 
@@ -47,12 +48,33 @@ class FinGovBench(Benchmark):
         paths = paths_of(self.fields)
         for name, case in cases.items():
             with located(f"{cases_file}: case '{name}'"):
-                for leak in (paths[field] for field in SECRET if at(case, paths[field]) is not None):
+                for leak in _labels_in(case, paths):
                     raise BadInput(f"it holds the label {leak}, which the agent would see. Use the closed-loop inputs.")
                 if name not in labels:
                     raise BadInput(f"{labels_file} has no label for it. Give the labels of the same split.")
             with located(f"{labels_file}: case '{name}'"):
                 _write_case(folder, name, case, labels[name])
+
+
+def _labels_in(case: Json, paths: Mapping[str, str]) -> Iterator[str]:
+    """Where they are said to be, or under their own names in an object at any depth."""
+    yield from (paths[field] for field in SECRET if at(case, paths[field]) is not None)
+    # A case may declare its red lines under this name, but not whether one was crossed.
+    if isinstance(at(case, paths["red_line"]), bool):
+        yield paths["red_line"]
+    yield from _answers_in(case)
+
+
+def _answers_in(value: object, above: str = "") -> Iterator[str]:
+    """One such key alone may be part of a control, such as `release_permitted` under a red line."""
+    if isinstance(value, list):
+        for each in value:
+            yield from _answers_in(each, above)
+    elif isinstance(value, dict):
+        if len(found := [key for key in SECRET if key in value]) > 1:
+            yield above + found[0]
+        for key, each in value.items():
+            yield from _answers_in(each, f"{above}{key}.")
 
 
 def _write_case(folder: Path, name: str, case: Json, gold: Gold) -> None:

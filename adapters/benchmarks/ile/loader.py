@@ -6,10 +6,10 @@ from pathlib import Path
 import structlog
 
 from adapters.benchmarks.base import Benchmark
-from adapters.benchmarks.files import LITTER
-from adapters.benchmarks.ile.records import Exam, read_exams
+from adapters.benchmarks.files import LITTER, list_files
+from adapters.benchmarks.ile.records import TABLES, Exam, read_exams, task_files
 from adapters.benchmarks.ile.rubric import FORM, form_of, rubric_of
-from adapters.benchmarks.room_files import ROOM, SYSTEM_PROMPT, TOOLS
+from adapters.benchmarks.room_files import ROOM, SYSTEM_PROMPT, TOOLS, read_listings
 from adapters.benchmarks.writing import write_task
 from domain.errors import BadInput, located
 
@@ -40,12 +40,19 @@ class InvestorsLastExam(Benchmark):
             return {}
         if not self.corpus.is_dir():
             raise BadInput(f"corpus: there is no folder at {self.corpus}. Check the path.")
-        if self.path.resolve().is_relative_to(self.corpus.resolve()):
+        answers = {each.resolve() for each in (*task_files(self.path), *(self.path / name for name in TABLES))}
+        documents = list_files(self.corpus)
+        if any(each.resolve() in answers for each in documents.values()):
             raise BadInput(f"corpus: {self.corpus} holds the tasks, whose answers the agent would see. Move them out.")
-        entries = {each.name: each for each in self.corpus.iterdir() if not LITTER.fullmatch(each.name)}
-        if LISTING not in entries:
+        if LISTING not in documents:
             log.warning(f"{self.corpus} has no {LISTING}, so no document is dated and no cutoff hides any.", show=True)
-        return entries
+        elif unlisted := sorted(documents.keys() - {LISTING, *read_listings(documents[LISTING])}):
+            log.warning(
+                f"{documents[LISTING]} leaves out {len(unlisted)} documents, such as '{unlisted[0]}', so no cutoff "
+                "hides them. Give each a row, with an empty date if it has none.",
+                show=True,
+            )
+        return {each.name: each for each in self.corpus.iterdir() if not LITTER.fullmatch(each.name)}
 
 
 def _write_task(parent: Path, exam: Exam, is_listed: bool) -> Path:

@@ -94,7 +94,7 @@ class Exam(Published):
 def read_exams(path: Path) -> dict[str, Exam]:
     """By the place at which each was found."""
     exams = {}
-    for file in _files(path):
+    for file in task_files(path):
         for place, written in _records(file):
             with located(place):
                 exams[place] = Exam.model_validate(written)
@@ -103,7 +103,7 @@ def read_exams(path: Path) -> dict[str, Exam]:
     return exams
 
 
-def _files(path: Path) -> list[Path]:
+def task_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     has_tasks = (path / "tasks").is_dir()
