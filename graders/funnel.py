@@ -29,9 +29,9 @@ class Funnel:
     def _stage(self, source: str, tracing: TracingSummary, credits: Credits) -> Stage:
         if source not in tracing.stages:
             return "never opened"
-        if asked := self._asked_for_use.get(source):
+        if graded := [each for name in self._asked_for_use[source] if (each := credits.get(name)) is not None]:
             # They can name the one figure that matters, where any other would do for tracing.
-            is_used = all(credits.get(name) != 0 for name in asked)
+            is_used = all(graded)
         else:
             # A fact in words leaves no figure to trace. Meeting a criterion that needs it shows its use.
             needing = (each for each in self.needed_by[source] if each.dimension != "workflow")

@@ -57,7 +57,7 @@ async def test_a_figure_that_the_attempt_never_saw_is_untraced():
 def test_dates_years_pages_and_list_numbers_are_not_figures():
     text = (
         "1. On 31 March 2026 (2026-03-31), see page 14, Section 7.2(a), Exhibit 21 and the 10-K for FY2025.\n"
-        "12) Over 18 months, 3 lenders gave $25m: https://example.com/a/17.5"
+        "12) In FY26-30 and 2026/27, over 18 months, 3 lenders gave $25m: https://example.com/a/17.5"
     )
     assert [each.text for each in in_parts([Part("", text)]) if not each.is_count] == ["$25m"]
 

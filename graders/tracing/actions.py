@@ -1,22 +1,43 @@
-"""An attempt's tool calls in order, each with the code that it ran."""
+"""An attempt's tool calls in order, each with the code that it ran and the files that it wrote."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from posixpath import basename
 
 from domain.trajectory import ToolCall
 from graders.record import AttemptRecord
+from graders.tracing import edits
+from graders.tracing.edits import Edit
 
-INTERPRETERS = r"python[\d.]*|node|Rscript|perl|ruby|(?:ba)?sh"
-CALCULATORS = r"python[\d.]*|ipython|node|Rscript|perl|ruby|[gm]?awk|bc|dc|expr|jq|sqlite3|duckdb|datamash|octave"
-SCRIPT = re.compile(rf"(?:\b(?:{INTERPRETERS}) +(?:-\w+ +)*|(?<!\S)\./)([\w./-]+\.\w+)|^\s*(?:import|from) (\w+)", re.M)
+INTERPRETERS = r"python[\d.]*|uv run|node|Rscript|perl|ruby|(?:ba)?sh"
+CALCULATORS = r"i?python[\d.]*|uv run|node|Rscript|perl|ruby|[gm]?awk|bc|dc|expr|jq|sqlite3|duckdb|datamash|octave"
+SCRIPT = re.compile(rf"(?:\b(?:{INTERPRETERS}) +(?:-\w+ +)*|(?<!\S)\./)([\w./-]+\.\w+)|^ *(?:import|from) (\w+)", re.M)
 COMPUTES = re.compile(rf"(?:^|[\s;&|(`/])(?:{CALCULATORS})(?![\w.-])|\$\(\(")
 CALCULATING_TOOL = re.compile(r"calc|python|sql|query|code|eval", re.IGNORECASE)
-HEREDOC_TO_FILE = re.compile(r"^([^\n]*\b(?:cat|tee)\b[^\n|]*<<-? *['\"]?(\w+)['\"]?[^\n|]*)\n.*?^\2$", re.M | re.S)
-FILE_NAME = re.compile(r"[\w-]+\.[A-Za-z]\w{0,7}\b(?!\()")
-SAVING = r"\bsave\w*\(|\.to_\w+\(|\.write\w*\(|\bdump\(|Workbook\(|Canvas\(|Template\(|writeFile|['\"][wax]b?['\"]"
+DATA_FILE = re.compile(
+    r"(?<![\w-])[\w-]+\.(?:[ct]sv|jsonl?|txt|md|html|xls[xm]|docx|pptx|pdf|pkl|pickle|parquet|np[yz]|db|log|out)\b(?!\()"
+    r"|(?<=/tmp/)[\w-]+(?![\w./-])"
+)
+SAVES = re.compile(
+    r"\bsave\w*\(|\.to_(?:csv|excel|json|html|pickle|parquet)\(|\.write\w*\(|\bdump\(|Workbook\(|Writer\(|Canvas\("
+    r"""|Template\(|writeFile|, *(?:mode=)?['"][wax]b?['"]"""
+)
+BEFORE_A_TARGET = re.compile(r"""(?:> *|-o +|\b(?:tee|cp +\S+|mv +\S+) [^;&|<]*)['"]?[\w./${}-]*$""")
+BEFORE_A_VALUE = re.compile(r"\w *= *(?:[\w.]*(?:Path|join)\()?[^(]*$")
+COMMENT = re.compile(r"(?m)(?:^|(?<=\s))#(?: .*|$)")
+PROMPT = re.compile(r"^(?:\S*[#$]|>|>>>|\.\.\.) ")
+NOISE = re.compile(
+    r"(?m)^(?:(?:Chunk ID|Wall time|Process (?:exited|running)|Original token count|Total output lines|Exit code"
+    r'|[-dl][-rwxst]{9}|total \d+(?=\n[-dl])| +File "| *(?:Collecting|Downloading|Requirement already) '
+    r"|\[\d+ rows x |(?:real|user|sys)\t).*| *\d+(?:\t|\u2192))"
+)
+"""What harnesses, `ls -l`, tracebacks, pip, pandas and `time` print beside the output; and line numbers."""
+NEARBY = 200
 
 
 @dataclass(frozen=True)
@@ -25,10 +46,15 @@ class Action:
     call: ToolCall
     typed: str
     """All that the agent wrote in the call."""
-    scripts: str
+    command: str
+    """What the call itself runs. Text that it only writes to a file is left out."""
+    edits: Sequence[Edit]
+    scripts: str = ""
     """The agent's own scripts that it runs, as they then were."""
-    runs_unseen_code: bool
+    runs_unseen_code: bool = False
     """It runs a script that the record does not hold."""
+    running: str = ""
+    """The code of an earlier action, for which it waits or into which it types."""
 
     @property
     def name(self) -> str:
@@ -36,10 +62,12 @@ class Action:
 
     @cached_property
     def code(self) -> str:
-        """What is run. A file that the command only writes is left out."""
-        if self.call.kind in ("read", "write", "search", "web", "agent"):
-            return ""
-        return HEREDOC_TO_FILE.sub(r"\1", self.call.command or self.typed) + self.scripts
+        return self.running + self.command + self.scripts
+
+    @cached_property
+    def live_code(self) -> str:
+        """With no comments. One that is printed was a string, such as a Markdown heading."""
+        return COMMENT.sub(lambda found: found[0] if found[0].rstrip("'\")") in self.output else "", self.code)
 
     @cached_property
     def computes(self) -> bool:
@@ -48,31 +76,58 @@ class Action:
         return self.call.kind == "code" or self.runs_unseen_code or bool(COMPUTES.search(self.code))
 
     @cached_property
-    def file_names(self) -> frozenset[str]:
-        return frozenset(FILE_NAME.findall(self.code or self.typed))
+    def output(self) -> str:
+        """Its result, less what the harness or the terminal added."""
+        lines = NOISE.sub("", self.call.result or "").split("\n")
+        if is_in_a_terminal(self.call):
+            # An echoed line that is too long for the screen may be broken in the middle of a number.
+            lines = [line for line in lines if PROMPT.sub("", line).strip() not in self.typed]
+        return "\n".join(lines)
+
+    @cached_property
+    def data_files(self) -> frozenset[str]:
+        """The names of those that it mentions."""
+        return frozenset(DATA_FILE.findall(self.code or self.typed))
 
     def writes(self, path: str) -> bool:
-        name = re.escape(basename(path))
-        if basename(path) not in self.typed + self.scripts:
-            return False
-        if self.call.kind == "write":
-            targets = [each for key, each in self.call.arguments.items() if "path" in key.lower()]
-            return bool(re.search(rf"(?:^|/|File: ){name}$", "\n".join(map(str, targets)) or self.typed, re.MULTILINE))
-        by_shell = rf"(?:>|\btee\b|\bsed +-i|\b(?:cp|mv) +\S+|-o|File:)[^\n;&|<]*?(?<![\w.-]){name}(?![\w.-])"
-        by_code = rf"(?:{SAVING})[^\n]*{name}|{name}[^\n]*(?:{SAVING})|\w+ *= *[^\n(]*{name}"
-        return bool(re.search(by_shell, self.code) or (self.computes and re.search(by_code, self.code)))
+        name, code = basename(path), self.command + self.scripts
+        if any(each.name == name for each in self.edits):
+            return True
+        for found in re.finditer(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", code) if name in code else ():
+            before = code[max(found.start() - NEARBY, 0) : found.start()].rpartition("\n")[2]
+            after = code[found.end() : found.end() + NEARBY].partition("\n")[0]
+            is_saved = self._saves and (SAVES.search(before + after) or BEFORE_A_VALUE.search(before))
+            if is_saved or BEFORE_A_TARGET.search(before):
+                return True
+        return False
+
+    @cached_property
+    def _saves(self) -> bool:
+        return self.computes and bool(SAVES.search(self.code))
+
+
+def is_in_a_terminal(call: ToolCall) -> bool:
+    return call.command is not None and bool(call.arguments.keys() & {"keystrokes", "chars"})
 
 
 async def list_actions(record: AttemptRecord) -> list[Action]:
     actions: list[Action] = []
+    drafts: dict[str, str] = {}
+    last_shell = None
     for number, step in enumerate(record.result.steps, 1):
-        # A call that makes others ends after them, and its result repeats theirs.
-        for call in sorted(step.tool_calls, key=lambda call: call.kind == "code"):
-            typed = "\n".join(strings(call.arguments))
-            actions.append(Action(number, call, typed, "", False))
-            scripts = await _scripts_run_by(actions, record) if call.command else {}
-            code = "".join(f"\n{text}" for text in scripts.values() if text)
-            actions[-1] = Action(number, call, typed, code, None in scripts.values())
+        for call in _in_order(step.tool_calls):
+            action = _action(number, call, drafts)
+            for edit in action.edits:
+                drafts[edit.name] = edit.applied_to(drafts.get(edit.name, ""))
+            if call.command is not None:
+                scripts = await _scripts_run_by(action.command, drafts, record)
+                action = last_shell = replace(
+                    action,
+                    scripts="".join(f"\n{text}" for text in scripts.values() if text),
+                    runs_unseen_code=None in scripts.values(),
+                    running=f"{last_shell.code}\n" if last_shell and _goes_on_with(last_shell, call) else "",
+                )
+            actions.append(action)
     return actions
 
 
@@ -84,30 +139,56 @@ def strings(value: object) -> Iterator[str]:
         yield str(value)
 
 
-async def _scripts_run_by(actions: list[Action], record: AttemptRecord) -> dict[str, str | None]:
-    """Of the last action, by name, with those that they import. None for one that the record does not hold."""
+def _in_order(calls: Sequence[ToolCall]) -> Iterator[ToolCall]:
+    # A call that makes others ends after them, and its result repeats theirs.
+    for is_typed, group in groupby(sorted(calls, key=lambda call: call.kind == "code"), is_in_a_terminal):
+        batch = list(group)
+        if not is_typed:
+            yield from batch
+            continue
+        # A terminal may show one command's output only after the next, so a step's commands are taken as one.
+        keys = "\n".join(call.command or "" for call in batch)
+        result = "\n".join(call.result for call in batch if call.result is not None)
+        yield batch[0].model_copy(update={"arguments": {"keystrokes": keys}, "command": keys, "result": result})
+
+
+def _action(step: int, call: ToolCall, drafts: Mapping[str, str]) -> Action:
+    typed = "\n".join(strings(call.arguments))
+    if call.kind in ("read", "write", "search", "web", "agent"):
+        return Action(step, call, typed, "", list(edits.by_tool(call.arguments)) if call.kind == "write" else ())
+    made, command = edits.by_shell(typed if call.command is None else _unwrapped(call.command))
+    action = Action(step, call, typed, command, made)
+    rewritten = [name for name in drafts if ".replace(" in command and action.writes(name)]
+    return replace(action, edits=[*made, *(each for name in rewritten for each in edits.by_code(name, command))])
+
+
+def _unwrapped(command: str) -> str:
+    """The line inside `bash -lc '...'`."""
+    if re.match(r"\S*sh -l?c ", command):
+        with suppress(ValueError):
+            _, _, inner = shlex.split(command)
+            return inner
+    return command
+
+
+def _goes_on_with(last: Action, call: ToolCall) -> bool:
+    """It only waits for more output, or types at an interpreter's prompt."""
+    is_at_a_prompt = (last.call.result or "").rstrip().endswith(">>>")
+    return last.computes and is_in_a_terminal(call) and (is_at_a_prompt or not (call.command or "").strip())
+
+
+async def _scripts_run_by(command: str, drafts: Mapping[str, str], record: AttemptRecord) -> dict[str, str | None]:
+    """By name, with those that they import. None for one that the record does not hold."""
     found: dict[str, str | None] = {}
-    waiting = [actions[-1].code]
+    waiting = [command]
     while waiting:
         for script, module in SCRIPT.findall(waiting.pop()):
             name = basename(script) or f"{module}.py"
             if name not in found:
-                text = _as_typed(name, actions) or await _as_delivered(name, record)
+                text = drafts.get(name) or await _as_delivered(name, record)
                 found[name] = text or ("" if module else None)
                 waiting.append(text)
     return found
-
-
-def _as_typed(name: str, actions: list[Action]) -> str:
-    """Its last whole version, and the edits since."""
-    versions = []
-    for action in (each for each in reversed(actions) if each.writes(name)):
-        bodies = [each[0] for each in HEREDOC_TO_FILE.finditer(action.typed) if name in each[1]]
-        if bodies or action.call.kind == "write":
-            versions.append(bodies[-1].partition("\n")[2] if bodies else action.typed)
-            if (bodies and ">>" not in bodies[-1].partition("\n")[0]) or "content" in action.call.arguments:
-                break
-    return "\n".join(reversed(versions))
 
 
 async def _as_delivered(name: str, record: AttemptRecord) -> str:

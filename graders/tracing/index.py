@@ -12,6 +12,7 @@ from graders.tracing.labels import Label
 from graders.tracing.mentions import Kind, Mention
 
 T = TypeVar("T", covariant=True)
+Mask = NDArray[np.bool_]
 
 NEAR = 1.25
 """A known figure within this factor is a rival: one that an invented figure might as well have hit."""
@@ -93,50 +94,88 @@ class Known(Generic[T]):
     """The attempt worked these out or was told them, so it is far likelier to quote one than any cell that it saw."""
 
 
-Way = tuple[Known[T], float, int]
-"""An index, and one reading: a factor, and the kinds as bits."""
+class Reading(NamedTuple, Generic[T]):
+    """One index, under one of the readings of a figure."""
+
+    known: Known[T]
+    factor: float
+    kinds: int
+
+    def within(self, low: float, high: float, before: int) -> tuple[slice, NDArray[np.intp]]:
+        """The part of the index that is in a range, and the offsets in it of the figures that can be meant."""
+        index = self.known.index
+        span = index.between(low * self.factor, high * self.factor)
+        if span.start == span.stop:
+            return span, NONE
+        return span, ((self.known.since[span] < before) & (index.kinds[span] & self.kinds > 0)).nonzero()[0]
 
 
-class Neighbours(NamedTuple):
-    """The known figures of about a figure's size. A group is those of one index under one reading."""
+class Neighbours(Generic[T]):
+    """The known figures of about a figure's size. Each array has one entry for each of them."""
 
-    groups: NDArray[np.intp]
-    positions: NDArray[np.intp]
-    values: NDArray[np.float64]
-    """In the figure's own scale."""
-    shared: NDArray[np.uint16]
+    def __init__(self, figure: Mention, ways: Sequence[Reading[T]], before: int) -> None:
+        low = min(figure.value / NEAR, figure.value - figure.margin)
+        high = max(figure.value * NEAR, figure.value + figure.margin)
+        words, found = sorted(figure.label)[:16], []
+        for number, reading in enumerate(ways):
+            span, usable = reading.within(low, high, before)
+            if len(usable):
+                index = reading.known.index
+                values, shared = index.values[span][usable] / reading.factor, index.shared_words(words, span)[usable]
+                found.append((np.full(len(usable), number), usable + span.start, values, shared))
+        self._figure, self._readings = figure, ways
+        self._reading, self._position, values, self._shared = map(np.concatenate, zip(*found, strict=True))
+        self._words = np.bitwise_count(self._shared)
+        self._distance = np.abs(values - figure.value)
+        self._differs = self._distance > figure.margin * (1 + SLACK)
+        # Each in units of the figure's last digit.
+        self._units = values / (2 * figure.margin)
+
+    def repeated(self) -> list[tuple[Mention, T]]:
+        """Those with the very same digits, which have only the equally round ones as rivals."""
+        is_as_round = np.abs(self._units - np.rint(self._units)) < 1e-6
+        is_equal = self._distance <= self._figure.value * SLACK
+        return self._beyond_chance(is_equal, self._differs & is_as_round, is_exact=True)
+
+    def rounded(self) -> list[tuple[Mention, T]]:
+        return self._beyond_chance(~self._differs, self._differs, is_exact=False)
+
+    def _beyond_chance(self, is_match: Mask, is_rival: Mask, is_exact: bool) -> list[tuple[Mention, T]]:
+        ranked = np.flatnonzero(is_match)
+        ranked = ranked[np.argsort(~self._words[ranked], kind="stable")[:MAX_MATCHES]]
+        if not len(ranked):
+            return []
+        found = [self._known(at).index.entries[self._position[at]] for at in ranked]
+        figure, best = self._figure, ranked[0]
+        words, fullest = int(self._words[best]), self._fullest_rival(best)
+        is_labelled = bool(words) and not _is_contradicted(figure, [each.label for each, _ in found], words, fullest)
+        is_verbatim = is_exact and found[0][0].written == figure.written
+        is_rival = is_rival & (self._words >= words)
+        # Where its label or its spelling speaks for a match, or the attempt worked it out, the scale is not in doubt.
+        favoured = [best] if is_labelled or is_verbatim else [at for at in ranked if self._known(at).is_own]
+        if favoured:
+            is_rival &= self._reading == self._reading[favoured[0]]
+        # Rivals that round alike are one chance.
+        rivals = len(set(np.rint(self._units[is_rival]).tolist()))
+        return found if _is_telling(figure, rivals, is_labelled, is_outdone=fullest > words) else []
+
+    def _known(self, at: int) -> Known[T]:
+        return self._readings[int(self._reading[at])].known
+
+    def _fullest_rival(self, match: int) -> int:
+        """The most words of the label that any rival has, among those that have all of the match's."""
+        has_its_words = self._shared & self._shared[match] == self._shared[match]
+        return int(self._words[self._differs & has_its_words].max(initial=0))
 
 
 def matches(figure: Mention, among: Sequence[Known[T]], before: int = NEVER) -> list[tuple[Mention, T]]:
-    """The known figures that it rounds or repeats, the best labelled first. Empty where chance may explain them."""
-    ways = [(known, factor, kinds.value) for known in among for factor, kinds in readings(figure)]
+    """The known figures that it repeats or rounds, the best labelled first. Empty where chance may explain them."""
+    ways = [Reading(known, factor, kinds.value) for known in among for factor, kinds in readings(figure)]
     margin = figure.margin * (1 + SLACK)
-    if not any(len(_within(way, figure.value - margin, figure.value + margin, before)[1]) for way in ways):
+    if not any(len(way.within(figure.value - margin, figure.value + margin, before)[1]) for way in ways):
         return []
-    groups, positions, values, shared = _neighbours(figure, ways, before)
-    counts, distance, steps = np.bitwise_count(shared), np.abs(values - figure.value), values / (2 * figure.margin)
-    differs = distance > margin
-    # A figure with the very same digits has only the equally round ones as rivals.
-    exactly = distance <= figure.value * SLACK, differs & (np.abs(steps - np.rint(steps)) < 1e-6)
-    for is_match, is_rival in (exactly, (~differs, differs)):
-        ranked = np.flatnonzero(is_match)
-        ranked = ranked[np.argsort(~counts[ranked], kind="stable")[:MAX_MATCHES]]
-        if not (found := [ways[groups[each]][0].index.entries[positions[each]] for each in ranked]):
-            continue
-        words, bits = int(counts[ranked[0]]), shared[ranked[0]]
-        fullest = int(counts[differs & (shared & bits == bits)].max(initial=0))
-        is_labelled = bool(words) and not _is_contradicted(figure, [each.label for each, _ in found], words, fullest)
-        # Where its label or its spelling speaks for a match, or the attempt worked it out, only its group has rivals.
-        is_verbatim = is_match is exactly[0] and found[0][0].written == figure.written
-        likeliest = (
-            ranked[0] if is_labelled or is_verbatim else next((at for at in ranked if ways[groups[at]][0].is_own), None)
-        )
-        is_rival = is_rival & (counts >= words) & (likeliest is None or groups == groups[likeliest])
-        # Rivals that round alike are one chance.
-        rivals = len(set(np.rint(steps[is_rival]).tolist()))
-        if _is_telling(figure, rivals, is_labelled, is_outdone=fullest > words):
-            return found
-    return []
+    neighbours = Neighbours(figure, ways, before)
+    return neighbours.repeated() or neighbours.rounded()
 
 
 def chance(figure: Mention, rivals: int) -> float:
@@ -157,25 +196,3 @@ def _is_telling(figure: Mention, rivals: int, is_labelled: bool, is_outdone: boo
     if is_labelled:
         return chance(figure, rivals) <= MAX_CHANCE_IF_LABELLED
     return chance(figure, rivals + is_outdone) <= MAX_CHANCE and chance(figure, 1) <= VAGUE
-
-
-def _within(way: Way[T], low: float, high: float, before: int) -> tuple[slice, NDArray[np.intp]]:
-    """The part of an index that is in a range, and the offsets in it of the figures that can be meant."""
-    known, factor, kinds = way
-    span = known.index.between(low * factor, high * factor)
-    if span.start == span.stop:
-        return span, NONE
-    return span, ((known.since[span] < before) & (known.index.kinds[span] & kinds > 0)).nonzero()[0]
-
-
-def _neighbours(figure: Mention, ways: Sequence[Way[T]], before: int) -> Neighbours:
-    low = min(figure.value / NEAR, figure.value - figure.margin)
-    high = max(figure.value * NEAR, figure.value + figure.margin)
-    words, found = sorted(figure.label)[:16], []
-    for group, way in enumerate(ways):
-        span, usable = _within(way, low, high, before)
-        if len(usable):
-            index, factor = way[0].index, way[1]
-            values, shared = index.values[span][usable] / factor, index.shared_words(words, span)[usable]
-            found.append((np.full(len(usable), group), usable + span.start, values, shared))
-    return Neighbours(*map(np.concatenate, zip(*found, strict=True)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from graders.tracing.formulas import constants_in
 from graders.tracing.implied import Operand, imply
 from graders.tracing.index import NEVER, Index, Known, chance, matches, rounds_to
 from graders.tracing.mentions import Mention, in_parts
-from graders.tracing.origins import UNTRACED, Origin
+from graders.tracing.origins import UNTRACED, Origin, Use
 from graders.tracing.sightings import Run, Sightings, literals
 
 INSTRUCTION = Origin("sourced", "instruction", Place(source="instruction"), is_grounded=True)
@@ -25,10 +26,20 @@ BESIDE = 40
 """How many figures on each side are looked at for mental arithmetic."""
 ROUNDS = 3
 
-Found = tuple[Origin, float]
-"""An origin, and the figure's value there, before any rounding."""
-Holder = str | Run | Origin | tuple[Deliverable, str]
-"""A source's path, the run that printed a figure, an origin, or a workbook and one of its formula cells."""
+
+class Found(NamedTuple):
+    origin: Origin
+    exact: float
+    """The figure's value there, before any rounding."""
+
+
+class FormulaCell(NamedTuple):
+    book: Deliverable
+    locator: str
+
+
+Holder = str | Run | Origin | FormulaCell
+"""Where a known figure is: a source's path, the run that printed it, the instruction or a web result, or a cell."""
 
 
 class Knowledge:
@@ -37,13 +48,15 @@ class Knowledge:
     ) -> None:
         self._sightings = sightings
         self.of_run, self.of_cell, self.of_all = cache(self._of_run), cache(self._of_cell), cache(self._of_all)
+        self._opened_by = cache(sightings.opened_by)
         entries: list[tuple[int, Mention, Holder]] = [
             *((-1, each, INSTRUCTION) for each in in_parts([Part("", instruction)]) if each.value),
             *((moment, each, _from_web(actions[moment])) for moment, each in sightings.from_web),
             *((run.moment, each, run) for run in sightings.runs for each in (*run.outputs, *run.copied)),
         ]
         for book in deliverables:
-            entries += [(LAST, each, (book, each.locator)) for each in book.mentions if book.is_formula(each.locator)]
+            formulas = (each for each in book.mentions if book.is_formula(each.locator))
+            entries += [(LAST, each, FormulaCell(book, each.locator)) for each in formulas]
         index = Index([(figure, holder) for _, figure, holder in entries])
         since = np.array([moment for moment, _, _ in entries], dtype=np.int32)[index.order]
         self._known: list[Known[Holder]] = [sightings.seen, Known(index, since, is_own=True)]
@@ -60,44 +73,34 @@ class Knowledge:
         }
         for each in deliverable.mentions:
             if each.locator in deliverable.unchanged and not deliverable.is_formula(each.locator):
-                found[each] = self.of_cell(deliverable, each.locator), each.value
+                found[each] = Found(self.of_cell(deliverable, each.locator), each.value)
         return _with_implied(deliverable.mentions, found)
 
     def _find(self, figure: Mention, before: int, among: Sequence[Known[Holder]] = ()) -> Found | None:
         candidates = matches(figure, among or self._known, before)
-        if not candidates:
-            return None
-        best = candidates[0][0]
-        # What code printed is from a source if that has it too, unless only chance can have put it there.
-        in_room = [
-            (mention, holder)
-            for mention, holder in candidates
-            if isinstance(holder, str)
-            and (mention.label & figure.label or not best.label & figure.label or chance(figure, 1) < PRECISE)
-        ]
-        if in_room:
-            mention, path = in_room[0]
-            place = Place(source=f"dataroom/{path}", locator=mention.locator)
-            uses = [(str(path), each) for each, path in in_room]
-            return Origin("sourced", str(place), place, uses, is_grounded=True), _in_scale_of(figure, mention)
+        if in_room := _in_room(figure, candidates):
+            path, mention = in_room[0]
+            return Found(_from_room(path, mention.locator, in_room), _in_scale_of(figure, mention))
         # A formula that is in the deliverables says more than a program's output does.
-        others = [each for each in candidates if not isinstance(each[1], str)]
-        for mention, holder in sorted(
-            others, key=lambda each: (each[1] is not INSTRUCTION, not isinstance(each[1], tuple))
-        ):
-            origin = self.of_run(holder) if isinstance(holder, Run) else holder
-            origin = self.of_cell(*origin) if isinstance(origin, tuple) else origin
-            if isinstance(origin, Origin) and _vouches_for(origin, figure):
-                return origin, _in_scale_of(figure, mention)
+        candidates.sort(key=lambda each: 0 if each[1] is INSTRUCTION else 1 if isinstance(each[1], FormulaCell) else 2)
+        for mention, holder in candidates:
+            if not isinstance(holder, str) and _vouches_for(origin := self._origin_in(holder), figure):
+                return Found(origin, _in_scale_of(figure, mention))
         return None
+
+    def _origin_in(self, holder: Run | FormulaCell | Origin) -> Origin:
+        if isinstance(holder, FormulaCell):
+            return self.of_cell(*holder)
+        return self.of_run(holder) if isinstance(holder, Run) else holder
 
     def _written_by_code(self, figure: Mention, deliverable: Deliverable) -> Found | None:
         """A figure in a file that the agent never typed was put there by a program, printed or not."""
         run = self._sightings.writer_of(deliverable.path)
         if not run or self._sightings.was_typed(figure):
             return None
-        copied = self._find(figure, NEVER, [self._sightings.opened_by(run)]) if run.opened else None
-        return copied or ((self.of_run(run), figure.value) if _vouches_for(self.of_run(run), figure) else None)
+        if run.opened and (copied := self._find(figure, NEVER, [self._opened_by(run)])):
+            return copied
+        return Found(self.of_run(run), figure.value) if _vouches_for(self.of_run(run), figure) else None
 
     def _of_typed(self, figures: Sequence[Mention], before: int) -> Iterator[tuple[Mention, Origin]]:
         """Figures typed into code or a formula, where 1.08 may be 8% of growth and 0.75 what 25% of tax leaves."""
@@ -107,7 +110,7 @@ class Knowledge:
     def _as_a_rate(self, figure: Mention, before: int) -> Found | None:
         is_a_factor = 0.5 <= figure.value < 1.5 and figure.value != 1
         found = self._find(figure._replace(value=abs(figure.value - 1)), before) if is_a_factor else None
-        return found and (found[0], figure.value)
+        return found and Found(found.origin, figure.value)
 
     def _of_run(self, run: Run) -> Origin:
         return Origin(
@@ -129,9 +132,10 @@ class Knowledge:
             )
         figure = book.figure_at(locator)
         if book.original and locator in book.unchanged:
-            place = Place(source=f"dataroom/{book.original[0]}", locator=locator)
-            return Origin("sourced", str(place), place, [(book.original[0], figure)], is_grounded=True)
-        return self.of_all(book).get(figure, (UNTRACED,))[0] if figure else UNTRACED
+            path, _ = book.original
+            return _from_room(path, locator, [(path, figure)])
+        found = self.of_all(book).get(figure) if figure else None
+        return found.origin if found else UNTRACED
 
     def _precedents(self, book: Deliverable, locator: str) -> Iterator[tuple[Mention, Origin]]:
         cell, own = book.cells[locator], book.figure_at(locator)
@@ -144,20 +148,20 @@ class Knowledge:
 
 def _with_implied(mentions: Sequence[Mention], found: dict[Mention, Found | None]) -> dict[Mention, Found]:
     """Adds what is implied by figures beside it, which may themselves be implied."""
-    operands = [known and Operand(each, known[1]) for each in mentions for known in [found.get(each)]]
+    operands = [Operand(each, known.exact) if (known := found.get(each)) else None for each in mentions]
     for _ in range(ROUNDS):
         still_open = [at for at, each in enumerate(mentions) if each in found and not found[each]]
         for at in still_open:
             figure, before, after = mentions[at], operands[max(at - BESIDE, 0) : at], operands[at + 1 : at + BESIDE]
             if result := imply(figure, [*filter(None, before)], [*filter(None, after)]):
-                inputs = [(each.mention, known[0]) for each in result.operands if (known := found[each.mention])]
+                inputs = [(each.mention, known.origin) for each in result.operands if (known := found[each.mention])]
                 origin = Origin("implied", result.origin, find_inputs=inputs.copy)
                 # What was calculated from an invented figure would give that figure back.
                 if not any(_passes_on(each, figure) for each in origin.upstream()):
-                    found[figure], operands[at] = (origin, figure.value), Operand(figure, figure.value)
+                    found[figure], operands[at] = Found(origin, figure.value), Operand(figure, figure.value)
         if not any(operands[at] for at in still_open):
             break
-    return {figure: known or (UNTRACED, figure.value) for figure, known in found.items()}
+    return {figure: known or Found(UNTRACED, figure.value) for figure, known in found.items()}
 
 
 def _passes_on(origin: Origin, figure: Mention) -> bool:
@@ -167,6 +171,19 @@ def _passes_on(origin: Origin, figure: Mention) -> bool:
 def _vouches_for(origin: Origin, figure: Mention) -> bool:
     """A calculation does not vouch for a figure that it only passes on, rounded, from an untraced input."""
     return origin.has_ground and not _passes_on(origin, figure)
+
+
+def _in_room(figure: Mention, candidates: Sequence[tuple[Mention, Holder]]) -> list[tuple[str, Mention]]:
+    """What code printed is from a source if that has it too, unless only chance can have put it there."""
+    found = [(path, mention) for mention, path in candidates if isinstance(path, str)]
+    if found and candidates[0][0].label & figure.label and chance(figure, 1) >= PRECISE:
+        return [(path, mention) for path, mention in found if mention.label & figure.label]
+    return found
+
+
+def _from_room(path: str, locator: str, uses: Sequence[Use]) -> Origin:
+    place = Place(source=f"dataroom/{path}", locator=locator)
+    return Origin("sourced", str(place), place, uses, is_grounded=True)
 
 
 def _from_web(action: Action) -> Origin:

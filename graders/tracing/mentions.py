@@ -3,9 +3,10 @@
 import csv
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntFlag
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from graders.checks.candidates import is_a_time, offered, without_emphasis
@@ -25,6 +26,7 @@ REFERENCE = re.compile(
     r"|line|paragraph|rule|form|no|version|asc|ifrs|ias)s?\.? ?|[\u00a7#] ?|[^\W\d]-)$",
     re.IGNORECASE,
 )
+YEAR_TO = re.compile(r"(?:FY ?\d\d|(?<![\d.,])(?:19|20)\d\d)[A-Z]?[-\u2013/]$")
 HEDGE = re.compile(r"(?:[~\u2248]|\b(?:about|around|approx(?:\.|imately)?|roughly|nearly|some|circa|c\.)) ?$", re.I)
 ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[nt])")
 NUMBER = re.compile(r"\d{1,3}(?:[,_]\d{3})+(?!\d)(?:\.\d+)?|\d*\.?\d+(?:[eE][-+]?\d\d?)?")
@@ -87,31 +89,27 @@ def mentions_in(path: str, document: Document) -> list[Mention]:
 
 def in_parts(parts: Iterable[Part]) -> list[Mention]:
     """Prose, JSON, and tables whose cells are parted by bars."""
-    found, line, headings = [], 0, ""
+    found: list[Mention] = []
+    first_line = 0
+    headings: list[str] | None = None
     for part in parts:
         text = without_emphasis(_plain(part.text))
-        if not (has_bars := "|" in text):
-            headings = ""
-        at = last = 0
+        rows = text.split("\n")
+        starts = [0, *accumulate(len(row) + 1 for row in rows)]
+        # A table's headings are its first row, which may be in an earlier part.
+        above = []
+        for row in rows:
+            above.append(headings or [])
+            headings = (headings or row.split("|")) if "|" in row else None
         for figure in _stated(text):
-            for row in (
-                text[at : figure.start].split("\n")[:-1]
-                if has_bars and text.find("\n", last, figure.start) >= 0
-                else ()
-            ):
-                headings = _headings_after(row, headings)
-            line += text.count("\n", last, figure.start)
-            at, last = max(text.rfind("\n", last, figure.start) + 1, at), figure.start
-            before = text[max(at, figure.start - MAX_ROW) : figure.start]
-            column = before.count("|") or None
-            if column:
-                label = label_in_row(before.split("|")[:-1], "".join(headings.split("|")[column : column + 1]))
+            row_number = bisect_right(starts, figure.start) - 1
+            cells_before = text[max(starts[row_number], figure.start - MAX_ROW) : figure.start].split("|")[:-1]
+            if column := len(cells_before):
+                label = label_in_row(cells_before, "".join(above[row_number][column : column + 1]))
             else:
                 label = label_in_text(figure, text)
-            found.append(_mention(figure, text, label, part.locator, line, column))
-        for row in text[at:].split("\n") if has_bars else ():
-            headings = _headings_after(row, headings)
-        line += text.count("\n", at) + 1
+            found.append(_mention(figure, text, label, part.locator, first_line + row_number, column or None))
+        first_line += len(rows)
     return found
 
 
@@ -156,7 +154,8 @@ def _stated(text: str) -> Iterator[Figure]:
     for figure in offered(text):
         is_plain = not figure.unit and not HAS_CURRENCY.search(figure.text)
         before, after = text[max(figure.start - 15, 0) : figure.start], text[figure.end : figure.end + 4]
-        is_a_name = is_plain and (REFERENCE.search(before) or NAME_GOES_ON.match(after))
+        ends_years = len(figure.text) == 2 and YEAR_TO.search(before)
+        is_a_name = is_plain and (ends_years or REFERENCE.search(before) or NAME_GOES_ON.match(after))
         if not is_a_name and not is_a_time(figure, text) and 0 <= abs(figure.value) < 1e18:
             yield figure
 
@@ -171,11 +170,6 @@ def _mention(figure: Figure, text: str, label: Label, locator: str, line: int, c
     margin = 0.5 * math.pow(10, min(places + int(exponent or 0), 18)) * (figure.unit.factor if figure.unit else 1)
     kind = KINDS[figure.unit.kind] if figure.unit else Kind.MONEY if HAS_CURRENCY.search(figure.text) else Kind.BARE
     return Mention(figure.text, abs(figure.value), margin, kind, label, locator, figure.start, line, column)
-
-
-def _headings_after(row: str, headings: str) -> str:
-    """A table's headings are its first row."""
-    return (headings or row) if "|" in row else ""
 
 
 def _fields(parts: Sequence[Part], delimiter: str | None) -> Iterator[tuple[str, list[str]]]:

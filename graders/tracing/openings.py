@@ -50,6 +50,7 @@ class Openings:
         for shown in (each for call in log.calls for each in call.shown) if log else ():
             self.served[shown.source].append(shown.text)
         self._is_served = log is not None
+        self._read = set(log.read) if log else set()
         self._room = room
         self._actions = actions
         self._instruction = squeezed(instruction)
@@ -64,6 +65,10 @@ class Openings:
             by_the_log = [Opening(0, "", is_shown=False)] if self._is_served and self._actions else []
             self._found[source] = [*self._shown(source), *self._by_code(source)] or by_the_log
         return self._found[source]
+
+    def was_only_a_hit(self, source: str) -> bool:
+        """A served room's search showed some of it, and it was not opened."""
+        return self._is_served and source not in self._read
 
     @cached_property
     def _results(self) -> list[tuple[str, frozenset[str]]]:
@@ -114,7 +119,7 @@ class Openings:
             name, arguments := json.dumps(action.call.arguments, ensure_ascii=False)
         ):
             return arguments
-        code = re.sub(r"(?m)^\s*#.*", "", action.code).replace("\\ ", " ")
+        code = re.sub(r"(?m)^[ \t]*#.*", "", action.code).replace("\\ ", " ")
         code = re.sub(r"""['"]\s*[,/]\s*['"](?=[^'"\n]*[./])""", "/", code) if "join(" in code else code
         for pattern in set(re.findall(r"(?<![\w./-])[\w./-]*\*[\w.*-]+", code)):
             if fnmatchcase(f"/workspace/dataroom/{source}", f"*{pattern}"):

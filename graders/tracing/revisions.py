@@ -1,11 +1,12 @@
 """How each deliverable was revised over an attempt."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
+from posixpath import basename
 
 from domain.tracing import Revision
 from graders.documents.document import Part
 from graders.tracing.actions import Action
+from graders.tracing.edits import Edit
 from graders.tracing.mentions import in_parts
 
 MAX_LISTED = 40
@@ -14,28 +15,21 @@ MAX_FILES = 200
 
 def revisions(paths: Iterable[str], actions: Sequence[Action]) -> Iterator[Revision]:
     for path in list(paths)[:MAX_FILES]:
-        held: list[str] = []
+        name, held = basename(path), _figures("")
         for action in (each for each in actions if each.writes(path)):
-            old, new = _before_and_after(action, held)
-            added, removed = [each for each in new if each not in old], [each for each in old if each not in new]
-            held = [each for each in held if each not in removed] + added
-            yield Revision(
-                path=path, step=action.step, added=tuple(added[:MAX_LISTED]), removed=tuple(removed[:MAX_LISTED])
-            )
+            before = held
+            # Of a file that a program writes, all that we have is the program's text.
+            for edit in [each for each in action.edits if each.name == name] or [Edit(name, None, action.live_code)]:
+                gone = held if edit.old is None else _figures(edit.old)
+                before = before | {each: None for each in gone if each not in held}
+                held = {each: None for each in held if each not in gone} | _figures(edit.new)
+            yield Revision(path=path, step=action.step, added=_only_in(held, before), removed=_only_in(before, held))
 
 
-def _before_and_after(action: Action, held: list[str]) -> tuple[list[str], list[str]]:
-    arguments, typed = action.call.arguments, action.typed
-    if old := next((str(each) for key, each in arguments.items() if key.lower().startswith("old")), None):
-        return _figures(old), _figures(next((str(v) for k, v in arguments.items() if k.lower().startswith("new")), ""))
-    if "*** Update File:" in typed:
-        removed, added = (re.findall(rf"(?m)^{sign}(.*)", typed) for sign in ("-", r"\+"))
-        return _figures("\n".join(removed)), _figures("\n".join(added))
-    if swaps := re.findall(r"\bs([/|#])(.*?)\1(.*?)\1", typed) if re.search(r"\bsed +-i", typed) else None:
-        old, new = (" ".join(each[side] for each in swaps).replace("\\", "") for side in (1, 2))
-        return _figures(old), _figures(new)
-    return [] if re.search(r">>|tee -a", typed.partition("\n")[0]) else held, _figures(typed + action.scripts)
+def _only_in(these: dict[str, None], those: dict[str, None]) -> tuple[str, ...]:
+    return tuple(each for each in these if each not in those)[:MAX_LISTED]
 
 
-def _figures(text: str) -> list[str]:
-    return list(dict.fromkeys(each.text for each in in_parts([Part("", text)]) if not each.is_count))
+def _figures(text: str) -> dict[str, None]:
+    """A set that keeps its order."""
+    return dict.fromkeys(each.text for each in in_parts([Part("", text)]) if not each.is_count)

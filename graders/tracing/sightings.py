@@ -13,17 +13,17 @@ from domain.tracing import FINAL_MESSAGE
 from domain.trajectory import Step
 from graders.documents.document import Part
 from graders.documents.kinds import kind_of
-from graders.tracing.actions import Action
+from graders.tracing.actions import Action, is_in_a_terminal
 from graders.tracing.dataroom import Dataroom
 from graders.tracing.index import NEVER, Known
-from graders.tracing.mentions import MAX_COUNT, NUMBER, Mention, in_parts, numbers_in
+from graders.tracing.mentions import MAX_COUNT, NUMBER, Kind, Mention, in_parts, numbers_in
 from graders.tracing.openings import Openings
 
 MAX_CHARACTERS = 400_000
 """Of one result that is taken for a calculation's output or a web page."""
-LINE_NUMBER = re.compile(r"(?m)^ *\d+(?:\t|\u2192)")
 FETCHES = re.compile(r"\b(curl|wget)\b|\brequests\.get\(|\burlopen\(")
 READS_FILES = re.compile(r"\b(open|read\w*|load\w*|connect|Document|glob)\(|\b(awk|jq|sqlite3|duckdb)\b")
+SHOWS_FILES = re.compile(r"\b(cat|grep|rg|head|tail|sed|nl|git|diff)\b|\$[{A-Za-z]")
 HANDED = re.compile(r"""\b(?!print|write|append|add_)\w+\(\s*f?['"]([^'"\n]+\.\w+)['"]""")
 FORMAT = re.compile(r"[:%][<>^+, ]*\d*[,_]?\.?\d+[a-z%]|:[<>^]\d+|\b\d+d\b")
 PLUMBING = {12, 100, 360, 365, 1e3, 1e4, 1e6, 1e9}
@@ -55,11 +55,18 @@ class Run:
 
     @cached_property
     def literals(self) -> list[Mention]:
-        return literals(self.action.code)
+        return literals(self.action.live_code)
 
     @property
     def has_other_inputs(self) -> bool:
         return bool(self.opened or self.action.runs_unseen_code or READS_FILES.search(self.action.code))
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Nothing that was typed elsewhere has a way into its output."""
+        action = self.action
+        is_alone = action.call.kind == "shell" and not is_in_a_terminal(action.call)
+        return is_alone and not (self.has_other_inputs or action.data_files or SHOWS_FILES.search(action.command))
 
 
 class Sightings:
@@ -74,6 +81,7 @@ class Sightings:
         self._actions = actions
         self._writers: dict[str, Run | None] = {}
         self._typed: set[str] = set()
+        self._converted: dict[str, None] = {}
         self._written_by: dict[str, Run] = {}
         self._by_code: dict[int, list[str]] = defaultdict(list)
         self._shown: dict[int, list[str]] = defaultdict(list)
@@ -95,12 +103,11 @@ class Sightings:
         return _digits(figure.written) in self._typed
 
     def writer_of(self, path: str) -> Run | None:
-        """The run that last wrote a file. None where the agent typed the file, or it is the final message."""
+        """The run that last wrote a file. None where the agent only typed the file, or it is the final message."""
         if path not in self._writers:
-            last = next((action for action in reversed(self._actions) if action.writes(path)), None)
+            named = (run for run in reversed(self.runs) if run.action.writes(path))
             unseen = (run for run in reversed(self.runs) if run.action.runs_unseen_code and path != FINAL_MESSAGE)
-            named = (run for run in self.runs if run.action is last)
-            self._writers[path] = next(named if last else unseen, None)
+            self._writers[path] = next(named if any(each.writes(path) for each in self._actions) else unseen, None)
         return self._writers[path]
 
     def opened_by(self, run: Run) -> Known[str]:
@@ -110,22 +117,18 @@ class Sightings:
         return Known(self._room.index, since)
 
     def _note_typed(self, texts: Sequence[str]) -> None:
-        for text in texts:
-            # In a list, `100,200` is two numbers.
-            for number in (*numbers_in(text), *numbers_in(text.replace(",", " "))):
-                if number not in PLUMBING and not (number.is_integer() and number <= MAX_COUNT):
-                    self._typed.add(_digits(number))
+        self._typed.update(*map(_digits_in, texts))
 
     def _take_in(self, moment: int, action: Action) -> None:
-        result = LINE_NUMBER.sub("", action.call.result or "")
+        result = action.output
         from_room = self._mark_seen(moment, action, result)
-        if action.call.kind == "web" or FETCHES.search(action.code):
+        if action.call.kind == "web" or (FETCHES.search(action.live_code) and "://" in action.live_code):
             self.from_web += [(moment, each) for each in _figures(result) if not self.was_typed(each)]
             return
-        earlier = [self._written_by[name] for name in sorted(action.file_names & self._written_by.keys())]
+        earlier = [self._written_by[name] for name in sorted(action.data_files & self._written_by.keys())]
         if action.computes:
             self.runs.append(run := Run(moment, action, self._inputs_of(moment, action), earlier))
-            self._written_by |= dict.fromkeys(filter(action.writes, action.file_names), run)
+            self._written_by |= dict.fromkeys(filter(action.writes, action.data_files), run)
         elif earlier and action.call.kind in ("shell", "read", "search"):
             # It shows a file that a run wrote.
             run = earlier[-1]
@@ -135,8 +138,10 @@ class Sightings:
         own = [line for line in lines if not from_room.issuperset(numbers_in(line))]
         # A run that mostly prints sources has not worked those figures out.
         is_a_dump = len(own) < sum(map(bool, map(NUMBER.search, lines))) / 2
+        # A sum that was done mentally, and then checked by code, is no echo.
+        typed = _digits_in(action.live_code) if run.action is action and run.is_self_contained else self._typed
         for figure in _figures("\n".join(own) if is_a_dump else result):
-            if not self.was_typed(figure) and not (is_a_dump and figure.written in from_room):
+            if _digits(figure.written) not in typed and not (is_a_dump and figure.written in from_room):
                 (run.copied if figure.written in from_room else run.outputs).append(figure)
 
     def _inputs_of(self, moment: int, action: Action) -> list[str]:
@@ -153,6 +158,8 @@ class Sightings:
             if action.call.kind == "read" and kind_of(path) == "pdf" and path not in shown:
                 np.minimum.at(since, self._room.positions_of([path]), moment)
         named = [path for path, first in self.opened_at.items() if first <= moment and basename(path) in action.typed]
+        if not action.computes:
+            self._mark_converted(moment, action)
         if not (paths := [*shown, *self._by_code[moment], *named]):
             return set()
         # A number that it typed itself, and that a large file happens to hold, was not seen there.
@@ -160,6 +167,19 @@ class Sightings:
         positions, written = self._room.find(set(numbers_in(result)).difference(echoed), paths)
         np.minimum.at(since, positions, moment)
         return written
+
+    def _mark_converted(self, moment: int, action: Action) -> None:
+        """A source that a program took in without showing it may be looked at later, under another name."""
+        self._converted |= dict.fromkeys(path for path in self._by_code[moment] if path not in self._shown[moment])
+        if self._converted and action.call.kind in ("shell", "read", "search") and not self._shown[moment]:
+            numbers = {each for each in numbers_in(action.output) if _digits(each) not in self._typed}
+            np.minimum.at(self.seen.since, self._room.find(numbers, list(self._converted))[0], moment)
+
+
+def _digits_in(text: str) -> set[str]:
+    # In a list, `100,200` is two numbers.
+    numbers = {*numbers_in(text), *numbers_in(text.replace(",", " "))} - PLUMBING
+    return {_digits(each) for each in numbers if not (each.is_integer() and each <= MAX_COUNT)}
 
 
 def _digits(number: float) -> str:
@@ -171,4 +191,6 @@ def _figures(result: str) -> list[Mention]:
 
 
 def _matters(literal: Mention) -> bool:
-    return not literal.is_count and literal.value not in PLUMBING
+    """Code cannot work on `$41.2m` or `4.5x`, which are only there to be printed."""
+    is_prose = literal.kind in Kind.SCALED | Kind.MULTIPLE
+    return not (literal.is_count or is_prose or literal.value in PLUMBING)

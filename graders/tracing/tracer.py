@@ -56,14 +56,18 @@ def trace(
     knowledge = Knowledge(instruction, actions, sightings, deliverables)
     claims = _with_repeats(
         [
-            (Place(source=each.path, locator=figure.locator), figure, knowledge.of_all(each)[figure][0])
+            (Place(source=each.path, locator=figure.locator), figure, knowledge.of_all(each)[figure].origin)
             for each in deliverables
             for figure in each.stated()
         ]
     )
     uses = _uses([*claims, *_own_formulas(deliverables, knowledge)])
     used = {path for path, _ in uses}
-    stages: dict[str, Stage] = {path: "used" if path in used else "opened but not used" for path in sightings.opened_at}
+    stages: dict[str, Stage] = {
+        path: "used" if path in used else "opened but not used"
+        for path in sightings.opened_at
+        if path in used or not openings.was_only_a_hit(path)
+    }
     opened = {path: room.sources[path] for path in sightings.opened_at}
     unread_sources = [each.refusal for each in opened.values() if each.refusal]
     unread_sources += [

@@ -69,7 +69,7 @@ class TaskSummary(Summary):
     sources: dict[str, dict[Stage, int]]
     met_by_nobody: list[str]
     met_by_everybody: list[str]
-    """A pitfall counts as met where it is avoided."""
+    """A pitfall counts as met where it is avoided. An ungraded verdict counts neither way."""
 
 
 class SweepExplanation(Record):
@@ -165,15 +165,19 @@ def _summary(name: str, attempts: Sequence[Explained]) -> Summary:
 
 def _task_summary(name: str, attempts: Sequence[Explained], rubric: Rubric) -> TaskSummary:
     funnels = [each.explanation.funnel for each in attempts if each.explanation.funnel]
-    met = {
-        criterion.id: sum(each.credits.get(criterion.id) == (0 if criterion.is_pitfall else 1) for each in attempts)
+    is_met = {
+        criterion.id: {
+            credit == (0 if criterion.is_pitfall else 1)
+            for each in attempts
+            if (credit := each.credits.get(criterion.id)) is not None
+        }
         for criterion in rubric.criteria
     }
     return TaskSummary(
         **dict(_summary(name, attempts)),
         sources={source: _counted(each[source] for each in funnels) for source in (funnels[0] if funnels else ())},
-        met_by_nobody=[criterion for criterion, count in met.items() if not count],
-        met_by_everybody=[criterion for criterion, count in met.items() if count == len(attempts)],
+        met_by_nobody=[criterion for criterion, answers in is_met.items() if answers == {False}],
+        met_by_everybody=[criterion for criterion, answers in is_met.items() if answers == {True}],
     )
 
 

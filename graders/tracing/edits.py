@@ -1,0 +1,104 @@
+"""What a tool call typed into files, in each of the ways that agents have of doing so."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+from posixpath import basename
+from typing import NamedTuple
+
+from domain.records import Json
+
+MAX_LINE = 1000
+HEREDOC = re.compile(r"""<<-? *\\?['"]?(\w+)""")
+TARGET = re.compile(r"""(>>|(?<![\d>])>|\btee +-a|\btee\b) *("[^"]+"|'[^']+'|[^\s;&|<>]+)""")
+PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update) File: (.+)\n", re.MULTILINE)
+SED = re.compile(r"\bsed +-i.*")
+SWAP = re.compile(r"\bs([/|#])(.*?)\1(.*?)\1")
+QUOTED = r"""('{3}.*?'{3}|"{3}.*?"{3}|'[^'\n]*'|"[^"\n]*")"""
+REPLACEMENT = re.compile(rf"\.replace\(\s*(?>{QUOTED}),\s*(?>{QUOTED})", re.DOTALL)
+
+
+class Edit(NamedTuple):
+    name: str
+    """The file's, without its folder."""
+    old: str | None
+    """None where the whole file is written, and empty where it is added to."""
+    new: str
+
+    def applied_to(self, text: str) -> str:
+        """What cannot be placed goes at the end, so that nothing that was typed is lost."""
+        if self.old is None:
+            return self.new
+        return text.replace(self.old, self.new) if self.old and self.old in text else f"{text}\n{self.new}"
+
+
+def by_tool(arguments: Json) -> Iterator[Edit]:
+    """A tool that writes or edits, under any harness's names for its arguments."""
+
+    def argument(among: Json, pattern: str) -> str | None:
+        return next((str(each) for key, each in among.items() if re.search(pattern, key, re.IGNORECASE)), None)
+
+    if path := argument(arguments, "path"):
+        several = arguments.get("edits")
+        for each in several if isinstance(several, list) else [arguments]:
+            if isinstance(each, dict):
+                yield Edit(basename(path), argument(each, "^old"), argument(each, "^new|content|text") or "")
+    # Codex's code mode records a patch by file.
+    elif isinstance(changes := arguments.get("changes"), dict):
+        for path, change in changes.items():
+            if isinstance(change, dict) and "unified_diff" in change:
+                yield from _hunks(basename(path), str(change["unified_diff"]))
+            elif isinstance(change, dict):
+                yield Edit(basename(path), None, str(change.get("content", "")))
+    else:
+        yield from _by_patch("\n".join(map(str, arguments.values())))
+
+
+def by_shell(command: str) -> tuple[list[Edit], str]:
+    """Its here-documents, patches and `sed -i`, and the command without the text that it only writes."""
+    edits, kept, lines = [], [], iter(command.split("\n"))
+    for line in lines:
+        kept.append(line)
+        start = line[:MAX_LINE]
+        if (mark := HEREDOC.search(start)) and re.search(r"\b(cat|tee|apply_patch)\b", start) and "|" not in start:
+            body = _until(mark[1], lines)
+            if "apply_patch" in start:
+                edits += _by_patch(body)
+            elif target := TARGET.search(start):
+                is_added = target[1].endswith((">>", "-a"))
+                edits.append(Edit(basename(target[2].strip("'\"")), "" if is_added else None, body))
+        elif sed := SED.search(start):
+            name = basename(re.split(r" &&|; +(?!s\W)", sed[0])[0].split()[-1].strip("'\";"))
+            edits += [Edit(name, *(side.replace("\\", "") for side in swap[1:])) for swap in SWAP.findall(sed[0])]
+            kept[-1] = SWAP.sub("", start) + line[MAX_LINE:]
+    return edits, "\n".join(kept)
+
+
+def by_code(name: str, code: str) -> list[Edit]:
+    """A program that rewrites a file with `replace`."""
+    return [Edit(name, *map(_unquoted, pair)) for pair in REPLACEMENT.findall(code)]
+
+
+def _until(mark: str, lines: Iterator[str]) -> str:
+    return "\n".join(takewhile(lambda line: line.strip() != mark, lines))
+
+
+def _unquoted(literal: str) -> str:
+    quotes = 3 if literal.startswith(("'''", '"""')) else 1
+    return literal[quotes:-quotes].replace("\\n", "\n")
+
+
+def _by_patch(patch: str) -> Iterator[Edit]:
+    pieces = PATCHED_FILE.split(patch)
+    for verb, path, diff in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        name = basename(path.strip())
+        yield from [Edit(name, None, _side(diff, "+"))] if verb == "Add" else _hunks(name, diff)
+
+
+def _hunks(name: str, diff: str) -> Iterator[Edit]:
+    for hunk in filter(str.strip, re.split(r"(?m)^@@.*\n", diff)):
+        yield Edit(name, _side(hunk, "-"), _side(hunk, "+"))
+
+
+def _side(hunk: str, sign: str) -> str:
+    return "\n".join(line[1:] for line in hunk.splitlines() if line[:1] in (sign, " ", ""))
