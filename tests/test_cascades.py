@@ -2,8 +2,10 @@ import pytest
 
 from domain.errors import BadInput
 from domain.rubric import Rubric
+from domain.tracing import TracingSummary
 from graders.cascades import Dependencies
 from graders.formulas import Formula
+from graders.funnel import Funnel
 from orchestrator.reports.explanations import explain_sweep
 from orchestrator.reports.explanations_text import print_attempt_explanation, print_sweep_explanation
 
@@ -118,3 +120,10 @@ async def test_explain_gives_roots_funnel_and_traced_share(lab, capsys):
     assert "opened but not used" in printed
     assert "adj-ebitda cost 7 points" in lab.tieout("explain", attempt["id"][:6]).stdout
     assert "no agent 'min'. Did you mean 'mine'?" in lab.tieout("explain", "test", "--agent", "min", status=2).stderr
+
+
+@pytest.mark.parametrize(("credit", "stage"), [(1, "used"), (0, "opened but not used"), (None, "opened but not used")])
+def test_an_ungraded_used_check_shows_no_use(credit, stage):
+    rubric = Rubric(criteria=[{"id": "c", "text": "Uses it.", "check": {"type": "used", "source": "spa.txt"}}])
+    tracing = TracingSummary(stages={"spa.txt": "opened but not used"})
+    assert Funnel(rubric).stages(tracing, {"c": credit}) == {"spa.txt": stage}

@@ -58,8 +58,8 @@ def _earnings(deal: Deal) -> None:
     )
     ebitda = deal.line("ebitda", "FY2025 adjusted EBITDA", reported + accepted - capitalised, why)
     claimed = deal.given("cfo_ebitda", millions((reported + accepted + rejected).value))
-    management = deal.line("management_ebitda", "FY2025 adjusted EBITDA as management puts it", claimed)
-    deal.line("ebitda_gap", "Management's EBITDA less adjusted EBITDA", management - ebitda)
+    management = deal.line("management_ebitda", "FY2025 adjusted EBITDA as the CFO states it", claimed)
+    deal.line("ebitda_gap", "The CFO's EBITDA less adjusted EBITDA", management - ebitda)
     deal.line("ebitda_margin_pct", "FY2025 adjusted EBITDA margin", ebitda / deal["revenue"] * 100)
 
     nil, pick = thousands(0), deal.chance.choice

@@ -131,8 +131,8 @@ def _debt_like_items(deal: Deal) -> Term:
     claimed = deal.line("legal_and_tax_claims", "The total of legal and tax claims that count as debt", sales_tax, why)
     cost = deal.line("sale_bonus_cost", "The full cost of the sale bonuses", bonuses * (1 + payroll / 100))
     deal.method.append(
-        "Debt-like items are the pension deficit, net of tax at the future rate, and with no tax relief, whatever "
-        "the sale triggers and claims that are probable."
+        "Debt-like items are these alone: the pension deficit, probable claims, and payments that the sale triggers. "
+        "Only the pension deficit is taken net of tax, at the future rate."
     )
     return deal.line("debt_like_items", "The total of debt-like items", total([deficit, claimed, cost]))
 
