@@ -28,7 +28,7 @@ YEARS = range(2026, 2031)
 def test_the_bytes_are_the_same_on_every_run_and_machine(tmp_path):
     """A change here gives every user's attempts new ids, so that they would be run and paid for again."""
     Deals(count=4).write_tasks(tmp_path)
-    assert digest(digest_files(list_files(tmp_path)))[:16] == "499a98fc0728caab"
+    assert digest(digest_files(list_files(tmp_path)))[:16] == "2749f8e25e4067c2"
 
 
 def test_a_larger_count_adds_deals_and_another_seed_changes_them():

@@ -56,7 +56,8 @@ def by_tool(arguments: Json) -> Iterator[Edit]:
 
 def by_shell(command: str) -> tuple[list[Edit], str]:
     """Its here-documents, patches and `sed -i`, and the command without the text that it only writes."""
-    edits, kept, lines = [], [], iter(command.split("\n"))
+    edits: list[Edit] = []
+    kept, lines = [], iter(command.split("\n"))
     for line in lines:
         kept.append(line)
         start = line[:MAX_LINE]

@@ -159,7 +159,7 @@ class Neighbours(Generic[T]):
         rivals = len(set(np.rint(self._units[is_rival]).tolist()))
         return found if _is_telling(figure, rivals, is_labelled, is_outdone=fullest > words) else []
 
-    def _known(self, at: int) -> Known[T]:
+    def _known(self, at: int | np.intp) -> Known[T]:
         return self._readings[int(self._reading[at])].known
 
     def _fullest_rival(self, match: int) -> int:
