@@ -58,9 +58,11 @@ def refuse_what_is_not_honoured(folder: Path, settings: TaskToml) -> None:
 
 def task_fields(folder: Path, settings: TaskToml, is_verified: bool) -> Json:
     """The fields of a Task. One with a verifier takes Harbor's defaults, and any other ours."""
-    for complaint in settings.unknown_keys():
-        if not is_verified:
-            raise BadInput(f"{folder / 'task.toml'}: {complaint}")
+    below = list(settings.unknown_keys_below())
+    if below and not is_verified:
+        raise BadInput(f"{folder / 'task.toml'}: {below[0]}")
+    # Other tools keep tables of their own at the top, so those are never refused.
+    for complaint in (*settings.unknown_keys(), *below):
         log.warning(f"{folder / 'task.toml'}: {complaint} It has no effect, as in Harbor.", show=True)
     table = settings.environment
     baseline = table.network or ("public" if is_verified and (folder / "task.toml").exists() else "none")

@@ -49,11 +49,13 @@ class Table(Record):
         """A complaint for each."""
         for key in self.model_extra or {}:
             yield f"unknown key '{key}'. {suggest(key, type(self).model_fields)}"
+
+    def unknown_keys_below(self) -> Iterator[str]:
         for key in type(self).model_fields:
             value = getattr(self, key)
             for table in value if isinstance(value, tuple) else [value]:
                 if isinstance(table, Table):
-                    yield from (f"{key}: {complaint}" for complaint in table.unknown_keys())
+                    yield from (f"{key}: {each}" for each in (*table.unknown_keys(), *table.unknown_keys_below()))
 
 
 class Phase(Table):
@@ -186,10 +188,6 @@ class ArtifactTable(Table):
 
 
 class TaskToml(Table):
-    """Harbor allows tables of any name beside its own."""
-
-    model_config = ConfigDict(extra="ignore")
-
     task: Json = {}
     metadata: Json = {}
     agent: AgentTable = AgentTable()
@@ -198,6 +196,12 @@ class TaskToml(Table):
     verifier: VerifierTable = VerifierTable()
     artifacts: tuple[ArtifactTable, ...] = ()
     steps: tuple[Json, ...] = ()
+    # These describe the task, or its steps. Dissei's packages have `judge`.
+    schema_version: Any = None
+    version: Any = None
+    source: Any = None
+    multi_step_reward_strategy: Any = None
+    judge: Any = None
 
     def not_honoured(self) -> Iterator[str]:
         """Running a task without these would run a different task."""
