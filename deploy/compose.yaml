@@ -1,15 +1,12 @@
 # A whole lab on one host: a Ray head and workers, PostgreSQL, an S3 server and the viewer. See docs/deployment.md.
 name: tieout
 
-x-tieout: &tieout
+x-node: &node
   image: tieout
   pull_policy: never
   init: true
   restart: unless-stopped
   cap_drop: [ALL]
-
-x-node: &node
-  <<: *tieout
   # bubblewrap makes namespaces and mounts a /proc, which Docker's usual profiles forbid.
   security_opt: [no-new-privileges, seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
   shm_size: 1gb
@@ -60,13 +57,14 @@ services:
     deploy: {replicas: 2}
     mem_limit: ${TIEOUT_WORKER_MEMORY:-16g}
 
+  # It reads workbooks and PDFs in sandboxes, whose libraries are in the head's cache.
   viewer:
-    <<: *tieout
+    <<: *node
     command: tieout view --host 0.0.0.0 --port 8787
     environment:
       <<: *store
       TIEOUT_VIEW_TOKEN: ${TIEOUT_VIEW_TOKEN:?write deploy/.env with deploy/new-secrets}
-    security_opt: [no-new-privileges]
+    volumes: ["cache:/home/tieout/.cache"]
     ports: ["127.0.0.1:8787:8787"]
     networks: [store, published]
     depends_on: {<<: *store-is-up, head: {condition: service_started}}
