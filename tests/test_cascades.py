@@ -6,7 +6,7 @@ from domain.tracing import TracingSummary
 from graders.cascades import Dependencies
 from graders.formulas import Formula
 from graders.funnel import Funnel
-from orchestrator.reports.explanations import explain_sweep
+from orchestrator.reports.explanations import Explained, Explanation, _task_summary, explain_sweep
 from orchestrator.reports.explanations_text import print_attempt_explanation, print_sweep_explanation
 
 
@@ -127,3 +127,10 @@ def test_an_ungraded_used_check_shows_no_use(credit, stage):
     rubric = Rubric(criteria=[{"id": "c", "text": "Uses it.", "check": {"type": "used", "source": "spa.txt"}}])
     tracing = TracingSummary(stages={"spa.txt": "opened but not used"})
     assert Funnel(rubric).stages(tracing, {"c": credit}) == {"spa.txt": stage}
+
+
+def test_an_ungraded_verdict_is_neither_met_nor_missed():
+    credits = [{"adj-ebitda": 0, "price": 1, "debt": None, "fee": 1}, {"adj-ebitda": 0.5, "price": None, "fee": 0}]
+    attempts = [Explained("task", "agent", None, each, Explanation()) for each in credits]
+    summary = _task_summary("task", attempts, Rubric(criteria=CRITERIA))
+    assert (summary.met_by_nobody, summary.met_by_everybody) == (["adj-ebitda"], ["price"])

@@ -1,7 +1,10 @@
 """Tracing on trajectories as the harnesses' agents really leave them."""
 
+from datetime import UTC, datetime
+
 import pytest
 
+from domain.room import ROOM_LOG, RoomCall, RoomLog, Shown
 from domain.trajectory import ToolCall
 from tests.attempts import record, shell, tool
 from tests.test_tracing import READ_ALL, ROOM, origins, tracing_of
@@ -119,3 +122,13 @@ async def test_a_patch_revises_only_its_own_file():
         (("$41.2m",), ("$45.0m",)),
         (("2.5%",), ()),
     ]
+
+
+@pytest.mark.parametrize(("message", "stages"), [("No view.", {}), ("The price is $310.0m.", {"spa.txt": "used"})])
+async def test_a_search_hit_in_a_served_room_may_be_used_but_is_not_opened(message, stages):
+    hit = Shown(source="spa.txt", text="The purchase price is $310.0m.", is_read=False)
+    log = RoomLog(calls=[RoomCall(name="grep_documents", shown=[hit], time=datetime.now(UTC))])
+    stored = record(files={ROOM_LOG: log.model_dump_json()}).result.files
+    attempt = record(message, dataroom=ROOM, calls=[tool("search", hit.text, pattern="price")])
+    attempt.result = attempt.result.model_copy(update={"artifacts": stored})
+    assert (await attempt.inquiry.traced()).tracing.summary.stages == stages

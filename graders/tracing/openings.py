@@ -50,7 +50,7 @@ class Openings:
         for shown in (each for call in log.calls for each in call.shown) if log else ():
             self.served[shown.source].append(shown.text)
         self._is_served = log is not None
-        self._read = set(log.read) if log else set()
+        self._read = log.read if log else frozenset()
         self._room = room
         self._actions = actions
         self._instruction = squeezed(instruction)

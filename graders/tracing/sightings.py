@@ -25,7 +25,7 @@ FETCHES = re.compile(r"\b(curl|wget)\b|\brequests\.get\(|\burlopen\(")
 READS_FILES = re.compile(r"\b(open|read\w*|load\w*|connect|Document|glob)\(|\b(awk|jq|sqlite3|duckdb)\b")
 SHOWS_FILES = re.compile(r"\b(cat|grep|rg|head|tail|sed|nl|git|diff)\b|\$[{A-Za-z]")
 HANDED = re.compile(r"""\b(?!print|write|append|add_)\w+\(\s*f?['"]([^'"\n]+\.\w+)['"]""")
-FORMAT = re.compile(r"[:%][<>^+, ]*\d*[,_]?\.?\d+[a-z%]|:[<>^]\d+|\b\d+d\b")
+FORMAT = re.compile(r"[:%][<>^+, ]*\d{0,3}[,_]?\.?\d+[a-z%]|:[<>^]\d+|\b\d+d\b")
 PLUMBING = {12, 100, 360, 365, 1e3, 1e4, 1e6, 1e9}
 """Constants that convert units, and are no input."""
 
@@ -33,7 +33,7 @@ PLUMBING = {12, 100, 360, 365, 1e3, 1e4, 1e6, 1e9}
 def literals(code: str) -> list[Mention]:
     """The figures that are typed into code, once each."""
     code = FORMAT.sub(lambda found: " " * len(found[0]), code)
-    code = re.sub(r"\d+(?:_\d{3})+", lambda found: found[0].replace("_", "").rjust(len(found[0])), code)
+    code = re.sub(r"(?<!\d)\d+(?:_\d{3})+", lambda found: found[0].replace("_", "").rjust(len(found[0])), code)
     # In code, brackets call a function and make nothing negative.
     found = in_parts([Part("", code.translate(str.maketrans("()|", "   ")))])
     return list({each.value: each for each in reversed(found) if _matters(each)}.values())[::-1]
