@@ -167,9 +167,9 @@ class Namespaces:
         return await asyncio.to_thread(self._patrol.round)
 
     async def bytes_on_disk(self) -> int:
-        command = ["du", "--summarize", "--total", "--block-size=1", *self._folders.values()]
+        command = ["du", "--summarize", "--total", "--block-size=1", *map(str, self._folders.values())]
         # It complains of files that vanish while it counts, and still gives a total.
-        counted = await asyncio.to_thread(subprocess.run, command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        counted = await asyncio.to_thread(lambda: subprocess.run(command, capture_output=True))
         return int(counted.stdout.splitlines()[-1].split()[0])
 
     def files(self, path: str) -> Iterator[Entry]:
