@@ -1,0 +1,98 @@
+"""Time the viewer's pages in Chromium, on an invented sweep of 40 agents and 20,320 attempts.
+
+python -m benchmarks.viewer [--keep FOLDER]
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+from statistics import median
+
+from playwright.sync_api import sync_playwright
+from sqlalchemy import insert, update
+
+from benchmarks.report import START, SWEEP, build
+from domain.attempt import TryResult
+from domain.call import Call
+from domain.outcome import Outcome
+from domain.trajectory import Step, Thread, ToolCall
+from domain.usage import Usage
+from orchestrator.store.location import Location
+from orchestrator.store.rows import call_columns
+from orchestrator.store.scoped import Scoped
+from orchestrator.store.tables import CallRow, TryRow
+from orchestrator.viewer.links import url
+from tests.browser import FLAGS
+
+TASKS, STEPS, REPEATS = 127, 2000, 5
+TASK = "task-0"
+OUTPUT = "".join(f"2025-{row % 12 + 1:02},segment {row},{row * 1234.5:,.1f},as reported\n" for row in range(50))
+# Layout is forced, so that the time includes it.
+OPENED = "() => document.body.getBoundingClientRect() && performance.now() / 1000"
+
+
+def lengthen(store: Scoped, try_id: str) -> None:
+    """Each step has a call, a command and 2 kB of output. One in ten is a sub-agent's."""
+    steps, calls = [], []
+    for number in range(STEPS):
+        thread = Thread(name=f"helper-{number // 50}") if number % 50 >= 45 else Thread()
+        usage, time = Usage(input=900, cache_read=400 * (number % 400), output=300), START + timedelta(seconds=number)
+        call = Call(id=f"long-{number}", model="openai/m0", api="chat", thread=thread, started=time, status="answered")
+        paid = call.model_copy(update={"usage": usage, "seconds": 2.5, "cost_usd": 0.007 + usage.cache_read * 3e-7})
+        calls.append(call_columns(paid) | {"try_id": try_id, "request": "0" * 64})
+        command = f"head -n 50 dataroom/ledger-{number}.csv"
+        tool = ToolCall(id=str(number), name="shell", arguments={}, kind="shell", command=command, result=OUTPUT)
+        said = {"message": f"I will check ledger {number}.", "reasoning": "The totals do not tie out yet. " * 8}
+        steps.append(Step(source="agent", tool_calls=[tool], thread=thread, call=call.id, time=time, **said))
+    with store._engine.begin() as connection:
+        connection.execute(update(TryRow).where(TryRow.id == try_id), {"ended": None})
+        connection.execute(insert(CallRow), calls)
+    store.end_try(try_id, TryResult(outcome=Outcome.COMPLETED, steps=steps, final_message="The figures tie out."))
+
+
+def pages(location: Location) -> dict[str, str]:
+    if is_new := not location.folder.exists():
+        build(location, TASKS)
+    store = Scoped(location)
+    long = store.only(SWEEP, TASK).entries(SWEEP)[0]
+    if is_new:
+        lengthen(store, long.try_id)
+    return {
+        "Leaderboard": url("leaderboard", sweep=SWEEP),
+        f"Attempt of {STEPS:,} steps": url("attempt", sweep=SWEEP, id=long.id),
+        "The same, searched": url("attempt", sweep=SWEEP, id=long.id, q="ledger-19"),
+        "Task": url("task", sweep=SWEEP, task=TASK),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Time the viewer's pages, from the request until they are laid out.")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="build the store here, or use the one that is")
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        location = Location.at((parser.parse_args().keep or Path(scratch)).absolute() / "viewer")
+        paths = pages(location)
+        env = {key: value for key, value in os.environ.items() if not key.startswith("TIEOUT_")}
+        command = [Path(sys.executable).with_name("tieout"), "view", "--port", "0"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+        env["TIEOUT_STORE"] = str(location.folder)
+        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as viewer:
+            try:
+                address, page = viewer.stdout.readline().strip().rstrip("/"), browser.new_page()
+                print(f"| Page | First time, s | Median of the next {REPEATS}, s |\n|---|---|---|")
+                for name, path in paths.items():
+                    seconds = []
+                    for _ in range(1 + REPEATS):
+                        assert page.goto(address + path).ok
+                        seconds.append(page.evaluate(OPENED))
+                    print(f"| {name} | {seconds[0]:.2f} | {median(seconds[1:]):.2f} |", flush=True)
+            finally:
+                viewer.terminate()
+
+
+if __name__ == "__main__":
+    main()

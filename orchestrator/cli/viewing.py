@@ -1,0 +1,40 @@
+"""The command that serves the viewer."""
+
+import os
+from contextlib import suppress
+from typing import Annotated
+
+from typer import Argument, Option
+
+from orchestrator.cli.common import open_store
+
+
+def view(
+    name: Annotated[str, Argument(metavar="[NAME]", help="A sweep to start at.", show_default=False)] = "",
+    host: Annotated[str, Option(help="Anything but loopback needs a secret in TIEOUT_VIEW_TOKEN.")] = "127.0.0.1",
+    port: Annotated[int | None, Option(min=0, max=65535, help="By default 7575, or any that is free.")] = None,
+    sandbox: Annotated[str, Option(metavar="NAME", help="Where workbooks, PDFs and the like are read.")] = "auto",
+) -> None:
+    """Serve the store's leaderboards, attempts and deliverables to a browser, until Ctrl-C. Prints the address."""
+    # A leaderboard's matrices are too small for BLAS's threads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    import asyncio
+
+    from domain.plugins import load_class
+    from orchestrator.logs import configure_logs
+    from orchestrator.store.location import Location
+    from orchestrator.viewer.guard import TOKEN_VARIABLE
+    from orchestrator.viewer.links import url
+    from orchestrator.viewer.server import serve
+    from sandboxes.choose import BACKENDS
+
+    if sandbox != "auto":
+        load_class("sandbox", sandbox, BACKENDS)
+    location, token = Location.from_environment(), os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    configure_logs(location.log)
+    path = url("leaderboard", sweep=open_store().sweep(name).name) if name else "/"
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve(location, host, port, token, sandbox, path))
+
+
+COMMANDS = (view,)

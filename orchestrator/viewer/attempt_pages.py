@@ -1,0 +1,82 @@
+"""The pages about one attempt or two, and the label that a reviewer gives there."""
+
+from collections.abc import Sequence
+
+from domain.errors import BadInput, suggest
+from orchestrator.labels import Given, add_labels
+from orchestrator.reports.attempts import show_attempt
+from orchestrator.reports.scores import scored_entries
+from orchestrator.reports.settings import differing_settings
+from orchestrator.store.scoped import Scoped
+from orchestrator.viewer.links import Query, required
+from orchestrator.viewer.places import DATAROOM, FOLDERS, TESTS, Places
+from orchestrator.viewer.settings import as_yaml
+from orchestrator.viewer.sweep_pages import Content, find_task
+from orchestrator.viewer.trajectory import trajectory_of
+from orchestrator.viewer.verdicts import sections
+
+TABS = ("trajectory", *FOLDERS, "details")
+
+
+def places_of(store: Scoped, query: Query) -> Places:
+    """Of an attempt where the address has an id, and otherwise of a task."""
+    if query.get("task") and not query.get("id"):
+        return Places(sweep := required(query, "sweep"), find_task(store, sweep, query["task"]))
+    sweep, entry = _within(store, query).find_attempt(required(query, "id"))
+    return Places(sweep, find_task(store, sweep, entry.task), show_attempt(store.only(sweep, entry.task), entry.id))
+
+
+def attempt(store: Scoped, query: Query) -> Content:
+    places, tab = (
+        places_of(store, {key: each for key, each in query.items() if key != "task"}),
+        query.get("tab", TABS[0]),
+    )
+    assert places.attempt
+    if tab not in TABS:
+        raise BadInput(f"an attempt has no tab '{tab}'. {suggest(tab, TABS)}")
+    siblings = scored_entries(store.only(places.sweep, places.task.name), places.sweep)
+    return "attempt.html", {
+        "sweep": places.sweep,
+        "places": places,
+        "attempt": places.attempt,
+        "tab": tab,
+        "sections": sections(places.attempt),
+        "critical": {each.id for each in places.task.rubric.criteria if each.critical},
+        "trajectory": trajectory_of(places.attempt, query) if tab == TABS[0] else None,
+        "settings": as_yaml(places.attempt["settings"]),
+        "siblings": [each for each in siblings if each.id != places.attempt["id"]],
+    }
+
+
+def source(store: Scoped, query: Query) -> Content:
+    sweep = required(query, "sweep")
+    if query.get("tab") not in (DATAROOM, TESTS):
+        raise BadInput(f"a task's files are under `tab={DATAROOM}` and `tab={TESTS}`.")
+    return "source.html", {"sweep": sweep, "places": Places(sweep, find_task(store, sweep, required(query, "task")))}
+
+
+def side_by_side(store: Scoped, query: Query, ids: Sequence[str]) -> Content:
+    if len(set(ids)) != 2 or len(ids) != 2:
+        raise BadInput(f"two attempts can stand side by side, and {len(set(ids))} were chosen. Go back and tick two.")
+    sides = [places_of(store, {"sweep": query.get("sweep", ""), "id": each}) for each in ids]
+    attempts = [each.attempt for each in sides if each.attempt]
+    verdicts = [{(each["criterion"], each["text"]): each for each in own["verdicts"]} for own in attempts]
+    return "compare.html", {
+        "sweep": sides[0].sweep,
+        "sides": sides,
+        "verdicts": [[own.get(key) for own in verdicts] for key in verdicts[0] | verdicts[1]],
+        "differences": differing_settings(*({"": own["settings"]} for own in attempts)),
+        "trajectories": [trajectory_of(own, {}) for own in attempts],
+    }
+
+
+def label(store: Scoped, query: Query, form: Query) -> None:
+    verdict, person, reason = (form.get(key, "") for key in ("verdict", "by", "reason"))
+    if not (person.strip() and reason.strip()):
+        raise BadInput("a label needs your name and a reason. Go back and give both.")
+    given = Given("the label", required(query, "id"), required(query, "criterion"), verdict, person, reason)
+    add_labels(_within(store, query), [given])
+
+
+def _within(store: Scoped, query: Query) -> Scoped:
+    return store.only(store.sweep(query["sweep"]).name) if query.get("sweep") else store

@@ -1,0 +1,1 @@
+"""Charts as plain SVG. A page themes them by class; a saved one carries the light theme."""

@@ -1,0 +1,52 @@
+"""A sweep's charts by name, for saving."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from domain.errors import BadInput
+from orchestrator.reports.explanations import explain_sweep
+from orchestrator.reports.leaderboard import Leaderboard
+from orchestrator.store.reader import Reader
+from orchestrator.viewer.charts.drawing import Drawing
+from orchestrator.viewer.charts.frontier import frontier_chart
+from orchestrator.viewer.charts.matrices import hardest_first, heat_map, pairs_chart
+from orchestrator.viewer.charts.rankings import failures_chart, intervals_chart
+from orchestrator.viewer.links import nowhere
+
+MAX_TASKS = 300
+MAX_FAILURES = 12
+FAILURES = "Root failures that cost most"
+
+
+def dimensions_chart(board: Leaderboard) -> Drawing | None:
+    parts = next((view.parts for view in board.views if view.by == "dimension"), {})
+    panels = {name.title(): ranking for name, ranking in parts.items()}
+    return intervals_chart("Score by dimension", panels, [row.name for row in board.agents])
+
+
+def charts(reader: Reader, board: Leaderboard) -> Mapping[str, Callable[[], Drawing | None]]:
+    """Each is drawn when it is called, and is None where there is nothing to draw. `board` is by dimension too."""
+
+    def failures(sweep: str) -> Callable[[], Drawing | None]:
+        title = FAILURES + f" in {sweep}" * (len(board.sweeps) > 1)
+        return lambda: failures_chart(title, explain_sweep(reader, sweep).root_failures[:MAX_FAILURES])
+
+    return {
+        "leaderboard": lambda: intervals_chart(board.sweep, {"Score": board}, [row.name for row in board.agents]),
+        "frontier": lambda: frontier_chart(board, nowhere),
+        "dimensions": lambda: dimensions_chart(board),
+        "tasks": lambda: heat_map(board, hardest_first(board.by_task)[:MAX_TASKS], nowhere),
+        "pairs": lambda: pairs_chart(board),
+        **{"failures" + f"-{place}" * (place > 1): failures(sweep) for place, sweep in enumerate(board.sweeps, 1)},
+    }
+
+
+def save_charts(reader: Reader, board: Leaderboard, folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, draw in charts(reader, board).items():
+            if drawing := draw():
+                (folder / f"{name}.svg").write_bytes(drawing.svg())
+                (folder / f"{name}.png").write_bytes(drawing.png())
+    except OSError as error:
+        raise BadInput(f"{folder} cannot be written: {error.strerror}. Choose another --charts.") from None

@@ -1,0 +1,104 @@
+"""A deliverable or a source as a page has it, opened at a place, with its traced figures."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from domain.tracing import FINAL_MESSAGE, Place, TracedFigure
+from graders.documents.document import Corrupt, Document, Part, Picture, Unreadable
+from graders.documents.kinds import SANDBOXED, kind_of, suffix_of
+from graders.documents.plain import read_text
+from orchestrator.viewer.grid import Grid, grid_of
+from orchestrator.viewer.links import Page, Query, number, page_of
+from orchestrator.viewer.passages import Figures, Line, blocks, pattern_for
+from orchestrator.viewer.places import DATAROOM, DELIVERABLES, Places
+from orchestrator.viewer.reading import Files
+
+LINES, PAGES = 600, 25
+MAX_MARKUP = 200_000
+
+
+@dataclass
+class Shown:
+    folder: str
+    file: str
+    """Empty for the final message, or in the data room for the instruction."""
+    at: str = ""
+    figures: Figures = field(default_factory=dict)
+    figure: int | None = None
+    problem: str | None = None
+    notes: Sequence[str] = ()
+    grid: Grid | None = None
+    page: Page[Part] | None = None
+    blocks: Sequence[Sequence[Line]] = ()
+    pictures: Sequence[Picture] = ()
+    markup: str | None = None
+    """A web page's source, or that of a text file which its reader refuses."""
+
+
+async def show_document(places: Places, files: Files, query: Query) -> Shown:
+    shown = Shown(query.get("tab", DATAROOM), query.get("file", ""))
+    attempt = places.attempt if shown.folder == DELIVERABLES else None
+    if not shown.file and shown.folder not in (DELIVERABLES, DATAROOM):
+        shown.file = next(iter(places.folders.get(shown.folder, ())), "")
+    if not shown.file:
+        document = read_text(attempt["final_message"] if attempt else places.task.instruction)
+    else:
+        digest = places.digest(shown.folder, shown.file)
+        try:
+            document = await files.document(shown.file, digest)
+        except (Corrupt, Unreadable) as problem:
+            document, shown.problem = Document(), str(problem)
+        if kind_of(shown.file) == "html" or (shown.problem and suffix_of(shown.file) not in SANDBOXED):
+            content = (await files.content(digest))[:MAX_MARKUP]
+            shown.markup = None if b"\0" in content else content.decode("utf-8-sig", errors="replace")
+    # The instruction is Markdown too.
+    path, calculated = shown.file or FINAL_MESSAGE, set()
+    if attempt:
+        own = ((index, each) for index, each in enumerate(attempt["figures"], 1) if each["place"]["source"] == path)
+        shown.figures = {index: TracedFigure.model_validate(each) for index, each in own}
+        if not shown.file:
+            shown.figures = {index: _by_line(each, attempt["final_message"]) for index, each in shown.figures.items()}
+        calculated = {each["place"]["locator"] for each in attempt["calculations"] if each["place"]["source"] == path}
+    await asyncio.to_thread(_lay_out, shown, path, document, calculated, query)
+    return shown
+
+
+def _by_line(figure: TracedFigure, message: str) -> TracedFigure:
+    """Tracing counts offsets through the whole of a final message, which is shown in lines."""
+    before = read_text(message[: figure.start]).passages[-1]
+    place = Place(source=FINAL_MESSAGE, locator=before.locator)
+    return figure.model_copy(update={"place": place, "start": len(before.text)})
+
+
+def _lay_out(shown: Shown, path: str, document: Document, calculated: set[str], query: Query) -> None:
+    quote, chosen = pattern_for(query.get("quote", "")), number(query, "figure")
+    shown.figure = chosen if chosen in shown.figures else None
+    shown.at = (
+        shown.figures[shown.figure].place.locator if shown.figure else _place(document, query.get("at", ""), quote)
+    )
+    shown.notes, shown.pictures = document.notes, document.pictures
+    if document.sheets:
+        shown.grid = grid_of(document, shown.figures, calculated, shown.at, query)
+        shown.figure = shown.figure or (shown.grid.square and shown.grid.square.figure)
+        shown.pictures = [each for each in document.pictures if each.locator == shown.grid.sheet]
+        return
+    # A page that is only a picture has no part, and still has its place in the order.
+    known = {part.locator for part in document.passages}
+    parts = [*document.passages, *(Part(each, "") for each in dict.fromkeys(document.unread) if each not in known)]
+    if is_paged := kind_of(path) in ("pdf", "slides"):
+        parts.sort(key=lambda part: [int(each) for each in re.findall(r"\d+", part.locator)])
+    holding = next((index for index, part in enumerate(parts) if part.locator == shown.at), None)
+    shown.page = page_of(parts, PAGES if is_paged else LINES, number(query, "page"), holding)
+    shown.blocks = blocks(path, shown.page.items, shown.figures, shown.at, quote)
+    elsewhere = {part.locator for part in parts} - {part.locator for part in shown.page.items}
+    shown.pictures = [each for each in document.pictures if each.locator not in elsewhere]
+
+
+def _place(document: Document, at: str, quote: re.Pattern[str] | None) -> str:
+    """The locator that is given, or where that is none of this document's, the first that holds the quote."""
+    is_known = any(part.locator == at for part in document.passages) or at in document.unread
+    if is_known or (at and document.sheets) or not quote:
+        return at
+    return next((part.locator for part in document.parts if quote.search(part.text)), at)

@@ -1,0 +1,169 @@
+"""Text cut into pieces for a template to mark: traced figures, and what was quoted or searched for."""
+
+import csv
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
+from typing import Literal, NamedTuple
+
+from domain.tracing import FINAL_MESSAGE, TracedFigure
+from graders.documents.document import Part
+from graders.documents.kinds import kind_of, suffix_of
+
+Style = Literal["text", "code", "heading", "row", "rule"]
+Figures = Mapping[int, TracedFigure]
+"""By their numbers in the attempt."""
+
+HEAD_LINES, HEAD_CHARACTERS = 8, 700
+MAX_CHARACTERS = 8_000
+"""Of one text in a list of steps. The step's own address has it all."""
+PROSE = (".md", ".markdown", ".txt", ".docx", ".pptx", ".pdf", ".eml", ".mbox", ".html", ".htm")
+BOLD = re.compile(r"\*\*(?=\S)([^*\n]+)\*\*")
+OUR_WORDS = re.compile(r"Tool call \(\w+\):?|Result:|^\(image\)")
+"""What a judge saw around a tool call, and may have quoted with it."""
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    figure: int | None = None
+
+
+class Piece(NamedTuple):
+    text: str
+    is_found: bool = False
+    is_bold: bool = False
+    figure: int | None = None
+
+
+class Line(NamedTuple):
+    locator: str
+    style: Style
+    cells: list[list[Piece]]
+    """Only a row has more than one."""
+
+
+class Folded(NamedTuple):
+    head: list[Piece]
+    rest: list[Piece]
+    lines: int
+    """In `rest`."""
+    cut: int
+    """How many characters are in neither."""
+
+
+def pattern_for(quote: str) -> re.Pattern[str] | None:
+    """Any line of it, whatever the case, white space and quote marks."""
+    lines = [line.split() for line in OUR_WORDS.sub("\n", quote).splitlines()]
+    lines = [words for words in lines if len("".join(words)) > 2] or [words for words in lines if words]
+    either = "|".join(r"\s+".join(map(re.escape, words)) for words in lines)
+    marks = "['\"\u2018\u2019\u201c\u201d]"
+    return re.compile(re.sub(marks, marks, either), re.IGNORECASE) if either else None
+
+
+def pieces(
+    text: str, cell: Span, found: Sequence[Span], bold: Sequence[Span] = (), figures: Sequence[Span] = ()
+) -> list[Piece]:
+    """Each list of spans is in order, with no overlap. Bold spans have their stars, which are dropped."""
+
+    def covering(spans: Sequence[Span], offset: int) -> Span | None:
+        index = bisect_right(spans, offset, key=lambda each: each.start) - 1
+        return spans[index] if index >= 0 and offset < spans[index].end else None
+
+    stars = {offset for each in bold for offset in (each.start, each.end - 2)}
+    edges = {edge for each in (*found, *figures) for edge in each[:2]} | stars | {offset + 2 for offset in stars}
+    cuts = [cell.start, *sorted(edge for edge in edges if edge and cell.start < edge < cell.end), cell.end]
+    return [
+        Piece(text[start:end], bool(covering(found, start)), bool(covering(bold, start)), figure and figure.figure)
+        for start, end in pairwise(cuts)
+        for figure in [covering(figures, start)]
+        if start < end and not (start in stars or start - 1 in stars)
+    ]
+
+
+def folded(text: str, sought: re.Pattern[str] | None, is_whole: bool) -> Folded:
+    """A long text's first lines, and the rest of it as far as the last match."""
+    text = text.rstrip()
+    found = _matches(sought, text)
+    head = len("\n".join(text[:HEAD_CHARACTERS].split("\n")[:HEAD_LINES]))
+    if len(text) < 1.5 * HEAD_CHARACTERS and text.count("\n") < 1.5 * HEAD_LINES:
+        head = len(text)
+    end = len(text) if is_whole else min(len(text), MAX_CHARACTERS + (found[0].end if found else 0))
+    start = head + text.startswith("\n", head)
+    rest = pieces(text, Span(start, end), found)
+    return Folded(pieces(text, Span(0, head), found), rest, text.count("\n", start) + 1, len(text) - end)
+
+
+def blocks(
+    path: str, parts: Sequence[Part], figures: Figures, at: str, quote: re.Pattern[str] | None
+) -> list[list[Line]]:
+    """Each is a run of lines that are all rows of one table, or that are none."""
+    by_locator: dict[str, dict[int, TracedFigure]] = defaultdict(dict)
+    for number, figure in figures.items():
+        by_locator[figure.place.locator][number] = figure
+    delimiter = "\t" if suffix_of(path) == ".tsv" else ";" if parts and ";" in parts[0].text else ","
+    lines = []
+    for part in parts:
+        text, style, cells = _row(part.text, delimiter) if kind_of(path) == "table" else _shape(path, part)
+        found = _matches(quote, text) if part.locator == at else []
+        bold = [Span(*each.span()) for each in BOLD.finditer(text)] if _is_markdown(path) else []
+        # Lines of an HTML file can share a locator, so a figure that is not in this one is left for the next.
+        marked = figure_spans(text, by_locator[part.locator])
+        for span in marked:
+            by_locator[part.locator].pop(span.figure or 0)
+        lines.append(Line(part.locator, style, [pieces(text, cell, found, bold, marked) for cell in cells]))
+
+    def table_of(line: Line) -> str | None:
+        return line.locator.rpartition("row ")[0] if line.style in ("row", "rule") else None
+
+    return [list(run) for _, run in groupby(lines, table_of)]
+
+
+def figure_spans(text: str, figures: Figures) -> list[Span]:
+    """Each at its offset, or just after it where a field's padding or an escape has shifted it."""
+    spans: list[Span] = []
+    for number, figure in sorted(figures.items(), key=lambda each: each[1].start):
+        start = text.find(figure.text, max(figure.start, spans[-1].end if spans else 0))
+        if start >= 0:
+            spans.append(Span(start, start + len(figure.text), number))
+    return spans
+
+
+def _matches(sought: re.Pattern[str] | None, text: str) -> list[Span]:
+    return [Span(*each.span()) for each in sought.finditer(text)] if sought else []
+
+
+def _is_markdown(path: str) -> bool:
+    return path == FINAL_MESSAGE or suffix_of(path) in (".md", ".markdown")
+
+
+def _shape(path: str, part: Part) -> tuple[str, Style, Iterable[Span]]:
+    text = part.text
+    whole = [Span(0, len(text))]
+    if _is_markdown(path):
+        if heading := re.match(r"#{1,6} +", text):
+            return text, "heading", [Span(heading.end(), len(text))]
+        if re.match(r"\s*\|.*\|\s*$", text):
+            is_rule = not text.strip("|-: ")
+            return text, "rule" if is_rule else "row", list(_between(text.split("|"), 1))[1:-1]
+    elif re.search(r"table \d+ row", part.locator) or (kind_of(path) == "html" and " | " in text):
+        return text, "row", _between(text.split(" | "), 3)
+    return text, "text" if path == FINAL_MESSAGE or suffix_of(path) in PROSE else "code", whole
+
+
+def _row(text: str, delimiter: str) -> tuple[str, Style, Iterable[Span]]:
+    """With its quoting undone, as tracing counts offsets."""
+    try:
+        fields = next(csv.reader([text], delimiter=delimiter), [])
+    except csv.Error:
+        fields = [text]
+    return delimiter.join(fields), "row", _between(fields, 1)
+
+
+def _between(fields: Sequence[str], gap: int) -> Iterator[Span]:
+    start = 0
+    for field in fields:
+        yield Span(start, start + len(field))
+        start += len(field) + gap

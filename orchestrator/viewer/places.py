@@ -1,0 +1,70 @@
+"""From what a verdict cites, or where a figure came from, to the address that shows it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from domain.errors import BadInput, suggest
+from domain.records import Json
+from domain.task import Files, Task
+from domain.tracing import FINAL_MESSAGE
+from orchestrator.viewer.links import url
+
+FOLDERS = DELIVERABLES, DATAROOM, ARTIFACTS, TESTS = "deliverables", "dataroom", "artifacts", "tests"
+HERE = "here"
+"""The id of whatever an address points at."""
+MAX_QUOTE = 300
+
+
+@dataclass(frozen=True)
+class Places:
+    sweep: str
+    task: Task
+    attempt: Json | None = None
+
+    @cached_property
+    def folders(self) -> Mapping[str, Files]:
+        own = {DELIVERABLES: self.attempt["files"], ARTIFACTS: self.attempt["artifacts"]} if self.attempt else {}
+        return own | {DATAROOM: self.task.dataroom, TESTS: self.task.tests}
+
+    def link(self, anchor: str = "", /, **query: object) -> str:
+        if self.attempt:
+            return url("attempt", anchor, sweep=self.sweep, id=self.attempt["id"], **query)
+        return url("source", anchor, sweep=self.sweep, task=self.task.name, **query)
+
+    def download(self, folder: str, file: str) -> str:
+        owner = {"id": self.attempt["id"]} if self.attempt else {"task": self.task.name}
+        return url("download", sweep=self.sweep, **owner, tab=folder, file=file)
+
+    def digest(self, folder: str, path: str) -> str:
+        files = self.folders.get(folder, {})
+        if path not in files:
+            raise BadInput(f"there is no file '{path}' here. {suggest(path, files) if files else ''}")
+        return files[path]
+
+    def of(self, source: str, locator: str = "", quote: str = "", is_origin: bool = False) -> str | None:
+        """None where the record does not hold it. `is_origin` prefers a source to the agent's edit of that source."""
+        quote = quote[:MAX_QUOTE]
+        if (step := re.fullmatch(r"step (\d+)", source)) and self.attempt:
+            return (
+                self.link(HERE, step=step[1], quote=quote) if 0 < int(step[1]) <= len(self.attempt["steps"]) else None
+            )
+        if source in (FINAL_MESSAGE, "task", "instruction"):
+            return self.link(HERE, tab=DELIVERABLES if source == FINAL_MESSAGE else DATAROOM, at=locator, quote=quote)
+        in_room = (DATAROOM, source.removeprefix("original ").removeprefix("dataroom/"))
+        candidates = [
+            *([in_room] if is_origin else []),
+            *((DELIVERABLES, source.removeprefix(prefix)) for prefix in ("", "./", "changes in ")),
+            (ARTIFACTS, source),
+            in_room,
+            (TESTS, source.removeprefix("original ")),
+        ]
+        for folder, path in candidates:
+            if path in self.folders.get(folder, {}):
+                return self.link(HERE, tab=folder, file=path, at=locator, quote=quote)
+        if source in ("calculations", "revisions"):
+            # The judge's lists of these have a whole place as each locator.
+            path = max((each for each in self.folders[DELIVERABLES] if locator.startswith(each)), key=len, default="")
+            return self.of(path, locator[len(path) :].strip()) if path else self.of(locator)
+        return None

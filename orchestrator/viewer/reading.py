@@ -1,0 +1,70 @@
+"""Reads stored files for the viewer as graders do: binary ones in a sandbox with no network."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from functools import cached_property
+from pathlib import Path
+
+from domain.attempt import Image
+from domain.errors import BadInput
+from domain.task import Environment
+from graders.documents.document import Document
+from graders.documents.library import Library
+from orchestrator.store.blobs import Blobs, open_blobs
+from orchestrator.store.location import Location
+from orchestrator.sweep.scratch import scratch
+from sandboxes import toolkit
+from sandboxes.cache import default_cache
+from sandboxes.choose import choose_backend
+from sandboxes.protocol import Backend, Layout, SandboxFailed
+from sandboxes.sandbox import Sandbox, open_sandbox
+
+
+class Files:
+    def __init__(self, location: Location, sandbox: str) -> None:
+        self._location, self._choice = location, sandbox
+        self._library = Library(self._file, self._sandbox)
+        self._leftovers = ExitStack()
+        self._folder = Path(self._leftovers.enter_context(tempfile.TemporaryDirectory(prefix="tieout-view-")))
+        self._preparing = asyncio.Lock()
+        self._prepared: tuple[Backend, Image, Path, Path] | None = None
+
+    async def document(self, path: str, digest: str) -> Document:
+        """Raises Corrupt or Unreadable."""
+        return await self._library.document(path, digest)
+
+    async def content(self, digest: str) -> bytes:
+        return await asyncio.to_thread(self._blobs.get, digest)
+
+    def close(self) -> None:
+        self._leftovers.close()
+
+    @cached_property
+    def _blobs(self) -> Blobs:
+        return open_blobs(self._location)
+
+    async def _file(self, digest: str) -> Path:
+        if not (path := self._folder / digest).exists():
+            path.write_bytes(await self.content(digest))
+        return path
+
+    @asynccontextmanager
+    async def _sandbox(self, files: dict[str, Path], mounts: dict[str, str]) -> AsyncIterator[Sandbox]:
+        """Prepared at first need, so that a machine with no sandbox can still show all that is text."""
+        async with self._preparing:
+            self._prepared = self._prepared or await asyncio.to_thread(self._prepare)
+        backend, image, tools, folder = self._prepared
+        async with open_sandbox(backend, Layout(image, files=files, mounts=mounts), tools, folder) as sandbox:
+            yield sandbox
+
+    def _prepare(self) -> tuple[Backend, Image, Path, Path]:
+        location, cache = self._location, default_cache()
+        private = [location.folder, location.blobs, location.database, Path.home()]
+        try:
+            tools = toolkit.install(cache)
+            backend, images = choose_backend(self._choice, {"reader": Environment()}, cache, private)
+        except BadInput as error:
+            raise SandboxFailed(str(error)) from None
+        return backend, images["reader"], tools, self._leftovers.enter_context(scratch(backend))

@@ -1,0 +1,49 @@
+"""The templates, in which every value is text unless it was built as markup here."""
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from domain.rubric import DIMENSIONS
+from orchestrator.reports.terminal import dollars, duration, percent, score_or_bounds, span
+from orchestrator.text import inert
+from orchestrator.viewer.charts.drawing import STATIC
+from orchestrator.viewer.charts.rankings import rank_text, score_axis
+from orchestrator.viewer.links import url
+from orchestrator.viewer.passages import folded
+from orchestrator.viewer.verdicts import standing
+
+
+def render(template: str, **values: object) -> str:
+    return _templates().get_template(template).render(**values)
+
+
+def stylesheet(*names: str) -> Markup:
+    return Markup("".join((STATIC / f"{name}.css").read_text() for name in names))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _shown(value: object) -> object:
+    """Control characters are spelt out, so that none can hide or reorder the text around it."""
+    return inert(value) if type(value) is str else value
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("orchestrator.viewer"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {each.__name__: each for each in (counted, dollars, duration, percent, rank_text, span)}
+    templates.globals |= {each.__name__: each for each in (folded, score_axis, score_or_bounds, standing, stylesheet)}
+    templates.globals |= {"url": url, "DIMENSIONS": DIMENSIONS}
+    return templates

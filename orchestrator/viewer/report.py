@@ -1,0 +1,77 @@
+"""A report as one HTML file, with no script and nothing to fetch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from domain.records import Json
+from domain.task import Task
+from orchestrator.reports.attempts import list_attempts
+from orchestrator.reports.explanations import CommonFailure, explain_sweep
+from orchestrator.reports.layout import Table
+from orchestrator.reports.leaderboard import Leaderboard
+from orchestrator.reports.leaderboard_text import report_blocks
+from orchestrator.store.reader import Reader
+from orchestrator.viewer.charts.catalog import FAILURES, MAX_FAILURES, charts
+from orchestrator.viewer.charts.drawing import Drawing
+from orchestrator.viewer.charts.rankings import failures_chart
+from orchestrator.viewer.links import nowhere
+from orchestrator.viewer.rendering import render
+from orchestrator.viewer.settings import settings_of
+
+
+@dataclass(frozen=True)
+class Revealed:
+    """What would leak a benchmark."""
+
+    examples: Sequence[tuple[Json, Json]]
+    """For each root failure, an attempt that has it, and its verdict."""
+    tasks: Sequence[Task]
+
+
+@dataclass(frozen=True)
+class Failures:
+    sweep: str
+    chart: Drawing | None
+    left_out: int
+    revealed: Revealed | None
+
+
+def html_report(reader: Reader, board: Leaderboard, options: Sequence[str] = (), reveal: bool = False) -> str:
+    """`board` is by dimension too. `options` are those of the command that change the figures."""
+    drawn = charts(reader, board)
+    return render(
+        "report.html",
+        board=board,
+        charts={name: drawn[name]() for name in ("frontier", "dimensions", "tasks", "pairs")},
+        failures=[_failures(reader, sweep, reveal) for sweep in board.sweeps],
+        tables=detail_tables(board),
+        settings=[settings_of(reader, sweep) for sweep in board.sweeps],
+        options=options,
+        reveal=reveal,
+        release=version("tieout"),
+        link=nowhere,
+    )
+
+
+def detail_tables(board: Leaderboard) -> list[Table]:
+    """Passes, metrics, cost and tokens, as the terminal has them."""
+    blocks = report_blocks(board.model_copy(update={"views": []}))
+    return [block for block in blocks if isinstance(block, Table) and block.title]
+
+
+def _failures(reader: Reader, sweep: str, reveal: bool) -> Failures:
+    explained = explain_sweep(reader, sweep)
+    worst = explained.root_failures[:MAX_FAILURES]
+    revealed = Revealed(_examples(reader, sweep, worst), reader.tasks(sweep)) if reveal else None
+    return Failures(sweep, failures_chart(FAILURES, worst), explained.left_out, revealed)
+
+
+def _examples(reader: Reader, sweep: str, failures: Sequence[CommonFailure]) -> list[tuple[Json, Json]]:
+    found = {
+        verdict["criterion"]: (attempt, verdict)
+        for attempt in list_attempts(reader, sweep)
+        for verdict in attempt["verdicts"]
+        if verdict["criterion"] in verdict["roots"]
+    }
+    return [found[each.criterion] for each in failures if each.criterion in found]

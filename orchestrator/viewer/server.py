@@ -1,0 +1,187 @@
+"""The viewer's routes, and the loop that serves them."""
+
+import asyncio
+import gc
+import os
+import re
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from posixpath import basename
+from urllib.parse import quote
+
+import structlog
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from domain.errors import BadInput, RunFailed, suggest
+from orchestrator.reports.leaderboard import leaderboard
+from orchestrator.store.location import Location
+from orchestrator.store.scoped import Scoped
+from orchestrator.viewer import attempt_pages, sweep_pages
+from orchestrator.viewer.charts.catalog import charts
+from orchestrator.viewer.charts.drawing import STATIC
+from orchestrator.viewer.document import show_document
+from orchestrator.viewer.guard import add_headers, check_exposure, guard
+from orchestrator.viewer.links import Query, number, required, url
+from orchestrator.viewer.places import FOLDERS
+from orchestrator.viewer.reading import Files
+from orchestrator.viewer.rendering import render
+from orchestrator.viewer.report import html_report
+from orchestrator.viewer.sweep_pages import Content
+
+USUAL_PORT = 7575
+
+log = structlog.get_logger()
+
+
+class Viewer:
+    def __init__(self, location: Location, sandbox: str) -> None:
+        self.files = Files(location, sandbox)
+        self._location = location
+        self._store = Scoped(location) if location.exists() else None
+
+    @property
+    def store(self) -> Scoped:
+        """Opening a store would create it, so the viewer waits for a run to."""
+        if not self._location.exists():
+            raise BadInput(f"there is no store at {self._location.folder}. Run a sweep there, or set TIEOUT_STORE.")
+        self._store = self._store or Scoped(self._location)
+        return self._store
+
+    def routes(self) -> list[web.RouteDef]:
+        pages = sweep_pages.PAGES | {"/attempt": attempt_pages.attempt, "/source": attempt_pages.source}
+        return [
+            *(web.get(path, partial(self.page, make)) for path, make in pages.items()),
+            *(web.get(f"/{each.__name__}", each) for each in (self.compare, self.download, self.chart, self.report)),
+            web.get("/stamp", self.stamp),
+            web.post("/label", self.label),
+        ]
+
+    async def page(self, make: Callable[[Scoped, Query], Content], request: web.Request) -> web.Response:
+        query = dict(request.query)
+        if request.path == "/" and not self._location.exists():
+            return _html(render("sweeps.html", sweeps=[], stamp="", folder=self._location.folder))
+        # First, so that a change while the page is made is not missed.
+        stamp = await asyncio.to_thread(self.store.stamp)
+        template, values = await asyncio.to_thread(make, self.store, query)
+        if "places" in values and query.get("tab") in FOLDERS:
+            values["document"] = await show_document(values["places"], self.files, query)
+        values |= {"stamp": stamp, "query": query, "folder": self._location.folder}
+        return _html(await asyncio.to_thread(render, template, **values))
+
+    async def compare(self, request: web.Request) -> web.Response:
+        return await self.page(partial(attempt_pages.side_by_side, ids=request.query.getall("id", [])), request)
+
+    async def stamp(self, _: web.Request) -> web.Response:
+        return web.Response(text=await asyncio.to_thread(self.store.stamp) if self._location.exists() else "")
+
+    async def label(self, request: web.Request) -> web.Response:
+        query, form = dict(request.query), await request.post()
+        anchor = f"verdict-{number(query, 'verdict')}"
+        fields = {key: value for key, value in form.items() if isinstance(value, str)}
+        await asyncio.to_thread(attempt_pages.label, self.store, query, fields)
+        back = {key: value for key, value in query.items() if key not in ("criterion", "verdict")}
+        raise web.HTTPSeeOther(url("attempt", anchor, **back))
+
+    async def download(self, request: web.Request) -> web.Response:
+        places = await asyncio.to_thread(attempt_pages.places_of, self.store, request.query)
+        folder, path = (required(request.query, key) for key in ("tab", "file"))
+        return _attachment(await self.files.content(places.digest(folder, path)), basename(path))
+
+    async def chart(self, request: web.Request) -> web.Response:
+        sweep, name, format = (required(request.query, key) for key in ("sweep", "name", "format"))
+
+        def draw() -> bytes:
+            over = request.query.get("over") == "attempts"
+            named = charts(
+                self.store, leaderboard(self.store, sweep, "attempts" if over else "tasks", by=["dimension"])
+            )
+            if name not in named or format not in ("svg", "png"):
+                raise BadInput(f"there is no chart '{name}.{format}'. {suggest(name, named)} Ask for svg or png.")
+            if not (drawing := named[name]()):
+                raise BadInput(f"'{sweep}' has nothing to draw for '{name}' yet.")
+            return drawing.svg() if format == "svg" else drawing.png()
+
+        return _attachment(await asyncio.to_thread(draw), f"{name}.{format}")
+
+    async def report(self, request: web.Request) -> web.Response:
+        sweep = required(request.query, "sweep")
+        page = await asyncio.to_thread(
+            lambda: html_report(self.store, leaderboard(self.store, sweep, by=["dimension"]))
+        )
+        return _attachment(page.encode(errors="backslashreplace"), f"{sweep}.html")
+
+
+def _html(page: str, status: int = 200) -> web.Response:
+    body = page.encode(errors="backslashreplace")
+    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
+
+
+def _attachment(content: bytes, name: str) -> web.Response:
+    plain = re.sub(r"[^\w .()+-]", "_", name)
+    disposition = f"attachment; filename*=UTF-8''{quote(plain)}"
+    return web.Response(
+        body=content, content_type="application/octet-stream", headers={"Content-Disposition": disposition}
+    )
+
+
+@web.middleware
+async def _errors_as_pages(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except BadInput as error:
+        status, title = (400, "Nothing was stored") if request.method == "POST" else (404, "Nothing to show")
+        message = str(error)
+    except web.HTTPNotFound:
+        status, title, message = 404, "No such page", "the viewer has nothing at this address."
+    except RunFailed as error:
+        status, title, message = 503, "The store failed", str(error)
+    except web.HTTPException:
+        raise
+    except Exception as error:
+        log.exception(f"The page {request.path} failed: {error!r}", show=True)
+        status, title, message = 500, "This page failed", f"a fault in tieout: {error!r}. The store's log has more."
+    return _html(render("error.html", title=title, message=message), status)
+
+
+@asynccontextmanager
+async def serving(
+    location: Location, host: str, port: int | None, token: str | None = None, sandbox: str = "auto"
+) -> AsyncIterator[str]:
+    """Gives the viewer's address. With no port it takes the usual one, or any that is free."""
+    check_exposure(host, token)
+    viewer = Viewer(location, sandbox)
+    application = web.Application(middlewares=[guard(token), _errors_as_pages])
+    application.add_routes([*viewer.routes(), web.static("/static", STATIC)])
+    application.on_response_prepare.append(add_headers)
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        listener = _listen(host, port)
+        await web.SockSite(runner, listener).start()
+        yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    finally:
+        await runner.cleanup()
+        viewer.files.close()
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, USUAL_PORT if port is None else port), family=family)
+    except OSError as error:
+        if port is None:
+            return _listen(host, 0)
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise BadInput(f"the viewer cannot listen at {host}, port {port}: {cause}. Choose another.") from None
+
+
+async def serve(location: Location, host: str, port: int | None, token: str | None, sandbox: str, path: str) -> None:
+    async with serving(location, host, port, token, sandbox) as address:
+        # What is imported is never freed, and a large page would have the collector search it many times.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        print(address + path, flush=True)
+        await asyncio.Event().wait()

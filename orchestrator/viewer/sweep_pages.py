@@ -1,0 +1,137 @@
+"""The pages about sweeps, tasks and agents. Each gives its template's name and values."""
+
+from collections import Counter, defaultdict
+from functools import partial
+
+from domain.errors import BadInput, suggest
+from domain.records import Json
+from domain.task import Task
+from orchestrator.reports.attempts import list_attempts, list_sweeps
+from orchestrator.reports.explanations import explain_sweep
+from orchestrator.reports.leaderboard import leaderboard
+from orchestrator.store.locks import of_sweep
+from orchestrator.store.scoped import Scoped
+from orchestrator.store.totals import task_versions
+from orchestrator.viewer.charts.catalog import FAILURES, MAX_FAILURES, dimensions_chart
+from orchestrator.viewer.charts.frontier import frontier_chart
+from orchestrator.viewer.charts.matrices import hardest_first, heat_map, pairs_chart
+from orchestrator.viewer.charts.rankings import failures_chart
+from orchestrator.viewer.links import Query, number, page_of, required, url
+from orchestrator.viewer.report import detail_tables
+from orchestrator.viewer.settings import as_yaml, settings_of
+from orchestrator.viewer.verdicts import standing
+
+Content = tuple[str, Json]
+TASKS_BESIDE_LEADERBOARD, TASKS, ATTEMPTS = 15, 100, 200
+
+
+def sweeps(store: Scoped, _: Query) -> Content:
+    listed = [each | {"is_running": store.locks.is_held(of_sweep(each["name"]))} for each in list_sweeps(store)]
+    return "sweeps.html", {"sweeps": listed}
+
+
+def standings(store: Scoped, query: Query) -> Content:
+    sweep, values = _sweep(store, query)
+    board = leaderboard(store, sweep, "attempts" if query.get("over") == "attempts" else "tasks")
+    hardest = heat_map(board, hardest_first(board.by_task)[:TASKS_BESIDE_LEADERBOARD], values["link"])
+    frontier = frontier_chart(board, values["link"])
+    link_over = partial(url, sweep=sweep, over=query.get("over"))
+    return "leaderboard.html", values | {
+        "board": board,
+        "frontier": frontier,
+        "hardest": hardest,
+        "link_over": link_over,
+    }
+
+
+def tasks(store: Scoped, query: Query) -> Content:
+    sweep, values = _sweep(store, query)
+    board, search = leaderboard(store, sweep), query.get("q", "").strip()
+    found = [task for task in hardest_first(board.by_task) if search.casefold() in task.name.casefold()]
+    page = page_of(found, TASKS, number(query, "page"))
+    return "tasks.html", values | {"page": page, "search": search, "chart": heat_map(board, page.items, values["link"])}
+
+
+def pairs(store: Scoped, query: Query) -> Content:
+    sweep, values = _sweep(store, query)
+    board = leaderboard(store, sweep)
+    return "pairs.html", values | {"board": board, "chart": pairs_chart(board)}
+
+
+def breakdown(store: Scoped, query: Query) -> Content:
+    sweep, values = _sweep(store, query)
+    board = leaderboard(store, sweep, by=[query.get("by") or "dimension"])
+    return "breakdown.html", values | {"board": board, "chart": dimensions_chart(board)}
+
+
+def failures(store: Scoped, query: Query) -> Content:
+    sweep, values = _sweep(store, query)
+    explained = explain_sweep(store, sweep)
+    chart = failures_chart(FAILURES, explained.root_failures[:MAX_FAILURES])
+    return "failures.html", values | {"explained": explained, "chart": chart}
+
+
+def details(store: Scoped, query: Query) -> Content:
+    sweep, values = _sweep(store, query)
+    board = leaderboard(store, sweep)
+    return "details.html", values | {
+        "board": board,
+        "tables": detail_tables(board),
+        "settings": settings_of(store, sweep),
+    }
+
+
+def task(store: Scoped, query: Query) -> Content:
+    sweep, values = _sweep(store, query)
+    found, only = find_task(store, sweep, required(query, "task")), query.get("agent") or None
+    scoped = store.only(sweep, found.name, only)
+    attempts = list_attempts(scoped, sweep)
+    if only and not attempts:
+        raise BadInput(f"'{only}' has no attempt at '{found.name}'.")
+    explained = explain_sweep(scoped, sweep)
+    places = {each.name: place for place, each in enumerate(explained.agents)}
+    attempts.sort(key=lambda each: places.get(each["agent"], len(places)))
+    tones: dict[str, Counter[str]] = defaultdict(Counter)
+    for verdict in (each for attempt in attempts for each in attempt["verdicts"] if each["credit"] is not None):
+        tones[verdict["criterion"]][standing(verdict["status"], verdict["weight"]).tone] += 1
+    return "task.html", values | {
+        "task": found,
+        "only": only,
+        "page": page_of(attempts, ATTEMPTS, number(query, "page")),
+        "summary": next(iter(explained.tasks), None),
+        "tones": tones,
+    }
+
+
+def agent(store: Scoped, query: Query) -> Content:
+    (sweep, values), name = _sweep(store, query), required(query, "agent")
+    agents = {each["name"]: each for each in store.sweep(sweep).settings["agents"]}
+    if name not in agents:
+        raise BadInput(f"'{sweep}' has no agent '{name}'. {suggest(name, agents)}")
+    scoped = store.only(sweep, agent=name)
+    return "agent.html", values | {
+        "name": name,
+        "settings": as_yaml(agents[name]),
+        "page": page_of(list_attempts(scoped, sweep), ATTEMPTS, number(query, "page")),
+        "summary": next(iter(explain_sweep(scoped, sweep).agents), None),
+    }
+
+
+def find_task(store: Scoped, sweep: str, name: str) -> Task:
+    if not (found := store.only(store.sweep(sweep).name, name).tasks(sweep)):
+        raise BadInput(
+            f"'{sweep}' has no task '{name}'. {suggest(name, [e.name for e in task_versions(store, sweep)])}"
+        )
+    return found[0]
+
+
+def _sweep(store: Scoped, query: Query) -> tuple[str, Json]:
+    name = store.sweep(required(query, "sweep")).name
+    return name, {"sweep": name, "is_running": store.locks.is_held(of_sweep(name)), "link": partial(url, sweep=name)}
+
+
+PAGES = {
+    "/": sweeps,
+    "/leaderboard": standings,
+    **{f"/{page.__name__}": page for page in (tasks, pairs, breakdown, failures, details, task, agent)},
+}

@@ -1,0 +1,57 @@
+"""An attempt's verdicts as a page has them: by dimension, with each failure under its root."""
+
+from collections import defaultdict
+from typing import Literal, NamedTuple
+
+from domain.records import Json
+from domain.rubric import DIMENSIONS
+
+
+class Standing(NamedTuple):
+    tone: Literal["good", "mixed", "bad", "unknown"]
+    sign: str
+    word: str
+
+
+class Branch(NamedTuple):
+    verdict: Json
+    failure: Json | None
+    """Where it is a root."""
+    beneath: list[Json]
+
+
+class Section(NamedTuple):
+    dimension: str
+    branches: list[Branch]
+    elsewhere: list[Json]
+    """Its failures whose root is in another dimension."""
+
+
+def standing(status: str, weight: float) -> Standing:
+    """A pitfall that is met is a mistake that was made."""
+    if status == "ungraded":
+        return Standing("unknown", "?", "Ungraded")
+    if status == "partial":
+        return Standing("mixed", "\u00bd", "Partly made" if weight < 0 else "Partial")
+    if (status == "met") == (weight >= 0):
+        return Standing("good", "\u2713", "Avoided" if weight < 0 else "Met")
+    return Standing("bad", "\u2715", "Mistake made" if weight < 0 else "Unmet")
+
+
+def sections(attempt: Json) -> list[Section]:
+    """The costliest roots come first. A failure with several roots stands under the first."""
+    failures = {each["criterion"]: each for each in attempt["root_failures"]}
+    dimensions = {each["criterion"]: each["dimension"] for each in attempt["verdicts"]}
+    beneath: dict[str, list[Json]] = defaultdict(list)
+    found = {name: Section(name, [], []) for name in DIMENSIONS if name in dimensions.values()}
+    for index, shown in enumerate(attempt["verdicts"], 1):
+        verdict, name = shown | {"index": index}, shown["criterion"]
+        section, root = found[verdict["dimension"]], next(iter(verdict["roots"]), name)
+        if root == name:
+            section.branches.append(Branch(verdict, failures.get(name), beneath[name]))
+        else:
+            beneath[root].append(verdict)
+            section.elsewhere.extend([verdict] if dimensions[root] != section.dimension else [])
+    for section in found.values():
+        section.branches.sort(key=lambda each: -each.failure["points_lost"] if each.failure else 0)
+    return list(found.values())
