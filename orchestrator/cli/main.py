@@ -7,10 +7,22 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import authoring, demo, doctor, exchanging, grading, reading, reporting, running, scoring, upkeep
+from orchestrator.cli import (
+    authoring,
+    demo,
+    doctor,
+    exchanging,
+    grading,
+    reading,
+    reporting,
+    running,
+    scoring,
+    upkeep,
+    viewing,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (demo, running, authoring, reading, reporting, grading, scoring, exchanging, upkeep, doctor):
+for module in (demo, running, authoring, reading, reporting, grading, scoring, exchanging, upkeep, doctor, viewing):
     for command in module.COMMANDS:
         app.command(command.__name__.rstrip("_"))(command)
 

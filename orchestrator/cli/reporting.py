@@ -16,7 +16,7 @@ from orchestrator.cli.running import Attempts, Concurrency, JudgeModel, SandboxN
 if TYPE_CHECKING:
     from orchestrator.reports.leaderboard import Leaderboard
 
-ReportFormat = Literal["table", "json", "csv", "md"]
+ReportFormat = Literal["table", "json", "csv", "md", "html"]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Write to this file.")]
 Over = Annotated[
     Literal["tasks", "attempts"], Option(help="With attempts, intervals are for a rerun on these same tasks.")
@@ -52,6 +52,10 @@ def report(
         Path | None, Option(metavar="FILE", help="Price the stored tokens again from this table.")
     ] = None,
     grading: Grading = None,
+    charts: Annotated[Path | None, Option(metavar="DIR", help="Also save each chart here, as SVG and PNG.")] = None,
+    reveal: Annotated[
+        bool, Option("--reveal", help="In HTML, include rubric text and quoted answers, which leak the tasks.")
+    ] = False,
 ) -> None:
     """Print a sweep's leaderboard and cost."""
     from domain.errors import BadInput
@@ -59,11 +63,29 @@ def report(
 
     if grading is not None and len(names) > 1:
         raise BadInput("each sweep numbers its own gradings. With --grading, name one sweep.")
+    if reveal and format != "html":
+        raise BadInput("--reveal adds to the HTML report. Add --format html, or leave it out.")
     views = [key for key in by or () if key != "task"]
     reader = open_store().under_grading(names[0], grading)
-    board = leaderboard(reader, names, over, by=views, pass_at=pass_at, prices=prices)
+    drawn = ["dimension"] if charts or format == "html" else []
+    board = leaderboard(reader, names, over, by=views + drawn, pass_at=pass_at, prices=prices)
+    if charts:
+        from orchestrator.viewer.charts.catalog import save_charts
+
+        save_charts(reader, board, charts)
+    if format == "html":
+        from orchestrator.viewer.report import html_report
+
+        options = {"--pass-at": pass_at, "--prices": prices and prices.name}
+        page = html_report(
+            reader, board, [f"{key} {each}" for key, each in options.items() if each is not None], reveal
+        )
+        with output_to(out):
+            print(page)
+        return
     with output_to(out):
-        _print_report(board, format, tasks="task" in (by or ()))
+        asked = board.model_copy(update={"views": [each for each in board.views if each.by in views]})
+        _print_report(asked, format, tasks="task" in (by or ()))
 
 
 def _print_report(board: "Leaderboard", format: ReportFormat, tasks: bool) -> None:

@@ -43,7 +43,7 @@ async def show_document(places: Places, files: Files, query: Query) -> Shown:
     if not shown.file and shown.folder not in (DELIVERABLES, DATAROOM):
         shown.file = next(iter(places.folders.get(shown.folder, ())), "")
     if not shown.file:
-        document = read_text(attempt["final_message"] if attempt else places.task.instruction)
+        document = read_text((attempt["final_message"] or "") if attempt else places.task.instruction)
     else:
         digest = places.digest(shown.folder, shown.file)
         try:
