@@ -49,7 +49,7 @@ def lengthen(store: Scoped, try_id: str) -> None:
         tool = ToolCall(id=str(number), name="shell", arguments={}, kind="shell", command=command, result=OUTPUT)
         said = {"message": f"I will check ledger {number}.", "reasoning": "The totals do not tie out yet. " * 8}
         steps.append(Step(source="agent", tool_calls=[tool], thread=thread, call=call.id, time=time, **said))
-    with store._engine.begin() as connection:
+    with store.engine.begin() as connection:
         connection.execute(update(TryRow).where(TryRow.id == try_id), {"ended": None})
         connection.execute(insert(CallRow), calls)
     store.end_try(try_id, TryResult(outcome=Outcome.COMPLETED, steps=steps, final_message="The figures tie out."))

@@ -61,10 +61,13 @@ def side_by_side(store: Scoped, query: Query, ids: Sequence[str]) -> Content:
     sides = [places_of(store, {"sweep": query.get("sweep", ""), "id": each}) for each in ids]
     attempts = [each.attempt for each in sides if each.attempt]
     verdicts = [{(each["criterion"], each["text"]): each for each in own["verdicts"]} for own in attempts]
+    pairs = [(verdicts[0].get(key), verdicts[1].get(key)) for key in verdicts[0] | verdicts[1]]
+    alike = [(a, b) for a, b in pairs if a and b and a["credit"] == b["credit"]]
     return "compare.html", {
         "sweep": sides[0].sweep,
         "sides": sides,
-        "verdicts": [[own.get(key) for own in verdicts] for key in verdicts[0] | verdicts[1]],
+        "alike": alike,
+        "unlike": [pair for pair in pairs if pair not in alike],
         "differences": differing_settings(*({"": own["settings"]} for own in attempts)),
         "trajectories": [trajectory_of(own, {}) for own in attempts],
     }

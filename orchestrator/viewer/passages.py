@@ -90,6 +90,8 @@ def folded(text: str, sought: re.Pattern[str] | None, is_whole: bool) -> Folded:
     head = len("\n".join(text[:HEAD_CHARACTERS].split("\n")[:HEAD_LINES]))
     if len(text) < 1.5 * HEAD_CHARACTERS and text.count("\n") < 1.5 * HEAD_LINES:
         head = len(text)
+    elif head == HEAD_CHARACTERS:
+        head = next((end for gap in "\n " if (end := text.rfind(gap, head // 2, head)) > 0), head)
     end = len(text) if is_whole else min(len(text), MAX_CHARACTERS + (found[0].end if found else 0))
     start = head + text.startswith("\n", head)
     rest = pieces(text, Span(start, end), found)

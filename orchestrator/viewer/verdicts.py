@@ -39,7 +39,7 @@ def standing(status: str, weight: float) -> Standing:
 
 
 def sections(attempt: Json) -> list[Section]:
-    """The costliest roots come first. A failure with several roots stands under the first."""
+    """The costliest roots, and their dimensions, are first. A failure with several roots stands under the first."""
     failures = {each["criterion"]: each for each in attempt["root_failures"]}
     dimensions = {each["criterion"]: each["dimension"] for each in attempt["verdicts"]}
     beneath: dict[str, list[Json]] = defaultdict(list)
@@ -53,5 +53,9 @@ def sections(attempt: Json) -> list[Section]:
             beneath[root].append(verdict)
             section.elsewhere.extend([verdict] if dimensions[root] != section.dimension else [])
     for section in found.values():
-        section.branches.sort(key=lambda each: -each.failure["points_lost"] if each.failure else 0)
-    return list(found.values())
+        section.branches.sort(key=_urgency)
+    return sorted(found.values(), key=lambda section: min(map(_urgency, section.branches), default=(0, True)))
+
+
+def _urgency(branch: Branch) -> tuple[float, bool]:
+    return -branch.failure["points_lost"] if branch.failure else 0, branch.verdict["status"] != "ungraded"

@@ -57,12 +57,15 @@ def frontier_chart(board: Leaderboard, link: Link) -> Drawing | None:
         hint = f"{row.name}: {percent(score)}%, interval {span(row.ci)}, {dollars(cost)} a task"
         marks = drawing.group(hint, link("agent", agent=row.name))
         marks.add("circle", "point" if is_on_it else "point hollow", cx=x, cy=y, r=5 if is_on_it else 4)
-        if box := _room_for(width_of([row.name]), x, y, taken):
+        # A name that stands as near to another point would be taken for that one's.
+        neighbours = [Box(a - 16, a + 16, b) for a, b in points.values() if (a, b) != (x, y) and not is_on_it]
+        if box := _room_for(width_of([row.name]), x, y, taken + neighbours):
             taken.append(box)
             edge, side = (box.left, "") if box.left > x else (box.right, " end")
             marks.text(edge, box.y, short(row.name), ("strong halo" if is_on_it else "muted halo") + side)
     if (unnamed := 2 * len(rows) - len(taken)) > 0:
         drawing.caption += f" There is no room to name {unnamed} of the agents."
+        drawing.caption += f" The frontier, cheapest first: {', '.join(board.frontier)}." * bool(board.frontier)
     if left_out := len(board.agents) - len(rows):
         drawing.caption += f" Left out, having no known cost or score: {left_out} of the agents."
     return drawing
@@ -85,7 +88,7 @@ def _draw_axes(drawing: Drawing, across: Axis, up: Axis) -> None:
 
 
 def _room_for(width: float, x: float, y: float, taken: list[Box]) -> Box | None:
-    beside = (Box(left, left + width, y + dy) for dy in (-10, 0, 10) for left in (x + 8, x - 8 - width))
+    beside = (Box(left, left + width, y + dy) for dy in (-10, 0, 10, -18, 18) for left in (x + 8, x - 8 - width))
     return next(
         (box for box in beside if box.left > LEFT and box.right < WIDTH and not any(map(box.touches, taken))), None
     )

@@ -9,7 +9,7 @@ from orchestrator.reports.terminal import score_or_bounds
 from orchestrator.viewer.charts.drawing import WIDTH, Drawing, Group, short, width_of
 from orchestrator.viewer.links import Link
 
-MIN_CELL, MAX_CELL = 23, 132
+MIN_CELL, MAX_CELL = 23, 190
 SLANT = 0.71
 """The sine and cosine of a heading's angle."""
 DARK = 0.7
@@ -91,6 +91,7 @@ def pairs_chart(board: Leaderboard) -> Drawing | None:
         for row, column, sign in ((position[pair.a], position[pair.b], 1), (position[pair.b], position[pair.a], -1)):
             gap = sign * (pair.difference or 0)
             text = f"{gap * 100:+z.{int(matrix.cell > 40)}f}".replace("-", "\u2212")
+            text = text if text.strip("+0.") else text.lstrip("+")
             text = "?" if pair.difference is None else text if pair.ci else f"({text})"
             if pair.separated:
                 shade = 0.2 + 0.4 * abs(gap) / widest
