@@ -83,13 +83,18 @@ def main() -> None:
         with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as viewer:
             try:
                 address, page = viewer.stdout.readline().strip().rstrip("/"), browser.new_page()
-                print(f"| Page | First time, s | Median of the next {REPEATS}, s |\n|---|---|---|")
+
+                def seconds(path: str) -> float:
+                    assert page.goto(address + path).ok
+                    return page.evaluate(OPENED)
+
+                print(f"Seconds, as medians of {REPEATS}. A page is kept until the store changes.\n")
+                print("| Page | First since the start | Made anew | Kept |\n|---|---|---|---|")
                 for name, path in paths.items():
-                    seconds = []
-                    for _ in range(1 + REPEATS):
-                        assert page.goto(address + path).ok
-                        seconds.append(page.evaluate(OPENED))
-                    print(f"| {name} | {seconds[0]:.2f} | {median(seconds[1:]):.2f} |", flush=True)
+                    first = seconds(path)
+                    kept = median(seconds(path) for _ in range(REPEATS))
+                    anew = median(seconds(f"{path}&unseen={each}") for each in range(REPEATS))
+                    print(f"| {name} | {first:.2f} | {anew:.2f} | {kept:.2f} |", flush=True)
             finally:
                 viewer.terminate()
 

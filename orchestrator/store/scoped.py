@@ -8,6 +8,7 @@ from sqlmodel import col
 
 from domain.errors import BadInput
 from domain.records import digest
+from orchestrator.store.locks import of_sweep
 from orchestrator.store.reader import Entry, Query
 from orchestrator.store.tables import (
     CallRow,
@@ -48,7 +49,12 @@ class Scoped(Writer):
             select(func.count(), func.count(case((col(GradingRow.complete), 1)))),
             *(select(func.count()).select_from(table) for table in (CallRow, LabelRow, VoidRow)),
         ]
-        return digest([str(self.fetch(query)) for query in queries])[:16]
+        # What a run stores last may change no count, so its end is a change too.
+        running = [self.is_running(row.name) for row in self.sweeps()]
+        return digest([str(self.fetch(query)) for query in queries], running)[:16]
+
+    def is_running(self, sweep: str) -> bool:
+        return self.locks.is_held(of_sweep(sweep))
 
     def is_task_of(self, sweep: str) -> ColumnElement[bool]:
         is_its = super().is_task_of(sweep)

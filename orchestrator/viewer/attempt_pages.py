@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from domain.errors import BadInput, suggest
 from orchestrator.labels import Given, add_labels
 from orchestrator.reports.attempts import show_attempt
-from orchestrator.reports.scores import scored_entries
 from orchestrator.reports.settings import differing_settings
 from orchestrator.store.scoped import Scoped
 from orchestrator.viewer.links import Query, required
@@ -34,7 +33,6 @@ def attempt(store: Scoped, query: Query) -> Content:
     assert places.attempt
     if tab not in TABS:
         raise BadInput(f"an attempt has no tab '{tab}'. {suggest(tab, TABS)}")
-    siblings = scored_entries(store.only(places.sweep, places.task.name), places.sweep)
     return "attempt.html", {
         "sweep": places.sweep,
         "places": places,
@@ -44,7 +42,6 @@ def attempt(store: Scoped, query: Query) -> Content:
         "critical": {each.id for each in places.task.rubric.criteria if each.critical},
         "trajectory": trajectory_of(places.attempt, query) if tab == TABS[0] else None,
         "settings": as_yaml(places.attempt["settings"]),
-        "siblings": [each for each in siblings if each.id != places.attempt["id"]],
     }
 
 

@@ -7,7 +7,7 @@ import re
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import lru_cache, partial
 from posixpath import basename
 from urllib.parse import quote
 
@@ -32,6 +32,7 @@ from orchestrator.viewer.report import html_report
 from orchestrator.viewer.sweep_pages import Content
 
 USUAL_PORT = 7575
+PAGES_KEPT = 8
 
 log = structlog.get_logger()
 
@@ -41,6 +42,8 @@ class Viewer:
         self.files = Files(location, sandbox)
         self._location = location
         self._store = Scoped(location) if location.exists() else None
+        # A page is made again only once the store's stamp has changed.
+        self._content = lru_cache(PAGES_KEPT)(lambda make, stamp, query: make(self.store, dict(query)))
 
     @property
     def store(self) -> Scoped:
@@ -65,7 +68,8 @@ class Viewer:
             return _html(render("sweeps.html", sweeps=[], stamp="", folder=self._location.folder))
         # First, so that a change while the page is made is not missed.
         stamp = await asyncio.to_thread(self.store.stamp)
-        template, values = await asyncio.to_thread(make, self.store, query)
+        template, made = await asyncio.to_thread(self._content, make, stamp, tuple(query.items()))
+        values = dict(made)
         if "places" in values and query.get("tab") in FOLDERS:
             values["document"] = await show_document(values["places"], self.files, query)
         values |= {"stamp": stamp, "query": query, "folder": self._location.folder}

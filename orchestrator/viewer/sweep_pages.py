@@ -9,7 +9,6 @@ from domain.task import Task
 from orchestrator.reports.attempts import list_attempts, list_sweeps
 from orchestrator.reports.explanations import explain_sweep
 from orchestrator.reports.leaderboard import leaderboard
-from orchestrator.store.locks import of_sweep
 from orchestrator.store.scoped import Scoped
 from orchestrator.store.totals import task_versions
 from orchestrator.viewer.charts.catalog import FAILURES, MAX_FAILURES, dimensions_chart
@@ -26,7 +25,7 @@ TASKS_BESIDE_LEADERBOARD, TASKS, ATTEMPTS = 15, 100, 200
 
 
 def sweeps(store: Scoped, _: Query) -> Content:
-    listed = [each | {"is_running": store.locks.is_held(of_sweep(each["name"]))} for each in list_sweeps(store)]
+    listed = [each | {"is_running": store.is_running(each["name"])} for each in list_sweeps(store)]
     return "sweeps.html", {"sweeps": listed}
 
 
@@ -127,7 +126,7 @@ def find_task(store: Scoped, sweep: str, name: str) -> Task:
 
 def _sweep(store: Scoped, query: Query) -> tuple[str, Json]:
     name = store.sweep(required(query, "sweep")).name
-    return name, {"sweep": name, "is_running": store.locks.is_held(of_sweep(name)), "link": partial(url, sweep=name)}
+    return name, {"sweep": name, "is_running": store.is_running(name), "link": partial(url, sweep=name)}
 
 
 PAGES = {
