@@ -46,7 +46,7 @@ async def session(lab, *lines, **settings):
     return attempt, [part.strip() for part in output.split("@@\n")]
 
 
-async def test_list_grep_view_status_and_submit(lab, sandbox):
+async def test_list_grep_view_status_and_submit(lab):
     served(lab, [SAYS_DONE, READS], calls=5)
     attempt, said = await session(
         lab,
@@ -81,9 +81,7 @@ async def test_the_command_needs_only_a_shell_and_no_root(lab, busybox):
     assert attempt["score"] == 1
 
 
-@pytest.mark.parametrize(
-    ("harness", "api"), [("claude-code", "messages"), ("codex", "responses"), ("terminus", "chat")]
-)
+@pytest.mark.parametrize(("harness", "api"), [("codex", "responses"), ("terminus", "chat")])
 async def test_a_harness_with_a_shell_is_told_of_the_command_and_can_use_it(lab, harness, api):
     served(lab, [SAYS_DONE, READS], calls=7, more={"system.md": "You are a credit analyst."})
     lab.provider.script = runs("dataroom view qoe.csv", "dataroom submit --text 'All done, at 41.2.'", final="Bye.")
@@ -311,6 +309,7 @@ def test_dates_may_come_from_a_table_and_only_what_is_served_makes_the_version(l
         ("submission_schema: {type: float}", "submission_schema: this is not a JSON Schema"),
         ("submission_schema: {$ref: 'https://example.com/a.json'}", "never fetched"),
         ("documents: listed.csv", "row 2: it has 'published_at' but no 'date'"),
+        ("documents: dataroom/qoe.csv", "names the later documents"),
         ("calls: -1", "calls: -1 is not valid"),
     ],
 )

@@ -78,9 +78,8 @@ async def test_each_example_earns_the_rewards_that_it_does_under_harbor(lab, eng
     assert HOST_VARIABLES["LEDGER_TOKEN"].encode() not in stored_bytes(lab)
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "score", "said"),
-    [
+async def test_only_a_clear_reward_is_a_score(lab):
+    cases = [
         ("reward.txt", " 0.25\r\n", 0.25, "reward is 0.25"),
         ("reward.json", '{"speed": 0, "accuracy": 0.5}', 0.25, "the mean of speed, accuracy"),
         ("reward.txt", "", None, "should hold one finite number"),
@@ -88,14 +87,14 @@ async def test_each_example_earns_the_rewards_that_it_does_under_harbor(lab, eng
         ("reward.json", '{"reward": 1e999}', None, "each with a finite number"),
         ("reward.txt", "7", None, "outside 0 to 1"),
         ("notes.txt", "1", None, "wrote no reward"),
-    ],
-)
-async def test_only_a_clear_reward_is_a_score(lab, name, content, score, said):
-    harbor_task(lab, script(f"cp /tests/given /logs/verifier/{name}"), files={"tests/given": content})
-    attempt = await lab.run("nop")
-    assert (attempt["outcome"], attempt["score"]) == ("completed", score)
-    assert said in reason(attempt)
-    assert "shared verifier" in reason(attempt)
+    ]
+    for number, (name, content, *_) in enumerate(cases):
+        test = script(f"cp /tests/given /logs/verifier/{name}")
+        harbor_task(lab, test, name=f"case-{number}", files={"tests/given": content})
+    for attempt, (*_, score, said) in zip(await lab.run_all("nop"), cases, strict=True):
+        assert (attempt["outcome"], attempt["score"]) == ("completed", score)
+        assert said in reason(attempt)
+        assert "shared verifier" in reason(attempt)
 
 
 async def test_a_rubric_added_later_grades_the_same_attempt_beside_its_reward(lab):

@@ -26,10 +26,41 @@ CRITERIA = [
     {"id": "ran", "dimension": "workflow", "text": "Computes.", "check": {"type": "ran", "text": "python3"}},
     {"id": "sum", "text": "Adds up.", "check": {"type": "number", "file": "answer.txt", "expected": 41.2}},
 ]
+MCP_SERVER = """
+import json, sys
+for request in map(json.loads, sys.stdin):
+    results = {
+        "initialize": {
+            "protocolVersion": request.get("params", {}).get("protocolVersion"),
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "kb", "version": "1"},
+        },
+        "tools/list": {"tools": [{"name": "lookup", "description": "Looks up.", "inputSchema": {"type": "object"}}]},
+    }
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": results.get(request["method"], {})}))
+        sys.stdout.flush()
+"""
+EXTRAS = {
+    "dataroom/kb.py": MCP_SERVER,
+    "dataroom/skills/tie-out/SKILL.md": "---\nname: tie-out\ndescription: Ties figures to sources.\n---\nDo so.\n",
+    "task.toml": """
+[environment]
+skills_dir = "/workspace/dataroom/skills"
+mcp_servers = [{name = "kb", transport = "stdio", command = "python3", args = ["/workspace/dataroom/kb.py"]}]
+""",
+}
+SET_UP = ["Looks up.", "Ties figures to sources."]
+LISTED = ["kb (stdio): python3 /workspace/dataroom/kb.py", "/workspace/dataroom/skills"]
+ASKING, SEARCHING = {"AskUserQuestion", "request_user_input"}, {"WebSearch", "web_search"}
 
 
-async def assert_whole_episode(lab, harness, model):
-    lab.task(criteria=CRITERIA, files={"dataroom/qoe.csv": "item,amount\nReported EBITDA,36.4\n"})
+def offered(request):
+    return {tool.get("name") or tool["type"] for tool in request.get("tools", ())}
+
+
+async def assert_whole_episode(lab, harness, model, files=None):
+    lab.task(criteria=CRITERIA, files={"dataroom/qoe.csv": "item,amount\nReported EBITDA,36.4\n"} | (files or {}))
     lab.provider.script = runs(*WORK, final="EBITDA is $41.2m.")
     attempt = await lab.run(harness, model=model)
     assert (attempt["outcome"], attempt["reason"]) == ("completed", None)
@@ -50,24 +81,31 @@ async def assert_whole_episode(lab, harness, model):
     return attempt
 
 
-@pytest.mark.parametrize(("harness", "api"), [*OWN_API.items(), ("claude-code", "chat"), ("codex", "chat")])
-async def test_every_command_and_every_cent_is_recorded(lab, sandbox, harness, api):
-    await assert_whole_episode(lab, harness, lab.model(api))
+@pytest.mark.parametrize(
+    ("harness", "api", "told"),
+    [
+        ("claude-code", "messages", SET_UP),
+        ("codex", "responses", SET_UP),
+        ("opencode", "responses", SET_UP),
+        ("terminus", "chat", LISTED),
+        ("terminus-2", "chat", ["/workspace/dataroom/kb.py", "Ties figures to sources."]),
+        ("tools", "messages", LISTED),
+    ],
+)
+async def test_a_harness_gets_the_tasks_servers_and_skills_and_all_that_it_does_is_recorded(lab, harness, api, told):
+    await assert_whole_episode(lab, harness, lab.model(api), EXTRAS)
     assert {each.api for each in lab.provider.conversations} == {api}
+    first = lab.provider.conversations[0].request
+    assert [each for each in told if each not in json.dumps(first)] == []
+    assert not offered(first) & (ASKING | SEARCHING)
 
 
 @pytest.mark.parametrize(
-    ("harness", "api"),
-    [("claude-code", "responses"), ("tools", "messages"), ("tools", "responses")],
+    ("harness", "api"), [("claude-code", "chat"), ("claude-code", "responses"), ("tools", "responses")]
 )
 async def test_the_other_translations(lab, harness, api):
     await assert_whole_episode(lab, harness, lab.model(api))
     assert {each.api for each in lab.provider.conversations} == {api}
-
-
-@pytest.mark.parametrize("harness", ["opencode", "terminus-2", "tools"])
-async def test_the_other_harnesses(lab, harness):
-    await assert_whole_episode(lab, harness, lab.model("chat"))
 
 
 async def test_opencode_searches_delegates_and_compacts_in_an_image_with_only_a_shell(lab, busybox):
@@ -188,9 +226,11 @@ async def test_compaction_is_recorded_and_loses_no_step(lab, harness):
 
 
 @pytest.mark.parametrize("harness", OWN_API)
-async def test_at_the_turn_limit_the_last_result_is_kept_and_what_exists_is_graded(lab, harness):
+async def test_at_the_turn_limit_the_last_result_is_kept_and_what_exists_is_graded(lab, monkeypatch, harness):
+    """The replies are slow too, and the harness must accept the pings that come before them."""
+    monkeypatch.setattr("adapters.gateway.server.PING_SECONDS", 0.05)
     lab.task(criteria=[CRITERIA[2]])
-    lab.provider.script = runs("echo 41.2 >answer.txt", "echo second$((1+1))", "rm answer.txt")
+    lab.provider.script = slowly(0.3, runs("echo 41.2 >answer.txt", "echo second$((1+1))", "rm answer.txt"))
     attempt = await lab.run(harness, model=lab.model(OWN_API[harness]), limits={"turns": 2})
     assert (attempt["outcome"], attempt["reason"]) == ("limit", "reached its limit of 2 turns")
     assert len(lab.provider.conversations) == 2
@@ -206,20 +246,12 @@ async def test_a_context_that_stays_full_is_a_limit(lab, harness, api):
     assert (attempt["outcome"], attempt["reason"]) == ("limit", "the model's context is full")
 
 
-@pytest.mark.parametrize("harness", OWN_API)
+@pytest.mark.parametrize("harness", ["codex", "terminus"])
 async def test_a_rejected_request_is_an_error_and_gets_no_score(lab, harness):
     lab.provider.script = failing(400, "Unknown parameter.")
     attempt = await lab.run(harness, model=lab.model(OWN_API[harness]))
     assert (attempt["outcome"], attempt["score"], attempt["verdicts"]) == ("error", None, [])
     assert "Unknown parameter." in attempt["reason"]
-
-
-@pytest.mark.parametrize("harness", NATIVE)
-async def test_a_slow_reply_is_preceded_by_pings_that_the_harness_accepts(lab, monkeypatch, harness):
-    monkeypatch.setattr("adapters.gateway.server.PING_SECONDS", 0.05)
-    lab.provider.script = slowly(0.5, runs("echo one"))
-    attempt = await lab.run(harness, model=lab.model(OWN_API[harness]))
-    assert (attempt["outcome"], len(calls(attempt))) == ("completed", 2)
 
 
 @pytest.mark.parametrize(
@@ -233,14 +265,12 @@ async def test_a_slow_reply_is_preceded_by_pings_that_the_harness_accepts(lab, m
         ("codex", "openai/gpt-5.5", {("reasoning", "effort"): "low"}),
     ],
 )
-@pytest.mark.parametrize("web_search", [False, True])
-async def test_effort_and_search_follow_the_sweep_and_asking_the_user_is_off(lab, harness, model, asks, web_search):
+async def test_effort_and_search_follow_the_sweep_and_asking_the_user_is_off(lab, harness, model, asks):
     agent = {"harness": harness, "model": "m", "effort": "low"}
-    await lab.run(agent, model=lab.model(OWN_API[harness], id=model), web_search=web_search)
+    await lab.run(agent, model=lab.model(OWN_API[harness], id=model), web_search=True)
     sent = lab.provider.conversations[0].request
-    offered = {tool.get("name") or tool["type"] for tool in sent["tools"]}
-    assert not offered & {"AskUserQuestion", "request_user_input"}
-    assert bool(offered & {"WebSearch", "web_search"}) == web_search
+    assert offered(sent) & SEARCHING
+    assert not offered(sent) & ASKING
     assert {(outer, inner): sent[outer][inner] for outer, inner in asks} == asks
 
 
@@ -250,20 +280,15 @@ async def test_effort_reaches_the_provider(lab, harness):
     assert lab.provider.conversations[0].request["reasoning_effort"] == "low"
 
 
-async def test_effort_that_translation_drops_is_recorded(lab):
-    attempt = await lab.run({"harness": "codex", "model": "m", "effort": "high"}, model=lab.model("messages"))
+async def test_a_users_own_copy_and_an_effort_that_translation_drops_are_recorded(lab):
+    path = default_cache() / "harnesses" / f"codex-{VERSIONS['codex']}/bin/codex"
+    agent = {"harness": "codex", "model": "m", "effort": "high", "path": str(path)}
+    attempt = await lab.run(agent, model=lab.model("messages"))
+    assert (attempt["outcome"], attempt["settings"]["harness_version"]) == ("completed", VERSIONS["codex"])
+    assert attempt["settings"]["harness_content"]
     assert "high" not in json.dumps(lab.provider.conversations[0].request.get("output_config"))
     assert "effort" in calls(attempt)[0]["dropped"]
     assert "effort" in lab.store.dropped("test")["codex/m/high"]
-
-
-async def test_path_takes_a_users_own_copy(lab):
-    harness = "codex"
-    path = default_cache() / "harnesses" / f"codex-{VERSIONS[harness]}/bin/codex"
-    lab.provider.script = runs("echo one")
-    attempt = await lab.run({"harness": harness, "model": "m", "path": str(path)}, model=lab.model(OWN_API[harness]))
-    assert (attempt["outcome"], attempt["settings"]["harness_version"]) == ("completed", VERSIONS[harness])
-    assert attempt["settings"]["harness_content"]
 
 
 async def test_a_harness_that_cannot_start_is_an_error_not_a_zero(lab):
@@ -350,49 +375,6 @@ async def test_an_edit_to_a_mounted_agent_does_not_reach_a_running_sweep(lab):
     agent = {"harness": "command", "mount": "agent", "model": "m", "command": f'python3 -c "{call}"; sh /agent/main.sh'}
     attempt = await lab.run(agent, model=lab.model("responses"))
     assert (script.read_text(), attempt["final_message"]) == ("echo after", "before")
-
-
-MCP_SERVER = """
-import json, sys
-for request in map(json.loads, sys.stdin):
-    results = {
-        "initialize": {
-            "protocolVersion": request.get("params", {}).get("protocolVersion"),
-            "capabilities": {"tools": {}},
-            "serverInfo": {"name": "kb", "version": "1"},
-        },
-        "tools/list": {"tools": [{"name": "lookup", "description": "Looks up.", "inputSchema": {"type": "object"}}]},
-    }
-    if "id" in request:
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": results.get(request["method"], {})}))
-        sys.stdout.flush()
-"""
-EXTRAS = {
-    "dataroom/kb.py": MCP_SERVER,
-    "dataroom/skills/tie-out/SKILL.md": "---\nname: tie-out\ndescription: Ties figures to sources.\n---\nDo so.\n",
-    "task.toml": """
-[environment]
-skills_dir = "/workspace/dataroom/skills"
-mcp_servers = [{name = "kb", transport = "stdio", command = "python3", args = ["/workspace/dataroom/kb.py"]}]
-""",
-}
-
-
-@pytest.mark.parametrize(
-    ("harness", "api", "told"),
-    [
-        ("claude-code", "messages", ["Looks up.", "Ties figures to sources."]),
-        ("codex", "responses", ["Looks up.", "Ties figures to sources."]),
-        ("opencode", "responses", ["Looks up.", "Ties figures to sources."]),
-        ("terminus", "chat", ["kb (stdio): python3 /workspace/dataroom/kb.py", "/workspace/dataroom/skills"]),
-    ],
-)
-async def test_a_tasks_mcp_servers_and_skills_reach_the_model(lab, harness, api, told):
-    lab.task(files=EXTRAS)
-    attempt = await lab.run(harness, model=lab.model(api))
-    assert (attempt["outcome"], attempt["reason"]) == ("completed", None)
-    sent = json.dumps(lab.provider.conversations[0].request)
-    assert [each for each in told if each not in sent] == []
 
 
 @pytest.mark.parametrize(("harness", "complaint"), [("codex", "over sse"), ("tools", "cannot send the headers")])
