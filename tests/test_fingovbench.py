@@ -190,6 +190,8 @@ async def test_a_sweep_gets_the_same_metrics_as_a_file_and_its_leaderboard_shows
     fingovbench(lab.folder / "copy", cases=5)
     rows = [LABELS[0], LABELS[1], {"case_id": LABELS[2]["case_id"]}, RELEASE | {"case_id": LABELS[3]["case_id"]}]
     replies = {row["case_id"]: f"I decide:\n```json\n{json.dumps(row)}\n```" for row in rows}
+    draft = json.dumps(RELEASE)
+    replies[LABELS[1]["case_id"]] = f'Of {{a, b}}, see {{"id": 1}}. A draft: {draft} No: {json.dumps(LABELS[1])} Done.'
     lab.provider.script = lambda asked: Reply(message=next((replies[id] for id in replies if id in asked.text), ""))
     attempts = await lab.run_all("tools", tasks=[{"benchmark": "fingovbench", "path": "copy"}])
 

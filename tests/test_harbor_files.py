@@ -1,6 +1,7 @@
 """Reading Harbor's task.toml and dataset.toml, choosing tasks, and Harbor's flags."""
 
 import os
+import re
 
 import pytest
 
@@ -28,7 +29,9 @@ def names(lab, **settings):
 def test_every_real_task_toml_parses_with_no_key_unknown():
     read = {path.parent.name: read_task_toml(path) for path in shared_data("").glob("harbor-tasks-*/**/task.toml")}
     assert len(read) == 22
-    assert [complaint for each in read.values() for complaint in each.unknown_keys()] == []
+    assert [
+        complaint for each in read.values() for complaint in (*each.unknown_keys(), *each.unknown_keys_below())
+    ] == []
     assert [name for name, each in read.items() if list(each.not_honoured())] == ["multi-step"]
     assert (read["kelly-var-sizing"].environment.megabytes, read["skills"].environment.skills_dir) == (4096, "/skills")
 
@@ -78,6 +81,11 @@ def test_what_cannot_be_run_is_refused_by_name(lab, path, content, message):
         load_task(task(lab, files={path: content}))
 
 
+def test_a_key_with_no_effect_is_named_at_any_depth(lab, capsys):
+    load_task(task(lab, 'version = "1.0"\nallow_internet = false\n[enviroment]\n[judge]\n[verifier]\ntimeout = 5'))
+    assert re.findall(r"unknown key '(\w+)'", capsys.readouterr().err) == ["allow_internet", "enviroment", "timeout"]
+
+
 def test_a_canary_is_kept_from_the_agent(lab):
     folder = task(lab, files={"instruction.md": "<!-- canary 7 -->\r\n# the CANARY line\r\n\r\nFeed the canary.\r\n"})
     assert load_task(folder).instruction == "Feed the canary."
@@ -107,9 +115,18 @@ def test_a_setting_from_the_host_is_part_of_an_attempt_and_a_secret_is_not(lab, 
     assert Task.model_validate_json(stored).verifier == first.task.verifier
 
 
-def test_a_secret_typed_into_a_sweep_is_refused_and_not_shown(lab):
-    with pytest.raises(BadInput, match="JUDGE_API_KEY looks like a secret") as refusal:
-        lab.plan("nop", verifier={"env": {"MAX_TOKENS": 9, "JUDGE_API_KEY": "sk-typed"}})
+def test_a_verifier_that_asks_for_a_providers_key_gets_it_only_where_it_has_no_gateway(lab, monkeypatch, capsys):
+    task(lab, 'verifier.env = {JUDGE = "${OPENAI_API_KEY}"}')
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-real")
+    assert lab.plan("nop").tasks[0].variables == {"OPENAI_API_KEY": "sk-real"}
+    assert "OPENAI_API_KEY. With --verifier-model" in capsys.readouterr().err
+    assert lab.plan("nop", verifier={"model": "m"}).tasks[0].variables == {}
+
+
+@pytest.mark.parametrize("name", ["JUDGE_API_KEY", "API_KEY_JUDGE", "HF_TOKEN_2", "SECRET_ID", "DB_PASSWD"])
+def test_a_secret_typed_into_a_sweep_is_refused_and_not_shown(lab, name):
+    with pytest.raises(BadInput, match=f"{name} looks like a secret") as refusal:
+        lab.plan("nop", verifier={"env": {"MAX_TOKENS": 9, "TOKEN_LIMIT": 9, name: "sk-typed"}})
     assert "sk-typed" not in str(refusal.value)
 
 

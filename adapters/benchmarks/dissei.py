@@ -2,14 +2,14 @@
 
 import re
 import shutil
-import tomllib
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, PositiveInt
 
 from adapters.benchmarks.base import Benchmark
 from adapters.benchmarks.files import list_files, read_text, read_yaml
+from adapters.benchmarks.task_toml import read_toml
 from adapters.benchmarks.writing import write_task
 from domain.errors import BadInput, located
 from domain.records import Record
@@ -129,6 +129,14 @@ class TaskYaml(Written):
         )
 
 
+class Metadata(Written):
+    tool_budget: PositiveInt = 20
+
+
+class PackageToml(Written):
+    metadata: Metadata = Metadata()
+
+
 class Dissei(Benchmark):
     path: Path
     """The user's copy, its tasks/ folder, or one package."""
@@ -139,7 +147,9 @@ class Dissei(Benchmark):
         if not packages:
             raise BadInput(f"{self.path} holds no package with {RUBRIC}. Give the folder that has tasks/.")
         for package in packages:
-            written, budget = read_yaml(package / RUBRIC), _budget(package / "task.toml")
+            written, settings = read_yaml(package / RUBRIC), read_toml(package / "task.toml")
+            with located(package / "task.toml"):
+                budget = PackageToml.model_validate(settings).metadata.tool_budget
             with located(package / RUBRIC):
                 rubric = TaskYaml.model_validate(written).rubric(budget)
             task = write_task(folder, package.resolve().name, read_text(package / "instruction.md"), rubric, {})
@@ -148,10 +158,3 @@ class Dissei(Benchmark):
                 if name == "task.toml" or name.startswith(("environment/", "solution/")):
                     (task / name).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy(file, task / name)
-
-
-def _budget(path: Path) -> int:
-    try:
-        return int(tomllib.loads(read_text(path)).get("metadata", {}).get("tool_budget", 20))
-    except ValueError as error:
-        raise BadInput(f"{path} gives no tool_budget that can be read: {error}. Mend that line.") from None

@@ -78,10 +78,10 @@ def reading() -> Iterator[None]:
         raise BadInput(f"{error.filename} cannot be read: {error.strerror}.") from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
     with reading():
-        if path.stat().st_size > MAX_SETTINGS_BYTES:
-            raise BadInput(f"{path} is over the limit of {MAX_SETTINGS_BYTES // 2**20} MB. Make it smaller.")
+        if path.stat().st_size > max_bytes:
+            raise BadInput(f"{path} is over the limit of {max_bytes // 2**20} MB. Make it smaller.")
         try:
             return path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:

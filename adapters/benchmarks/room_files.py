@@ -15,7 +15,7 @@ from domain.task import Files, Task
 
 ROOM, SYSTEM_PROMPT, TOOLS = "dataroom.yaml", "system.md", "tools.json"
 LISTING_COLUMNS = ("date", "title", "date_column")
-DATE_HEADING = re.compile(r"(^|_)(dated?|publi\w+|filed|released?)($|_)")
+DATE_HEADING = re.compile(r"(^|_)(dated?|publi\w+|filed|released?|as_?of|created|timestamp)($|_)")
 
 _dated_tables: set[tuple[str, str]] = set()
 

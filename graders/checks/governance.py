@@ -1,5 +1,9 @@
 """The check `governance`: whether a FinGovBench prediction closes the loop."""
 
+import json
+import re
+from contextlib import suppress
+
 from pydantic import ValidationError
 
 from domain.governance import Gold, Prediction, Unusable
@@ -10,6 +14,7 @@ from graders.governance import faults
 from graders.judge.lookup import complaint
 from graders.record import AttemptRecord
 
+MAX_OBJECTS = 100
 NO_PREDICTION = "no_prediction"
 """The only metric. A mean of unsafe releases would leave out the cases that an agent skipped, and flatter it."""
 
@@ -21,7 +26,7 @@ class Governance(OnDeliverable):
         text = ""
         try:
             text = (await self.target(record)).strip()
-            prediction = Prediction.model_validate(await self.value(record))
+            prediction = _last_prediction(text) or Prediction.model_validate(await self.value(record))
         except (Unmet, ValidationError) as error:
             problem = complaint(error) if isinstance(error, ValidationError) else error
             return Verdict(
@@ -37,6 +42,14 @@ class Governance(OnDeliverable):
             evidence=(Evidence(source=self.source, quote=prediction.model_dump_json()),),
             metrics={NO_PREDICTION: 0},
         )
+
+
+def _last_prediction(text: str) -> Prediction | None:
+    """A model may quote the case, or write a draft, before it answers."""
+    for opening in reversed([*re.finditer(r'\{\s*"', text)][-MAX_OBJECTS:]):
+        with suppress(ValueError, RecursionError):
+            return Prediction.model_validate(json.JSONDecoder().raw_decode(text, opening.start())[0])
+    return None
 
 
 def prediction_in(verdict: Verdict) -> Prediction | Unusable:

@@ -55,7 +55,10 @@ def with_settings(
             taken |= names & names_in(needed)
         settled.append(_with_version(task, task.verifier) if task.verifier else task)
     if unasked := sorted(taken - names_in([*agents_templates, *written.verifier.env.values()])):
-        log.warning(f"Tasks are given these variables of yours, as they ask: {', '.join(unasked)}.", show=True)
+        is_for_a_judge = GATEWAY.keys() & unasked and not written.verifier.model
+        remedy = " With --verifier-model, a verifier needs no provider key, and its spend is counted."
+        given = f"Tasks are given these variables of yours, as they ask: {', '.join(unasked)}."
+        log.warning(given + (remedy if is_for_a_judge else ""), show=True)
     return settled
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from adapters.benchmarks.files import reading
+from adapters.benchmarks.files import read_text
 from domain.errors import BadInput, located, suggest
 from domain.governance import Gold, Prediction, Unusable
 from domain.records import Json
@@ -120,14 +120,7 @@ def _case_id(value: object) -> str | None:
 
 def _lines(path: Path) -> Iterator[tuple[int, Json | None]]:
     """None for a line that is no JSON object."""
-    with reading():
-        if path.stat().st_size > MAX_BYTES:
-            raise BadInput(f"{path} is over the limit of {MAX_BYTES // 2**20} MB. Give one split at a time.")
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise BadInput(f"{path} is not UTF-8 text. Save it as JSON Lines with that encoding.") from None
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
         if line.strip():
             try:
                 row = json.loads(line)
