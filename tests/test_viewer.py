@@ -13,6 +13,7 @@ from domain.errors import BadInput
 from domain.outcome import Outcome
 from domain.trajectory import Step, Thread, ToolCall
 from orchestrator.viewer.links import url
+from orchestrator.viewer.passages import pattern_for
 from orchestrator.viewer.server import serving
 from orchestrator.viewer.trajectory import trajectory_of
 from tests.browser import browser_page
@@ -226,3 +227,7 @@ def test_a_search_covers_every_page_and_sub_agents_are_sorted_apart():
     assert shown()[:3] == [(None, [1, 2]), ("Sub-agent b", [3, 5]), ("Sub-agent a", [4, 6])]
     assert shown(q="ledger 240.") == [(None, [240])]
     assert shown(step="200") == [(None, list(range(101, 201)))]
+
+
+def test_a_quoted_figure_is_not_found_inside_another():
+    assert [found.start() for found in pattern_for("5.2").finditer("35.2 5.25 1.5.2 5.2. (5.2)")] == [16, 22]

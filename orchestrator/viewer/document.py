@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from domain.tracing import FINAL_MESSAGE, Place, TracedFigure
-from graders.documents.document import Corrupt, Document, Part, Picture, Unreadable
+from graders.documents.document import Corrupt, Document, Part, Picture, Unreadable, some
 from graders.documents.kinds import SANDBOXED, kind_of, suffix_of
 from graders.documents.plain import read_text
 from orchestrator.viewer.grid import Grid, grid_of
@@ -75,10 +75,12 @@ def _by_line(figure: TracedFigure, message: str) -> TracedFigure:
 def _lay_out(shown: Shown, path: str, document: Document, calculated: set[str], query: Query) -> None:
     quote, chosen = pattern_for(query.get("quote", "")), number(query, "figure")
     shown.figure = chosen if chosen in shown.figures else None
-    shown.at = (
-        shown.figures[shown.figure].place.locator if shown.figure else _place(document, query.get("at", ""), quote)
-    )
+    at = shown.figures[shown.figure].place.locator if shown.figure else query.get("at", "")
+    cited = _places(document, at, quote)
+    shown.at = cited[0]
     shown.notes, shown.pictures = document.notes, document.pictures
+    if len(cited) > 1:
+        shown.notes = [*shown.notes, f"The citation names no one place. Its words are in {some(cited)}."]
     if document.sheets:
         shown.grid = grid_of(document, shown.figures, calculated, shown.at, query)
         shown.figure = shown.figure or (shown.grid.square and shown.grid.square.figure)
@@ -91,14 +93,14 @@ def _lay_out(shown: Shown, path: str, document: Document, calculated: set[str], 
         parts.sort(key=lambda part: [int(each) for each in re.findall(r"\d+", part.locator)])
     holding = next((index for index, part in enumerate(parts) if part.locator == shown.at), None)
     shown.page = page_of(parts, PAGES if is_paged else LINES, number(query, "page"), holding)
-    shown.blocks = blocks(path, shown.page.items, shown.figures, shown.at, quote)
+    shown.blocks = blocks(path, shown.page.items, shown.figures, set(cited), quote)
     elsewhere = {part.locator for part in parts} - {part.locator for part in shown.page.items}
     shown.pictures = [each for each in document.pictures if each.locator not in elsewhere]
 
 
-def _place(document: Document, at: str, quote: re.Pattern[str] | None) -> str:
-    """The locator that is given, or where that is none of this document's, the first that holds the quote."""
+def _places(document: Document, at: str, quote: re.Pattern[str] | None) -> list[str]:
+    """The locator that is given, or where that is none of this document's, all that hold the quote."""
     is_known = any(part.locator == at for part in document.passages) or at in document.unread
     if is_known or (at and document.sheets) or not quote:
-        return at
-    return next((part.locator for part in document.parts if quote.search(part.text)), at)
+        return [at]
+    return [part.locator for part in document.parts if quote.search(part.text)] or [at]

@@ -4,7 +4,7 @@ import csv
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
@@ -21,6 +21,8 @@ MAX_CHARACTERS = 8_000
 """Of one text in a list of steps. The step's own address has it all."""
 PROSE = (".md", ".markdown", ".txt", ".docx", ".pptx", ".pdf", ".eml", ".mbox", ".html", ".htm")
 BOLD = re.compile(r"\*\*(?=\S)([^*\n]+)\*\*")
+EDGE = r"(?!(?<=\d)\.?\d|(?<=\d\.)\d)"
+"""Anywhere but inside a number."""
 OUR_WORDS = re.compile(r"Tool call \(\w+\):?|Result:|^\(image\)")
 """What a judge saw around a tool call, and may have quoted with it."""
 
@@ -60,7 +62,7 @@ def pattern_for(quote: str) -> re.Pattern[str] | None:
     lines = [words for words in lines if len("".join(words)) > 2] or [words for words in lines if words]
     either = "|".join(r"\s+".join(map(re.escape, words)) for words in lines)
     marks = "['\"\u2018\u2019\u201c\u201d]"
-    return re.compile(re.sub(marks, marks, either), re.IGNORECASE) if either else None
+    return re.compile(f"{EDGE}(?:{re.sub(marks, marks, either)}){EDGE}", re.IGNORECASE) if either else None
 
 
 def pieces(
@@ -99,7 +101,7 @@ def folded(text: str, sought: re.Pattern[str] | None, is_whole: bool) -> Folded:
 
 
 def blocks(
-    path: str, parts: Sequence[Part], figures: Figures, at: str, quote: re.Pattern[str] | None
+    path: str, parts: Sequence[Part], figures: Figures, cited: Collection[str], quote: re.Pattern[str] | None
 ) -> list[list[Line]]:
     """Each is a run of lines that are all rows of one table, or that are none."""
     by_locator: dict[str, dict[int, TracedFigure]] = defaultdict(dict)
@@ -109,7 +111,7 @@ def blocks(
     lines = []
     for part in parts:
         text, style, cells = _row(part.text, delimiter) if kind_of(path) == "table" else _shape(path, part)
-        found = _matches(quote, text) if part.locator == at else []
+        found = _matches(quote, text) if part.locator in cited else []
         bold = [Span(*each.span()) for each in BOLD.finditer(text)] if _is_markdown(path) else []
         # Lines of an HTML file can share a locator, so a figure that is not in this one is left for the next.
         marked = figure_spans(text, by_locator[part.locator])
