@@ -29,6 +29,4 @@ RUN mkdir .cache && echo '{}' >ray_bootstrap_config.yaml
 
 # An agent that fills memory is its sandbox's matter, so Ray is not to kill a worker for it.
 ENV LANG=C.UTF-8 RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_memory_monitor_refresh_ms=0 RAY_worker_niceness=0
-# On a busy machine, Ray would otherwise give up on its own processes while they start.
-ENV RAY_agent_register_timeout_ms=300000 RAY_worker_register_timeout_seconds=300
 CMD ["tieout", "--help"]
