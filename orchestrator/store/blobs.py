@@ -129,7 +129,7 @@ class Bucket(Blobs):
         try:
             import s3fs
         except ImportError:
-            raise BadInput("S3 needs the `cluster` extra. Run `pip install 'tieout[cluster]'`.") from None
+            raise BadInput("S3 needs the `cluster` extra. In a clone, run `pip install '.[cluster]'`.") from None
         return s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
 
     def _exists(self, path: str) -> bool:

@@ -73,7 +73,7 @@ def _postgresql(address: str) -> Engine:
     try:
         return create_engine(url, connect_args=arguments, json_serializer=_strict_json, pool_pre_ping=True)
     except ImportError:
-        raise BadInput("PostgreSQL needs the `cluster` extra. Run `pip install 'tieout[cluster]'`.") from None
+        raise BadInput("PostgreSQL needs the `cluster` extra. In a clone, run `pip install '.[cluster]'`.") from None
 
 
 def _strict_json(value: object) -> str:

@@ -66,11 +66,8 @@ class Writer(Reader):
                 sweep=name, number=len(earlier) + 1, version=version, judge=settings["judge"]
             )
             session.merge(SweepRow(name=name, settings=settings, grading=grading.number))
-            for task, _ in tasks:
-                session.merge(TaskRow(version=task.version, instruction=task.instruction, dataroom=task.dataroom))
-                session.merge(
-                    RubricRow(version=task.rubric_version, **task.model_dump(mode="json", include={"rubric", "tests"}))
-                )
+            _add_versions(session, TaskRow, {task.version: task for task, _ in tasks}, {"instruction", "dataroom"})
+            _add_versions(session, RubricRow, {task.rubric_version: task for task, _ in tasks}, {"rubric", "tests"})
             session.flush()
             session.add(grading)
             session.exec(delete(SweepTaskRow).filter_by(sweep=name, grading=grading.number))
@@ -184,6 +181,14 @@ class Writer(Reader):
 def _insert(session: Session, table: type[SQLModel], columns: Iterable[Json]) -> None:
     if listed := list(columns):
         session.connection().execute(insert(table), listed)
+
+
+def _add_versions(
+    session: Session, table: type[TaskRow | RubricRow], tasks: Mapping[str, Task], fields: set[str]
+) -> None:
+    known = set(session.exec(select(table.version)))
+    new = (version for version in tasks if version not in known)
+    _insert(session, table, ({"version": each} | tasks[each].model_dump(mode="json", include=fields) for each in new))
 
 
 def _attempt_columns(attempt: Attempt) -> Json:
