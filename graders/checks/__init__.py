@@ -35,20 +35,3 @@ def load_check(written: Json) -> Check:
         raise BadInput(f"the key 'type' is missing. Add one of: {', '.join(CHECKS)}.")
     check: Check = load_class("check", str(settings.pop("type")), CHECKS).model_validate(settings)
     return check
-
-
-def validate_rubric(task: Task) -> None:
-    """Raises BadInput for whatever would otherwise only show once an attempt had been paid for."""
-    load_policy(task.rubric)
-    for criterion in task.rubric.criteria:
-        with located(f"criterion '{criterion.id}'"):
-            for source in criterion.sources:
-                validate_source(source, task)
-            if criterion.judge_form:
-                validate_form(criterion, task)
-            if criterion.check is not None:
-                with located("check"):
-                    load_check(criterion.check).validate_for(task)
-    from graders.cascades import Dependencies
-
-    Dependencies(task.rubric).validate()

@@ -20,7 +20,7 @@ from domain.model import Credentials, Model
 from domain.records import Json, digest
 from domain.task import Task
 from domain.variables import without_secrets
-from graders.checks import validate_rubric
+from graders.validation import validate_rubric
 from orchestrator.store.location import Location
 from orchestrator.sweep.config import Sweep, SweepFile, verifier_model
 from orchestrator.sweep.site import RunSettings
