@@ -1,12 +1,9 @@
 """Checks: criteria that code can decide."""
 
-from domain.errors import BadInput, located
+from domain.errors import BadInput
 from domain.plugins import load_class
 from domain.records import Json
-from domain.task import Task
-from graders.checks.base import Check, validate_source
-from graders.judge.form import validate_form
-from graders.policies import load_policy
+from graders.checks.base import Check
 
 CHECKS = {
     "number": "graders.checks.number:Number",
