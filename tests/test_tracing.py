@@ -221,6 +221,13 @@ async def test_used_asks_for_more_than_opening(message, calls, figure, credit, r
     assert (verdict.credit, reason in verdict.reason) == (credit, True), verdict.reason
 
 
+@pytest.mark.parametrize(("answer", "credit"), [('{"senior_rate": 9}', 1), ('{"lenders": 9}', 0)])
+async def test_a_small_whole_number_uses_a_source_under_its_label(answer, credit):
+    text = "The senior loan is now fixed at 9.00%."
+    attempt = record(answer, dataroom={"rate.txt": text}, calls=[shell("cat dataroom/rate.txt", text)])
+    assert (await verdict_of({"type": "used", "source": "rate.txt", "figure": "9.00%"}, attempt)).credit == credit
+
+
 async def test_traced_puts_a_floor_on_the_share():
     attempt = record("Adjusted EBITDA is $41.2m.\n\nSynergies are $6.4m.", dataroom=ROOM, calls=READ_ALL)
     assert (await verdict_of({"type": "traced", "at_least": 0.5}, attempt)).credit == 1

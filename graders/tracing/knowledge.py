@@ -13,7 +13,7 @@ from graders.tracing.actions import Action
 from graders.tracing.deliverables import Deliverable
 from graders.tracing.formulas import constants_in
 from graders.tracing.implied import Operand, imply
-from graders.tracing.index import NEVER, Index, Known, chance, matches, rounds_to
+from graders.tracing.index import NEVER, SLACK, Index, Known, chance, matches, rounds_to
 from graders.tracing.mentions import Mention, in_parts
 from graders.tracing.origins import UNTRACED, Origin, Use
 from graders.tracing.sightings import Run, Sightings, literals
@@ -75,6 +75,12 @@ class Knowledge:
             if each.locator in deliverable.unchanged and not deliverable.is_formula(each.locator):
                 found[each] = Found(self.of_cell(deliverable, each.locator), each.value)
         return _with_implied(deliverable.mentions, found)
+
+    def of_count(self, count: Mention) -> Origin | None:
+        """A small whole number is not traced, but the 9 in `Senior rate | 9` still uses a source's 9.00%."""
+        equal = matches(count._replace(margin=count.value * SLACK), [self._sightings.seen])
+        uses = [(path, each) for each, path in equal if each.label & count.label and not each.is_count]
+        return _from_room(uses[0][0], uses[0][1].locator, uses) if uses else None
 
     def _find(self, figure: Mention, before: int, among: Sequence[Known[Holder]] = ()) -> Found | None:
         candidates = matches(figure, among or self._known, before)

@@ -26,6 +26,7 @@ MAX_FORMULAS = 2_000
 """That are listed as calculations. All are followed."""
 MAX_LISTED = 30
 """Inputs or outputs of one calculation."""
+MAX_COUNTS = 500
 MAX_CODE = 20_000
 COPY = 0.7
 """A deliverable with this share of its wording from the data room is a copy, whose figures are not the agent's."""
@@ -61,7 +62,7 @@ def trace(
             for figure in each.stated()
         ]
     )
-    uses = _uses([*claims, *_own_formulas(deliverables, knowledge)])
+    uses = _uses([*claims, *_own_formulas(deliverables, knowledge), *_counts(deliverables, knowledge)])
     used = {path for path, _ in uses}
     stages: dict[str, Stage] = {
         path: "used" if path in used else "opened but not used"
@@ -120,6 +121,14 @@ def _own_formulas(deliverables: Sequence[Deliverable], knowledge: Knowledge) -> 
         for figure in book.mentions:
             if book.is_formula(figure.locator) and figure.locator not in book.unchanged:
                 yield Place(source=book.path, locator=figure.locator), figure, knowledge.of_cell(book, figure.locator)
+
+
+def _counts(deliverables: Sequence[Deliverable], knowledge: Knowledge) -> Iterator[Claim]:
+    for each in deliverables:
+        counts = (figure for figure in each.mentions if figure.is_count and figure.locator not in each.unchanged)
+        for count in islice(counts, MAX_COUNTS):
+            if not each.is_formula(count.locator) and (origin := knowledge.of_count(count)):
+                yield Place(source=each.path, locator=count.locator), count, origin
 
 
 def _uses(claims: Sequence[Claim]) -> dict[Use, tuple[Place, str]]:
