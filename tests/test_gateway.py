@@ -22,7 +22,7 @@ from adapters.gateway.upstream import Upstream, new_session
 from adapters.scripted.conversation import use_tool
 from adapters.scripted.replies import write_reply
 from domain.agent import Limits
-from domain.call import Reply
+from domain.call import CallFailed, Reply
 from domain.model import Credentials, Model
 from domain.trajectory import Thread
 from domain.usage import Price, Usage
@@ -180,7 +180,8 @@ async def test_a_provider_that_is_not_there_costs_nothing(provider, client_api):
 
 
 @pytest.mark.parametrize(
-    ("api", "cut", "cost"), [("messages", -60, 0.00315), ("responses", -40, None), ("chat", 300, None)]
+    ("api", "cut", "cost"),
+    [("messages", -30, 0.00315), ("messages", -60, None), ("responses", -40, None), ("chat", 300, None)],
 )
 async def test_a_cut_stream_is_retried_and_its_spend_is_kept_or_unknown(provider, api, cut, cost):
     provider.script = in_turn(raw(api, cut=cut), HELLO)
@@ -405,3 +406,29 @@ def test_a_rate_limit_is_not_a_full_context_whatever_its_status():
 def test_a_server_named_by_the_usual_variable_is_taken_to_speak_chat(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
     assert catalog.complete(Model(id="openai/m")).api == ("chat",)
+
+
+def test_a_proxys_limit_or_a_bad_setting_is_not_a_full_context():
+    assert http_failure(413, "<html>413 Request Entity Too Large</html>", {}).status == "rejected"
+    assert http_failure(400, "Invalid value for max input length", {}).status == "rejected"
+
+
+async def test_a_side_call_that_is_backing_off_at_the_end_spoils_nothing(provider):
+    provider.script = failing(500)
+    async with gateway_to(provider, "chat") as client:
+        asking = asyncio.create_task(client.gateway.ask(REQUESTS["chat"]["messages"], thread=Thread(name="side")))
+        while "unavailable" not in client.statuses:
+            await asyncio.sleep(0.01)
+        await client.gateway.close(5)
+        with pytest.raises(CallFailed):
+            await asking
+    assert client.gateway.stop is None
+
+
+async def test_a_token_that_is_quoted_without_its_scheme_is_kept_secret(provider):
+    provider.script = lambda _: web.json_response({"error": "invalid token sk-invented-token"}, status=401)
+    model = catalog.complete(Model(id="openai/scripted", base_url=provider.url, api="chat"))
+    credentials = Credentials(api_key=provider.key, headers={"X-Proxy": "Bearer sk-invented-token"})
+    async with new_session() as session:
+        with pytest.raises(CallFailed, match=r"invalid token \[secret\]"):
+            await Upstream(model, credentials, session).send(PROTOCOLS["chat"], REQUESTS["chat"], {})

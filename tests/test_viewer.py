@@ -15,6 +15,7 @@ from domain.trajectory import Step, Thread, ToolCall
 from orchestrator.viewer.links import url
 from orchestrator.viewer.passages import pattern_for
 from orchestrator.viewer.server import serving
+from orchestrator.viewer.settings import as_yaml
 from orchestrator.viewer.trajectory import trajectory_of
 from tests.browser import browser_page
 from tests.files import workbook
@@ -231,3 +232,8 @@ def test_a_search_covers_every_page_and_sub_agents_are_sorted_apart():
 
 def test_a_quoted_figure_is_not_found_inside_another():
     assert [found.start() for found in pattern_for("5.2").finditer("35.2 5.25 1.5.2 5.2. (5.2)")] == [16, 22]
+
+
+def test_settings_are_shown_without_keys_or_a_generators_seed():
+    shown = as_yaml({"tasks": [{"benchmark": "deals", "seed": 4711}], "x-api-key": "sk-1", "accessToken": "sk-2"})
+    assert ("4711" in shown, "sk-" in shown, "deals" in shown) == (False, False, True)

@@ -30,10 +30,10 @@ def _any_of(*wordings: str) -> re.Pattern[str]:
 # Each needs a word of excess: a bad request may well mention the context, and would then be scored as a `limit`.
 CONTEXT_FULL = _any_of(
     r"(prompt|input) (is )?too long",
-    r"request_too_large",
+    r"request[_ ]too[_ ]large",
     r"context[_ ]?(length|window)[_ ]?exceed",
     r"(exceed(s|ed)?|longer than|greater than) [\w' ]{0,30}context (length|window|limit|size)",
-    r"max(imum)? (context|prompt|input) (length|limit|size)",
+    r"max(imum)? (context|prompt|input) (length|limit|size)\W{0,3}(is|of|\d|exceeded|reached|has been)",
     r"exceeds the maximum (number of tokens allowed|allowed input length)",
     r"input token count.*exceeds",
     r"input tokens exceed",
@@ -88,7 +88,7 @@ def http_failure(code: int, message: str, headers: Mapping[str, str]) -> Failure
     elif code == 429 or RATE_LIMIT.search(message):
         # A request that is larger than a minute's allowance is no reason to hold back the others.
         status, throttled = CallStatus.UNAVAILABLE, "request too large" not in message.lower()
-    elif code == 413 or CONTEXT_FULL.search(message):
+    elif CONTEXT_FULL.search(message):
         status = CallStatus.CONTEXT_FULL
     elif code in (408, 409) or code >= 500:
         status = CallStatus.UNAVAILABLE

@@ -206,7 +206,9 @@ class Gateway:
                 if (is_free or retry < self._retries) and await self._back_off(retry, result):
                     retry, free_retries = retry + (not is_free), free_retries + is_free
                     continue
-            if result.status in (CallStatus.UNAVAILABLE, CallStatus.DENIED):
+            # A side call that was still failing when the attempt ended has spoilt nothing.
+            is_moot = self.stopped.is_set() and not call.thread.is_turn
+            if result.status in (CallStatus.UNAVAILABLE, CallStatus.DENIED) and not is_moot:
                 await self._give_up(f"{call.model}: {result}", only_if_down=result.status is CallStatus.UNAVAILABLE)
             raise result
 

@@ -69,7 +69,8 @@ class Upstream:
             message = str(failure)
             if message.startswith("HTTP 404") and self.model.base_url:
                 message = f"{message[:1500]} Check the model's `id`, `api` and `base_url` ({self.model.base_url})."
-            for secret in filter(None, (self._credentials.api_key, *self._credentials.headers.values())):
+            # Word by word, since a provider quotes a token without its `Bearer`.
+            for secret in " ".join([self._credentials.api_key or "", *self._credentials.headers.values()]).split():
                 if len(secret) >= 8:
                     message = message.replace(secret, "[secret]")
             raise replace(failure, message=message[:2000]) from None

@@ -11,7 +11,7 @@ from orchestrator.store.reader import Reader
 from orchestrator.store.totals import TaskVersions, task_versions
 
 WITHHELD = "(withheld)"
-SECRET_KEYS = re.compile(r"(^|_)(api_?key|key_id|secret|password|token|credentials)(_access_key)?$", re.IGNORECASE)
+SECRET_KEYS = re.compile(r"(api[_-]?key|key_id|secret|password|token|credentials)(_access_key)?$", re.IGNORECASE)
 SECRET_MAPPINGS = ("env", "headers", "extra_headers")
 
 
@@ -30,7 +30,7 @@ def settings_of(reader: Reader, sweep: str) -> Settings:
     row = reader.sweep(sweep)
     grading = reader._grading or row.grading
     judge = next((each.judge for each in reader.gradings(sweep) if each.number == grading), None)
-    written = row.settings.get("written")
+    written = None if "imported" in row.settings else row.settings.get("written")
     return Settings(sweep, row.updated, grading, as_yaml(written), as_yaml(judge), task_versions(reader, sweep))
 
 
@@ -43,6 +43,9 @@ def _public(value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
         if key in SECRET_MAPPINGS:
             return dict.fromkeys(value, WITHHELD)
+        if "benchmark" in value and "seed" in value:
+            # It would give the reader every answer.
+            value = value | {"seed": WITHHELD}
         kept = {name: _public(each, name) for name, each in value.items()}
         return {name: each for name, each in kept.items() if each not in (None, {}, [])}
     if isinstance(value, list):

@@ -90,6 +90,11 @@ class Messages:
         body: Json = {}
         blocks: dict[int, Json] = {}
         pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
+
+        def usage_so_far() -> Usage | None:
+            # Output is counted only at the end, so what was written before a cut is unknown.
+            return None if pieces and not body.get("stop_reason") else self.usage(body)
+
         for event in events:
             match event["type"]:
                 case "message_start":
@@ -104,7 +109,7 @@ class Messages:
                     counts = {key: n for key, n in (event.get("usage") or {}).items() if n is not None}
                     body |= event["delta"] | {"usage": (body.get("usage") or {}) | counts}
                 case "error":
-                    raise CutStream(json.dumps(event["error"]), self.usage(body))
+                    raise CutStream(json.dumps(event["error"]), usage_so_far())
                 case "message_stop":
                     for (index, key), parts in pieces.items():
                         if key != "partial_json":
@@ -112,7 +117,7 @@ class Messages:
                         elif any(parts):
                             blocks[index]["input"] = parse_arguments("".join(parts))
                     return body | {"content": list(blocks.values())}
-        raise CutStream("the stream ended before message_stop", self.usage(body))
+        raise CutStream("the stream ended before message_stop", usage_so_far())
 
     def stream(self, body: Json) -> bytes:
         opening: Json = body | {"content": [], "stop_reason": None}

@@ -15,7 +15,8 @@ LOG_FROM = 20
 """The ratio of dearest to cheapest from which the scale is logarithmic."""
 CAPTION = (
     "Mean score against the mean cost of one attempt, with 95% intervals. Filled marks are the frontier: "
-    "no other agent is both cheaper and better. It compares means, so a gap along it may not be separated."
+    "no other agent with most of the tasks is both cheaper and better. It compares means, so a gap along it may not "
+    "be separated."
 )
 
 

@@ -8,7 +8,10 @@ from orchestrator.reports.terminal import percent, score_or_bounds, span
 from orchestrator.viewer.charts.drawing import WIDTH, Axis, Drawing, short, width_of
 
 ROW, TOP, GAP, NUMBER = 26, 48, 28, 46
-INTERVALS = "Mean score in per cent, with its 95% interval. A filled mark is the best, or is not separated from it."
+INTERVALS = (
+    "Mean score in per cent, with its 95% interval. A filled mark is the best of the ranked agents, or is not "
+    "separated from it. An agent that lacks many tasks is not ranked."
+)
 
 
 def score_axis(places: Iterable[Place], steps: int = 5) -> Axis:
@@ -55,7 +58,10 @@ def intervals_chart(title: str, panels: Mapping[str, Ranking], names: Sequence[s
 def failures_chart(title: str, failures: Sequence[CommonFailure]) -> Drawing | None:
     if not failures:
         return None
-    caption = "Points of score that each root costs, with the criteria that fail beneath it, averaged as scores are."
+    caption = (
+        "Points of score that each root costs, with the criteria that fail beneath it, averaged as scores are. "
+        "Criteria of different tasks that share an id are taken together."
+    )
     drawing = Drawing(title, caption, WIDTH, 32 * len(failures))
     left, most = width_of(each.criterion for each in failures) + GAP, max(each.share_lost for each in failures) or 1
     for row, failure in enumerate(failures):
