@@ -150,7 +150,9 @@ def test_a_lost_worker_costs_one_try_and_an_interrupt_leaves_nothing_behind(lab,
     word = f"9{os.getpid()}"
     lab.provider.script = runs(f"sleep {word}")
     lab.sweep("terminus")
-    driver = subprocess.Popen([TIEOUT, "run", "sweep.yaml"], cwd=lab.folder, stderr=subprocess.PIPE, text=True)
+    # A shell starts its background jobs, and so perhaps these tests, with SIGINT ignored.
+    command = ["env", "--default-signal=INT,HUP", TIEOUT, "run", "sweep.yaml"]
+    driver = subprocess.Popen(command, cwd=lab.folder, stderr=subprocess.PIPE, text=True)
     try:
         (first_sleep,) = wait_for(lambda: running(f"sleep\0{word}"))
         assert "another run is using" in lab.tieout("run", "sweep.yaml", status=2).stderr

@@ -414,7 +414,7 @@ def test_a_proxys_limit_or_a_bad_setting_is_not_a_full_context():
 
 
 async def test_a_side_call_that_is_backing_off_at_the_end_spoils_nothing(provider):
-    provider.script = failing(500)
+    provider.script = lambda _: web.json_response({"error": "Try later."}, status=503, headers={"Retry-After": "300"})
     async with gateway_to(provider, "chat") as client:
         asking = asyncio.create_task(client.gateway.ask(REQUESTS["chat"]["messages"], thread=Thread(name="side")))
         while "unavailable" not in client.statuses:
