@@ -7,7 +7,7 @@ import asyncio
 import random
 import time
 
-from graders.documents.plain import read_plain
+from graders.documents.plain import read_text
 from graders.tracing.dataroom import Dataroom, Source
 from graders.tracing.deliverables import Deliverable
 from graders.tracing.openings import Openings
@@ -35,12 +35,12 @@ def measure(numbers: int, figures: int) -> None:
         memo.append(f"In {YEARS[column]}, {label} was {written}.")
     started = time.perf_counter()
     pages = "\n".join([f"| $000 | {' | '.join(map(str, YEARS))} |", *lines])
-    room = Dataroom({"accounts.pdf": Source(read_plain("text", pages.encode()))})
+    room = Dataroom({"accounts.pdf": Source(read_text(pages))})
     attempt = record(calls=[tool("read", "[a document]", file_path="dataroom/accounts.pdf")])
     actions = asyncio.run(attempt.inquiry.actions())
 
     def traced(text: str) -> float | None:
-        deliverables = [Deliverable("memo.md", read_plain("text", text.encode()))]
+        deliverables = [Deliverable("memo.md", read_text(text))]
         found = trace("", attempt.result, actions, room, Openings(room, actions, "", None), deliverables, [])
         return found.tracing.summary.traced_share
 
