@@ -1,6 +1,5 @@
 """The real command, on a real Ray."""
 
-import contextlib
 import json
 import os
 import re
@@ -19,6 +18,7 @@ from domain.usage import Usage
 from orchestrator.demo.sweep import demo_sweep
 from orchestrator.sweep.plan import make_plan
 from sandboxes.cache import default_cache
+from tests.faults import descendants
 from tests.lab import SAYS_DONE, TIEOUT, need, shared_data, statuses
 from tests.provider import failing, in_turn, runs, verdict
 from tests.test_sandboxes import running
@@ -172,15 +172,6 @@ def test_a_lost_worker_costs_one_try_and_an_interrupt_leaves_nothing_behind(lab,
     (attempt,) = lab.json("attempts", "test")
     assert [each["outcome"] for each in lab.json("show", attempt["id"])["tries"]] == ["error", "pending"]
     assert lab.json("report", "test")["spend"]["discarded"] == pytest.approx(lab.provider.tally_usd)
-
-
-def descendants(pid):
-    children = []
-    for path in Path(f"/proc/{pid}/task").glob("*/children"):
-        # Threads and processes come and go.
-        with contextlib.suppress(OSError):
-            children += map(int, path.read_text().split())
-    return children + [each for child in children for each in descendants(child)]
 
 
 def is_alive(pid):
