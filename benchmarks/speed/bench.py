@@ -1,0 +1,101 @@
+"""What all measurements share, and the runs of tieout and of the floors."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from benchmarks.speed.meter import Measured, measure
+from benchmarks.speed.upstream import ANSWER, CRITERION, INSTRUCTION, Upstream
+from domain.records import Json
+from orchestrator.store.location import Location
+from orchestrator.store.reader import Reader
+
+CHECKOUT = Path(__file__).parents[2]
+TIEOUT = Path(sys.executable).with_name("tieout")
+CONCURRENCY = 8
+JUDGED = {"id": "leverage", "text": CRITERION}
+PRICE = {"input": 3, "output": 15, "cache_read": 0.3}
+
+
+@dataclass(frozen=True)
+class Bench:
+    scratch: Path
+    upstream: Upstream
+    image: str
+    """The one that every tool's containers run."""
+
+    def folder(self, files: Mapping[str, str] = {}) -> Path:
+        """A new one for each run, so that no run reuses another's results."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        for path, text in files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_text(text)
+        return folder
+
+    def measure(self, folder: Path, *command: str | Path, **env: str) -> Measured:
+        # What the last run wrote is not to be flushed in this one's time.
+        subprocess.run("sync")
+        return measure(command, folder, self.upstream.pid, env)
+
+    def floor(self, kind: str, count: int) -> Measured:
+        arguments = (kind, str(count), str(CONCURRENCY), self.upstream.url, self.image)
+        measured = self.measure(CHECKOUT, sys.executable, "-m", "benchmarks.speed.floors", *arguments)
+        all_passed(f"The floor '{kind}'", int(measured.output.split()[-1]), count)
+        return measured
+
+    def episodes(self, harness: str, sandbox: str, count: int) -> Measured:
+        return self.tieout(self.sweep([{"harness": harness}], sandbox=sandbox, attempts=count))
+
+    def sweep(
+        self,
+        agents: Sequence[Json],
+        *,
+        model: str = "agent",
+        judge: str = "judge",
+        tasks: int = 1,
+        criteria: Sequence[Json] = (JUDGED,),
+        **settings: object,
+    ) -> Path:
+        """A folder that holds sweep.yaml and its tasks."""
+        served = {"base_url": self.upstream.url, "api": ["messages", "responses", "chat"], "price": PRICE}
+        written = {
+            "name": "speed",
+            "tasks": ["tasks"],
+            "sandbox": "bubblewrap",
+            "concurrency": CONCURRENCY,
+            "models": {name: {"id": f"openai/{name}", **served} for name in (model, judge)},
+            "agents": [{"model": model} | agent for agent in agents],
+            "judge": judge,
+        } | settings
+        task = {"instruction.md": INSTRUCTION, "rubric.yaml": yaml.safe_dump({"criteria": list(criteria)})}
+        if written["sandbox"] == "docker":
+            task["task.toml"] = f'[environment]\ndocker_image = "{self.image}"\n'
+        files = {f"tasks/task-{number}/{path}": text for number in range(tasks) for path, text in task.items()}
+        return self.folder(files | {"sweep.yaml": yaml.safe_dump(written)})
+
+    def tieout(self, folder: Path) -> Measured:
+        measured = self.measure(folder, TIEOUT, "run", "sweep.yaml", TIEOUT_STORE=str(folder / "store"))
+        entries = store_of(folder).entries("speed")
+        passed = [each for each in entries if each.outcome == "completed" and each.score.bounds == (1, 1)]
+        all_passed("tieout", len(passed), len(entries))
+        return measured
+
+
+def store_of(folder: Path) -> Reader:
+    return Reader(Location.at(folder / "store"))
+
+
+def checks(count: int) -> list[Json]:
+    """Half read the final message, and half a file."""
+    kinds = [{"type": "contains", "text": ANSWER}, {"type": "number", "file": "answer.txt", "expected": 5}]
+    return [{"id": f"check-{each}", "text": f"Check {each}.", "check": kinds[each % 2]} for each in range(count)]
+
+
+def all_passed(tool: str, passed: int, count: int) -> None:
+    if passed != count:
+        raise SystemExit(f"{tool}: only {passed} of {count} attempts passed, so its time means nothing.")

@@ -1,0 +1,179 @@
+"""The measurements, in groups. Each prints what it sees, and yields its targets."""
+
+import os
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.speed import peers
+from benchmarks.speed.bench import CHECKOUT, CONCURRENCY, JUDGED, TIEOUT, Bench, checks, store_of
+from benchmarks.speed.meter import Measured
+from benchmarks.speed.upstream import COMMANDS, SLOW_SECONDS
+
+CALLER = Path(__file__).with_name("caller")
+BARE_RAY = "import ray; ray.init(address='local', include_dashboard=False, num_gpus=0); ray.shutdown()"
+
+
+class Target(NamedTuple):
+    what: str
+    ratio: float
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def is_met(self) -> bool:
+        return self.ratio >= self.least if self.least else self.ratio <= self.most
+
+
+class Further(NamedTuple):
+    """What each attempt after the first adds, in seconds."""
+
+    wall: float
+    cpu: float
+
+
+def further(name: str, run: Callable[[int], Measured], count: int) -> Further:
+    """The first run only warms caches."""
+    _, one, many = run(1), run(1), run(count)
+    added = Further((many.wall - one.wall) / (count - 1), (many.cpu - one.cpu) / (count - 1))
+    print(
+        f"{name}: one attempt {one.wall:.2f} s; each further of {count} {added.wall:.3f} s, and {added.cpu:.3f} s of "
+        f"CPU{_by_role(many, one, count - 1)}; peak {many.peak_mb:,.0f} MB"
+    )
+    return added
+
+
+def _by_role(many: Measured, few: Measured, more: int) -> str:
+    added = (many.cpu_by_role - few.cpu_by_role).most_common() if "hub" in many.cpu_by_role else []
+    return f" (in ms: {', '.join(f'{role} {1000 * seconds / more:.1f}' for role, seconds in added)})" if added else ""
+
+
+def docker(bench: Bench) -> Iterator[Target]:
+    floor = further("A container with one exec", partial(bench.floor, "container"), 97)
+    terminus = further("terminus on Docker", partial(bench.episodes, "terminus", "docker"), 97)
+    tools = further("tools on Docker", partial(bench.episodes, "tools", "docker"), 97)
+    harbor = further("Harbor's Terminus-2", partial(peers.harbor, bench), 17)
+    inspect = further("Inspect's react agent", partial(peers.inspect, bench), 25)
+    yield Target("Harbor's Terminus-2 / terminus on Docker", harbor.wall / terminus.wall, least=10)
+    yield Target("terminus on Docker / a container with one exec", terminus.wall / floor.wall, most=2)
+    yield Target("Inspect's react agent / tools on Docker", inspect.wall / tools.wall, least=4)
+
+
+@cache
+def _on_bubblewrap(bench: Bench) -> Further:
+    return further("terminus on bubblewrap", partial(bench.episodes, "terminus", "bubblewrap"), 257)
+
+
+def terminal(bench: Bench) -> Iterator[Target]:
+    floor = further("bubblewrap and tmux", partial(bench.floor, "terminal"), 257)
+    yield Target("terminus on bubblewrap / bubblewrap and tmux", _on_bubblewrap(bench).wall / floor.wall, most=3)
+
+
+def native(bench: Bench) -> Iterator[Target]:
+    for harness in ("claude-code", "codex"):
+        bare = further(f"Bare {harness}", partial(bench.floor, harness), 49)
+        ours = further(f"{harness} on bubblewrap", partial(bench.episodes, harness, "bubblewrap"), 49)
+        yield Target(f"{harness} on bubblewrap / the bare program", ours.wall / bare.wall, most=1.5)
+
+
+def gateway(bench: Bench) -> Iterator[Target]:
+    def through_proxy(calls: int) -> Measured:
+        caller = (sys.executable, CALLER / "calls.py", str(calls))
+        command = (sys.executable, "-m", "benchmarks.speed.proxy", bench.upstream.url, str(CONCURRENCY), *caller)
+        return bench.measure(bench.folder(), *command, PYTHONPATH=str(CHECKOUT))
+
+    def through_tieout(calls: int) -> Measured:
+        agent = {"harness": "command", "mount": str(CALLER), "command": f"python3 /agent/calls.py {calls}"}
+        answered = {"id": "answered", "text": "Ends well.", "check": {"type": "contains", "text": "were answered"}}
+        folder = bench.sweep([agent], model="echo", criteria=[answered], attempts=CONCURRENCY)
+        measured, store = bench.tieout(folder), store_of(folder)
+        assert all(len(store.calls(each.try_id)) == calls for each in store.entries("speed"))
+        return measured
+
+    calls, more = 501, 500 * CONCURRENCY
+    plain = (through_proxy(calls).cpu_by_role - through_proxy(1).cpu_by_role)["driver"] / more
+    many, few = through_tieout(calls), through_tieout(1)
+    ours = (many.cpu_by_role - few.cpu_by_role).total() / more
+    print(f"CPU for a 100 kB call: plain proxy {1000 * plain:.2f} ms; tieout {1000 * ours:.2f} ms", end="")
+    print(_by_role(many, few, more))
+    yield Target("CPU for a recorded call / a plain proxy's", ours / plain, most=3)
+
+
+def start(bench: Bench) -> Iterator[Target]:
+    def median(name: str, run: Callable[[], Measured]) -> float:
+        seconds = statistics.median(run().wall for _ in range(5))
+        print(f"{name}: {seconds:.2f} s")
+        return seconds
+
+    def command(*words: str | Path) -> Callable[[], Measured]:
+        return partial(bench.measure, folder, *words, TIEOUT_STORE=str(folder / "store"), HARBOR_TELEMETRY="0")
+
+    def bare_ray() -> Measured:
+        # As for tieout's own Ray, these keep it from calling out.
+        home = bench.folder({"ray_bootstrap_config.yaml": "{}"})
+        quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "HOME": str(home)}
+        return bench.measure(home, sys.executable, "-c", BARE_RAY, RAY_TMPDIR=str(bench.scratch), **quiet)
+
+    folder = bench.folder()
+    command(TIEOUT, "demo")()
+    theirs = median("harbor --help", command(peers.program("harbor"), "--help"))
+    yield Target("harbor --help / tieout --help", theirs / median("tieout --help", command(TIEOUT, "--help")), least=4)
+    report = median("tieout report demo", command(TIEOUT, "report", "demo"))
+    yield Target("tieout report on the demo / harbor --help", report / theirs, most=1)
+    ours = median("A sweep of one attempt", partial(bench.episodes, "terminus", "bubblewrap", 1))
+    yield Target("A sweep of one attempt / a bare Ray", ours / median("A bare Ray", bare_ray), most=1.5)
+
+
+def crowd(bench: Bench) -> Iterator[Target]:
+    def run(count: int) -> Measured:
+        settings = {"model": "slow-agent", "judge": "slow-judge", "attempts": count, "concurrency": at_once}
+        return bench.tieout(bench.sweep([{"harness": "terminus"}], **settings))
+
+    at_once = 256
+    # Both runs have the same start and end, so what they differ by is the steady rate.
+    few, many = run(at_once), run(4 * at_once)
+    rate = 3 * at_once / (many.wall - few.wall)
+    # terminus has the model confirm its last turn. The judge's call takes no attempt's place.
+    ideal = at_once / ((len(COMMANDS) + 2) * SLOW_SECONDS)
+    by_cpu = os.cpu_count() / _on_bubblewrap(bench).cpu
+    print(
+        f"{at_once} at once: {rate:.1f} attempts a second{_by_role(many, few, 3 * at_once)}. The model allows "
+        f"{ideal:.1f}, and the CPU that an attempt takes at {CONCURRENCY} at once {by_cpu:.1f}. "
+        f"Peak {many.peak_mb:,.0f} MB"
+    )
+    yield Target(f"Rate at {at_once} at once / the lower of those two", rate / min(ideal, by_cpu), least=0.8)
+    yield Target(f"GB outside the sandboxes at {at_once} at once", many.peak_mb / 1024, most=4)
+
+
+def size(bench: Bench) -> Iterator[Target]:
+    def run(attempts: int) -> Measured:
+        agents = [{"harness": "terminus", "name": f"agent-{number}"} for number in range(10)]
+        measured = bench.tieout(bench.sweep(agents, tasks=21, criteria=[JUDGED, *checks(83)], attempts=attempts))
+        print(f"{210 * attempts:,} attempts of 84 criteria: {measured.wall:.0f} s; driver {measured.driver_mb:.0f} MB")
+        return measured
+
+    tenth, whole = run(1), run(10)
+    yield Target("Time of 2,100 attempts / of 210", whole.wall / tenth.wall, most=11)
+    yield Target("Driver's memory at 2,100 attempts / at 210", whole.driver_mb / tenth.driver_mb, most=1.5)
+
+
+def storage(bench: Bench) -> Iterator[Target]:
+    def stored(folder: Path) -> int:
+        with store_of(folder).engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        return sum(path.stat().st_size for path in (folder / "store").rglob("*") if path.is_file())
+
+    def run(turns: int) -> int:
+        folder = bench.sweep([{"harness": "terminus"}], model=f"turns-{turns}")
+        bench.tieout(folder)
+        added = stored(folder) - stored(bench.folder())
+        print(f"An attempt of {turns} turns adds {added / 1000:,.0f} kB to an empty store")
+        return added
+
+    yield Target("Bytes stored for 400 turns / for 40", run(400) / run(40), most=12)
+
+
+GROUPS = {each.__name__: each for each in (docker, terminal, native, gateway, start, crowd, size, storage)}
