@@ -24,7 +24,7 @@ def init(
     benchmark: BenchmarkName = None,
     settings: Settings = None,
 ) -> None:
-    """Write a small task that runs, to start from; or write out a benchmark's tasks."""
+    """Write a small task to start from, or a benchmark's tasks."""
     from adapters.benchmarks.loaders import load_benchmark
     from domain.errors import BadInput, located
 
@@ -48,7 +48,7 @@ def init(
 
 def check(
     tasks: Annotated[
-        list[Path] | None, Argument(metavar="[TASKS]...", help="Tasks, folders of them, or sweeps' files.")
+        list[Path] | None, Argument(metavar="TASKS", help="Tasks, folders of them, or sweeps' files.")
     ] = None,
     benchmark: BenchmarkName = None,
     settings: Settings = None,
@@ -62,7 +62,7 @@ def check(
     ] = 0.1,
     format: Format = "table",
 ) -> None:
-    """Test tasks: the reference solution must earn its output criteria, and doing no real work must not."""
+    """Test tasks before you run them. The reference must earn its output criteria, and doing no work must not."""
     from domain.errors import BadInput
     from orchestrator.baselines import check_tasks, print_findings
     from orchestrator.sweep.config import models_and_judge

@@ -18,13 +18,13 @@ HERE = "This machine"
 
 def doctor(
     sweep: Annotated[
-        Path | None, Argument(metavar="[SWEEP.yaml]", help="Also try each of its agents and judges, for a few cents.")
+        Path | None, Argument(metavar="SWEEP.yaml", help="Also try each of its agents and judges, for a few cents.")
     ] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="A Ray cluster to test: HOST:PORT, or auto.")] = None,
     sandbox: SandboxName = None,
     format: Format = "table",
 ) -> None:
-    """Test this machine or a cluster, and give the remedy for each failure."""
+    """Test this machine, a cluster or a sweep's models. Each failure comes with its remedy."""
     from orchestrator.doctor.findings import as_lines, has_failed
     from orchestrator.logs import configure_logs
     from orchestrator.sweep.config import Sweep

@@ -14,9 +14,7 @@ from orchestrator.cli.common import Grading, SweepName, open_store
 def import_(
     paths: Annotated[
         list[Path],
-        Argument(
-            metavar="PATH...", help="Tables, Harbor jobs, Inspect logs, ATIF files, or folders of the last three."
-        ),
+        Argument(metavar="PATH", help="Tables, Harbor jobs, Inspect logs, ATIF files, or folders of the last three."),
     ],
     name: Annotated[str, Option(help="The name of the new sweep.")],
     column: Annotated[
@@ -81,7 +79,7 @@ def export(
     ] = False,
     grading: Grading = None,
 ) -> None:
-    """Write each attempt's trajectory, or tables of attempts and verdicts."""
+    """Write out trajectories, or tables of attempts and verdicts."""
     from domain.errors import BadInput
     from orchestrator.exporting import export_tables, export_trajectories
 

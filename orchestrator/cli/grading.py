@@ -11,7 +11,7 @@ from orchestrator.cli.running import JudgeModel, report_on, stoppable
 
 
 def grade(name: SweepName, judge: JudgeModel = None) -> None:
-    """Grade a sweep's stored attempts: what is ungraded or changed, or all for another judge. No agent runs."""
+    """Grade stored attempts again. No agent runs, and a verdict is reused unless its criterion or judge changed."""
     from orchestrator.store.location import Location
     from orchestrator.sweep.regrade import regrade
 
@@ -25,7 +25,7 @@ def gradings(
     compare: Annotated[tuple[int, int] | None, Option(metavar="N M", help="Show what differs between two.")] = None,
     format: Format = "table",
 ) -> None:
-    """List the rubrics and judges that a sweep has been graded under, or compare two."""
+    """List a sweep's gradings, or compare two. Each has its own rubrics and judge."""
     from orchestrator.reports.gradings import compare_gradings, list_gradings, print_comparison, print_gradings
 
     if compare:
@@ -37,13 +37,13 @@ def gradings(
 
 
 def label(
-    attempt: Annotated[str, Argument(metavar="[ATTEMPT]", show_default=False)] = "",
-    criterion: Annotated[str, Argument(metavar="[CRITERION]", show_default=False)] = "",
+    attempt: Annotated[str, Argument(metavar="ATTEMPT", show_default=False)] = "",
+    criterion: Annotated[str, Argument(metavar="CRITERION", show_default=False)] = "",
     verdict: Annotated[
-        str, Argument(metavar="[VERDICT]", help="met, partial, unmet, or 0 to 1.", show_default=False)
+        str, Argument(metavar="VERDICT", help="met, partial, unmet, or 0 to 1.", show_default=False)
     ] = "",
     by: Annotated[str, Option(metavar="NAME", help="Whose verdict it is.", show_default=False)] = "",
-    reason: Annotated[str, Option(show_default=False)] = "",
+    reason: Annotated[str, Option(help="Why.", show_default=False)] = "",
     table: Annotated[
         Path | None, Option(metavar="FILE", help="CSV or xlsx: attempt, criterion, verdict, by, reason.")
     ] = None,
@@ -71,7 +71,7 @@ def agreement(
     raters: Annotated[
         list[str] | None,
         Argument(
-            metavar="[REFERENCE OTHER]", help="Two of the judges, people or columns. For a sweep, all by default."
+            metavar="RATER", help="Two judges, people or columns, the reference first. For a sweep, all by default."
         ),
     ] = None,
     format: Format = "table",

@@ -22,10 +22,17 @@ JudgeModel = Annotated[
 
 
 def run(
-    sweep: Annotated[Path | None, Argument(metavar="[SWEEP.yaml]", help="Or give -p and -a in its place.")] = None,
-    paths: Annotated[list[str] | None, Option("--path", "-p", help="A task, or a folder of them.")] = None,
-    harnesses: Annotated[list[str] | None, Option("--agent", "-a", metavar="HARNESS", help="May be repeated.")] = None,
-    models: Annotated[list[str] | None, Option("--model", "-m", help="A litellm name. May be repeated.")] = None,
+    sweep: Annotated[Path | None, Argument(metavar="SWEEP.yaml", help="Or give -p and -a in its place.")] = None,
+    paths: Annotated[
+        list[str] | None, Option("--path", "-p", metavar="TASKS", help="A task, or a folder of them. May be repeated.")
+    ] = None,
+    harnesses: Annotated[
+        list[str] | None,
+        Option("--agent", "-a", metavar="HARNESS", help="Such as claude-code or terminus. May be repeated."),
+    ] = None,
+    models: Annotated[
+        list[str] | None, Option("--model", "-m", metavar="MODEL", help="As provider/model. May be repeated.")
+    ] = None,
     attempts: Attempts = None,
     concurrency: Concurrency = None,
     sandbox: SandboxName = None,
@@ -44,7 +51,7 @@ def run(
     verifier_model: Annotated[str | None, Option(metavar="MODEL", help="Served to verifiers by the gateway.")] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="A Ray cluster to run on: HOST:PORT, or auto.")] = None,
 ) -> None:
-    """Run and grade what a sweep is missing, then print its leaderboard."""
+    """Run and grade what a sweep is missing. Then print its leaderboard."""
     from domain.errors import BadInput
     from orchestrator.cli.harbor_flags import agent_settings, variables
     from orchestrator.sweep.config import Sweep
@@ -73,11 +80,11 @@ def run(
 
 def install(
     harnesses: Annotated[
-        list[str] | None, Argument(metavar="[HARNESS]...", help="All of them, if none is named.")
+        list[str] | None, Argument(metavar="HARNESS", help="Each as NAME or NAME@VERSION. By default, all.")
     ] = None,
     sandbox: SandboxName = None,
 ) -> None:
-    """Fill the cache ahead of time, so that a run needs to download nothing."""
+    """Download harnesses ahead of time. A run then needs to download nothing."""
     from orchestrator.sweep.install import install_ahead
 
     for name, version in install_ahead(harnesses or [], sandbox or "auto").items():

@@ -24,7 +24,7 @@ def score(
     sweep: Annotated[str | None, Option(metavar="NAME", help="Score a stored sweep in place of files.")] = None,
     format: Format = "table",
 ) -> None:
-    """Print a benchmark's own metrics, for a file of predictions or a sweep."""
+    """Print a benchmark's own metrics. Give a file of predictions, or a sweep."""
     from domain.errors import BadInput
     from orchestrator.reports.governance import print_scorecard
 

@@ -10,12 +10,12 @@ from orchestrator.cli.common import SweepName, open_store
 
 def void(
     reason: Annotated[str, Option(help="Why. Reports show it.", show_default=False)],
-    attempts: Annotated[list[str] | None, Argument(metavar="[ATTEMPT]...", show_default=False)] = None,
+    attempts: Annotated[list[str] | None, Argument(metavar="ATTEMPT", show_default=False)] = None,
     sweep: Annotated[str | None, Option(metavar="NAME", help="All of its attempts, in place of ids.")] = None,
     agents: Annotated[list[str] | None, Option("--agent", metavar="NAME", help="Only this agent's.")] = None,
     tasks: Annotated[list[str] | None, Option("--task", metavar="NAME", help="Only those on this task.")] = None,
 ) -> None:
-    """Set finished attempts aside, so that the next run does them again. What they did and cost is kept."""
+    """Set attempts aside, to be run again. What they did and cost is kept."""
     from domain.errors import BadInput
     from orchestrator.store.location import Location
     from orchestrator.text import inert
@@ -36,7 +36,7 @@ def void(
 
 
 def remove(name: SweepName, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:
-    """Remove a sweep for good, with the attempts, calls and files that no other sweep has."""
+    """Remove a sweep for good. The attempts, calls and files that no other sweep has go with it."""
     from domain.errors import BadInput
     from orchestrator.store.claims import claim_store
     from orchestrator.store.location import Location
