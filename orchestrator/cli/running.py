@@ -80,7 +80,8 @@ def run(
 
 def install(
     harnesses: Annotated[
-        list[str] | None, Argument(metavar="HARNESS", help="Each as NAME or NAME@VERSION. By default, all.")
+        list[str] | None,
+        Argument(metavar="HARNESS", help="Each as NAME or NAME@VERSION. By default, claude-code and codex."),
     ] = None,
     sandbox: SandboxName = None,
 ) -> None:
