@@ -28,7 +28,7 @@ def attempts(name: SweepName, format: Format = "table", grading: Grading = None)
 
 
 def show(
-    attempt: Annotated[str, Argument(help="An attempt's id, or the start of it.")],
+    attempt: Annotated[str, Argument(metavar="ATTEMPT", help="An attempt's id, or the start of it.")],
     format: Format = "table",
     whole: Annotated[bool, Option("--whole", help="Also show system prompts, and cut no text short.")] = False,
     grading: Grading = None,
@@ -49,7 +49,7 @@ def explain(
     format: Format = "table",
     grading: Grading = None,
 ) -> None:
-    """Say why attempts failed: root failures, sources that went unused, and figures with no source."""
+    """Say why attempts failed. It lists root failures, sources that went unused, and figures with no source."""
     from domain.errors import BadInput
     from orchestrator.reports.attempts import show_attempt
     from orchestrator.reports.explanations import explain_sweep

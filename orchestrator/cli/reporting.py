@@ -37,7 +37,7 @@ def _briskly() -> Iterator[None]:
 
 @_briskly()
 def report(
-    names: Annotated[list[str], Argument(metavar="NAME...", help="A sweep, or several with the same task versions.")],
+    names: Annotated[list[str], Argument(metavar="NAME", help="A sweep, or several with the same task versions.")],
     format: Annotated[ReportFormat, Option("--format")] = "table",
     out: Out = None,
     by: Annotated[
@@ -116,7 +116,7 @@ def compare(
     out: Out = None,
     over: Over = "tasks",
 ) -> None:
-    """Compare two agents or two sweeps: the gap, the tasks and criteria behind it, and the settings that differ."""
+    """Compare two agents or sweeps. It gives the gap, the tasks and criteria behind it, and what else differs."""
     from orchestrator.reports.contrast import contrast
     from orchestrator.reports.contrast_text import contrast_blocks
     from orchestrator.reports.layout import print_markdown, print_text

@@ -10,12 +10,12 @@ from orchestrator.cli.common import open_store
 
 
 def view(
-    name: Annotated[str, Argument(metavar="[NAME]", help="A sweep to start at.", show_default=False)] = "",
+    name: Annotated[str, Argument(metavar="NAME", help="A sweep to start at.", show_default=False)] = "",
     host: Annotated[str, Option(help="Anything but loopback needs a secret in TIEOUT_VIEW_TOKEN.")] = "127.0.0.1",
     port: Annotated[int | None, Option(min=0, max=65535, help="By default 7575, or any that is free.")] = None,
     sandbox: Annotated[str, Option(metavar="NAME", help="Where workbooks, PDFs and the like are read.")] = "auto",
 ) -> None:
-    """Serve the store's leaderboards, attempts and deliverables to a browser, until Ctrl-C. Prints the address."""
+    """Serve results to a browser. It prints the address, and runs until Ctrl-C."""
     # A leaderboard's matrices are too small for BLAS's threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import asyncio

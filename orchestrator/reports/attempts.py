@@ -11,7 +11,7 @@ from domain.rubric import Criterion
 from domain.tracing import Tracing, TracingSummary
 from domain.verifier import CONNECTIONS
 from orchestrator.reports.explanations import Explainer, Explanation
-from orchestrator.reports.scores import StoredLabels, labels_on, scored_entries, with_labels
+from orchestrator.reports.scores import StoredLabels, labels_on, scored_attempts, scored_entries, with_labels
 from orchestrator.store.reader import Entry, Reader
 
 NOT_YET_GRADED = Verdict(credit=None, reason="not yet graded")
@@ -71,8 +71,9 @@ def trajectory_as_atif(reader: Reader, entry: Entry) -> Json | None:
 
 
 def _summaries(reader: Reader, sweep: str, attempt_id: str | None = None) -> list[Json]:
-    entries, rubrics = scored_entries(reader, sweep, attempt_id), reader.rubrics(sweep)
-    explainers = {task: Explainer(rubrics[task]) for task in {entry.task for entry in entries}}
+    entries = scored_entries(reader, sweep, attempt_id)
+    rubrics = reader.rubrics(sweep, {entry.task for entry in entries})
+    explainers = {task: Explainer(rubric) for task, rubric in rubrics.items()}
     verdicts, labels = reader.verdicts(sweep, attempt_id), reader.labels(sweep, attempt_id)
     tracings = reader.tracing_summaries(sweep, attempt_id)
     return [
@@ -136,12 +137,12 @@ def _verdict(criterion: Criterion, verdict: Verdict, labels: Sequence[Label]) ->
 
 def list_sweeps(reader: Reader) -> list[Json]:
     def summary(name: str) -> Json:
-        entries = scored_entries(reader, name)
+        attempts = scored_attempts(reader, name, reader.labels(name))
         return {
-            "tasks": len({entry.task for entry in entries}),
-            "agents": len({entry.agent for entry in entries}),
-            "attempts": len(entries),
-            "scored": sum(entry.is_graded for entry in entries),
+            "tasks": len(set(attempts.task)),
+            "agents": len(set(attempts.agent)),
+            "attempts": len(attempts.id),
+            "scored": attempts.is_graded.count(True),
             "spend": reader.spend(name).total.usd,
         }
 

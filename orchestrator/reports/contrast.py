@@ -84,14 +84,14 @@ class _Sweep:
 
     def credits(self, agent: str) -> dict[tuple[str, str], float]:
         """By task and criterion, the mean credit, where every counted attempt has one."""
-        by_try: dict[str | None, dict[str, float | None]] = defaultdict(dict)
-        for try_id, criterion, credit in totals.credits(self.reader, self.name, agent):
-            by_try[try_id][criterion] = credit
-        labels = self.reader.labels(self.name) if totals.has_labels(self.reader) else {}
+        graded, labels = totals.credits(self.reader, self.name, agent), self.reader.labels(self.name)
+        columns = self.sample.attempts
         found = {}
         for task, attempts in self.attempts(agent).items():
-            tries = [self.sample.attempts.try_id[i] for i in attempts]
-            given = [with_labels(self.rubrics[task], by_try[each], labels.get(each, ())) for each in tries]
+            given = [
+                with_labels(self.rubrics[task], graded[columns.grading_id[i]][0], labels.get(columns.try_id[i], ()))
+                for i in attempts
+            ]
             for name in given[0]:
                 if len(known := [credit for each in given if (credit := each.get(name)) is not None]) == len(given):
                     found[task, name] = fmean(known)

@@ -1,7 +1,10 @@
 """Why attempts failed: root failures, the evidence funnel, and the share of figures that are traced."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from statistics import fmean
 from typing import NamedTuple, get_args
 
@@ -12,16 +15,18 @@ from domain.rubric import Rubric
 from domain.tracing import Stage, TracingSummary
 from graders.cascades import Cascade, Dependencies
 from graders.funnel import Funnel
+from graders.policies import load_policy
 from graders.policies.base import Credits
-from graders.scoring import score
-from orchestrator.reports.scores import scored_entries, with_labels
-from orchestrator.store.credits import credits_and_figures
+from orchestrator.reports.scores import scored_attempts, with_labels
+from orchestrator.store import totals
 from orchestrator.store.reader import Reader
 
 STAGES: tuple[Stage, ...] = get_args(Stage)
+FIGURE = re.compile(r"-?\$?-?\d[\d,.]*")
 
 
-class RootFailure(Record):
+@dataclass(frozen=True, slots=True)
+class RootFailure:
     criterion: str
     text: str
     points_lost: float
@@ -44,8 +49,10 @@ class Explanation(Record):
 
 class CommonFailure(Record):
     criterion: str
+    task: str
+    """The first of its tasks."""
     text: str
-    """As one of its tasks has it."""
+    """As that task has it."""
     share_lost: float
     """Averaged as scores are, over the attempts that it did not cost anything too."""
     attempts: int
@@ -90,6 +97,7 @@ class Explainer:
         self._possible = sum(each.weight for each in rubric.criteria if each.weight > 0)
         self._dependencies = Dependencies(rubric)
         self._funnel = Funnel(rubric)
+        self._policy = load_policy(rubric)
 
     def explain(
         self, credits: Credits, figures: Mapping[str, float | None], tracing: TracingSummary | None
@@ -108,7 +116,7 @@ class Explainer:
             for root, points in sorted(cascade.points_lost.items(), key=lambda each: -each[1])
         ]
         return Explanation(
-            own_figure_score=exact(score(self.rubric, {**credits, **excused}).bounds),
+            own_figure_score=exact(self._policy.bounds(self.rubric, {**credits, **excused})),
             root_failures=failures,
             funnel=self._funnel.stages(tracing, credits) if tracing else {},
             traced_share=tracing.traced_share if tracing else None,
@@ -124,27 +132,31 @@ class Explained(NamedTuple):
 
 
 def explain_sweep(reader: Reader, sweep: str, agent: str | None = None, task: str | None = None) -> SweepExplanation:
-    reader.sweep(sweep)
-    entries = scored_entries(reader, sweep)
-    for kind, asked in (("agent", agent), ("task", task)):
-        if asked is not None and asked not in (names := {getattr(entry, kind) for entry in entries}):
-            raise BadInput(f"'{sweep}' has no {kind} '{asked}'. {suggest(asked, names)}")
-    entries = [entry for entry in entries if agent in (None, entry.agent) and task in (None, entry.task)]
-    explainers = {name: Explainer(rubric) for name, rubric in reader.rubrics(sweep).items() if task in (None, name)}
-    graded, labels, tracings = credits_and_figures(reader, sweep), reader.labels(sweep), reader.tracing_summaries(sweep)
+    labels = reader.labels(reader.sweep(sweep).name)
+    listed = scored_attempts(reader, sweep, labels)
+    for kind, asked, names in (("agent", agent, listed.agent), ("task", task, listed.task)):
+        if asked is not None and asked not in names:
+            raise BadInput(f"'{sweep}' has no {kind} '{asked}'. {suggest(asked, set(names))}")
+    chosen = sorted(
+        (its_task, its_agent, i)
+        for i, (its_task, its_agent) in enumerate(zip(listed.task, listed.agent, strict=True))
+        if agent in (None, its_agent) and task in (None, its_task)
+    )
+    explainers = {name: Explainer(each) for name, each in reader.rubrics(sweep, [task] if task else None).items()}
+    graded, tracings = totals.credits(reader, sweep, agent), reader.tracing_summaries(sweep)
     attempts = []
-    for entry in entries:
-        if entry.is_graded and entry.score:
-            explainer, (credits, figures) = explainers[entry.task], graded[entry.grading_id]
-            if entry.try_id in labels:
-                credits = with_labels(explainer.rubric, credits, labels[entry.try_id])
-            explanation, _ = explainer.explain(credits, figures, tracings.get(entry.try_id))
-            attempts.append(Explained(entry.task, entry.agent, exact(entry.score.bounds), credits, explanation))
+    for its_task, its_agent, i in chosen:
+        if listed.is_graded[i] and (score := listed.score[i]):
+            explainer, try_id, (credits, figures) = explainers[its_task], listed.try_id[i], graded[listed.grading_id[i]]
+            if try_id in labels:
+                credits = with_labels(explainer.rubric, credits, labels[try_id])
+            explanation, _ = explainer.explain(credits, figures, tracings.get(try_id))
+            attempts.append(Explained(its_task, its_agent, exact(score["bounds"]), credits, explanation))
     agents = [_summary(name, own) for name, own in _grouped(attempts, lambda each: each.agent).items()]
     by_task = _grouped(attempts, lambda each: each.task)
     return SweepExplanation(
         sweep=sweep,
-        left_out=len(entries) - len(attempts),
+        left_out=len(chosen) - len(attempts),
         root_failures=_common_failures(attempts),
         agents=sorted(agents, key=lambda each: -(each.score or 0)),
         tasks=[_task_summary(name, own, explainers[name].rubric) for name, own in by_task.items()],
@@ -182,23 +194,29 @@ def _task_summary(name: str, attempts: Sequence[Explained], rubric: Rubric) -> T
 
 
 def _common_failures(attempts: Sequence[Explained]) -> list[CommonFailure]:
-    """Criteria of different tasks that have one id are taken together."""
+    """Two tasks have the same criterion where its id is the same, and its words are, apart from any figures."""
     sizes = Counter((each.task, each.agent) for each in attempts)
-    found: dict[str, list[tuple[Explained, RootFailure]]] = defaultdict(list)
+    found: dict[tuple[str, str], list[tuple[Explained, RootFailure]]] = defaultdict(list)
     for attempt in attempts:
         for failure in attempt.explanation.root_failures:
-            found[failure.criterion].append((attempt, failure))
+            found[failure.criterion, _wording(failure.text)].append((attempt, failure))
     failures = [
         CommonFailure(
             criterion=criterion,
+            task=cases[0][0].task,
             text=cases[0][1].text,
             share_lost=sum(failure.share_lost / sizes[each.task, each.agent] for each, failure in cases) / len(sizes),
             attempts=len(cases),
             tasks=len({each.task for each, _ in cases}),
         )
-        for criterion, cases in found.items()
+        for (criterion, _), cases in found.items()
     ]
     return sorted(failures, key=lambda each: -each.share_lost)
+
+
+@lru_cache(maxsize=10_000)
+def _wording(text: str) -> str:
+    return FIGURE.sub("#", text)
 
 
 def _grouped(attempts: Iterable[Explained], key: Callable[[Explained], str]) -> dict[str, list[Explained]]:

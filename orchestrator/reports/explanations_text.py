@@ -132,7 +132,7 @@ def _print_sources(explained: SweepExplanation) -> None:
 
 
 def _text_of(failure: CommonFailure) -> str:
-    return textwrap.shorten(failure.text, 90) if failure.tasks == 1 else f"in {failure.tasks} tasks"
+    return textwrap.shorten(failure.text, 90) + f" (as in one of {failure.tasks} tasks)" * (failure.tasks > 1)
 
 
 def _shares(counts: Mapping[Stage, int]) -> list[float | None]:

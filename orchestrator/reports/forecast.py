@@ -10,7 +10,8 @@ from graders.grade import grading_version
 from orchestrator.reports.costs import read_meter
 from orchestrator.reports.margins import Floats
 from orchestrator.reports.precision import Precision, precision
-from orchestrator.reports.sample import COUNTED, Sample, known, mean
+from orchestrator.reports.sample import Sample, known, mean
+from orchestrator.reports.scores import COUNTED
 from orchestrator.reports.statistics import Flags
 from orchestrator.reports.terminal import dollars
 from orchestrator.store import totals

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from domain.records import Json
 from orchestrator.reports.attempts import list_attempts
 from orchestrator.reports.leaderboard import leaderboard
-from orchestrator.reports.scores import scored_entries
+from orchestrator.reports.scores import scored_attempts
 from orchestrator.reports.terminal import percent, print_table, score_or_bounds
 from orchestrator.store.reader import Reader
 
@@ -19,7 +19,7 @@ def list_gradings(reader: Reader, sweep: str) -> list[Json]:
             "started": row.started.isoformat(),
             "judge": row.judge,
             "criteria": sum(len(rubric.criteria) for rubric in under.rubrics(sweep).values()),
-            "scored": sum(entry.is_graded for entry in scored_entries(under, sweep)),
+            "scored": scored_attempts(under, sweep, under.labels(sweep)).is_graded.count(True),
         }
         for row in reader.gradings(sweep)
         if (under := reader.under_grading(sweep, row.number))

@@ -10,19 +10,16 @@ from typing import Any
 import numpy as np
 
 from domain.errors import BadInput
-from domain.outcome import Outcome
 from domain.records import Json
 from orchestrator.reports.margins import Floats, Ints
-from orchestrator.reports.scores import rescore
+from orchestrator.reports.scores import scored_attempts
 from orchestrator.reports.settings import flat_settings
 from orchestrator.reports.statistics import Flags
 from orchestrator.store import totals
 from orchestrator.store.reader import Reader
 from orchestrator.store.totals import Attempts, TaskVersions
 
-COUNTED = frozenset(each.value for each in Outcome if each.counts)
 UNKNOWN_BOUNDS = (np.nan, np.nan)
-MAX_ATTEMPTS_READ_SINGLY = 100
 
 
 @dataclass(frozen=True)
@@ -114,10 +111,11 @@ def load_sample(reader: Reader, sweeps: Sequence[str]) -> Sample:
 
 def _load(reader: Reader, sweep: str) -> Sample:
     stored = reader.sweep(sweep).settings
-    attempts = totals.attempts(reader, sweep)
+    labels = reader.labels(sweep)
+    attempts = scored_attempts(reader, sweep, labels)
     if not attempts.id:
         raise BadInput(f"that grading is of none of the tasks that '{sweep}' now has. Choose another.")
-    attempts, notes = _scored(reader, sweep, attempts)
+    notes = list(_grading_notes(reader, attempts, len(labels)))
     # What an import ran under is unknown, and an attempt that failed there may lack the harness's version too.
     written = {} if stored.get("imported") else stored.get("written") or {}
     listed = list(zip(attempts.agent, attempts.id, strict=True))
@@ -132,23 +130,6 @@ def _load(reader: Reader, sweep: str) -> Sample:
         for example in [settings[examples[agent["name"]]]]
     }
     return Sample([sweep], agents, totals.task_versions(reader, sweep), attempts, notes)
-
-
-def _scored(reader: Reader, sweep: str, attempts: Attempts) -> tuple[Attempts, list[str]]:
-    """With labels applied, and the widest bounds for an attempt that no grader has seen yet."""
-    labels = reader.labels(sweep) if totals.has_labels(reader) else {}
-    counted = [outcome in COUNTED for outcome in attempts.outcome]
-    scores = [score if counts else None for score, counts in zip(attempts.score, counted, strict=True)]
-    is_graded = list(attempts.is_graded)
-    stale = [i for i, counts in enumerate(counted) if counts and (not scores[i] or attempts.try_id[i] in labels)]
-    rubrics = reader.rubrics(sweep) if stale else {}
-    verdicts = reader.verdicts(sweep) if len(labels) > MAX_ATTEMPTS_READ_SINGLY else None
-    for i in stale:
-        own = labels.get(attempts.try_id[i], ())
-        found = (verdicts or reader.verdicts(sweep, attempts.id[i]))[attempts.grading_id[i]] if own else {}
-        score, is_graded[i] = rescore(rubrics[attempts.task[i]], found, own)
-        scores[i] = score.model_dump()
-    return attempts._replace(score=scores, is_graded=is_graded), list(_grading_notes(reader, attempts, len(labels)))
 
 
 def _grading_notes(reader: Reader, attempts: Attempts, labelled: int) -> Iterator[str]:

@@ -1,12 +1,18 @@
 """Each attempt's score as reports give it: the grader's verdicts, with people's labels over them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from domain.grading import Label, Score, Verdict
+from domain.grading import Label, Score
+from domain.outcome import Outcome
 from domain.rubric import Criterion, Rubric
 from graders.scoring import metrics_of, score
+from orchestrator.store import totals
 from orchestrator.store.reader import Entry, Reader
+from orchestrator.store.totals import Attempts
+
+COUNTED = frozenset(each.value for each in Outcome if each.counts)
+MAX_ATTEMPTS_READ_SINGLY = 100
 
 StoredLabels = Sequence[tuple[str, Label]]
 """A try's labels, oldest first, each with the meaning that its criterion then had."""
@@ -25,24 +31,47 @@ def with_labels(rubric: Rubric, credits: Mapping[str, float | None], labels: Sto
     return {**credits, **given}
 
 
-def rescore(rubric: Rubric, verdicts: Mapping[str, Verdict], labels: StoredLabels) -> tuple[Score, bool]:
-    """The score, and whether every criterion is graded."""
-    credits = with_labels(rubric, {name: verdict.credit for name, verdict in verdicts.items()}, labels)
-    is_graded = all(credits.get(criterion.id) is not None for criterion in rubric.criteria)
-    return score(rubric, credits, metrics_of(verdicts.values())), is_graded
-
-
 def scored_entries(reader: Reader, sweep: str, attempt_id: str | None = None) -> list[Entry]:
     """One that does not count has no score. One that no grader has seen yet has the widest bounds."""
-    rubrics, labels = reader.rubrics(sweep), reader.labels(sweep, attempt_id)
-    verdicts = reader.verdicts(sweep, attempt_id) if labels else {}
+    entries, labels = reader.entries(sweep, attempt_id), reader.labels(sweep, attempt_id)
+    stale = {
+        i: (each.id, each.task, each.try_id, each.grading_id)
+        for i, each in enumerate(entries)
+        if each.outcome.counts and (not each.score or each.try_id in labels)
+    }
+    for i, found, is_graded in _rescored(reader, sweep, stale, labels):
+        entries[i] = replace(entries[i], score=found, is_graded=is_graded)
+    return entries
 
-    def scored(entry: Entry) -> Entry:
-        if not entry.outcome.counts or (entry.score and entry.try_id not in labels):
-            return entry
-        found, is_graded = rescore(
-            rubrics[entry.task], verdicts.get(entry.grading_id, {}), labels.get(entry.try_id, ())
-        )
-        return replace(entry, score=found, is_graded=is_graded)
 
-    return list(map(scored, reader.entries(sweep, attempt_id)))
+def scored_attempts(reader: Reader, sweep: str, labels: Mapping[str | None, StoredLabels]) -> Attempts:
+    """As `scored_entries`, but in columns and with no costs, for the whole of a large sweep."""
+    attempts = totals.attempts(reader, sweep)
+    counted = [outcome in COUNTED for outcome in attempts.outcome]
+    scores = [score if counts else None for score, counts in zip(attempts.score, counted, strict=True)]
+    graded = list(attempts.is_graded)
+    stale = {
+        i: (attempts.id[i], attempts.task[i], try_id, attempts.grading_id[i])
+        for i, try_id in enumerate(attempts.try_id)
+        if counted[i] and (not scores[i] or try_id in labels)
+    }
+    for i, found, is_graded in _rescored(reader, sweep, stale, labels):
+        scores[i], graded[i] = found.model_dump(), is_graded
+    return attempts._replace(score=scores, is_graded=graded)
+
+
+def _rescored(
+    reader: Reader,
+    sweep: str,
+    stale: Mapping[int, tuple[str, str, str | None, str | None]],
+    labels: Mapping[str | None, StoredLabels],
+) -> Iterator[tuple[int, Score, bool]]:
+    """From each attempt's id, task, try and grading: its key, its score, and whether every criterion is graded."""
+    rubrics = reader.rubrics(sweep, {task for _, task, _, _ in stale.values()}) if stale else {}
+    every_verdict = reader.verdicts(sweep) if len(labels) > MAX_ATTEMPTS_READ_SINGLY else None
+    for key, (attempt_id, task, try_id, grading_id) in stale.items():
+        rubric, own = rubrics[task], labels.get(try_id, ())
+        verdicts = (every_verdict or reader.verdicts(sweep, attempt_id))[grading_id] if own else {}
+        credits = with_labels(rubric, {name: verdict.credit for name, verdict in verdicts.items()}, own)
+        is_graded = all(credits.get(criterion.id) is not None for criterion in rubric.criteria)
+        yield key, score(rubric, credits, metrics_of(verdicts.values())), is_graded

@@ -47,6 +47,10 @@ def _print_folded(lines: Sequence[Sequence[str]], text_columns: Sequence[int], r
     Console(width=room).print(table)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def percent(value: float | None, sign: str = "") -> str:
     return UNKNOWN if value is None else f"{value * 100:{sign}.1f}"
 

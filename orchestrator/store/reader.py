@@ -1,12 +1,14 @@
 """Questions that are asked of a store. Totals are always queries over calls, never running sums."""
 
 import copy
+import json
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import ColumnElement, Integer, Select, Text, cast, func, select
 from sqlmodel import Session, col
 
 from domain.attempt import TryResult
@@ -107,6 +109,13 @@ COST = (func.coalesce(func.sum(CallRow.cost_usd), 0.0), func.count() - func.coun
 IS_AGENTS_COST = col(CallRow.status) != CallStatus.UNAVAILABLE
 
 
+def tries_of(sweeps: Collection[str]) -> Query:
+    """The ids of those that the sweeps paid for, or that belong to one of their attempts."""
+    listed = select(SweepAttemptRow).where(col(SweepAttemptRow.attempt_id) == TryRow.attempt_id)
+    is_listed = listed.where(col(SweepAttemptRow.sweep).in_(sweeps)).correlate(TryRow).exists()
+    return select(col(TryRow.id)).where(col(TryRow.sweep).in_(sweeps) | is_listed).correlate(None)
+
+
 class Reader:
     def __init__(self, location: Location) -> None:
         self.blobs = open_blobs(location)
@@ -142,15 +151,18 @@ class Reader:
             found = session.execute(query.where(self.is_task_of(sweep)))
             return sorted((rows.task_from(*each) for each in found), key=lambda task: task.name)
 
-    def rubrics(self, sweep: str) -> dict[str, Rubric]:
-        """By task name."""
-        return {task.name: task.rubric for task in self.tasks(sweep)}
+    def rubrics(self, sweep: str, tasks: Collection[str] | None = None) -> dict[str, Rubric]:
+        """By task name. With `tasks`, only theirs."""
+        query = select(col(SweepTaskRow.name), cast(RubricRow.rubric, Text)).join(RubricRow)
+        found = sorted(self.fetch(query.where(self.is_task_of(sweep))))
+        return {name: Rubric.model_validate(json.loads(text)) for name, text in found if tasks is None or name in tasks}
 
     def labels(self, sweep: str, attempt_id: str | None = None) -> dict[str | None, list[tuple[str, Label]]]:
         """By try, oldest first, each with the meaning that its criterion then had."""
-        query = select(LabelRow).where(col(LabelRow.try_id).in_(self._last_tries(sweep, attempt_id)))
+        # Labels are few and attempts many, so it starts from the labels.
+        is_current = self._last_tries(sweep, attempt_id).where(col(TryRow.id) == LabelRow.try_id).exists()
         found: dict[str | None, list[tuple[str, Label]]] = defaultdict(list)
-        for row in self.scalars(query.order_by(col(LabelRow.id))):
+        for row in self.scalars(select(LabelRow).where(is_current).order_by(col(LabelRow.id))):
             found[row.try_id].append((row.meaning, Label(**row.model_dump(include=set(Label.model_fields)))))
         return found
 
@@ -187,6 +199,8 @@ class Reader:
         ]
         query = select(*columns).select_from(VoidRow).join(TryRow).where(col(SweepAttemptRow.sweep) == sweep)
         query = query.join(SweepAttemptRow, col(SweepAttemptRow.attempt_id) == TryRow.attempt_id)
+        # Said twice, so that SQLite starts from the few voids and not from the many attempts.
+        query = query.where(col(SweepAttemptRow.attempt_id).in_(select(col(TryRow.attempt_id)).join(VoidRow)))
         return [Voided(*row) for row in self.fetch(query.order_by(col(VoidRow.time), col(TryRow.attempt_id)))]
 
     def find_attempt(self, prefix: str) -> tuple[str, Entry]:
@@ -211,8 +225,8 @@ class Reader:
 
     def result(self, try_id: str) -> TryResult:
         (row,) = self.scalars(select(TryRow).where(col(TryRow.id) == try_id))
-        steps = self.scalars(select(StepRow).where(col(StepRow.try_id) == try_id).order_by(col(StepRow.number)))
-        calls = self.scalars(
+        steps = self._plain(select(StepRow).where(col(StepRow.try_id) == try_id).order_by(col(StepRow.number)))
+        calls = self._plain(
             select(ToolCallRow).where(col(ToolCallRow.try_id) == try_id).order_by(col(ToolCallRow.position))
         )
         return TryResult(**row.model_dump(include=set(TryResult.model_fields)), steps=rows.steps_from(steps, calls))
@@ -233,7 +247,7 @@ class Reader:
 
     def calls(self, try_id: str) -> list[Call]:
         query = select(CallRow).where(col(CallRow.try_id) == try_id).order_by(col(CallRow.started))
-        return [rows.call_from(row) for row in self.scalars(query)]
+        return [rows.call_from(row) for row in self._plain(query)]
 
     def request(self, call_id: str) -> Json:
         (digest,) = self.scalars(select(col(CallRow.request)).where(col(CallRow.id) == call_id))
@@ -243,29 +257,27 @@ class Reader:
         """By the id of each current grading, then by criterion."""
         gradings = self.in_sweep(select(col(GradingRow.id)), sweep, attempt_id)
         found: dict[str | None, dict[str, Verdict]] = defaultdict(dict)
-        for row in self.scalars(select(VerdictRow).where(col(VerdictRow.grading_id).in_(gradings))):
+        for row in self.fetch(select(VerdictRow).where(col(VerdictRow.grading_id).in_(gradings))):
             found[row.grading_id][row.criterion] = rows.verdict_from(row)
         return found
 
     def spend(self, sweep: str) -> Spend:
         """The cost of the sweep's current attempts, and all else that it paid for, such as older versions of them."""
         counted = self._last_tries(sweep).where(col(TryRow.outcome).in_([each for each in Outcome if each.counts]))
-        attempts = select(col(SweepAttemptRow.attempt_id)).where(col(SweepAttemptRow.sweep) == sweep)
-        tries = select(col(TryRow.id)).where((col(TryRow.sweep) == sweep) | col(TryRow.attempt_id).in_(attempts))
-        current = self.in_sweep(select(col(GradingRow.id)), sweep)
+        # By try first, since there are far fewer tries to look up than calls.
+        by_try = select(col(CallRow.try_id), IS_AGENTS_COST, *COST).where(col(CallRow.try_id).in_(tries_of([sweep])))
+        try_id, is_agents, usd, unknown = by_try.group_by(col(CallRow.try_id), col(CallRow.status)).subquery().c
+        is_counted = (try_id.in_(counted) & is_agents).label("is_counted")
+        query = select(is_counted, func.sum(usd), cast(func.sum(unknown), Integer)).group_by(is_counted)
+        parts = {counts: Cost(*cost) for counts, *cost in self.fetch(query)}
         paid_for = select(col(GradingRow.id)).where(col(GradingRow.sweep) == sweep)
-        is_counted = col(CallRow.try_id).in_(counted) & IS_AGENTS_COST
-        conditions = [
-            is_counted,
-            col(CallRow.grading_id).in_(current) | col(CallRow.grading_id).in_(paid_for),
-            col(CallRow.try_id).in_(tries) & ~is_counted,
-        ]
-        return Spend(*(Cost(*self.fetch(select(*COST).where(condition))[0]) for condition in conditions))
+        reused = self.in_sweep(select(col(GradingRow.id)), sweep).where(col(GradingRow.sweep) != sweep)
+        (judges,) = self.fetch(select(*COST).where(col(CallRow.grading_id).in_(paid_for.union_all(reused))))
+        return Spend(parts.get(True, Cost()), Cost(*judges), parts.get(False, Cost()))
 
     def paid_calls(self, sweep: str) -> dict[str | None, PaidCalls]:
         """By the id of each try and grading that is the sweep's or that it paid for."""
-        attempts = select(col(SweepAttemptRow.attempt_id)).where(col(SweepAttemptRow.sweep) == sweep)
-        tries = select(col(TryRow.id)).where((col(TryRow.sweep) == sweep) | col(TryRow.attempt_id).in_(attempts))
+        tries = tries_of([sweep])
         gradings = select(col(GradingRow.id)).where(col(GradingRow.try_id).in_(tries))
         owner, usd = func.coalesce(CallRow.try_id, CallRow.grading_id), col(CallRow.cost_usd)
         query = select(owner, func.count(), func.sum(usd), func.max(usd)).group_by(owner)
@@ -285,6 +297,13 @@ class Reader:
     def _costs(self, query: Query) -> dict[str, Cost]:
         grouped = query.add_columns(*COST).group_by(col(CallRow.try_id))
         return {try_id: Cost(usd, unknown) for try_id, usd, unknown in self.fetch(grouped)}
+
+    def _plain(self, query: Query) -> list[Json]:
+        """Far quicker than the tables' own objects, where rows are many."""
+        with self.engine.connect() as connection:
+            found = connection.execute(query)
+            names = list(found.keys())
+            return [dict(zip(names, row, strict=True)) for row in found]
 
     def scalars(self, query: Query) -> list[Any]:
         with Session(self.engine) as session:

@@ -2,26 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TypeVar
 
 from domain.call import Call
 from domain.grading import Verdict
-from domain.records import Json
+from domain.records import Json, Record
 from domain.task import Task
 from domain.tracing import Calculation, Tracing
 from domain.trajectory import Step, ToolCall
 from domain.usage import Usage
 from orchestrator.store.tables import (
     CalculationRow,
-    CallRow,
     RubricRow,
-    StepRow,
     SweepTaskRow,
     TaskRow,
-    ToolCallRow,
     TracingRow,
     VerdictRow,
 )
 
+Kind = TypeVar("Kind", bound=Record)
 USAGE_COLUMNS = {bucket: bucket if bucket == "searches" else f"{bucket}_tokens" for bucket in Usage.model_fields}
 
 
@@ -35,16 +34,17 @@ def call_columns(call: Call) -> Json:
     }
 
 
-def call_from(row: CallRow) -> Call:
-    usage = {bucket: getattr(row, column) for bucket, column in USAGE_COLUMNS.items()}
-    return Call.model_validate(
-        row.model_dump(include=set(Call.model_fields))
+def call_from(row: Json) -> Call:
+    usage = {bucket: row[column] for bucket, column in USAGE_COLUMNS.items()}
+    return _record(
+        Call,
+        row
         | {
-            "thread": {"name": row.thread, "purpose": row.purpose},
-            "dropped": row.dropped.split(",") if row.dropped else (),
-            "removed": row.removed.split(",") if row.removed else (),
-            "usage": None if row.input_tokens is None else usage,
-        }
+            "thread": {"name": row["thread"], "purpose": row["purpose"]},
+            "dropped": row["dropped"].split(",") if row["dropped"] else (),
+            "removed": row["removed"].split(",") if row["removed"] else (),
+            "usage": None if row["input_tokens"] is None else usage,
+        },
     )
 
 
@@ -64,21 +64,21 @@ def tool_call_columns(try_id: str, steps: Sequence[Step]) -> list[Json]:
     ]
 
 
-def steps_from(steps: Sequence[StepRow], tool_calls: Sequence[ToolCallRow]) -> tuple[Step, ...]:
-    by_step: dict[int, list[Json]] = defaultdict(list)
+def steps_from(steps: Sequence[Json], tool_calls: Sequence[Json]) -> tuple[Step, ...]:
+    by_step: dict[int, list[ToolCall]] = defaultdict(list)
     for call in tool_calls:
-        by_step[call.step].append({name: getattr(call, name) for name in ToolCall.model_fields})
+        by_step[call["step"]].append(_record(ToolCall, call))
     return tuple(
-        Step.model_validate(
-            row.model_dump(include=set(Step.model_fields))
-            | {"thread": {"name": row.thread, "purpose": row.purpose}, "tool_calls": by_step[row.number]}
+        _record(
+            Step,
+            row | {"thread": {"name": row["thread"], "purpose": row["purpose"]}, "tool_calls": by_step[row["number"]]},
         )
         for row in steps
     )
 
 
 def verdict_from(row: VerdictRow) -> Verdict:
-    return Verdict.model_validate(row.model_dump(include=set(Verdict.model_fields)))
+    return Verdict.model_validate({name: getattr(row, name) for name in Verdict.__pydantic_fields__})
 
 
 def calculation_columns(try_id: str, calculations: Sequence[Calculation]) -> list[Json]:
@@ -110,3 +110,7 @@ def task_from(named: SweepTaskRow, task: TaskRow, rubric: RubricRow) -> Task:
         | task.model_dump(include={"instruction", "dataroom"})
         | rubric.model_dump(include={"rubric", "tests"})
     )
+
+
+def _record(kind: type[Kind], columns: Json) -> Kind:
+    return kind.model_validate({name: columns[name] for name in kind.__pydantic_fields__})

@@ -15,6 +15,12 @@ SQLModel.metadata.naming_convention = {
     "pk": "pk_%(table_name)s",
 }
 
+
+class Table(SQLModel):
+    # Rows are never validated, so building their validators would only slow each command's start.
+    model_config = {"defer_build": True}
+
+
 ESCAPE = "\ufdd0"
 
 
@@ -54,7 +60,7 @@ def _added_json() -> Any:
     return Field(default_factory=dict, sa_type=JSON, sa_column_kwargs={"server_default": "{}"})
 
 
-class FormatRow(SQLModel, table=True):
+class FormatRow(Table, table=True):
     """The release that brought the store to each format. Older releases read this table, so it must never change."""
 
     __tablename__ = "formats"
@@ -63,7 +69,7 @@ class FormatRow(SQLModel, table=True):
     release: str
 
 
-class SweepRow(SQLModel, table=True):
+class SweepRow(Table, table=True):
     __tablename__ = "sweeps"
 
     name: str = Field(primary_key=True)
@@ -73,7 +79,7 @@ class SweepRow(SQLModel, table=True):
     updated: datetime = _now()
 
 
-class SweepGradingRow(SQLModel, table=True):
+class SweepGradingRow(Table, table=True):
     """Each set of rubrics and judge that a sweep has been graded under."""
 
     __tablename__ = "sweep_gradings"
@@ -85,7 +91,7 @@ class SweepGradingRow(SQLModel, table=True):
     started: datetime = _now()
 
 
-class TaskRow(SQLModel, table=True):
+class TaskRow(Table, table=True):
     """One version of what an agent is given."""
 
     __tablename__ = "tasks"
@@ -95,7 +101,7 @@ class TaskRow(SQLModel, table=True):
     dataroom: dict[str, str] = Field(sa_type=JSON)
 
 
-class RubricRow(SQLModel, table=True):
+class RubricRow(Table, table=True):
     __tablename__ = "rubrics"
 
     version: str = Field(primary_key=True)
@@ -103,7 +109,7 @@ class RubricRow(SQLModel, table=True):
     tests: dict[str, str] = Field(sa_type=JSON)
 
 
-class SweepTaskRow(SQLModel, table=True):
+class SweepTaskRow(Table, table=True):
     """A task under its name in a sweep, with its versions in one of that sweep's gradings."""
 
     __tablename__ = "sweep_tasks"
@@ -120,7 +126,7 @@ class SweepTaskRow(SQLModel, table=True):
     """Whatever else the task sets."""
 
 
-class AttemptRow(SQLModel, table=True):
+class AttemptRow(Table, table=True):
     __tablename__ = "attempts"
 
     id: str = Field(primary_key=True)
@@ -131,7 +137,7 @@ class AttemptRow(SQLModel, table=True):
     """The try whose outcome is the attempt's."""
 
 
-class SweepAttemptRow(SQLModel, table=True):
+class SweepAttemptRow(Table, table=True):
     """Names are a sweep's own, so renaming a task or an agent loses no attempt."""
 
     __tablename__ = "sweep_attempts"
@@ -142,7 +148,7 @@ class SweepAttemptRow(SQLModel, table=True):
     agent: str
 
 
-class TryRow(SQLModel, table=True):
+class TryRow(Table, table=True):
     __tablename__ = "tries"
     __table_args__ = (UniqueConstraint("attempt_id", "number"),)
 
@@ -161,7 +167,7 @@ class TryRow(SQLModel, table=True):
     artifacts: dict[str, str] = _added_json()
 
 
-class VoidRow(SQLModel, table=True):
+class VoidRow(Table, table=True):
     """A try that a person has set aside, so that its attempt is run again."""
 
     __tablename__ = "voids"
@@ -171,7 +177,7 @@ class VoidRow(SQLModel, table=True):
     time: datetime = _now()
 
 
-class StepRow(SQLModel, table=True):
+class StepRow(Table, table=True):
     __tablename__ = "steps"
 
     try_id: str = Field(primary_key=True, foreign_key="tries.id")
@@ -185,7 +191,7 @@ class StepRow(SQLModel, table=True):
     time: datetime = Field(sa_type=Time)
 
 
-class ToolCallRow(SQLModel, table=True):
+class ToolCallRow(Table, table=True):
     __tablename__ = "tool_calls"
 
     try_id: str = Field(primary_key=True, foreign_key="tries.id")
@@ -200,7 +206,7 @@ class ToolCallRow(SQLModel, table=True):
     result: str | None = Field(sa_type=AnyText)
 
 
-class TracingRow(SQLModel, table=True):
+class TracingRow(Table, table=True):
     """It depends on no rubric, so a try has only one."""
 
     __tablename__ = "tracings"
@@ -212,7 +218,7 @@ class TracingRow(SQLModel, table=True):
     revisions: list[Json] = Field(sa_type=JSON)
 
 
-class CalculationRow(SQLModel, table=True):
+class CalculationRow(Table, table=True):
     __tablename__ = "calculations"
 
     try_id: str = Field(primary_key=True, foreign_key="tries.id")
@@ -224,7 +230,7 @@ class CalculationRow(SQLModel, table=True):
     outputs: list[str] = Field(sa_type=JSON)
 
 
-class GradingRow(SQLModel, table=True):
+class GradingRow(Table, table=True):
     __tablename__ = "gradings"
     __table_args__ = (UniqueConstraint("try_id", "version"),)
 
@@ -241,7 +247,7 @@ class GradingRow(SQLModel, table=True):
     """No criterion is ungraded."""
 
 
-class VerdictRow(SQLModel, table=True):
+class VerdictRow(Table, table=True):
     __tablename__ = "verdicts"
     __table_args__ = (Index("ix_verdicts_disputed", "disputed", "grading_id"),)
 
@@ -257,7 +263,7 @@ class VerdictRow(SQLModel, table=True):
     metrics: dict[str, float] = _added_json()
 
 
-class LabelRow(SQLModel, table=True):
+class LabelRow(Table, table=True):
     """Only ever added to. A label holds for as long as its criterion says the same."""
 
     __tablename__ = "labels"
@@ -272,7 +278,7 @@ class LabelRow(SQLModel, table=True):
     time: datetime = _now()
 
 
-class CallRow(SQLModel, table=True):
+class CallRow(Table, table=True):
     """An agent's call has a try_id, and a judge's a grading_id."""
 
     __tablename__ = "calls"

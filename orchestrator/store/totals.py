@@ -1,22 +1,22 @@
 """What reports ask of a whole sweep, as plain columns: a record for each of 200,000 attempts would take too long."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
-from sqlalchemy import Text, case, cast, func, null, select, union
+from sqlalchemy import Text, case, cast, func, null, select
 from sqlmodel import col
 
 from domain.records import Json
 from domain.trajectory import MAIN_THREAD
 from domain.usage import Price, Rates
-from orchestrator.store.reader import Query, Reader
+from orchestrator.store.reader import Query, Reader, tries_of
 from orchestrator.store.rows import USAGE_COLUMNS
 from orchestrator.store.tables import (
     AttemptRow,
     CallRow,
     GradingRow,
-    LabelRow,
     RubricRow,
     SweepAttemptRow,
     SweepTaskRow,
@@ -26,6 +26,7 @@ from orchestrator.store.tables import (
 
 Prices = Mapping[str, Price]
 """By the id of the model."""
+ByCriterion = dict[str, float | None]
 MAX_PARAMETERS = 10_000
 BUCKETS: dict[str, Any] = {bucket: getattr(CallRow, column) for bucket, column in USAGE_COLUMNS.items()}
 
@@ -141,11 +142,6 @@ def rubrics_mention(reader: Reader, sweep: str, word: str) -> bool:
     return bool(reader.fetch(query.where(cast(RubricRow.rubric, Text).contains(f'"{word}"')).limit(1)))
 
 
-def has_labels(reader: Reader) -> bool:
-    """In any sweep, which is far quicker to tell than for one."""
-    return bool(reader.fetch(select(col(LabelRow.id)).limit(1)))
-
-
 def disputed(reader: Reader, gradings: Collection[str | None]) -> int:
     """How many of their verdicts rest on votes that differ."""
     query = select(col(VerdictRow.grading_id), func.count()).where(col(VerdictRow.disputed))
@@ -153,17 +149,19 @@ def disputed(reader: Reader, gradings: Collection[str | None]) -> int:
 
 
 def agents_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> CallTotals:
-    """Of every try that the sweeps paid for, or that belongs to one of their attempts."""
     cost = _cost(prices)
     is_turn = (col(CallRow.purpose) == MAIN_THREAD.purpose) & (col(CallRow.thread) == MAIN_THREAD.name)
     keys = col(CallRow.try_id), col(CallRow.status)
-    attempt = select(col(TryRow.attempt_id)).where(col(TryRow.id) == CallRow.try_id).scalar_subquery()
     query = select(
-        *(attempt, *keys, func.count(), func.sum(cost), func.count(cost), func.count(col(CallRow.input_tokens))),
+        *(*keys, func.count(), func.sum(cost), func.count(cost), func.count(col(CallRow.input_tokens))),
         *(func.count(case((is_turn, 1))), func.max(CallRow.dropped), *map(func.sum, BUCKETS.values())),
     )
-    columns = _columns(reader, query.where(keys[0].in_(_tries(sweeps))).group_by(*keys))
-    return CallTotals._make([*columns[: -len(BUCKETS)], columns[-len(BUCKETS) :]])
+    columns = _columns(reader, query.where(keys[0].in_(tries_of(sweeps))).group_by(*keys))
+    # Afterwards, so that a try which has begun meanwhile is among them.
+    owners = dict(zip(*_columns(reader, tries_of(sweeps).add_columns(col(TryRow.attempt_id))), strict=True))
+    return CallTotals._make(
+        [[owners[each] for each in columns[0]], *columns[: -len(BUCKETS)], columns[-len(BUCKETS) :]]
+    )
 
 
 def judges_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> JudgeTotals:
@@ -181,23 +179,22 @@ def judges_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> Jud
 
 def models_metered(reader: Reader, sweeps: Collection[str]) -> set[str]:
     """Those of which some call has tokens to price."""
-    gradings = select(col(GradingRow.id)).where(col(GradingRow.try_id).in_(_tries(sweeps)))
-    is_theirs = col(CallRow.try_id).in_(_tries(sweeps)) | col(CallRow.grading_id).in_(gradings)
+    gradings = select(col(GradingRow.id)).where(col(GradingRow.try_id).in_(tries_of(sweeps)))
+    is_theirs = col(CallRow.try_id).in_(tries_of(sweeps)) | col(CallRow.grading_id).in_(gradings)
     query = select(col(CallRow.model)).where(is_theirs, col(CallRow.input_tokens).is_not(None))
     return {model for (model,) in reader.fetch(query.distinct()) if model}
 
 
-def credits(reader: Reader, sweep: str, agent: str) -> list[tuple[str, str, float | None]]:
-    """The try, criterion and credit of each of the agent's current verdicts."""
-    query = reader.in_sweep(select(col(TryRow.id), col(VerdictRow.criterion), col(VerdictRow.credit)), sweep)
-    query = query.join(VerdictRow, col(VerdictRow.grading_id) == GradingRow.id)
-    return reader.fetch(query.where(col(SweepAttemptRow.agent) == agent))
-
-
-def _tries(sweeps: Collection[str]) -> Any:
-    theirs = select(col(SweepAttemptRow.attempt_id)).where(col(SweepAttemptRow.sweep).in_(sweeps))
-    tries = select(col(TryRow.id))
-    return union(tries.where(col(TryRow.sweep).in_(sweeps)), tries.where(col(TryRow.attempt_id).in_(theirs)))
+def credits(reader: Reader, sweep: str, agent: str | None = None) -> dict[str | None, tuple[ByCriterion, ByCriterion]]:
+    """By the id of each current grading, the credits and the agent's own figures, with no reasons or evidence."""
+    columns = (col(VerdictRow.grading_id), col(VerdictRow.criterion), col(VerdictRow.credit), col(VerdictRow.figure))
+    query = reader.in_sweep(select(*columns), sweep).join(VerdictRow, col(VerdictRow.grading_id) == GradingRow.id)
+    found: dict[str | None, tuple[ByCriterion, ByCriterion]] = defaultdict(lambda: ({}, {}))
+    rows = reader.fetch(query.where(col(SweepAttemptRow.agent) == agent) if agent else query)
+    for grading_id, criterion, credit, figure in rows:
+        its_credits, figures = found[grading_id]
+        its_credits[criterion], figures[criterion] = credit, figure
+    return found
 
 
 def _columns(reader: Reader, query: Query) -> list[list[Any]]:

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from domain.rubric import DIMENSIONS
-from orchestrator.reports.terminal import dollars, duration, percent, score_or_bounds, span
+from orchestrator.reports.terminal import counted, dollars, duration, percent, score_or_bounds, span
 from orchestrator.text import inert
 from orchestrator.viewer.charts.drawing import STATIC
 from orchestrator.viewer.charts.rankings import rank_text, score_axis
@@ -21,10 +21,6 @@ def render(template: str, **values: object) -> str:
 
 def stylesheet(*names: str) -> Markup:
     return Markup("".join((STATIC / f"{name}.css").read_text() for name in names))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _shown(value: object) -> object:

@@ -69,9 +69,9 @@ def _failures(reader: Reader, sweep: str, reveal: bool) -> Failures:
 
 def _examples(reader: Reader, sweep: str, failures: Sequence[CommonFailure]) -> list[tuple[Json, Json]]:
     found = {
-        verdict["criterion"]: (attempt, verdict)
+        (attempt["task"], verdict["criterion"]): (attempt, verdict)
         for attempt in list_attempts(reader, sweep)
         for verdict in attempt["verdicts"]
         if verdict["criterion"] in verdict["roots"]
     }
-    return [found[each.criterion] for each in failures if each.criterion in found]
+    return [found[each.task, each.criterion] for each in failures]

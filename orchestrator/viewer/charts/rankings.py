@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from orchestrator.reports.explanations import CommonFailure
 from orchestrator.reports.ranking import Place, Ranking
-from orchestrator.reports.terminal import percent, score_or_bounds, span
+from orchestrator.reports.terminal import counted, percent, score_or_bounds, span
 from orchestrator.viewer.charts.drawing import WIDTH, Axis, Drawing, short, width_of
 
 ROW, TOP, GAP, NUMBER = 26, 48, 28, 46
@@ -60,16 +60,16 @@ def failures_chart(title: str, failures: Sequence[CommonFailure]) -> Drawing | N
         return None
     caption = (
         "Points of score that each root costs, with the criteria that fail beneath it, averaged as scores are. "
-        "Criteria of different tasks that share an id are taken together."
+        "Tasks share a root where its id and its words are the same, apart from figures."
     )
     drawing = Drawing(title, caption, WIDTH, 32 * len(failures))
     left, most = width_of(each.criterion for each in failures) + GAP, max(each.share_lost for each in failures) or 1
     for row, failure in enumerate(failures):
-        y, length = 32 * row + 16, failure.share_lost / most * (WIDTH - left - 280)
+        y, length = 32 * row + 16, failure.share_lost / most * (WIDTH - left - 480)
         marks = drawing.group(failure.criterion)
         marks.text(0, y, short(failure.criterion))
         marks.add("rect", "loss", x=left, y=y - 8, width=max(length, 1), height=16, rx=2)
         marks.text(left + length + 8, y, percent(failure.share_lost), "strong")
-        counts = f"{failure.attempts:,} attempt{'s' * (failure.attempts != 1)}"
-        marks.text(left + length + 48, y, f"{counts}, {failure.tasks:,} task{'s' * (failure.tasks != 1)}", "muted")
+        where = short(failure.task) if failure.tasks == 1 else counted(failure.tasks, "task")
+        marks.text(left + length + 48, y, f"{counted(failure.attempts, 'attempt')} at {where}", "muted")
     return drawing
