@@ -1,6 +1,7 @@
 """What the commands share."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -44,3 +45,4 @@ def output_to(path: Path | None) -> Iterator[None]:
             yield
     except OSError as error:
         raise BadInput(f"{path} cannot be written: {error.strerror}. Choose another --out.") from None
+    print(f"Wrote {path}.", file=sys.stderr)

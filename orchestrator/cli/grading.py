@@ -63,7 +63,7 @@ def label(
         else [Given("the command line", attempt, criterion, verdict, by, reason)]
     )
     added = add_labels(Writer(Location.from_environment()), given)
-    print(f"Recorded {added} new labels, of {len(given)} given.", file=sys.stderr)
+    print(f"Recorded {added} new label{'s' * (added != 1)}, of {len(given)} given.", file=sys.stderr)
 
 
 def agreement(
