@@ -32,13 +32,27 @@ def terminal(url: str, image: str) -> str:
         f"tmux send-keys {shlex.quote(f'{each}; tmux wait-for -S ran')} Enter \\; wait-for ran \\; capture-pane -p"
         for each in COMMANDS
     ]
-    system = "--ro-bind / / --proc /proc --dev /dev --tmpfs /tmp --chdir /tmp --unshare-all --die-with-parent".split()
+    system = [
+        "--ro-bind",
+        "/",
+        "/",
+        "--proc",
+        "/proc",
+        "--dev",
+        "/dev",
+        "--tmpfs",
+        "/tmp",
+        "--chdir",
+        "/tmp",
+        "--unshare-all",
+        "--die-with-parent",
+    ]
     script = "\n".join(["tmux -f /dev/null new-session -d 'bash --norc'", *typed])
     return subprocess.run(["bwrap", *system, "sh", "-c", script], capture_output=True, text=True).stdout
 
 
 def claude_code(url: str, image: str) -> str:
-    arguments = "--print --dangerously-skip-permissions --no-session-persistence --model agent".split()
+    arguments = ["--print", "--dangerously-skip-permissions", "--no-session-persistence", "--model", "agent"]
     quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
     reached = {"ANTHROPIC_BASE_URL": url.removesuffix("/v1"), "ANTHROPIC_API_KEY": "none", "IS_SANDBOX": "1"}
     return _bare(ClaudeCode, arguments, quiet | reached | {"ENABLE_TOOL_SEARCH": "false"})
@@ -54,7 +68,7 @@ def codex(url: str, image: str) -> str:
         "check_for_update_on_startup": False,
         "features.plugins": False,
     }
-    arguments = "exec --skip-git-repo-check --model agent --dangerously-bypass-approvals-and-sandbox".split()
+    arguments = ["exec", "--skip-git-repo-check", "--model", "agent", "--dangerously-bypass-approvals-and-sandbox"]
     return _bare(Codex, [*arguments, *(f"--config={key}={json.dumps(to)}" for key, to in settings.items()), "-"], {})
 
 

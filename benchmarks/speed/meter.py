@@ -86,7 +86,7 @@ def _role(pid: int) -> str:
 
 def _outside_sandboxes(root: int) -> list[int]:
     children = defaultdict(list)
-    for pid in filter(str.isdecimal, os.listdir("/proc")):
+    for pid in (each.name for each in Path("/proc").glob("[0-9]*")):
         with suppress(OSError, IndexError):
             name, _, rest = Path(f"/proc/{pid}/stat").read_text().rpartition(")")
             if not name.endswith("(bwrap"):
