@@ -25,7 +25,7 @@ from domain.agent import Limits
 from domain.call import CallFailed, Reply
 from domain.model import Credentials, Model
 from domain.trajectory import Thread
-from domain.usage import Price, Usage
+from domain.usage import Usage
 from tests.provider import PRICE, failing, in_turn
 
 HELLO = Reply(message="Hello.")
@@ -66,7 +66,7 @@ class Client:
 
 
 @asynccontextmanager
-async def gateway_to(provider, api, retries=2, limits=None, web_search=False, **model):
+async def gateway_to(provider, api, retries=2, limits=None, web_search=False, gate=None, **model):
     client = Client()
     model = {"id": "openai/scripted", "base_url": provider.url, "api": api, "price": PRICE} | model
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
@@ -74,7 +74,7 @@ async def gateway_to(provider, api, retries=2, limits=None, web_search=False, **
         async with new_session() as session:
             upstream = Upstream(catalog.complete(Model(**model)), Credentials(api_key=provider.key), session)
             client.gateway = Gateway(
-                upstream, client, retries=retries, limits=Limits(**limits or {}), web_search=web_search
+                upstream, client, retries=retries, limits=Limits(**limits or {}), web_search=web_search, gate=gate
             )
             async with (
                 serve(client.gateway, socket, lambda headers: Thread()) as client.key,
@@ -143,8 +143,8 @@ async def test_outages_are_retried_unseen_and_cost_nothing(provider, client_api,
 
 def test_retry_after_may_be_a_date():
     date = format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True)
-    assert 3000 < http_failure(429, "", {"Retry-After": date}).retry_after <= 3600
-    assert http_failure(429, "", {"Retry-After": "soon"}).retry_after is None
+    assert 3000 < http_failure(429, "", {"Retry-After": date}, {}).retry_after <= 3600
+    assert http_failure(429, "", {"Retry-After": "soon"}, {}).retry_after is None
 
 
 @pytest.mark.parametrize("client_api", ["chat", "messages"])
@@ -322,67 +322,6 @@ async def test_results_find_their_calls_where_a_server_repeats_ids(provider):
     assert [step.message for step in steps] == ["Hi.", "", "", ""]
 
 
-@pytest.mark.parametrize(
-    ("model", "api", "usage", "usd"),
-    [
-        (
-            "anthropic/claude-sonnet-4-6",
-            "messages",
-            Usage(input=1000, cache_read=50_000, cache_write=2000, cache_write_1h=4000, output=500),
-            0.057,
-        ),
-        ("anthropic/claude-sonnet-4-6", "messages", Usage(input=3, cache_write=12_304, output=550), 0.054399),
-        ("openai/gpt-5.4", "responses", Usage(input=220_000, cache_read=80_000, output=500, reasoning=1500), 1.185),
-        ("openai/gpt-5.4", "chat", Usage(input=272_000), 0.68),
-    ],
-)
-@pytest.mark.parametrize("client_api", PROTOCOLS)
-async def test_worked_prices_come_out_whatever_the_harness_speaks(provider, client_api, model, api, usage, usd):
-    provider.script, provider.usage = in_turn(HELLO), usage
-    async with gateway_to(provider, api, id=model, price=None) as client:
-        await client.post(client_api, stream=True)
-    assert client.last.usage == usage
-    assert client.last.cost_usd == pytest.approx(usd, rel=1e-12)
-
-
-@pytest.mark.parametrize("client_api", PROTOCOLS)
-async def test_the_worked_price_of_a_provider_that_only_litellm_reaches(provider, gemini, client_api):
-    cached = [{"type": "text", "text": "Long. " * 5000, "cache_control": {"type": "ephemeral"}}]
-    async with gateway_to(provider, (), id="gemini/gemini-2.5-pro", base_url=gemini, price=None) as client:
-        status, _ = await client.post(client_api, **({"system": cached} if client_api == "messages" else {}))
-    assert (status, client.statuses) == (200, ["answered"])
-    assert client.last.cost_usd == pytest.approx(0.205, rel=1e-12)
-
-
-@pytest.fixture
-async def gemini():
-    counts = {"promptTokenCount": 250_000, "cachedContentTokenCount": 200_000, "candidatesTokenCount": 500}
-    body = {
-        "candidates": [{"content": {"role": "model", "parts": [{"text": "Hello."}]}, "finishReason": "STOP"}],
-        "usageMetadata": counts | {"thoughtsTokenCount": 1500, "totalTokenCount": 252_000},
-    }
-
-    async def handle(request):
-        return web.json_response(body, status=200 if request.path.endswith(":generateContent") else 404)
-
-    runner = web.ServerRunner(web.Server(handle))
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    yield f"http://127.0.0.1:{runner.addresses[0][1]}/v1beta"
-    await runner.cleanup()
-
-
-@pytest.mark.parametrize("model", ["anthropic/claude-sonnet-9", "openai/gpt-9", "ollama/m1", "together_ai/gpt-5.4"])
-def test_a_model_that_the_table_lacks_has_no_price(model):
-    assert catalog.complete(Model(id=model)).price is None
-
-
-def test_searches_are_priced_and_a_missing_rate_is_unknown():
-    assert catalog.complete(Model(id="claude-sonnet-4-6")).price.cost(Usage(searches=2)) == pytest.approx(0.02)
-    assert Price(input=1, output=2).cost(Usage(input=10**6, reasoning=10**6)) == 3
-    assert Price(input=1, output=2).cost(Usage(input=5, cache_write=1)) is None
-
-
 def test_a_providers_usual_key_goes_only_to_that_provider(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "usual")
     own, other = (catalog.complete(Model(id="openai/m", base_url=url)) for url in (None, "http://127.0.0.1:1/v1"))
@@ -399,8 +338,8 @@ async def test_a_failure_inside_a_reply_with_status_200_is_retried(provider, cli
 
 
 def test_a_rate_limit_is_not_a_full_context_whatever_its_status():
-    assert http_failure(413, "Request too large: rate_limit_exceeded", {}).status == "unavailable"
-    assert http_failure(413, "Request too large", {}).status == "context_full"
+    assert http_failure(413, "Request too large: rate_limit_exceeded", {}, {}).status == "unavailable"
+    assert http_failure(413, "Request too large", {}, {}).status == "context_full"
 
 
 def test_a_server_named_by_the_usual_variable_is_taken_to_speak_chat(monkeypatch):
@@ -409,8 +348,8 @@ def test_a_server_named_by_the_usual_variable_is_taken_to_speak_chat(monkeypatch
 
 
 def test_a_proxys_limit_or_a_bad_setting_is_not_a_full_context():
-    assert http_failure(413, "<html>413 Request Entity Too Large</html>", {}).status == "rejected"
-    assert http_failure(400, "Invalid value for max input length", {}).status == "rejected"
+    assert http_failure(413, "<html>413 Request Entity Too Large</html>", {}, {}).status == "rejected"
+    assert http_failure(400, "Invalid value for max input length", {}, {}).status == "rejected"
 
 
 async def test_a_side_call_that_is_backing_off_at_the_end_spoils_nothing(provider):

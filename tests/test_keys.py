@@ -45,3 +45,11 @@ def test_no_key_is_in_any_row_blob_log_export_or_command_line(lab, monkeypatch):
     kept = dict(below(lab.folder)) | {"output": "".join(each.stdout + each.stderr for each in done).encode()}
     assert [path for path, content in kept.items() if key.encode() in content or team.encode() in content] == []
     assert b"No luck with [secret] and [secret]" in kept[lab.location.log]
+
+
+async def test_a_key_that_litellm_finds_by_itself_is_not_kept_either(lab, monkeypatch):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", key := f"sk-{os.urandom(12).hex()}")
+    lab.provider.script = lambda each: failing(401, f"No luck with {each.headers['authorization']}.")(each)
+    attempt = await lab.run("tools", model={"id": "deepseek/scripted", "base_url": lab.provider.url})
+    assert "No luck with Bearer [secret]." in attempt["reason"]
+    assert [path for path, content in below(lab.folder) if key.encode() in content] == []

@@ -144,6 +144,35 @@ async def test_an_empty_balance_stops_attempts_that_are_under_way_and_no_other_m
     assert sorted(call["status"] for each in attempts[1::2] for call in calls(each)) == ["denied", "refused", "refused"]
 
 
+@pytest.mark.parametrize("code", [403, 404])
+async def test_a_model_that_has_answered_is_not_given_up_on_a_doubt(lab, code):
+    works = runs(final="done")
+    lab.provider.script = in_turn(works, failing(code), failing(code), failing(code), works)
+    attempts = await lab.run_all("tools", attempts=3, model=lab.model(concurrency=1), retries={"calls": 3})
+    assert {each["outcome"] for each in attempts} == {"completed"}
+
+
+async def test_a_model_that_is_unknown_from_the_start_is_given_up_at_once(lab):
+    lab.provider.script = failing(404)
+    attempts = await lab.run_all("tools", attempts=3, model=lab.model(concurrency=1))
+    assert ({each["outcome"] for each in attempts}, len(lab.provider.conversations)) == ({"error"}, 1)
+
+
+@pytest.mark.parametrize("client_api", ["chat", "messages"])
+@pytest.mark.parametrize("words", ["insufficient balance", "rate limit", "prompt is too long"])
+async def test_an_error_that_quotes_the_agent_is_not_read_as_the_providers_words(provider, client_api, words):
+    said = f"The bank returned the payment, with the note: {words}."
+    provider.script = failing(400, f"Invalid value for 'content': {said}")
+    async with gateway_to(provider, "chat") as client:
+        await client.post(client_api, messages=[{"role": "user", "content": said}])
+    assert (client.statuses, client.gateway.stop) == (["rejected"], None)
+
+
+def test_a_full_context_is_believed_although_the_request_tells_of_an_earlier_one():
+    request = {"messages": [{"role": "user", "content": "The sub-agent failed: prompt is too long"}]}
+    assert http_failure(400, '{"error": {"message": "prompt is too long"}}', {}, request).status == "context_full"
+
+
 @pytest.mark.parametrize("api", ["chat", "messages"])
 async def test_a_model_that_cannot_be_reached_is_given_up_once(lab, api):
     with type(lab.provider)().served() as closed:
@@ -179,6 +208,11 @@ async def test_a_stall_is_sent_again_and_its_cost_is_unknown(provider, client_ap
         (400, "The input (9000 tokens) is longer than the model's context length (8192 tokens).", "context_full"),
         (400, "the request exceeds the available context size", "context_full"),
         (400, "Your request exceeded model token limit: 262144", "context_full"),
+        (400, "Prompt contains 66385 tokens, too large for model with 32768 maximum context length", "context_full"),
+        (400, "too many tokens: total number of tokens in the prompt cannot exceed 4081", "context_full"),
+        (400, "Range of input length should be [1, 129024]", "context_full"),
+        (400, "too many tokens: max tokens must be less than or equal to 4096", "rejected"),
+        (400, '"error_type": "max_tokens_exceeded"', "rejected"),
         (400, "Unknown parameter: 'context_length'.", "rejected"),
         (400, "The 1M context window is not available with this beta header.", "rejected"),
         (400, "Invalid 'user': string too long. Expected a string with maximum length 64", "rejected"),
@@ -191,4 +225,4 @@ async def test_a_stall_is_sent_again_and_its_cost_is_unknown(provider, client_ap
     ],
 )
 def test_the_providers_own_words_decide_the_blame(code, message, status):
-    assert http_failure(code, message, {}).status == status
+    assert http_failure(code, message, {}, {}).status == status

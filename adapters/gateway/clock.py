@@ -1,8 +1,12 @@
 """The time that an attempt is given back."""
 
+import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from typing import Any
+
+SHORTEST_WAIT = 0.05
 
 Span = tuple[float, float]
 
@@ -31,6 +35,14 @@ class LostTime:
         finally:
             self._waiting_since.remove(start)
             self.add_since(start)
+
+
+async def wait_for_any(tasks: Collection[asyncio.Task[Any]], seconds: float, lost: Callable[[], float]) -> None:
+    """Until one of them is done, or that many seconds have passed besides those that are `lost`."""
+    deadline = time.monotonic() + seconds
+    while not any(task.done() for task in tasks) and (left := deadline + lost() - time.monotonic()) > 0:
+        # While time is being lost, what is left does not shrink, however little it is.
+        await asyncio.wait(tasks, timeout=max(left, SHORTEST_WAIT), return_when=asyncio.FIRST_COMPLETED)
 
 
 def _merged(spans: list[Span]) -> list[Span]:

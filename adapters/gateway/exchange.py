@@ -1,7 +1,8 @@
 """What one request to a provider comes to: an answer, or a failure with its blame."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -41,6 +42,10 @@ CONTEXT_FULL = _any_of(
     r"exceeded model token limit",
     r"reduce the length of the messages",
     r"`inputs` tokens \+ `max_new_tokens` must be",
+    r"too large for model with \d+ maximum context length",
+    r"too many tokens: (total number of tokens|size limit exceeded)",
+    r"range of input length should be",
+    r"current length is \d+ while limit is",
 )
 RATE_LIMIT = _any_of(r"rate[_ ]limit", r"tokens per (minute|day)", r"ThrottlingException", r"too many tokens, please")
 NO_CREDIT = _any_of(
@@ -51,8 +56,16 @@ NO_CREDIT = _any_of(
     r"spend_limit_(reached|exceeded)",
     r"API key (not valid|expired)",
 )
-# A verdict on one request, although it comes with the status of a bad key.
-FLAGGED = _any_of(r"requires moderation", r"input was flagged")
+# A verdict on one request, although it comes with the status of a bad key or of an unknown model.
+THIS_REQUEST = _any_of(
+    r"requires moderation",
+    r"input was flagged",
+    r"no endpoints found that support image input",
+    r"(item|response) with id \S+ not found",
+)
+QUOTED_CHARACTERS = 20
+SECRET_NAME = _any_of("authorization", "key", "token", "secret", "password")
+SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
@@ -74,33 +87,57 @@ class Failure(CallFailed):
     retry_after: float | None = None
     throttled: bool = False
     unreachable: bool = False
+    doubtful: bool = False
 
     def __str__(self) -> str:
         return self.message
 
+    def without(self, secrets: Iterable[str]) -> "Failure":
+        """Providers quote a bad key back, and the message is stored and shown to the harness."""
+        message = self.message
+        # Word by word, since a provider quotes a token without its `Bearer`.
+        for secret in sorted(" ".join(secrets).split(), key=len, reverse=True):
+            if len(secret) >= SHORTEST_SECRET:
+                message = message.replace(secret, "[secret]")
+        return replace(self, message=message)
 
-def http_failure(code: int, message: str, headers: Mapping[str, str]) -> Failure:
-    throttled = False
-    if code == 403 and FLAGGED.search(message):
+
+def secrets_among(named: Mapping[str, object]) -> list[str]:
+    return [str(value) for name, value in named.items() if SECRET_NAME.search(name)]
+
+
+def http_failure(code: int, message: str, headers: Mapping[str, str], request: Json) -> Failure:
+    sent, throttled, doubtful = json.dumps(request), False, False
+
+    def says(wordings: re.Pattern[str], before: int = 0) -> bool:
+        """An error may quote the request, and an agent's text may well speak of an insufficient balance."""
+        return any(
+            message[max(each.start() - before, 0) : each.end()] not in sent for each in wordings.finditer(message)
+        )
+
+    if code in (403, 404) and says(THIS_REQUEST):
         status = CallStatus.REJECTED
-    elif code in (401, 402, 403, 404) or NO_CREDIT.search(message):
+    elif code in (401, 402) or says(NO_CREDIT):
         status = CallStatus.DENIED
-    elif code == 429 or RATE_LIMIT.search(message):
+    elif code in (403, 404):
+        status, doubtful = CallStatus.DENIED, True
+    elif code == 429 or says(RATE_LIMIT):
         # A request that is larger than a minute's allowance is no reason to hold back the others.
         status, throttled = CallStatus.UNAVAILABLE, "request too large" not in message.lower()
-    elif CONTEXT_FULL.search(message):
+    # Harnesses tell a model that its sub-agent's prompt was too long, so those words alone are no quote.
+    elif says(CONTEXT_FULL, before=QUOTED_CHARACTERS):
         status = CallStatus.CONTEXT_FULL
     elif code in (408, 409) or code >= 500:
         status = CallStatus.UNAVAILABLE
     else:
         status = CallStatus.REJECTED
-    return Failure(status, f"HTTP {code}: {message}", NOTHING_USED, _retry_after(headers), throttled)
+    return Failure(status, f"HTTP {code}: {message}", NOTHING_USED, _retry_after(headers), throttled, doubtful=doubtful)
 
 
-def stream_failure(message: str, usage: Usage | None) -> Failure:
+def stream_failure(message: str, usage: Usage | None, request: Json) -> Failure:
     """A failure that came after the status line, so that only its words tell what kind it is."""
     code = 400 if re.search("invalid_request_error|invalid_prompt", message) else 500
-    failure = http_failure(code, message, {})
+    failure = http_failure(code, message, {}, request)
     billed = usage if failure.status is CallStatus.UNAVAILABLE else usage or NOTHING_USED
     return replace(failure, message=message, usage=billed)
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from domain.call import Call
+from domain.call import Call, CallStatus
 from domain.outcome import Outcome
 
 
@@ -19,6 +19,12 @@ class Sent(NamedTuple):
     """The provider asked us to slow down."""
     retry_after: float | None = None
     unreachable: bool = False
+    doubtful: bool = False
+    """It was denied with a status that a proxy on the way, or this one request, may also have caused."""
+
+    def is_outage(self, answered: int) -> bool:
+        """A model that has `answered` calls in this run is not given up on a doubt."""
+        return self.call.status is CallStatus.UNAVAILABLE or (self.doubtful and answered > 0)
 
 
 class Gate(Protocol):

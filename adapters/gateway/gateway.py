@@ -194,11 +194,11 @@ class Gateway:
                 if isinstance(result, Answer):
                     sent = Sent(call)
                     return call, result
-                sent = Sent(call, result.throttled, result.retry_after, result.unreachable)
+                sent = Sent(call, result.throttled, result.retry_after, result.unreachable, result.doubtful)
             finally:
                 answered = await self._gate.leave(call.id, sent)
             self._last_failure[call.thread.name] = result
-            if result.status is CallStatus.UNAVAILABLE:
+            if is_outage := sent.is_outage(answered):
                 self._lost.add_since(began)
                 # While others are being answered, a 429 is a queue and not an outage.
                 is_queue = result.throttled and answered_before is not None and answered > answered_before
@@ -209,7 +209,7 @@ class Gateway:
             # A side call that was still failing when the attempt ended has spoilt nothing.
             is_moot = self.stopped.is_set() and not call.thread.is_turn
             if result.status in (CallStatus.UNAVAILABLE, CallStatus.DENIED) and not is_moot:
-                await self._give_up(f"{call.model}: {result}", only_if_down=result.status is CallStatus.UNAVAILABLE)
+                await self._give_up(f"{call.model}: {result}", only_if_down=is_outage)
             raise result
 
     async def _enter(self, call: Call, request: Json) -> bool:
@@ -220,11 +220,11 @@ class Gateway:
         try:
             with self._lost.waiting():
                 await asyncio.wait([entering, stopping], return_when=asyncio.FIRST_COMPLETED)
+            # Calls that were answered meanwhile may have used up the attempt's money, and then the sweep's is moot.
+            self._check_limits(is_turn=False)
             if entering.done() and (stop := entering.result()):
                 self.denied |= stop.outcome is Outcome.ERROR
                 self._stop(*stop)
-            # Calls that were answered meanwhile may have used up the attempt's money.
-            self._check_limits(is_turn=False)
             return entering.done() and not entering.result() and not self._is_out_of_money
         finally:
             entering.cancel()

@@ -61,7 +61,7 @@ class Throttle:
             # The time that a slow call took is no credit: its tokens were counted when they came.
             owed = (used - began.tokens) * self._seconds_a_token
             self._next_token = (max(self._next_token, now) if owed > 0 else self._next_token) + owed
-        if sent.call.status is CallStatus.UNAVAILABLE:
+        if sent.is_outage(self.answered):
             self._failing_since = min(self._failing_since, now)
         elif sent.call.status is CallStatus.ANSWERED:
             self.answered += 1

@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -29,7 +29,15 @@ import litellm
 from litellm.integrations.custom_logger import CustomLogger
 
 from adapters.gateway import catalog
-from adapters.gateway.exchange import NOTHING_USED, WHOLE_REPLY_SECONDS, Answer, Failure, http_failure, stream_failure
+from adapters.gateway.exchange import (
+    NOTHING_USED,
+    WHOLE_REPLY_SECONDS,
+    Answer,
+    Failure,
+    http_failure,
+    secrets_among,
+    stream_failure,
+)
 from adapters.gateway.parameters import dropped_parameters, model_parameters
 from adapters.gateway.protocols import PROTOCOLS
 from adapters.gateway.protocols.base import ModelProtocol, load_json, provider_error, texts
@@ -56,6 +64,7 @@ class Wire:
     """What litellm really sent and received for one call."""
 
     request: Any = None
+    headers: Json = field(default_factory=dict)
     reply: Any = None
 
     @cached_property
@@ -65,13 +74,19 @@ class Wire:
             return dict(load_json(self.reply))
         return {}
 
+    def usage(self, model: Model) -> Usage | None:
+        with suppress(LookupError, TypeError, AttributeError, ValueError):
+            return next(filter(None, (PROTOCOLS[api].usage(self.body) for api in model.api)), None)
+        return None
+
 
 _wire: ContextVar[Wire] = ContextVar("wire")
 
 
 class WireTap(CustomLogger):
     def log_pre_api_call(self, model: str, messages: Any, kwargs: Any) -> None:
-        _wire.get().request = kwargs["additional_args"].get("complete_input_dict")
+        wire, sent = _wire.get(), kwargs["additional_args"]
+        wire.request, wire.headers = sent.get("complete_input_dict"), dict(sent.get("headers") or {})
 
     def log_post_api_call(self, kwargs: Any, response_obj: Any, start_time: Any, end_time: Any) -> None:
         if isinstance(kwargs.get("original_response"), str):
@@ -113,17 +128,24 @@ async def translate(protocol: ModelProtocol, request: Json, model: Model, creden
     wire = Wire()
     _wire.set(wire)
     try:
-        result = await functions[protocol.api](**arguments)
+        return _answer(protocol, request, model, await functions[protocol.api](**arguments), wire)
     except Exception as error:
-        raise _failure(error) from None
+        failure = error if isinstance(error, Failure) else _failure(error, request, model, wire)
+        # litellm finds keys by itself: in variables, and for the clouds in files and instance roles.
+        raise failure.without([*secrets_among(os.environ), *secrets_among(wire.headers)]) from None
+
+
+def _answer(protocol: ModelProtocol, request: Json, model: Model, result: Any, wire: Wire) -> Answer:
     plain = result if isinstance(result, dict) else result.model_dump(exclude_none=True, warnings=False)
     body = load_json(json.dumps(plain, default=dict))
     if protocol.api == "responses":
         body["output"] = [_standard_reasoning(item) for item in body["output"]]
-    usage = _usage(protocol, body, model, wire)
+    # The provider's own counts where we can read them: translation merges buckets, and writes 0 for unknown.
+    translated = protocol.usage(body)
+    usage = wire.usage(model) or (translated if translated and translated.prompt else None)
     # litellm turns a reply that ended in a failure into one that ended well.
     if problem := provider_error(wire.body):
-        raise stream_failure(problem, usage)
+        raise stream_failure(problem, usage, request)
     return Answer(body, protocol.reply(body), usage, dropped=dropped_parameters(request, wire.request))
 
 
@@ -175,22 +197,21 @@ def _standard_reasoning(item: Json) -> Json:
     return {key: item[key] for key in ("type", "id", "encrypted_content") if key in item} | {"summary": summary}
 
 
-def _usage(protocol: ModelProtocol, body: Json, model: Model, wire: Wire) -> Usage | None:
-    """The provider's own counts where we can read them: translation merges buckets, and writes 0 for unknown."""
-    for api in model.api:
-        if usage := PROTOCOLS[api].usage(wire.body):
-            return usage
-    usage = protocol.usage(body)
-    return usage if usage and usage.prompt else None
-
-
-def _failure(error: Exception) -> Failure:
-    if any(isinstance(each, NOT_CONNECTED) for each in _causes(error)):
+def _failure(error: Exception, request: Json, model: Model, wire: Wire) -> Failure:
+    causes = list(_causes(error))
+    if any(isinstance(each, NOT_CONNECTED) for each in causes):
         return Failure(CallStatus.UNAVAILABLE, str(error), NOTHING_USED, unreachable=True)
-    if isinstance(error, litellm.exceptions.Timeout) or any(isinstance(each, CUT_OFF) for each in _causes(error)):
+    if isinstance(error, litellm.exceptions.Timeout) or any(isinstance(each, CUT_OFF) for each in causes):
         return Failure(CallStatus.UNAVAILABLE, str(error), None)
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    return http_failure(getattr(error, "status_code", None) or 400, str(error), headers)
+    # The provider's own status and words: litellm chooses others by what the message happens to contain.
+    if refusal := next((each.response for each in causes if isinstance(each, httpx.HTTPStatusError)), None):
+        return http_failure(refusal.status_code, refusal.text, refusal.headers, request)
+    if wire.request is None:
+        return http_failure(getattr(error, "status_code", None) or 400, str(error), {}, request)
+    # The provider has answered, and will bill.
+    if problem := wire.body.get("error"):
+        return stream_failure(json.dumps(problem), wire.usage(model), request)
+    return Failure(CallStatus.UNAVAILABLE, f"the reply could not be translated: {error}", wire.usage(model))
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

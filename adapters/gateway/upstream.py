@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 import json
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -49,12 +48,10 @@ class Upstream:
         self._credentials = credentials
         self._session = session
 
-    async def prepare(self, protocol: ModelProtocol) -> float:
-        """Loads litellm if it will be needed, without stalling other attempts. Returns the seconds that took."""
-        began = time.monotonic()
+    async def prepare(self, protocol: ModelProtocol) -> None:
+        """Loads litellm if it will be needed, without stalling other attempts."""
         if protocol.api not in self.model.api:
             await asyncio.to_thread(importlib.import_module, "adapters.gateway.translation")
-        return time.monotonic() - began
 
     async def send(self, protocol: ModelProtocol, request: Json, headers: Mapping[str, str]) -> Answer:
         """Raises Failure."""
@@ -65,14 +62,9 @@ class Upstream:
 
             return await translate(protocol, request, self.model, self._credentials)
         except Failure as failure:
-            # Providers quote a bad key back, and the message is stored and shown to the harness.
-            message = str(failure)
+            message = str(failure.without([self._credentials.api_key or "", *self._credentials.headers.values()]))
             if message.startswith("HTTP 404") and self.model.base_url:
                 message = f"{message[:1500]} Check the model's `id`, `api` and `base_url` ({self.model.base_url})."
-            # Word by word, since a provider quotes a token without its `Bearer`.
-            for secret in " ".join([self._credentials.api_key or "", *self._credentials.headers.values()]).split():
-                if len(secret) >= 8:
-                    message = message.replace(secret, "[secret]")
             raise replace(failure, message=message[:2000]) from None
 
     async def _pass_through(self, protocol: ModelProtocol, request: Json, headers: Mapping[str, str]) -> Answer:
@@ -100,8 +92,8 @@ class Upstream:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Failure(CallStatus.UNAVAILABLE, f"no reply: {error!r}", None) from None
         if response.status != 200:
-            raise http_failure(response.status, received.decode(errors="replace"), response.headers)
-        return _read_answer(protocol, bytes(received), response.content_type == "text/event-stream")
+            raise http_failure(response.status, received.decode(errors="replace"), response.headers, request)
+        return _read_answer(protocol, request, bytes(received), response.content_type == "text/event-stream")
 
     def _url(self, protocol: ModelProtocol) -> str:
         base = str(self.model.base_url)
@@ -121,14 +113,14 @@ class Upstream:
         return headers | {name.lower(): value for name, value in self._credentials.headers.items()}
 
 
-def _read_answer(protocol: ModelProtocol, received: bytes, streamed: bool) -> Answer:
+def _read_answer(protocol: ModelProtocol, request: Json, received: bytes, streamed: bool) -> Answer:
     try:
         body = protocol.assemble(read_events(received)) if streamed else load_json(received)
         if error := provider_error(body):
             raise CutStream(error, protocol.usage(body))
         return Answer(body, protocol.reply(body), protocol.usage(body), received if streamed else None)
     except CutStream as cut:
-        raise stream_failure(str(cut), cut.usage) from None
+        raise stream_failure(str(cut), cut.usage, request) from None
     except (ValueError, LookupError, TypeError, AttributeError) as problem:
         message = f"the reply is not valid {protocol.api} ({problem!r}): {received[:200].decode(errors='replace')}"
         raise Failure(CallStatus.UNAVAILABLE, message, None) from None

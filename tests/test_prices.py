@@ -1,0 +1,82 @@
+"""What a call costs, from worked examples."""
+
+import pytest
+from aiohttp import web
+
+from adapters.gateway import catalog
+from adapters.gateway.protocols import PROTOCOLS
+from domain.model import Model
+from domain.usage import Price, Usage
+from tests.provider import in_turn
+from tests.test_gateway import HELLO, gateway_to, raw
+
+
+@pytest.mark.parametrize(
+    ("model", "api", "usage", "usd"),
+    [
+        (
+            "anthropic/claude-sonnet-4-6",
+            "messages",
+            Usage(input=1000, cache_read=50_000, cache_write=2000, cache_write_1h=4000, output=500),
+            0.057,
+        ),
+        ("anthropic/claude-sonnet-4-6", "messages", Usage(input=3, cache_write=12_304, output=550), 0.054399),
+        ("openai/gpt-5.4", "responses", Usage(input=220_000, cache_read=80_000, output=500, reasoning=1500), 1.185),
+        ("openai/gpt-5.4", "chat", Usage(input=272_000), 0.68),
+    ],
+)
+@pytest.mark.parametrize("client_api", PROTOCOLS)
+async def test_worked_prices_come_out_whatever_the_harness_speaks(provider, client_api, model, api, usage, usd):
+    provider.script, provider.usage = in_turn(HELLO), usage
+    async with gateway_to(provider, api, id=model, price=None) as client:
+        await client.post(client_api, stream=True)
+    assert client.last.usage == usage
+    assert client.last.cost_usd == pytest.approx(usd, rel=1e-12)
+
+
+@pytest.mark.parametrize("client_api", PROTOCOLS)
+async def test_the_worked_price_of_a_provider_that_only_litellm_reaches(provider, gemini, client_api):
+    cached = [{"type": "text", "text": "Long. " * 5000, "cache_control": {"type": "ephemeral"}}]
+    async with gateway_to(provider, (), id="gemini/gemini-2.5-pro", base_url=gemini, price=None) as client:
+        status, _ = await client.post(client_api, **({"system": cached} if client_api == "messages" else {}))
+    assert (status, client.statuses) == (200, ["answered"])
+    assert client.last.cost_usd == pytest.approx(0.205, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("client_api", "api"), [("messages", "chat"), ("responses", "messages"), ("chat", "responses")]
+)
+async def test_a_reply_that_cannot_be_translated_is_still_paid_for(provider, client_api, api):
+    provider.script = raw(api, {"choices": [{"message": 7}], "content": [{"type": "tool_use"}], "output": []})
+    async with gateway_to(provider, api, retries=0) as client:
+        await client.post(client_api)
+    assert (client.last.status, client.last.cost_usd) == ("unavailable", pytest.approx(0.00315))
+
+
+@pytest.fixture
+async def gemini():
+    counts = {"promptTokenCount": 250_000, "cachedContentTokenCount": 200_000, "candidatesTokenCount": 500}
+    body = {
+        "candidates": [{"content": {"role": "model", "parts": [{"text": "Hello."}]}, "finishReason": "STOP"}],
+        "usageMetadata": counts | {"thoughtsTokenCount": 1500, "totalTokenCount": 252_000},
+    }
+
+    async def handle(request):
+        return web.json_response(body, status=200 if request.path.endswith(":generateContent") else 404)
+
+    runner = web.ServerRunner(web.Server(handle))
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    yield f"http://127.0.0.1:{runner.addresses[0][1]}/v1beta"
+    await runner.cleanup()
+
+
+@pytest.mark.parametrize("model", ["anthropic/claude-sonnet-9", "openai/gpt-9", "ollama/m1", "together_ai/gpt-5.4"])
+def test_a_model_that_the_table_lacks_has_no_price(model):
+    assert catalog.complete(Model(id=model)).price is None
+
+
+def test_searches_are_priced_and_a_missing_rate_is_unknown():
+    assert catalog.complete(Model(id="claude-sonnet-4-6")).price.cost(Usage(searches=2)) == pytest.approx(0.02)
+    assert Price(input=1, output=2).cost(Usage(input=10**6, reasoning=10**6)) == 3
+    assert Price(input=1, output=2).cost(Usage(input=5, cache_write=1)) is None
