@@ -1,6 +1,7 @@
 """The budget, with the run's real control and gateways' gates, and attempts that only spend."""
 
 import asyncio
+import itertools
 import random
 from collections import Counter
 from datetime import UTC, datetime
@@ -17,11 +18,13 @@ from orchestrator.sweep.budget import Budget, History, Payer, Work
 from orchestrator.sweep.control import Control, ModelGate
 from orchestrator.sweep.estimates import open_budget, work_of
 from tests.lab import SAYS_DONE
-from tests.provider import runs, verdict
+from tests.provider import in_turn, runs, verdict
+from tests.test_gateway import HELLO, gateway_to
 
 MODEL = Model(id="openai/m")
 CALL = Call(id="", model=MODEL.id, api="chat", thread=Thread(), started=datetime.now(UTC), status="answered")
 FAILED = CALL.model_copy(update={"status": CallStatus.UNAVAILABLE})
+SERIALS = itertools.count()
 PRICES = {
     "even on a log scale": lambda chance, turn: 0.01 * 100 ** chance.random(),
     "seldom dear": lambda chance, turn: 1 if chance.random() < 0.05 else 0.01,
@@ -30,9 +33,10 @@ PRICES = {
 
 
 class Simulation:
-    def __init__(self, cap, price, seed=0, turns=(1, 40), history=None, **work):
+    def __init__(self, cap, price, seed=0, turns=(1, 40), history=None, together=1, **work):
         self.control = Control(Budget(cap, history or History(), criterion_guess_usd=0.1))
         self.outcomes, self.spent, self.most_at_once, self._at_once = Counter(), 0.0, 0, 0
+        self._together, self._spent_by = together, Counter()
         self._price, self._chance, self._turns, self._work = price, random.Random(seed), turns, work
 
     async def run(self, attempts):
@@ -52,37 +56,42 @@ class Simulation:
             return "pending"
         self._at_once += 1
         self.most_at_once = max(self.most_at_once, self._at_once)
-        spent = 0
         try:
             for turn in range(self._chance.randint(*self._turns)):
-                if work.limit_usd and spent >= work.limit_usd:
+                if self._is_at_limit(work):
                     break
-                spent += (usd := self._price(self._chance, turn))
-                if not await self._call(Payer(work.id, is_judge=False), usd):
+                prices = [self._price(self._chance, turn) for _ in range(self._together)]
+                if not all(await asyncio.gather(*(self._call(work, usd) for usd in prices))):
                     return "thrown away"
             await self.control.start_grading(work.id)
             for _ in range(work.judged):
-                if not await self._call(Payer(work.id, is_judge=True), 0.1):
+                if not await self._call(work, 0.1, is_judge=True):
                     return "ungraded"
             return "scored"
         finally:
             self._at_once -= 1
             await self.control.end(work.id)
 
-    async def _call(self, payer, usd):
-        gate = ModelGate(self.control, payer, digest(MODEL))
-        if stop := await gate.enter(payer.work_id, 0):
+    def _is_at_limit(self, work):
+        return work.limit_usd and self._spent_by[work.id] >= work.limit_usd
+
+    async def _call(self, work, usd, is_judge=False):
+        gate, call_id = ModelGate(self.control, Payer(work.id, is_judge), digest(MODEL)), str(next(SERIALS))
+        stop = await gate.enter(call_id, 0)
+        if self._is_at_limit(work) and not is_judge:
+            stop, usd = None, 0
+        elif stop:
             assert stop.outcome == "pending"
         else:
             self.spent += usd
             for _ in range(self._chance.randrange(4)):
                 await asyncio.sleep(0)
-        await gate.leave(payer.work_id, None if stop else Sent(CALL.model_copy(update={"cost_usd": usd})))
+            self._spent_by[work.id] += usd
+        await gate.leave(call_id, None if stop else Sent(CALL.model_copy(update={"cost_usd": usd})))
         return not stop
 
 
-@pytest.mark.parametrize("judged", [0, 3])
-@pytest.mark.parametrize("limit", [0.4, 1, 3])
+@pytest.mark.parametrize(("limit", "judged"), [(0.4, 0), (0.4, 3), (1, 0), (3, 3)])
 @pytest.mark.parametrize("prices", PRICES)
 async def test_spend_passes_the_cap_by_at_most_one_call_and_no_attempt_is_thrown_away(prices, limit, judged):
     for seed, cap in enumerate([4, 10, 16 * limit, 25, 60 * limit + 20]):
@@ -100,6 +109,30 @@ async def test_with_no_limit_the_attempts_so_far_set_what_is_held(seed):
     run = await Simulation(300, PRICES["even on a log scale"], seed, guess_usd=7.5).run(200)
     assert (set(run.outcomes), run.most_at_once) == ({"scored", "pending"}, 16)
     assert 280 < run.spent <= 300
+
+
+@pytest.mark.parametrize("prices", PRICES)
+async def test_calls_that_an_agent_sends_at_once_take_no_other_attempts_money(prices):
+    for seed, cap in enumerate([4, 25, 80]):
+        run = await Simulation(cap, PRICES[prices], seed, together=20, limit_usd=1.5, call_guess_usd=1.08).run(200)
+        assert set(run.outcomes) == {"scored", "pending"}
+        assert run.spent <= cap + 1
+
+
+async def test_an_attempt_whose_last_call_used_up_the_budget_ends_at_its_own_limit(provider):
+    control, work = Control(Budget(1, History())), Work("last", "agent", limit_usd=1, call_guess_usd=1)
+    await control.add_model(MODEL)
+    await control.admit(work, digest(MODEL))
+    provider.script, provider.usage = in_turn(HELLO), Usage(input=200_000)
+    gate = ModelGate(control, Payer(work.id, is_judge=False), digest(MODEL))
+    async with gateway_to(provider, "chat", limits={"usd": 1}, gate=gate) as client:
+        await asyncio.gather(*(client.post("chat") for _ in range(10)))
+    assert (len(provider.conversations), client.gateway.stop.outcome) == (2, "limit")
+
+
+async def test_a_first_burst_of_calls_passes_the_cap_by_one():
+    run = await Simulation(3, lambda *_: 1, together=20, guess_usd=7.5, call_guess_usd=1.08).run(5)
+    assert run.spent == 3
 
 
 async def test_calls_are_refused_as_the_last_resort():

@@ -119,11 +119,18 @@ class Budget:
     def is_spent(self) -> bool:
         return self.history.known_usd >= self._cap - ROUNDING
 
+    def has_room_for_call(self, payer: Payer) -> bool:
+        """Near an attempt's limit its calls go one at a time, so that it passes that by one call, as is held for it."""
+        each, in_flight = self._under_way.get(payer.work_id), self._in_flight[payer]
+        if payer.is_judge or not in_flight or not each or not each.work.limit_usd:
+            return True
+        return each.agent_usd + in_flight * self._dear_call(payer) < each.work.limit_usd
+
     def can_send(self) -> bool:
         """The last resort. Near the cap calls go one at a time, so that only one can pass it."""
         if self._cap == float("inf"):
             return True
-        in_flight = sum(count * self._costs(payer).dearest_call for payer, count in self._in_flight.items())
+        in_flight = sum(count * self._dear_call(payer) for payer, count in self._in_flight.items())
         return self.history.known_usd + in_flight < self._cap
 
     def send(self, payer: Payer) -> None:
@@ -163,6 +170,11 @@ class Budget:
         # An attempt passes its limit by its last call, whose price is known only afterwards.
         last_call = max(agent.dearest_call, agent.faded(max(2 * work.limit_usd, work.call_guess_usd)))
         return max(work.limit_usd + last_call - each.agent_usd, 0) + grading
+
+    def _dear_call(self, payer: Payer) -> float:
+        each, costs = self._under_way.get(payer.work_id), self._costs(payer)
+        guess = self._criterion_guess if payer.is_judge else each.work.call_guess_usd if each else 0.0
+        return max(costs.dearest_call, costs.faded(guess))
 
     def _costs(self, payer: Payer) -> Costs:
         each = self._under_way.get(payer.work_id)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from adapters.gateway.gate import Sent, Stop
 from adapters.gateway.throttle import Throttle
@@ -48,6 +49,7 @@ class Control:
         self._tickets: dict[str, Ticket] = {}
         # Locks are fair, so work starts and calls go in the order in which they came.
         self._queues: dict[Throttle | None, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._own_queues: WeakValueDictionary[tuple[Payer, str], asyncio.Lock] = WeakValueDictionary()
         self._changed = asyncio.Event()
         self._given_up: dict[str, str] = {}
         self._outages: dict[str, str | None] = {}
@@ -88,6 +90,13 @@ class Control:
 
     async def enter(self, payer: Payer, model: str, call_id: str, tokens: int) -> Stop | None:
         ticket = self._tickets[call_id] = Ticket(payer, self._throttles[model])
+        # A call that waits for its own attempt's others does so outside the model's queue, and holds up no one else.
+        async with self._own_queues.setdefault((payer, model), asyncio.Lock()):
+            while not self._is_closed and call_id in self._tickets and not self._budget.has_room_for_call(payer):
+                await self._changed.wait()
+            return await self._take_turn(ticket, model, call_id, tokens)
+
+    async def _take_turn(self, ticket: Ticket, model: str, call_id: str, tokens: int) -> Stop | None:
         async with self._queues[ticket.throttle]:
             while not self._is_closed and call_id in self._tickets:
                 if model in self._given_up:
@@ -99,14 +108,14 @@ class Control:
                 if not seconds:
                     ticket.is_sent = True
                     ticket.throttle.begin(call_id, tokens)
-                    self._budget.send(payer)
+                    self._budget.send(ticket.payer)
                     return None
                 await self._change(seconds)
         return STOPPED
 
     async def leave(self, model: str, call_id: str, sent: Sent | None) -> int:
         self._drop_ticket(call_id, sent)
-        if sent and sent.call.status is CallStatus.UNAVAILABLE:
+        if sent and sent.is_outage(self._throttles[model].answered):
             self._outages.setdefault(sent.call.model, sent.call.error)
         elif sent and sent.call.status is CallStatus.DENIED:
             # Before the next in the queue can go.
