@@ -1,9 +1,11 @@
 """What one sandbox may use, and the watch that stops an agent which uses more."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
 from sandboxes.process import Process
@@ -16,6 +18,10 @@ MAX_PROCESSES = 1024
 """Threads count, as they do for the kernel."""
 MAX_PRINTED_BYTES = 256 * MB
 KEPT_OF_A_FLOOD = MB
+MIN_FREE_MB = 50
+MIN_FREE_FILES = 1000
+
+OUT_OF_MEMORY = "ran out of memory"
 
 PATROL_SECONDS = 0.25
 DISK_SECONDS = 2.0
@@ -38,6 +44,20 @@ def largest_file(layout: Layout) -> int:
     return _given_bytes(layout) + (storage_mb(layout) + 1) * MB
 
 
+def full_disk(folders: Sequence[Path]) -> str | None:
+    """Says which of them has no room left."""
+    for folder in folders:
+        # An engine in a virtual machine names a folder that is not on this one.
+        with suppress(OSError):
+            disk = os.statvfs(folder)
+            if disk.f_bavail * disk.f_frsize < MIN_FREE_MB * MB:
+                return f"{folder} has under {MIN_FREE_MB} MB free"
+            # Some file systems set no number of files, and give 0.
+            if disk.f_favail < MIN_FREE_FILES < disk.f_files:
+                return f"{folder} has room for under {MIN_FREE_FILES:,} more files"
+    return None
+
+
 def _given_bytes(layout: Layout) -> int:
     return sum(source.stat().st_size for source in layout.files.values())
 
@@ -51,6 +71,11 @@ class Watch:
         self.excess: str | None = None
         """The limit that was passed first."""
         self.exceeded = asyncio.Event()
+        self.disks: Sequence[Path] = ()
+        """A folder on each of the machine's disks that the sandbox needs. A full one also sets `exceeded`."""
+        self.has_agent = False
+        """While it has, a process that is killed for memory is an excess. A verifier's tests may outlive one."""
+        self._full_disk: str | None = None
         self._container = container
         self._processes = processes
         self._order = order
@@ -78,7 +103,14 @@ class Watch:
         self._has_killed = False
         await self._until_excess()
 
+    def full_disk(self) -> str | None:
+        """Now or at any earlier look, since the sandbox that filled it may be gone by now."""
+        self._full_disk = self._full_disk or full_disk(self.disks)
+        return self._full_disk
+
     async def look(self, on_disk: bool = True) -> None:
+        if self.full_disk():
+            self.exceeded.set()
         if (excess := await self._find_excess(on_disk)) and not self._has_killed:
             self._order("exit" if self.excess else "kill")
             self.excess, self._has_killed = self.excess or excess, True
@@ -102,6 +134,9 @@ class Watch:
         with suppress(SandboxFailed):
             if await self._container.patrol():
                 return f"reached its limit of {MAX_PROCESSES:,} processes"
+            # Docker's engine must be asked for these two, so they are looked at less often.
+            if on_disk and self.has_agent and await self._container.ran_out_of_memory():
+                return OUT_OF_MEMORY
             if on_disk and await self._container.bytes_on_disk() - self._written_before > self._storage_mb * MB:
                 return f"wrote over {self._storage_mb:,} MB to disk"
         return None

@@ -12,6 +12,7 @@ from domain.task import Environment
 from orchestrator.sweep import shipping
 from orchestrator.sweep.node import Node, this_build
 from orchestrator.sweep.ray_start import check_address
+from orchestrator.sweep.unfit import Unfit
 from sandboxes import toolkit
 from sandboxes.bubblewrap import Bubblewrap
 from sandboxes.cache import default_cache
@@ -72,6 +73,18 @@ async def test_an_image_that_a_node_lacks_is_loaded_there(engine, busybox, tmp_p
 async def test_a_node_of_another_build_is_unfit(differs, message):
     with pytest.raises(BadInput, match=message):
         await Node().open(this_build()._replace(**{differs: "other"}), Bubblewrap, [])
+
+
+def test_an_unfit_node_is_asked_again_and_is_not_waited_for_without_end():
+    now = 0
+    unfit = Unfit(lambda: now)
+    assert (unfit.add("a", "full"), unfit.barred) == (True, {"a"})
+    now = 31
+    assert (unfit.barred, unfit.add("a", "full"), unfit.hopeless(["a"])) == (set(), False, None)
+    now = 301
+    unfit.add("a", "still full")
+    assert [unfit.hopeless(nodes) for nodes in (["a"], ["a", "b"], [])] == ["still full", None, None]
+    assert (unfit.remove("a"), unfit.barred, unfit.hopeless(["a"])) == (True, set(), None)
 
 
 def test_libraries_for_another_python_are_refused(tmp_path):

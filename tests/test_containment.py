@@ -3,13 +3,19 @@
 The limits are lowered, and each hog stops by itself after a fixed count, so a guard that fails harms nothing.
 """
 
+import asyncio
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from adapters.gateway import flood
+from domain.errors import RunFailed
+from orchestrator.sweep.disks import check_disks
 from sandboxes import limits
+from sandboxes.bubblewrap import Bubblewrap
+from sandboxes.docker import Docker
 from sandboxes.patrol import Patrol
 from tests.lab import calls
 from tests.provider import runs
@@ -26,6 +32,7 @@ print(gateway.makefile().read())'"""
 HOLD_MEMORY = "python3 -S -c 'import time; held = b\"x\" * 90 * 2**20; time.sleep(30)'"
 HOGS = {
     "memory": (HOLD_MEMORY, "ran out of memory"),
+    "memory, and ends well": (f"{HOLD_MEMORY}; true", "ran out of memory"),
     "shared memory": (
         "set -e; for n in $(seq 10); do head -c 6M /dev/zero >/dev/shm/$n; done; sleep 30",
         "ran out of memory",
@@ -76,11 +83,25 @@ async def test_what_an_agent_was_given_or_shares_between_processes_is_not_held_a
     assert (attempt["outcome"], attempt["score"]) == ("completed", 1)
 
 
-async def test_an_agent_may_outlive_a_command_that_ran_out_of_memory(lab, sandbox):
-    lab.provider.script = runs(HOLD_MEMORY)
+async def test_a_full_disk_is_not_held_against_an_agent_even_if_it_has_room_again(lab, sandbox, monkeypatch):
+    async def fill_for_a_moment(conversation):
+        with monkeypatch.context() as patch:
+            patch.setattr(limits, "MIN_FREE_MB", 2**40)
+            await asyncio.sleep(2 * limits.PATROL_SECONDS)
+        return runs(final="done")(conversation)
+
+    lab.provider.script = fill_for_a_moment
     attempt = await lab.run("tools")
-    assert attempt["outcome"] == "completed"
-    assert "[Exit status 137]" in lab.provider.conversations[-1].text
+    assert (attempt["outcome"], attempt["score"]) == ("error", None)
+    assert "disk was full" in attempt["reason"]
+
+
+def test_dockers_own_disk_is_looked_at_too(engine, tmp_path, monkeypatch):
+    root, real = Path(engine.info()["DockerRootDir"]), os.statvfs
+    monkeypatch.setattr(os, "statvfs", lambda path: os.statvfs_result([0] * 10) if path == root else real(path))
+    check_disks(Bubblewrap(tmp_path, []), tmp_path)
+    with pytest.raises(RunFailed, match=f"{root} has under 50 MB free"):
+        check_disks(Docker(tmp_path, []), tmp_path)
 
 
 @pytest.mark.parametrize("harness", ["tools", "terminus"])

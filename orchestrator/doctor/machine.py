@@ -15,7 +15,8 @@ from orchestrator.store.blobs import open_blobs, pack
 from orchestrator.store.failure import StoreFailed
 from orchestrator.store.location import Location
 from orchestrator.store.reader import Reader
-from orchestrator.sweep.scratch import check_room, scratch
+from orchestrator.sweep.disks import check_disks
+from orchestrator.sweep.scratch import scratch
 from sandboxes import toolkit
 from sandboxes.cache import default_cache
 from sandboxes.choose import BACKENDS, load_backend
@@ -51,8 +52,9 @@ def examine_store(subject: str) -> Finding:
 
 
 def _disk() -> Result:
-    with scratch(load_backend("bubblewrap", default_cache(), [])) as folder:
-        check_room(folder)
+    backend = load_backend("bubblewrap", default_cache(), [])
+    with scratch(backend) as folder:
+        check_disks(backend, folder)
         free_mb = shutil.disk_usage(folder).free // 2**20
     room = f"{free_mb / 1024:.1f} GB free in {folder.parent}"
     if free_mb < DEFAULT_STORAGE_MB:
@@ -71,6 +73,7 @@ def _sandbox(backend: Backend) -> Result:
     layout = Layout(backend.prepare(Environment()))
     try:
         with scratch(backend) as folder:
+            check_disks(backend, folder)
             asyncio.run(asyncio.wait_for(_reach_the_host(backend, layout, folder), 180))
     except (SandboxFailed, TimeoutError) as error:
         raise BadInput(

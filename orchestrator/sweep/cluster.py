@@ -23,6 +23,7 @@ from orchestrator.sweep.actors import ActorLost, Actors, Machine, Pool, Remote, 
 from orchestrator.sweep.budget import Budget
 from orchestrator.sweep.node import Node, this_build
 from orchestrator.sweep.site import RunSettings
+from orchestrator.sweep.unfit import Unfit
 from sandboxes.protocol import Backend
 
 # Claimed for a task that names none. Attempts mostly wait for their model.
@@ -35,13 +36,14 @@ log = structlog.get_logger()
 
 
 class Once:
-    """Does each thing once, however many ask for it and whenever they do."""
+    """Does each thing once, however many ask for it and whenever they do. What failed is done again."""
 
     def __init__(self) -> None:
         self._begun: dict[Hashable, asyncio.Task[Any]] = {}
 
     def __call__(self, key: Hashable, do: Callable[[], Coroutine[Any, Any, T]]) -> Awaitable[T]:
-        if key not in self._begun:
+        begun = self._begun.get(key)
+        if not begun or (begun.done() and (begun.cancelled() or begun.exception())):
             self._begun[key] = asyncio.create_task(do())
         return self._begun[key]
 
@@ -135,6 +137,7 @@ class OtherMachine:
 
     async def _send(self, key: str, archive: Path, what: str) -> None:
         log.info("sending", node=self._node_id, what=what, bytes=archive.stat().st_size)
+        await self._node.discard(key)
         with archive.open("rb") as file:
             while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
                 await self._node.receive(key, await asyncio.to_thread(zstandard.compress, chunk))
@@ -145,7 +148,8 @@ class Cluster(Actors):
         super().__init__(settings, scratch, location, budget, to_run=0)
         self._archives = Archives(scratch, settings.backend)
         self._machines: dict[str, OtherMachine] = {}
-        self._unfit: set[str] = set()
+        self._replaced: list[OtherMachine] = []
+        self._unfit = Unfit()
         self._waited_for: set[str] = set()
 
     @asynccontextmanager
@@ -155,11 +159,12 @@ class Cluster(Actors):
         claim = {"CPU": environment.cpus or USUAL_CPUS, "memory": (environment.memory_mb or USUAL_MEMORY_MB) * 2**20}
         claim |= {"GPU": environment.gpus} if environment.gpus else {}
         while True:
-            avoided = [{"ray.io/node-id": f"!in({','.join(self._unfit)})"}] if self._unfit else None
+            barred = self._unfit.barred
+            avoided = [{"ray.io/node-id": f"!in({','.join(barred)})"}] if barred else None
             group = ray.util.placement_group([claim], bundle_label_selector=avoided)
             try:
-                node_id = await self._node_of(group, claim)
-                if run_try := await self._take(node_id, attempt):
+                node_id = await self._node_of(group, claim, barred)
+                if node_id and (run_try := await self._take(node_id, attempt)):
                     log.info("placed", attempt=attempt.id, node=node_id)
                     yield run_try
                     return
@@ -168,41 +173,50 @@ class Cluster(Actors):
 
     def stop(self, seconds: float) -> None:
         super().stop(seconds)
-        for machine in self._machines.values():
+        machines = [*self._replaced, *self._machines.values()]
+        for machine in machines:
             if machine.workers:
                 machine.workers.stop()
-        if closing := [machine.actor.close.remote() for machine in self._machines.values()]:
+        if closing := [machine.actor.close.remote() for machine in machines]:
             with suppress(KeyboardInterrupt):
                 ray.wait(closing, num_returns=len(closing), timeout=CLEAN_UP_SECONDS)
 
-    async def _node_of(self, group: PlacementGroup, claim: dict[str, float]) -> str:
+    async def _node_of(self, group: PlacementGroup, claim: dict[str, float], avoided: set[str]) -> str | None:
+        """None where the machine was lost just now, or where one that the group avoids may be asked again."""
         ready = asyncio.create_task(result(group.ready()))
         try:
             while (await asyncio.wait([ready], timeout=1))[1]:
                 self._explain_wait(claim)
+                if avoided - self._unfit.barred:
+                    return None
             await ready
         finally:
             ready.cancel()
-        return str(ray.util.placement_group_table(group)["bundles_to_node_id"][0])
+        return str(ray.util.placement_group_table(group)["bundles_to_node_id"][0]) or None
 
     async def _take(self, node_id: str, attempt: Attempt) -> RunTry | None:
         if node_id == self.here.node_id:
             return partial(self.workers.run, attempt)
-        # It has no id where the machine was lost just now.
-        if not node_id or node_id in self._unfit:
+        if node_id in self._unfit.barred:
             return None
         if node_id not in self._machines:
             self._machines[node_id] = OtherMachine(node_id, self.here.settings, self.hub, self._archives)
+        machine = self._machines[node_id]
         try:
-            return await self._machines[node_id].take(attempt)
+            run_try = await machine.take(attempt)
         except BadInput as error:
             raise RunFailed(f"what {attempt.agent.name} needs could not be packed: {error}") from None
         except ActorLost as lost:
-            if node_id not in self._unfit:
-                self._unfit.add(node_id)
-                address = next((each["NodeManagerAddress"] for each in _nodes() if each["NodeID"] == node_id), "")
-                log.warning(f"The machine {address} gets no more attempts in this run: {lost}", show=True)
+            has_died = not isinstance(lost.__cause__, ray.exceptions.RayTaskError)
+            if has_died and self._machines.get(node_id) is machine:
+                # Its workers may still be carrying attempts.
+                self._replaced.append(self._machines.pop(node_id))
+            if self._unfit.add(node_id, str(lost)):
+                log.warning(f"The machine {_address(node_id)} gets no attempts until it is fit: {lost}", show=True)
             return None
+        if self._unfit.remove(node_id):
+            log.info(f"The machine {_address(node_id)} takes attempts again.", show=True)
+        return run_try
 
     def _explain_wait(self, claim: dict[str, float]) -> None:
         """Waiting for other attempts needs no word. Waiting for a machine that may never come does."""
@@ -211,13 +225,19 @@ class Cluster(Actors):
             for each in _nodes()
             if each["Alive"] and all(each["Resources"].get(name, 0) >= amount for name, amount in claim.items())
         ]
-        if set(large_enough) - self._unfit:
+        if reason := self._unfit.hopeless(large_enough):
+            raise RunFailed(f"no machine is fit to run attempts: {reason} The same command does the rest.")
+        if set(large_enough) - self._unfit.barred:
             return
         size = f"{claim['CPU']:g} CPU and {claim['memory'] / 2**20:g} MB"
         size += f" with {claim['GPU']} GPU" if "GPU" in claim else ""
         if size not in self._waited_for:
             self._waited_for.add(size)
             log.warning(f"No usable machine has {size}. Waiting for one to join; Ctrl-C stops.", show=True)
+
+
+def _address(node_id: str) -> str:
+    return next((each["NodeManagerAddress"] for each in _nodes() if each["NodeID"] == node_id), "")
 
 
 def _nodes() -> list[dict[str, Any]]:

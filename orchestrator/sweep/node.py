@@ -15,7 +15,8 @@ from domain.task import Environment
 from orchestrator.logs import configure_logs
 from orchestrator.store.blobs import unpack
 from orchestrator.sweep import shipping
-from orchestrator.sweep.scratch import check_room, scratch
+from orchestrator.sweep.disks import check_disks
+from orchestrator.sweep.scratch import scratch
 from sandboxes.cache import default_cache
 from sandboxes.protocol import Backend, Layout
 from sandboxes.sandbox import open_sandbox
@@ -55,7 +56,11 @@ class Node:
         return self._backend, self._scratch, Path.home(), os.cpu_count() or 1
 
     async def check(self) -> None:
-        check_room(self._scratch)
+        check_disks(self._backend, self._scratch)
+
+    async def discard(self, key: str) -> None:
+        """What came of an earlier sending that failed."""
+        (self._scratch / key).unlink(missing_ok=True)
 
     async def receive(self, key: str, packed: bytes) -> None:
         with (self._scratch / key).open("ab") as archive:

@@ -21,12 +21,13 @@ from orchestrator.store.writer import Writer
 from orchestrator.sweep.budget import Budget
 from orchestrator.sweep.config import Sweep
 from orchestrator.sweep.control import STOPPED
+from orchestrator.sweep.disks import check_disks
 from orchestrator.sweep.estimates import open_budget
 from orchestrator.sweep.gradings import GradingJob
 from orchestrator.sweep.plan import Plan, make_plan
 from orchestrator.sweep.progress import Progress
 from orchestrator.sweep.ray_start import check_address, embedded_ray, joined_ray
-from orchestrator.sweep.scratch import check_room, remove_abandoned
+from orchestrator.sweep.scratch import remove_abandoned
 from orchestrator.sweep.scratch import scratch as scratch
 from orchestrator.sweep.site import RunSettings
 
@@ -115,7 +116,7 @@ def do_what_is_missing(
         progress = Progress(len(counted) + len(to_run), done, budget.history.known_usd)
         try:
             with scratch(settings.backend) as folder:
-                check_room(folder)
+                check_disks(settings.backend, folder)
                 with joined_ray(cluster, folder) if cluster else embedded_ray(folder), progress:
                     _drive(writer, settings, location, folder, budget, progress, to_run, to_grade, bool(cluster))
         except BadInput as error:
@@ -144,7 +145,7 @@ def _drive(
 
     def check() -> None:
         writer.locks.check()
-        check_room(folder)
+        check_disks(settings.backend, folder)
 
     if on_cluster:
         actors: Actors = Cluster(settings, folder, location, budget)

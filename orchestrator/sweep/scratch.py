@@ -2,20 +2,17 @@
 
 import fcntl
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from domain.errors import RunFailed
 from sandboxes.protocol import Backend
 from sandboxes.sandbox import remove_tree
 
 MAX_PATH = 24
 """Ray's and the gateway's sockets go in the scratch folder, and a socket's path is limited to 107 bytes."""
-MIN_FREE_MB = 50
 OWNER = "owner"
 """Names the kind of sandbox, and is locked for as long as any process uses the folder."""
 
@@ -49,12 +46,6 @@ def remove_abandoned(backend: Backend) -> None:
                 with path.open() as owner:
                     fcntl.flock(owner, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     _remove(backend, path.parent)
-
-
-def check_room(folder: Path) -> None:
-    """On a full disk an agent's writes would fail, and it would be scored for that."""
-    if shutil.disk_usage(folder).free < MIN_FREE_MB * 2**20:
-        raise RunFailed(f"{folder.parent} has under {MIN_FREE_MB} MB free. Make room or set TMPDIR, and run again.")
 
 
 def _remove(backend: Backend, folder: Path) -> None:

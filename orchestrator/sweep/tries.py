@@ -1,7 +1,6 @@
 """One try of an attempt: a sandbox, a gateway and a harness, and then the record of what happened."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 import structlog
 
+from adapters.gateway.clock import wait_for_any
 from adapters.gateway.gateway import Gateway, Stop
 from adapters.gateway.server import serve
 from adapters.harnesses import harness_class
@@ -26,11 +26,13 @@ from domain.variables import filled
 from domain.verifier import CONNECTIONS, SHARED_RUN
 from orchestrator.store.writer import Owner, Writer
 from orchestrator.sweep.artifacts import keep, keep_artifacts, keep_json, under, uploads
+from orchestrator.sweep.disks import disks
 from orchestrator.sweep.link import StoredCalls
 from orchestrator.sweep.phases import Phases, open_phases
 from orchestrator.sweep.rooms import open_room, room_commands, with_submission
 from orchestrator.sweep.site import Site
 from orchestrator.sweep.verifiers import run_hooks, verify_in_try
+from sandboxes.limits import OUT_OF_MEMORY
 from sandboxes.protocol import Layout, SandboxFailed
 from sandboxes.sandbox import Sandbox
 
@@ -62,6 +64,7 @@ async def run_try(site: Site, attempt: Attempt, try_id: str) -> TryEnd:
             phases = None
             if harness.needs_sandbox(task) or task.environment.as_in_harbor:
                 phases = await stack.enter_async_context(open_phases(site, await _layout(site, attempt, harness)))
+                phases.sandbox.watch.disks = disks(site.settings.backend, site.scratch)
                 await _hand_over(phases, attempt, harness)
             async with open_room(site, task, phases.sandbox if phases else None) as room:
                 running = Try(site, attempt, try_id, harness, gateway)
@@ -137,22 +140,21 @@ class Try:
 
     async def finish(self, phases: Phases | None, ending: Stop, steps: tuple[Step, ...]) -> TryResult:
         """Takes what the agent left, has a shared verifier look at it, and stops the sandbox."""
-        stop, task = self._blame(ending), self.attempt.task
+        stop, task = _blame(ending, self.gateway, self.harness), self.attempt.task
         kept: Json = {}
         if phases:
             sandbox = phases.sandbox
             with suppress(SandboxFailed):
                 await run_hooks(sandbox, task)
             if task.verifier and task.verifier.is_shared and stop.outcome.counts and await sandbox.container.is_up():
-                stop = self._blame(ending, True, await _excess(sandbox, ending, True))
+                stop = await self._blame_with(sandbox, ending, was_up=True)
                 async with sandbox.container.at_rest():
                     kept = await self._keep(sandbox, steps)
                 run = await verify_in_try(self.site, phases, task, self.id, steps)
                 kept["artifacts"][SHARED_RUN] = await keep_json(self.site, run.model_dump())
                 stop = Stop(run.interrupted, f"the verifier: {run.failure}") if run.interrupted else stop
             else:
-                was_up = await sandbox.stop()
-                stop = self._blame(ending, was_up, await _excess(sandbox, ending, was_up))
+                stop = await self._blame_with(sandbox, ending, was_up=await sandbox.stop())
                 kept = await self._keep(sandbox, steps)
             if phases.proxy:
                 kept["artifacts"][CONNECTIONS] = await keep_json(self.site, phases.proxy.connections)
@@ -165,22 +167,22 @@ class Try:
         artifacts, skipped = await keep_artifacts(self.site, sandbox, task, steps)
         return {"files": collected.files, "skipped": collected.skipped | skipped, "artifacts": artifacts}
 
-    def _blame(self, ending: Stop, was_up: bool = True, excess: str | None = None) -> Stop:
+    async def _blame_with(self, sandbox: Sandbox, ending: Stop, was_up: bool) -> Stop:
+        excess = sandbox.watch.excess or (OUT_OF_MEMORY if await sandbox.ran_out_of_memory() else None)
+        if not excess and (full := sandbox.watch.full_disk()):
+            return Stop(Outcome.ERROR, f"its machine's disk was full: {full}")
         return _blame(ending, self.gateway, self.harness, was_up, excess)
 
 
 async def _watch(running: asyncio.Task[None], gateway: Gateway | None, sandbox: Sandbox | None, seconds: float) -> Stop:
     """Lets the harness run until it ends, the gateway or the sandbox's watch stops it, or its time is up."""
-    deadline = time.monotonic() + seconds
     stopped = gateway.stopped if gateway else asyncio.Event()
     exceeded = sandbox.watch.exceeded if sandbox else asyncio.Event()
     stoppers = [asyncio.create_task(event.wait()) for event in (stopped, exceeded)]
     try:
-        while not running.done() and not stopped.is_set() and not exceeded.is_set():
-            left = deadline + (gateway.lost_seconds if gateway else 0) - time.monotonic()
-            if left <= 0:
-                break
-            await asyncio.wait([running, *stoppers], timeout=left, return_when=asyncio.FIRST_COMPLETED)
+        if sandbox:
+            sandbox.watch.has_agent = True
+        await wait_for_any([running, *stoppers], seconds, lambda: gateway.lost_seconds if gateway else 0)
         is_done = running.done()
         failure = running.exception() if is_done else None
         stopped.set()
@@ -188,6 +190,7 @@ async def _watch(running: asyncio.Task[None], gateway: Gateway | None, sandbox: 
         if sandbox:
             # So that the outcome does not depend on when the watch last looked.
             await sandbox.watch.look()
+            sandbox.watch.has_agent = False
             if sandbox.watch.excess:
                 return Stop(Outcome.LIMIT, sandbox.watch.excess)
         if not is_done:
@@ -203,13 +206,9 @@ async def _watch(running: asyncio.Task[None], gateway: Gateway | None, sandbox: 
             task.cancel()
 
 
-async def _excess(sandbox: Sandbox, ending: Stop, was_up: bool) -> str | None:
-    """An agent that outlives a process which was killed for memory may go on without it."""
-    has_failed = ending.outcome is Outcome.CRASHED or not was_up
-    return sandbox.watch.excess or ("ran out of memory" if has_failed and await sandbox.ran_out_of_memory() else None)
-
-
-def _blame(ending: Stop, gateway: Gateway | None, harness: Harness, was_up: bool, excess: str | None) -> Stop:
+def _blame(
+    ending: Stop, gateway: Gateway | None, harness: Harness, was_up: bool = True, excess: str | None = None
+) -> Stop:
     """What the gateway and the sandbox saw outranks how the harness ended, which it may report wrongly."""
     if gateway and gateway.stop:
         return gateway.stop

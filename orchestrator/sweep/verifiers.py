@@ -1,13 +1,15 @@
 """Runs a Harbor verifier: a shared one at the end of the try, a separate one in a grader, from the record."""
 
 import json
+import math
 import shlex
 from asyncio import create_task, wait_for
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import cache
 
-from adapters.gateway.gateway import Gateway
+from adapters.gateway.clock import wait_for_any
+from adapters.gateway.gateway import Gateway, Stop
 from adapters.gateway.server import serve
 from domain.agent import Limits
 from domain.attempt import TryResult
@@ -21,6 +23,7 @@ from domain.verifier import CONNECTIONS, SCRIPT, SHARED_RUN, TESTS, VERIFIER_LOG
 from graders.grade import grading_version
 from orchestrator.store.writer import Owner, Writer
 from orchestrator.sweep.artifacts import DECLARED, TRAJECTORY, keep, keep_json, trajectory, under, uploads
+from orchestrator.sweep.disks import disks
 from orchestrator.sweep.link import StoredCalls, get_blob
 from orchestrator.sweep.phases import Phases, open_phases
 from orchestrator.sweep.site import Site
@@ -116,6 +119,7 @@ async def _verify_apart(site: Site, task: Task, verifier: Verifier, result: TryR
     environment = verifier.environment.filled_from(task.variables | withheld)
     layout = Layout(verifier.image, environment, verifier.network, await uploads(site, environment, verifier.image))
     async with open_phases(site, layout) as phases:
+        phases.sandbox.watch.disks = disks(site.settings.backend, site.scratch)
         # What the agent deleted from a folder must not come back with the image.
         folders = shlex.join(each.source for each in task.artifacts if each.source != "/")
         emptying = f'shopt -s dotglob; for each in {folders}; do [ -d "$each" ] && rm -rf "$each"/*; done'
@@ -142,10 +146,13 @@ async def _verify(site: Site, phases: Phases, task: Task, verifier: Verifier, gr
             env |= await _serve(gateway, verifier.model.name, sandbox, stack)
         own = (verifier.environment or task.environment).env | verifier.env
         env |= filled(own, task.variables | env)
-        try:
-            line = f"({script}) >{VERIFIER_LOGS}/test-stdout.txt 2>&1"
-            await sandbox.run_as(verifier.user, line, env, verifier.seconds)
-        except TimeoutError:
+        line = f"({script}) >{VERIFIER_LOGS}/test-stdout.txt 2>&1"
+        running = create_task(sandbox.run_as(verifier.user, line, env, math.inf))
+        stack.callback(running.cancel)
+        await wait_for_any([running], verifier.seconds, lambda: gateway.lost_seconds if gateway else 0)
+        if running.done():
+            running.result()
+        else:
             failure = f"it took over its limit of {verifier.seconds:g} seconds"
     await sandbox.stop()
     collected = await keep(site, await sandbox.collect_path(VERIFIER_LOGS))
@@ -156,6 +163,8 @@ async def _verify(site: Site, phases: Phases, task: Task, verifier: Verifier, gr
     # A reward that was written in spite of an outage stands, with a warning. One cut short by our own budget does not.
     if stop and stop.outcome is Outcome.ERROR and files.keys() & {"reward.txt", "reward.json"}:
         stop = None
+    if not sandbox.watch.excess and (full := sandbox.watch.full_disk()):
+        stop = Stop(Outcome.ERROR, f"its machine's disk was full: {full}")
     return VerifierRun(
         version=verifier.version,
         is_shared=verifier.is_shared,

@@ -1,0 +1,33 @@
+"""The disks that sandboxes write to. On a full one an agent's writes would fail, and it would be scored for that."""
+
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from domain.errors import RunFailed
+from sandboxes.limits import full_disk
+from sandboxes.protocol import Backend
+
+
+def disks(backend: Backend, scratch: Path) -> list[Path]:
+    """A folder on each."""
+    if backend.name == "docker":
+        from docker.errors import DockerException
+
+        # With no engine, no sandbox starts, and that has its own message.
+        with suppress(DockerException, OSError):
+            return [scratch.parent, _dockers_folder()]
+    return [scratch.parent]
+
+
+def check_disks(backend: Backend, scratch: Path) -> None:
+    for folder in disks(backend, scratch):
+        if full := full_disk([folder]):
+            raise RunFailed(f"{full}. Make room{' or set TMPDIR' if folder == scratch.parent else ''}, and run again.")
+
+
+@cache
+def _dockers_folder() -> Path:
+    from sandboxes.docker_engine import client
+
+    return Path(client().info()["DockerRootDir"])
