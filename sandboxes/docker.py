@@ -96,15 +96,18 @@ class DockerContainer:
 
     async def ran_out_of_memory(self) -> bool:
         with _as_sandbox_failure():
+            # An older engine tells only once the container has ended.
+            kills = await asyncio.to_thread(self._count, "oom_kill", "memory.events", "memory.oom_control")
+            if kills is not None:
+                return kills > 0
             await asyncio.to_thread(self._container.reload)
         return bool(self._container.attrs["State"]["OOMKilled"])
 
     async def patrol(self) -> bool:
         """The kernel keeps the limits. This only learns whether it has refused a process since the last look."""
         before = self._refused_forks
-        with _as_sandbox_failure(), suppress(OSError):
-            if events := await asyncio.to_thread(lambda: self._process_events):
-                self._refused_forks = int(events.read_text().split()[1])
+        with _as_sandbox_failure():
+            self._refused_forks = await asyncio.to_thread(self._count, "max", "pids.events") or before
         return self._refused_forks > before
 
     async def bytes_on_disk(self) -> int:
@@ -144,17 +147,22 @@ class DockerContainer:
         with suppress(DockerException, RequestException):
             await asyncio.to_thread(self._container.remove, force=True, v=True)
 
+    def _count(self, event: str, *files: str) -> int | None:
+        """By its cgroup, in whichever of these files this version of cgroups has. None once that is gone."""
+        for file in (folder / name for folder in self._cgroups for name in files):
+            with suppress(OSError, KeyError):
+                return int(dict(map(str.split, file.read_text().splitlines()))[event])
+        return None
+
     @cached_property
-    def _process_events(self) -> Path | None:
-        """Its cgroup's count of refused forks. None where the engine's processes cannot be seen from here."""
+    def _cgroups(self) -> list[Path]:
+        """Empty where the engine's processes cannot be seen from here."""
         self._container.reload()
         with suppress(OSError):
-            for line in Path(f"/proc/{self._container.attrs['State']['Pid']}/cgroup").read_text().splitlines():
-                _, controllers, group = line.split(":", 2)
-                events = Path(f"/sys/fs/cgroup/{controllers}{group}/pids.events")
-                if str(self._container.id) in group and events.exists():
-                    return events
-        return None
+            lines = Path(f"/proc/{self._container.attrs['State']['Pid']}/cgroup").read_text().splitlines()
+            own = [line.split(":", 2) for line in lines if str(self._container.id) in line]
+            return [Path(f"/sys/fs/cgroup/{kind}{group}") for _, kind, group in own if kind in ("", "memory", "pids")]
+        return []
 
     def _stop(self) -> bool:
         was_up = False

@@ -32,6 +32,7 @@ print(gateway.makefile().read())'"""
 HOLD_MEMORY = "python3 -S -c 'import time; held = b\"x\" * 90 * 2**20; time.sleep(30)'"
 HOGS = {
     "memory": (HOLD_MEMORY, "ran out of memory"),
+    "memory, and carries on": (f"{HOLD_MEMORY}; sleep 30; touch later.txt", "ran out of memory"),
     "memory, and ends well": (f"{HOLD_MEMORY}; true", "ran out of memory"),
     "shared memory": (
         "set -e; for n in $(seq 10); do head -c 6M /dev/zero >/dev/shm/$n; done; sleep 30",
