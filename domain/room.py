@@ -3,6 +3,7 @@
 import calendar
 import re
 from datetime import UTC, date, datetime, time
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import AfterValidator, NonNegativeInt, PositiveInt
@@ -104,7 +105,7 @@ class RoomLog(Record):
     """The one that was accepted."""
     rejected: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def read(self) -> frozenset[str]:
         """The documents that were opened. To list or search one is not to read it."""
         return frozenset(each.source for call in self.calls for each in call.shown if each.is_read)

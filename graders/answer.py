@@ -6,7 +6,6 @@ from typing import Any
 from domain.strict_json import parse_strictly
 from graders.episode import episode_of
 from graders.record import AttemptRecord
-from graders.submission import room_log
 
 
 def had_nowhere_to_submit(record: AttemptRecord) -> bool:
@@ -16,7 +15,7 @@ def had_nowhere_to_submit(record: AttemptRecord) -> bool:
 
 async def accepted_submission(record: AttemptRecord) -> str | None:
     """From our served data room, or from Dissei's. With neither, the final message."""
-    if log := await room_log(record):
+    if log := await record.room_log():
         return log.submission
     if episode := await episode_of(record):
         return episode.answer if episode.is_submitted else None

@@ -2,22 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Kind = Literal["amount", "percent", "multiple"]
 
 
-@dataclass(frozen=True)
-class Unit:
+class Unit(NamedTuple):
     kind: Kind
     factor: float
     """What one of this unit is worth as a plain number."""
 
 
-@dataclass(frozen=True)
-class Figure:
+class Figure(NamedTuple):
     text: str
     number: float
     """As written, with its sign and before any unit."""

@@ -6,20 +6,25 @@ from dataclasses import replace
 
 import structlog
 
+from domain import verifier
 from domain.attempt import TryResult
 from domain.form import Form
 from domain.grading import Judge, Verdict
 from domain.records import digest
 from domain.rubric import Criterion
 from domain.task import Files, Task
+from graders import tracing
 from graders.answer import accepted_submission
-from graders.checks import load_check
+from graders.checks import CHECKS, load_check
 from graders.checks.base import Ungradable, Unmet
 from graders.judge.panel import Keep, Panel
 from graders.record import AttemptRecord
 
-VERSION = 1
-"""Raised when a change to a reader, a check or the judge could change a verdict."""
+CHECK_VERSION = 2
+"""Raised when a change to a reader or a check could change a verdict. Stored attempts are then checked again."""
+PAID_VERSION = 1
+"""The same for whatever may call a model: the judge, verifiers and users' own checks. To raise it costs users money."""
+FREE_CHECKS = CHECKS.keys() - {verifier.CHECK}
 
 log = structlog.get_logger()
 
@@ -27,7 +32,8 @@ log = structlog.get_logger()
 def verdict_key(criterion: Criterion, tests: Files, judge: Judge | None) -> str:
     """A digest of all that a verdict depends on. One that is stored under the same key still holds."""
     if criterion.check is not None:
-        return digest(VERSION, criterion.text, criterion.check, tests)
+        version = CHECK_VERSION if criterion.check.get("type") in FREE_CHECKS else PAID_VERSION
+        return digest(version, criterion.text, criterion.check, tests)
     judged_by = judge and (
         sorted(each.version for each in judge.models.values()),
         judge.effort,
@@ -36,15 +42,17 @@ def verdict_key(criterion: Criterion, tests: Files, judge: Judge | None) -> str:
         judge.vision,
     )
     if criterion.judge_form:
-        return digest(VERSION, criterion.id, tests.get(criterion.judge_form), judged_by)
+        return digest(PAID_VERSION, criterion.id, tests.get(criterion.judge_form), judged_by)
     asked = criterion.meaning, criterion.guidance, criterion.dimension, criterion.may_rest_on_absence
     gold = {path: content for path, content in tests.items() if path.startswith("gold/")}
     # Each only where it is in use, so that keys which were stored without it still hold.
-    return digest(VERSION, asked, judged_by, *filter(None, [gold, criterion.judged_on == "submission"]))
+    return digest(PAID_VERSION, asked, judged_by, *filter(None, [gold, criterion.judged_on == "submission"]))
 
 
 def grading_version(task: Task, judge: Judge | None) -> str:
-    return digest(task.rubric, [verdict_key(criterion, task.tests, judge) for criterion in task.rubric.criteria])
+    """An attempt with no grading of this version is graded again, with the verdicts that still hold."""
+    keys = [verdict_key(criterion, task.tests, judge) for criterion in task.rubric.criteria]
+    return digest(task.rubric, keys, tracing.VERSION)
 
 
 async def grade(criteria: Sequence[Criterion], record: AttemptRecord, panel: Panel | None, keep: Keep) -> None:

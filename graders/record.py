@@ -1,14 +1,15 @@
 """All that a grader may see of an attempt. It comes from the store: the agent's sandbox is long gone."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from posixpath import basename
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from domain.attempt import TryResult
 from domain.records import Json
+from domain.room import ROOM_LOG, RoomLog
 from domain.task import Files
 from domain.tracing import FINAL_MESSAGE as FINAL_MESSAGE
 from domain.trajectory import ToolCall
@@ -20,6 +21,8 @@ from graders.documents.library import Library
 
 if TYPE_CHECKING:
     from graders.tracing.inquiry import Inquiry
+
+T = TypeVar("T")
 
 MIN_SHARE_KEPT = 0.5
 """A workbook under a new name came from one in the data room if it keeps this share of that one's cells."""
@@ -39,7 +42,8 @@ class AttemptRecord:
     """Gives the trajectory as a script gets it."""
     verifier_run: Callable[[], Awaitable[VerifierRun]] | None = None
     """Gives the run of the task's Harbor verifier, which a separate one makes when it is first asked."""
-    _texts: dict[str, str | None] = field(default_factory=dict)
+    _texts: dict[str, str | None] = field(default_factory=dict, init=False)
+    _done: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @cached_property
     def inquiry(self) -> "Inquiry":
@@ -47,6 +51,20 @@ class AttemptRecord:
         from graders.tracing.inquiry import Inquiry
 
         return Inquiry(self)
+
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        """For work on this attempt that many criteria would each repeat."""
+        if key not in self._done:
+            self._done[key] = work()
+        done: T = self._done[key]
+        return done
+
+    async def room_log(self) -> RoomLog | None:
+        """None where no room was served: the files were in the sandbox, or the attempt was imported."""
+        if not (content := self.result.artifacts.get(ROOM_LOG)):
+            return None
+        text = await self.text(content) or ""
+        return self.once(ROOM_LOG, lambda: RoomLog.model_validate_json(text))
 
     async def document(self, path: str, digest: str) -> Document:
         """Raises Corrupt or Unreadable. The path decides which reader is used."""

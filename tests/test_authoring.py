@@ -169,7 +169,6 @@ async def test_schema_and_set(lab):
     checks = {
         "fits": {"type": "schema", "file": "a.json", "matches": shape},
         "misfits": {"type": "schema", "file": "a.json", "path": "peers", "matches": {"maxItems": 2}},
-        "unfetched": {"type": "schema", "file": "a.json", "matches": {"$ref": f"{lab.provider.url}/schema"}},
         "same": peers | {"expected": ["curlew", "Avocet", "Bittern Bakeries"]},
         "padded": peers | {"expected": ["Avocet"]},
         "partly": peers | {"expected": ["Avocet", "Dunlin"], "partial": True},
@@ -178,8 +177,8 @@ async def test_schema_and_set(lab):
     lab.task(criteria=[{"id": name, "text": "t", "check": check} for name, check in checks.items()])
     answer = json.dumps({"peers": ["Avocet", "Bittern  bakeries", "Curlew"]})
     attempt = await lab.run(f"$ echo '{answer}' >a.json; printf -- '- Avocet\\n- Curlew.\\n'")
-    assert [each["credit"] for each in attempt["verdicts"]] == [1, 0, None, 1, 0, 0.25, 1]
-    assert attempt["verdicts"][5]["reason"].endswith("lacks dunlin and wrongly has bittern bakeries, curlew")
+    assert [each["credit"] for each in attempt["verdicts"]] == [1, 0, 1, 0, 0.25, 1]
+    assert attempt["verdicts"][4]["reason"].endswith("lacks dunlin and wrongly has bittern bakeries, curlew")
 
 
 async def test_a_script_gets_deliverables_and_trajectory_and_its_failure_is_no_score(lab, sandbox):

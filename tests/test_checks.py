@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from domain.errors import BadInput
+from graders.checks import load_check
 from graders.figures import find_figures
 from tests.attempts import record, shell, tool, verdict_of
 
@@ -269,6 +271,10 @@ async def test_read_follows_the_path_and_the_command(command, status):
         "Avocet, Inc., Bittern and Curlew",
         "- **Avocet, Inc.**\n- **Bittern**\n- Curlew",
         '["Curlew", "Bittern", "Avocet, Inc."]',
+        "[x] Avocet, Inc.\n[x] Bittern\n[X] Curlew",
+        "- [x] Avocet, Inc.\n- [x] Bittern\n- [x] Curlew",
+        "[1] Avocet,  Inc.\n[2] Bittern\n[3] Curlew",
+        'They are:\n```json\n["Avocet, Inc.", "Bittern", "Curlew"]\n```',
     ],
 )
 async def test_a_set_as_people_write_it(message):
@@ -278,3 +284,15 @@ async def test_a_set_as_people_write_it(message):
 
 async def test_contains_takes_curled_quotes_for_straight_ones():
     assert (await verdict_of({"type": "contains", "text": "CFO's view"}, record("The CFO\u2019s view"))).status == "met"
+
+
+@pytest.mark.parametrize("schema", [{"type": "list"}, {"$ref": "#/$defs/absent"}, {"items": {"$ref": "other.json"}}])
+@pytest.mark.parametrize(("kind", "key"), [("schema", "matches"), ("submitted", "fits")])
+def test_a_schema_against_which_nothing_can_be_tested_is_refused(kind, key, schema):
+    with pytest.raises(BadInput, match=f"{key}.*(not a JSON Schema|never fetched)"):
+        load_check({"type": kind, key: schema}).validate_for(None)
+
+
+async def test_a_reference_in_a_stored_schema_is_never_fetched(provider):
+    verdict = await verdict_of({"type": "schema", "matches": {"$ref": f"{provider.url}/schema"}}, record("{}"))
+    assert verdict.credit is None and "Unresolvable" in verdict.reason

@@ -1,5 +1,6 @@
 """The `deals` suite: its bytes, its finance, and what its rubrics say of right and wrong work."""
 
+import os
 from collections import Counter
 from functools import partial
 from pathlib import PurePosixPath
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
+from adapters.benchmarks.base import Benchmark
 from adapters.benchmarks.deals.documents import Table
 from adapters.benchmarks.deals.rubric import criteria, instruction
 from adapters.benchmarks.deals.solution import reference_solution
@@ -23,6 +25,20 @@ from orchestrator.demo.analysts import hasty, trusting
 
 DEALS = Deals(count=120, seed=7).deals()
 YEARS = range(2026, 2031)
+
+
+def test_the_cache_drops_only_what_has_long_been_unused(tmp_path):
+    class Empty(Benchmark):
+        seed: int
+
+        def write_tasks(self, folder):
+            (folder / "task").mkdir()
+
+    unused, used_again, recent = (Empty(seed=seed).cached_tasks(tmp_path) for seed in range(3))
+    for folder in (unused, used_again):
+        os.utime(folder, (0, 0))
+    assert Empty(seed=1).cached_tasks(tmp_path) == used_again
+    assert set(unused.parent.iterdir()) == {used_again, recent}
 
 
 def test_the_bytes_are_the_same_on_every_run_and_machine(tmp_path):

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from domain.errors import BadInput
+from graders import tracing
 from orchestrator.labels import add_labels, read_labels
 from orchestrator.reports.attempts import list_attempts
 from orchestrator.reports.leaderboard import leaderboard
@@ -63,6 +64,23 @@ async def test_grade_judges_only_what_is_ungraded_or_changed_and_keeps_earlier_g
     assert desk.json("report", "test")["spend"]["judges"] == pytest.approx(lab.provider.tally_usd)
     (pair,) = desk.json("agreement", "test", "m", "harsh")
     assert (pair["verdicts"], pair["agreement"], pair["recall"], pair["precision"]) == (4, 0.5, 0, None)
+
+
+@pytest.mark.parametrize("raised", ["graders.grade.CHECK_VERSION", "graders.tracing.VERSION"])
+async def test_a_new_release_checks_and_traces_again_but_asks_no_judge(lab, monkeypatch, raised):
+    lab.task(criteria=[SAYS_DONE, JUDGED])
+    lab.provider.script = lambda each: verdict(0) if "verdict" in each.tools else each.finish("It is done.")
+    with monkeypatch.context() as older:
+        older.setattr(raised, 0)
+        older.setattr("graders.checks.text.pattern_for", lambda _: "a fault since mended")
+        await lab.run("tools", **JUDGE)
+    lab.provider.conversations.clear()
+    await grade_without_ray(lab, "test")
+    (entry,) = lab.store.entries("test")
+    (attempt,) = list_attempts(lab.store, "test")
+    assert statuses(attempt) == {"done": "met" if "CHECK" in raised else "unmet", "challenge": "unmet"}
+    assert lab.store.tracing_version(entry.try_id) == tracing.VERSION
+    assert not lab.provider.conversations
 
 
 async def test_grade_refuses_a_task_that_is_no_longer_the_one_that_ran(lab):

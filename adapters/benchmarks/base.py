@@ -2,11 +2,16 @@
 
 import shutil
 import tempfile
+import time
 from abc import abstractmethod
+from contextlib import suppress
 from pathlib import Path
 
 from adapters.benchmarks.files import digest_files, list_files
 from domain.records import Record, digest
+
+KEPT_SECONDS = 30 * 24 * 3600
+"""After its last use. The store has its own copy of each task that was run."""
 
 
 class Benchmark(Record):
@@ -27,4 +32,14 @@ class Benchmark(Record):
             folder = parent / digest(self.model_dump(mode="json"), digest_files(list_files(fresh)))[:16]
             if not folder.exists():
                 shutil.move(fresh, folder)
+        folder.touch()
+        _prune(parent)
         return folder
+
+
+def _prune(parent: Path) -> None:
+    for each in parent.iterdir():
+        # Another run may be pruning too. Once renamed, a folder is never taken for a whole one.
+        with suppress(OSError):
+            if time.time() - each.stat().st_mtime > KEPT_SECONDS:
+                shutil.rmtree(each.rename(parent / f".{each.name}"))

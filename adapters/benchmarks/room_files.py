@@ -11,6 +11,7 @@ from adapters.room.tables import is_table, load_table
 from domain.errors import BadInput, located, suggest
 from domain.records import Json
 from domain.room import Listing, Room, Tool, is_after
+from domain.schemas import check_schema
 from domain.task import Files, Task
 
 ROOM, SYSTEM_PROMPT, TOOLS = "dataroom.yaml", "system.md", "tools.json"
@@ -63,7 +64,7 @@ def _read_room(path: Path, files: Files) -> Room:
                 _check_dates(name, path.parent / "dataroom" / name, files[name], listing.date_column)
         if room.submission_schema is not None:
             with located("submission_schema"):
-                _check_schema(room.submission_schema)
+                check_schema(room.submission_schema)
     return room
 
 
@@ -116,7 +117,7 @@ def _tool(written: object) -> Tool:
     with located(name):
         for key in definition.keys() - (known := {"name", "description", "parameters", "strict"}):
             raise BadInput(f"unknown key '{key}'. {suggest(key, {*known, 'command'})}")
-        _check_schema(definition.get("parameters", {}))
+        check_schema(definition.get("parameters", {}))
         return Tool(name=name, definition=definition, command=written.get("command") or function.get("command"))
 
 
@@ -125,9 +126,3 @@ def _read_json(path: Path) -> Any:
         return json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not valid JSON: {error}. Mend that place.") from None
-
-
-def _check_schema(schema: object) -> None:
-    from adapters.room.schemas import check_schema
-
-    check_schema(json.dumps(schema))

@@ -18,6 +18,8 @@ from graders.documents.limits import check_json_depth
 from graders.record import FINAL_MESSAGE, AttemptRecord
 
 MAX_QUOTE = 300
+JSON_OPENING = re.compile(r"(?:\A\s*|```\w*\n *)(?=\[)|(?=\{)")
+"""A model's message often has prose or a code fence around its JSON. In prose, a square bracket starts none."""
 
 
 class Unmet(Exception):
@@ -69,6 +71,12 @@ def validate_source(source: str, task: Task) -> None:
         raise BadInput(f"'{source}' is not in the data room. {remedy}")
 
 
+def validate_in_tests(path: str, task: Task) -> None:
+    if path not in task.tests:
+        remedy = suggest(path, task.tests) if task.tests else "Put it there."
+        raise BadInput(f"'{path}' is not in the task's tests/ folder. {remedy}")
+
+
 def deliverable(path: str, record: AttemptRecord) -> str:
     """The digest of a file that the attempt created or changed."""
     if path in record.result.skipped:
@@ -108,18 +116,15 @@ class OnDeliverable(Check):
 
     async def content(self, record: AttemptRecord) -> Document:
         """What the check is about: a file, the final message, or one field of either."""
-        if self.file:
-            whole = await delivered_document(self.file, record)
-        else:
-            whole = Document([Part("", record.result.final_message)])
         if self.path is None:
-            return whole
-        value = self._field(self._parse(whole.text), self.path)
+            return await self._whole(record)
+        value = await self.value(record)
         return Document([Part("", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))])
 
     async def value(self, record: AttemptRecord) -> Any:
         """A JSON deliverable, or its field, parsed."""
-        whole = self._parse(await self.model_copy(update={"path": None}).target(record))
+        text = (await self._whole(record)).text
+        whole = record.once(("json", self.file), lambda: self._parse(text))
         return whole if self.path is None else self._field(whole, self.path)
 
     async def target(self, record: AttemptRecord) -> str:
@@ -132,9 +137,14 @@ class OnDeliverable(Check):
             return Ungradable(f"{reason}, but this was not read: {some(content.unread)}")
         return Unmet(reason)
 
+    async def _whole(self, record: AttemptRecord) -> Document:
+        if self.file:
+            return await delivered_document(self.file, record)
+        return Document([Part("", record.result.final_message)])
+
     def _parse(self, text: str) -> Any:
-        # A model's message often has prose or a code fence around its JSON.
-        start = 0 if self.file or text.lstrip().startswith("[") else max(text.find("{"), 0)
+        opening = None if self.file else JSON_OPENING.search(text)
+        start = opening.end() if opening else 0
         try:
             check_json_depth(text[start:])
             return json.loads(text) if self.file else json.JSONDecoder().raw_decode(text[start:].lstrip())[0]

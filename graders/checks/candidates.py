@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from graders.figures import Figure, find_figures
+from graders.phrases import pattern_for
 
 NEAR = 60
 """How many characters around a figure are looked at."""
@@ -51,12 +51,12 @@ def senses(figure: Figure, text: str) -> list[Figure]:
     is_aside = (
         figure.unit and figure.text.startswith("(") and not re.search("[-\u2212]", figure.text) and follows_a_name
     )
-    return [figure, replace(figure, number=abs(figure.number))] if is_aside else [figure]
+    return [figure, figure._replace(number=abs(figure.number))] if is_aside else [figure]
 
 
 def after_label(label: str, figures: Sequence[Figure], text: str) -> list[Figure]:
     """The first figure after each mention of the label, on its line."""
-    pattern = r"(?<![^\W_])" + r"\s+".join(map(re.escape, label.split())) + r"(?![^\W\d_])"
+    pattern = rf"(?<![^\W_]){pattern_for(label)}(?![^\W\d_])"
     labelled, following = [], iter(figures)
     figure = next(following, None)
     for mention in re.finditer(pattern, text, re.IGNORECASE):

@@ -13,6 +13,7 @@ from graders.documents import cells
 from graders.documents.document import Document, some
 from graders.documents.kinds import kind_of
 from graders.figures import Figure, Unit, find_figures, parse_unit
+from graders.phrases import folded
 from graders.record import AttemptRecord
 
 
@@ -86,7 +87,7 @@ class Cell(Expectation):
         if not area or not area.is_one_cell:
             raise Unmet(f"the name '{self.name}' in {self.file} does not refer to one cell")
         sheet = self._sheet(book, area.sheet or self.sheet or book.sheets[0])
-        if cell := book.by_address().get((sheet.lower(), area.top, area.left)):
+        if cell := book.by_address.get((sheet.lower(), area.top, area.left)):
             return [cell]
         raise Unmet(f"{sheet}!{cells.column_letters(area.left)}{area.top} is empty")
 
@@ -122,7 +123,7 @@ class Cell(Expectation):
 
 
 def _label(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(": ")
+    return folded(text).rstrip(": ")
 
 
 def _figure(cell: cells.Cell) -> Figure | None:

@@ -11,7 +11,6 @@ from domain.task import Task
 from graders.checks.base import Check, SourcePath, Ungradable, Unmet, met, validate_source
 from graders.documents.document import Part, some
 from graders.record import AttemptRecord
-from graders.submission import room_log
 from graders.tracing.index import rounds_to
 from graders.tracing.mentions import in_parts
 
@@ -23,7 +22,7 @@ class Read(Check):
         validate_source(self.source, task)
 
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
-        if log := await room_log(record):
+        if log := await record.room_log():
             if self.source not in log.read:
                 raise Unmet(f"the data room's log shows that {self.source} was never opened")
             return Verdict(credit=1, reason=f"the data room's log shows that {self.source} was opened")

@@ -3,9 +3,11 @@
 import csv
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator
 
@@ -21,7 +23,7 @@ from graders.checks.candidates import (
     senses,
     without_emphasis,
 )
-from graders.documents.document import Part, joined, locate
+from graders.documents.document import Document, Part, joined, locate
 from graders.documents.kinds import suffix_of
 from graders.figures import Figure, Unit, find_figures, parse_unit
 from graders.record import AttemptRecord
@@ -54,11 +56,15 @@ Tolerance = Annotated[str, AfterValidator(_valid_tolerance)]
 
 
 def within(number: float, expected: float, tolerance: str) -> bool:
+    return abs(number - expected) <= _margin(expected, tolerance)
+
+
+def _margin(expected: float, tolerance: str) -> float:
     margin = float(tolerance.rstrip(" %"))
     if tolerance.endswith("%"):
         margin *= abs(expected) / 100
     # The slack lets a figure that is exactly at the tolerance pass in spite of binary fractions.
-    return abs(number - expected) <= margin + 1e-9 * max(abs(expected), margin)
+    return margin + 1e-9 * max(abs(expected), margin)
 
 
 class Expectation(Check):
@@ -87,13 +93,17 @@ class Expectation(Check):
         )
         return next((each.text for each in telling if self.matches(each, self.unit_for(criterion))), None)
 
+    @cached_property
+    def margin(self) -> float:
+        return _margin(self.expected, self.tolerance)
+
     def is_close(self, number: float) -> bool:
-        return within(number, self.expected, self.tolerance)
+        return abs(number - self.expected) <= self.margin
 
     def matches(self, figure: Figure, unit: Unit | None) -> bool:
         meanings = readings(figure, unit)
         # Read as ones, any figure is nearly 0 in millions, and would pass a balance check.
-        return any(map(self.is_close, meanings[:1] if self.is_close(0) else meanings))
+        return any(map(self.is_close, meanings[:1] if abs(self.expected) <= self.margin else meanings))
 
     def own_figure(self, figure: Figure, unit: Unit | None) -> float | None:
         """Of what a figure may mean, that which is nearest in size to the expected one."""
@@ -110,6 +120,23 @@ def readings(figure: Figure, unit: Unit | None) -> list[float]:
     return [figure.value / unit.factor] if figure.unit.kind == unit.kind else []
 
 
+class Offer(NamedTuple):
+    """What a deliverable offers as answers, whichever figure is expected."""
+
+    passages: Sequence[Part]
+    text: str
+    senses: dict[Figure, list[Figure]]
+    """By figure, in the order of the text."""
+    times: set[Figure]
+
+
+def _offer_in(content: Document, is_csv: bool) -> Offer:
+    passages = [_fields_apart(row) for row in content.passages] if is_csv else content.passages
+    text = without_emphasis(joined(passages))
+    found = {each: senses(each, text) for each in offered(text)}
+    return Offer(passages, text, found, {each for each in found if is_a_time(each, text)})
+
+
 class Number(Expectation, OnDeliverable):
     label: str | None = None
     """Only the first figure after these words, on the same line, counts."""
@@ -117,40 +144,42 @@ class Number(Expectation, OnDeliverable):
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
         content, unit = await self.content(record), self.unit_for(criterion)
         is_csv = suffix_of(self.source) == ".csv"
-        passages = [_fields_apart(row) for row in content.passages] if is_csv else content.passages
-        text = without_emphasis(joined(passages))
+        passages, text, senses_of, times = record.once(
+            (Offer, self.file, self.path), lambda: _offer_in(content, is_csv)
+        )
 
-        def is_right(figure: Figure) -> bool:
-            return any(self.matches(each, unit) for each in senses(figure, text))
+        right_sense = {
+            figure: each for figure, meant in senses_of.items() for each in meant[::-1] if self.matches(each, unit)
+        }
 
-        figures = [each for each in offered(text) if is_right(each) or not is_a_time(each, text)]
+        def is_rival(figure: Figure) -> bool:
+            return self._is_like(figure, unit) and figure not in right_sense
+
+        def is_hedged(figure: Figure) -> bool:
+            at = bisect_left(figures, figure.start, key=lambda each: each.start)
+            neighbours = pairwise(figures[max(at - 1, 0) : at + 2])
+            return any(any(map(is_rival, pair)) and self._are_alternatives(*pair, text) for pair in neighbours)
+
+        figures = [each for each in senses_of if each not in times or each in right_sense]
         stated = after_label(self.label, figures, text) if self.label else figures[:1] if self.path else figures
         if not stated:
             after = f" after '{self.label}'" if self.label else ""
             raise self.not_found(content, f"{self.place} has no figure{after}")
-        right = [each for each in stated if is_right(each)]
+        right = [each for each in stated if each in right_sense]
         if not right:
             nearest = min(stated, key=lambda each: self._distance(each, unit))
             verdict = self._verdict(0, nearest, unit, passages)
             if content.unread and not self.label:
                 raise self.not_found(content, verdict.reason)
             return verdict
-        wrong = {each for each in figures if not is_right(each)}
-        rivals = {each for each in wrong if self._is_like(each, unit)}
-        if self.path and (wrong if text.startswith(("[", "{")) else rivals):
+        is_a_collection = text.startswith(("[", "{"))
+        if self.path and any(each not in right_sense if is_a_collection else is_rival(each) for each in figures):
             raise Unmet(f"{self.place} holds several figures")
-        near = {each.value for each in stated if each in wrong and self._distance(each, unit) <= abs(self.expected) / 4}
-        hedged = {
-            each
-            for pair in pairwise(figures)
-            if rivals.intersection(pair) and self._are_alternatives(*pair, text)
-            for each in pair
-        }
+        near = {each.value for each in {*stated} - {*right} if self._distance(each, unit) <= abs(self.expected) / 4}
         if len(near) <= (MAX_LABELLED_RIVALS if self.label else MAX_RIVALS):
             for figure in right:
-                if figure not in hedged and not is_denied(figure, text):
-                    sense = next(each for each in senses(figure, text) if self.matches(each, unit))
-                    return self._verdict(1, sense, unit, passages)
+                if not is_hedged(figure) and not is_denied(figure, text):
+                    return self._verdict(1, right_sense[figure], unit, passages)
         raise Unmet(f"{self.place} gives {right[0].text} only as one of several candidates")
 
     def _verdict(self, credit: float, figure: Figure, unit: Unit | None, passages: Sequence[Part]) -> Verdict:

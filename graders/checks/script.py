@@ -6,18 +6,16 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BeforeValidator, PositiveFloat, PositiveInt
 
-from domain.errors import BadInput, suggest
 from domain.grading import Verdict
 from domain.model import as_list
 from domain.rubric import Criterion
 from domain.task import Task
-from graders.checks.base import Check, TestsPath, Ungradable
+from domain.verifier import AGENT_LOGS, TESTS
+from graders.checks.base import Check, TestsPath, Ungradable, validate_in_tests
 from graders.record import AttemptRecord
 from sandboxes.protocol import SandboxFailed
-
-TESTS, LOGS = "/tests", "/logs/agent"
 
 
 class Script(Check):
@@ -28,9 +26,7 @@ class Script(Check):
     memory_mb: PositiveInt = 2048
 
     def validate_for(self, task: Task) -> None:
-        if self.run not in task.tests:
-            remedy = suggest(self.run, task.tests) if task.tests else "Put it there."
-            raise BadInput(f"'{self.run}' is not in the task's tests/ folder. {remedy}")
+        validate_in_tests(self.run, task)
 
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
         with tempfile.TemporaryDirectory() as folder:
@@ -47,7 +43,7 @@ class Script(Check):
             return Verdict(
                 credit=answer["credit"], reason=str(answer.get("reason") or f"{self.run} printed {last_line}")
             )
-        except (ValueError, KeyError, ValidationError):
+        except (ValueError, KeyError):
             raise Ungradable(
                 f"the last line from {self.run} gives no credit from 0 to 1: {last_line[:200]!r}"
             ) from None
@@ -79,4 +75,4 @@ async def _mounts(record: AttemptRecord, folder: Path) -> dict[str, str]:
         (folder / path).write_bytes(content)
     for each in folder.rglob("*"):
         each.chmod(0o755)
-    return {TESTS: str(folder / "tests"), LOGS: str(folder / "logs")}
+    return {TESTS: str(folder / "tests"), AGENT_LOGS: str(folder / "logs")}

@@ -1,17 +1,23 @@
 """The check `submitted`."""
 
+from domain.errors import located
 from domain.grading import Verdict
 from domain.records import Json
 from domain.rubric import Criterion
+from domain.schemas import check_schema, misfit
+from domain.task import Task
 from graders.answer import accepted_submission, answer_in
 from graders.checks.base import Check, Unmet
 from graders.record import AttemptRecord
-from graders.schemas import misfit
 
 
 class Submitted(Check):
     fits: Json | None = None
     """A JSON Schema, for imported answers, which no data room has tested."""
+
+    def validate_for(self, task: Task) -> None:
+        with located("fits"):
+            check_schema(self.fits or {})
 
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
         if (submission := await accepted_submission(record)) is None:

@@ -11,6 +11,7 @@ from domain.records import content_digest
 from domain.rubric import Criterion
 from graders.checks.base import Check, OnDeliverable, Unmet, WorkspacePath, deliverable, met
 from graders.documents.document import locate
+from graders.phrases import pattern_for
 from graders.record import AttemptRecord
 
 
@@ -34,7 +35,7 @@ class Search(Check):
         return repr(self.text or self.pattern)
 
     def find(self, haystack: str) -> re.Match[str] | None:
-        pattern = self.pattern or _loosely(str(self.text))
+        pattern = self.pattern or pattern_for(str(self.text))
         return re.search(pattern, haystack, re.IGNORECASE | re.MULTILINE)
 
 
@@ -71,11 +72,3 @@ class File(Check):
             if deliverable(path, record) != content_digest(b""):
                 return met(f"{path} was delivered", path, "")
         raise Unmet(f"{matching[0]} is empty")
-
-
-def _loosely(text: str) -> str:
-    """Word curls the quote marks that a rubric has straight."""
-    pattern = r"\s+".join(map(re.escape, text.split()))
-    for marks in ("['\u2018\u2019]", '["\u201c\u201d]'):
-        pattern = re.sub(marks, marks, pattern)
-    return pattern

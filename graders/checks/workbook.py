@@ -1,12 +1,12 @@
 """The check `workbook`: a delivered workbook has a gold one's values, and nothing else in it was changed."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import BeforeValidator, field_validator, model_validator
 
-from domain.errors import BadInput, suggest
 from domain.grading import Evidence, Verdict
+from domain.model import as_list
 from domain.rubric import Criterion
 from domain.task import Files, Task
 from graders.checks.base import (
@@ -18,6 +18,7 @@ from graders.checks.base import (
     WorkspacePath,
     delivered_document,
     met,
+    validate_in_tests,
     validate_source,
 )
 from graders.checks.cell import valid_workbook
@@ -25,6 +26,7 @@ from graders.checks.number import Tolerance, within
 from graders.documents.cells import Address, Area, Cell, agree, is_error, parse_area
 from graders.documents.changes import changed_cells, changed_sheets
 from graders.documents.document import Corrupt, Document, Part, Unreadable, some
+from graders.phrases import folded
 from graders.record import AttemptRecord
 
 
@@ -32,7 +34,7 @@ class Workbook(Check):
     file: WorkspacePath
     gold: TestsPath | None = None
     """A workbook in the task's tests/ folder."""
-    cells: tuple[str, ...] = ()
+    cells: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     """Sheets, and ranges such as `Debt!B4:F9`: what is compared with `gold`, and what may change."""
     unchanged_from: SourcePath | None = None
     """The data room's workbook, from which no cell may differ outside `cells`, or else where `gold` does not."""
@@ -41,11 +43,6 @@ class Workbook(Check):
     """Wherever `gold` has one."""
 
     _are_workbooks = field_validator("file", "gold", "unchanged_from")(valid_workbook)
-
-    @field_validator("cells", mode="before")
-    @classmethod
-    def _one_or_several(cls, written: object) -> object:
-        return [written] if isinstance(written, str) else written
 
     @model_validator(mode="after")
     def _something_to_compare(self) -> Self:
@@ -58,9 +55,8 @@ class Workbook(Check):
     def validate_for(self, task: Task) -> None:
         if self.unchanged_from:
             validate_source(self.unchanged_from, task)
-        if self.gold and self.gold not in task.tests:
-            remedy = suggest(self.gold, task.tests) if task.tests else "Add it there."
-            raise BadInput(f"'{self.gold}' is not in the task's tests/ folder. {remedy}")
+        if self.gold:
+            validate_in_tests(self.gold, task)
 
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
         book = await delivered_document(self.file, record)
@@ -90,7 +86,7 @@ class Workbook(Check):
         self, gold: Document, book: Document, is_chosen: Callable[[Address], bool]
     ) -> list[tuple[Cell | None, Cell | None]]:
         """The gold cell and the delivered one. Inside `cells`, what is empty in the one must be so in the other."""
-        wanted, given = gold.by_address(), book.by_address()
+        wanted, given = gold.by_address, book.by_address
         addresses = list(filter(is_chosen, wanted | given)) if self.cells else list(wanted)
         if not any(address in wanted for address in addresses):
             raise Ungradable(f"{self.gold} has nothing to compare in {some(self.cells) or 'any sheet'}")
@@ -112,7 +108,7 @@ class Workbook(Check):
         if isinstance(expected, float) and isinstance(value, float):
             return within(value, expected, self.tolerance) or agree(value, expected, margin=1e-9)
         if isinstance(expected, str) and isinstance(value, str):
-            return expected.casefold().split() == value.casefold().split() or (is_error(expected) and is_error(value))
+            return folded(expected) == folded(value) or (is_error(expected) and is_error(value))
         return agree(expected, value)
 
     def _unmet(self, finding: str, faults: list[Part]) -> Verdict:

@@ -15,7 +15,7 @@ class Change(NamedTuple):
 
 def changed_cells(before: Document, after: Document) -> Iterator[Change]:
     """A formula whose result moved is not a change. Nor is formatting."""
-    old, new = before.by_address(), after.by_address()
+    old, new = before.by_address, after.by_address
     for address, cell in (old | new).items():
         was, now = old.get(address), new.get(address)
         if not (was and now and _same_entry(was, now)):
@@ -34,7 +34,7 @@ def all_changes(before: Document, after: Document) -> list[Part]:
 
 def share_kept(before: Document, after: Document) -> float:
     """The share of the earlier workbook's cells that are still as they were."""
-    new = after.by_address()
+    new = after.by_address
     kept = sum(cell.address in new and _same_entry(cell, new[cell.address]) for cell in before.cells)
     return kept / max(len(before.cells), 1)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from .cells import Address, Cell
@@ -47,10 +48,11 @@ class Document:
         """What checks search."""
         return self.parts if self.shown is None else self.shown
 
-    @property
+    @cached_property
     def text(self) -> str:
         return joined(self.passages)
 
+    @cached_property
     def by_address(self) -> dict[Address, Cell]:
         return {cell.address: cell for cell in self.cells}
 

@@ -1,5 +1,6 @@
 """Which reader a file gets, by the ending of its name."""
 
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 SANDBOXED = {
@@ -16,9 +17,11 @@ SANDBOXED = {
 PLAIN = {".csv": "table", ".tsv": "table", ".json": "json", ".html": "html", ".htm": "html", ".ics": "calendar"}
 
 
+@lru_cache(maxsize=1000)
 def suffix_of(path: str) -> str:
     return PurePosixPath(path).suffix.lower()
 
 
 def kind_of(path: str) -> str:
-    return (SANDBOXED | PLAIN).get(suffix_of(path), "text")
+    suffix = suffix_of(path)
+    return SANDBOXED.get(suffix) or PLAIN.get(suffix, "text")

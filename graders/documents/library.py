@@ -134,4 +134,4 @@ def _weight(reading: Reading) -> int:
     if not isinstance(reading, Document):
         return 1000
     texts = [part.text for part in (*reading.parts, *(reading.shown or ()))] + [each.data for each in reading.pictures]
-    return 1000 + sum(map(len, texts)) + 200 * len(texts) + 300 * len(reading.cells)
+    return 1000 + 2 * sum(map(len, texts)) + 200 * len(texts) + 500 * len(reading.cells)

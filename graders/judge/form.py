@@ -12,12 +12,12 @@ from domain.form import Form
 from domain.grading import Evidence, JudgeSettings, Vote
 from domain.records import Json
 from domain.rubric import Criterion
+from domain.schemas import misfit
 from domain.task import Task
 from graders.answer import answer_in, parse_json
 from graders.judge.citations import MAX_QUOTE, Unsupported
 from graders.judge.judge import MAX_BAD_REPLIES, NoVerdict, Seat
 from graders.record import FINAL_MESSAGE
-from graders.schemas import misfit
 
 SPAN_STEP, SPAN_LENGTH = 1400, 1600
 

@@ -13,4 +13,4 @@ tracer     the whole tracing; inquiry reads its inputs from the record
 """
 
 VERSION = 1
-"""Raised when a change here could change a tracing. `traced` and `used` verdicts follow `graders.grade.VERSION`."""
+"""Raised when a change here could change a tracing, along with `graders.grade.CHECK_VERSION`."""

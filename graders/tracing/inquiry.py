@@ -11,7 +11,6 @@ from domain.tracing import FINAL_MESSAGE
 from graders.documents.document import Corrupt, Document, Part, Unreadable, some
 from graders.documents.library import Library, NoSandbox
 from graders.record import AttemptRecord
-from graders.submission import room_log
 from graders.tracing.actions import Action, list_actions
 from graders.tracing.dataroom import Dataroom, Source
 from graders.tracing.deliverables import FOR_A_READER, Deliverable
@@ -41,32 +40,25 @@ class Inquiry:
         self._record = record
         self._shared = _shared.setdefault(record.library, Shared())
         self._actions: list[Action] | None = None
+        self._room: Dataroom | None = None
         self._openings: Openings | None = None
         self._traced: Traced | None = None
 
     async def actions(self) -> list[Action]:
-        self._actions = self._actions or await list_actions(self._record)
+        if self._actions is None:
+            self._actions = await list_actions(self._record)
         return self._actions
 
     async def room(self) -> Dataroom:
         """Of a served one, which may be a whole corpus, only the documents that were shown."""
-        files, rooms = self._record.dataroom, self._shared.rooms
-        if log := await room_log(self._record):
-            shown = {each.source for call in log.calls for each in call.shown}
-            files = {path: content for path, content in files.items() if path in shown}
-        if (key := digest(files)) not in rooms:
-            sources = await asyncio.gather(*map(self._source, files, files.values()))
-            rooms.setdefault(key, Dataroom(dict(zip(files, sources, strict=True))))
-        rooms.move_to_end(key)
-        if len(rooms) > ROOMS_KEPT:
-            rooms.popitem(last=False)
-        return rooms[key]
+        self._room = self._room or await self._find_room()
+        return self._room
 
     async def openings(self) -> Openings:
         if not self._openings:
             record = self._record
             self._openings = Openings(
-                await self.room(), await self.actions(), record.instruction, await room_log(record)
+                await self.room(), await self.actions(), record.instruction, await record.room_log()
             )
         return self._openings
 
@@ -79,6 +71,20 @@ class Inquiry:
                     trace, record.instruction, record.result, *parts, deliverables, unread
                 )
         return self._traced
+
+    async def _find_room(self) -> Dataroom:
+        files, rooms = self._record.dataroom, self._shared.rooms
+        if log := await self._record.room_log():
+            shown = {each.source for call in log.calls for each in call.shown}
+            files = {path: content for path, content in files.items() if path in shown}
+        if (key := digest(files)) not in rooms:
+            await self._record.library.read_ahead(files)
+            sources = await asyncio.gather(*map(self._source, files, files.values()))
+            rooms.setdefault(key, Dataroom(dict(zip(files, sources, strict=True))))
+        rooms.move_to_end(key)
+        if len(rooms) > ROOMS_KEPT:
+            rooms.popitem(last=False)
+        return rooms[key]
 
     async def _source(self, path: str, content: str) -> Source:
         raw = await self._record.text(content)

@@ -15,7 +15,7 @@ MAX_FILES = 200
 
 def revisions(paths: Iterable[str], actions: Sequence[Action]) -> Iterator[Revision]:
     for path in list(paths)[:MAX_FILES]:
-        name, held = basename(path), _figures("")
+        name, held = basename(path), dict[str, None]()
         for action in (each for each in actions if each.writes(path)):
             before = held
             # Of a file that a program writes, all that we have is the program's text.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import structlog
 
@@ -36,13 +37,25 @@ class GradingJob(NamedTuple):
     try_id: str
 
 
+class Versions(NamedTuple):
+    grading: str
+    rubric: str
+    keys: dict[str, str]
+    """Of each criterion's verdict."""
+
+
+_versions: WeakKeyDictionary[Site, dict[str, Versions]] = WeakKeyDictionary()
+"""By the task's name. Neither a task nor the judge changes during a run."""
+
+
 async def run_grading(site: Site, job: GradingJob) -> list[str]:
     """Returns the reason for each criterion that is left ungraded."""
     task, judge = job.task, site.settings.judge
-    keys = {criterion.id: verdict_key(criterion, task.tests, judge) for criterion in task.rubric.criteria}
-    versions = grading_version(task, judge), task.rubric_version
+    version, rubric_version, keys = _versions_of(site, task)
     described = judge.described() if judge else None
-    grading_id, by_key = await site.link(Writer.begin_grading, site.settings.sweep, job.try_id, *versions, described)
+    grading_id, by_key = await site.link(
+        Writer.begin_grading, site.settings.sweep, job.try_id, version, rubric_version, described
+    )
     earlier = {name: by_key[key] for name, key in keys.items() if key in by_key}
     verdicts: dict[str, Verdict] = {}
 
@@ -71,13 +84,19 @@ async def run_grading(site: Site, job: GradingJob) -> list[str]:
     return [verdict.reason for verdict in verdicts.values() if verdict.credit is None]
 
 
+def _versions_of(site: Site, task: Task) -> Versions:
+    known, judge = _versions.setdefault(site, {}), site.settings.judge
+    if task.name not in known:
+        keys = {criterion.id: verdict_key(criterion, task.tests, judge) for criterion in task.rubric.criteria}
+        known[task.name] = Versions(grading_version(task, judge), task.rubric_version, keys)
+    return known[task.name]
+
+
 async def _trace(site: Site, job: GradingJob, record: AttemptRecord) -> None:
     """Before any verdict, so that a finished grading has its tracing. With no trajectory, nothing can be traced."""
     has_trajectory = any(step.source == "agent" for step in record.result.steps)
     if has_trajectory and await site.link(Writer.tracing_version, job.try_id) != tracing.VERSION:
         try:
-            if not job.task.room:
-                await site.library.read_ahead(job.task.dataroom)
             traced = await record.inquiry.traced()
         except Exception:
             # Criteria that need it fail in turn, and say why. The others can still be graded.
