@@ -1,15 +1,28 @@
-"""The manual's links, and its examples of code."""
+"""The manual's links and examples, and that it leaves no command or key out."""
 
 import re
+import shlex
 
 import pytest
 import yaml
+from typer.main import get_command
 
 from domain.call import Reply
+from domain.grading import JudgeSettings
+from domain.model import Model
+from domain.rubric import Criterion
+from graders.checks import load_check
+from orchestrator.cli.main import app
+from orchestrator.sweep.config import AgentEntry, SweepFile
 from tests.lab import CHECKOUT, statuses
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+COMMANDS = get_command(app).commands
+
+
+def examples(language):
+    return "\n".join(code for page in PAGES for kind, code in FENCED.findall(page.read_text()) if kind == language)
 
 
 def links(page):
@@ -33,6 +46,31 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert set(PAGES[1:]) <= {path for path, _ in links(PAGES[0])}
+
+
+@pytest.mark.parametrize("line", re.findall(r"(?<!\S)tieout ([^&\n]*)", examples("sh").replace("\\\n", "")))
+def test_every_command_line_is_understood(line):
+    name, *arguments = shlex.split(line, comments=True)
+    assert not COMMANDS[name].make_context(name, arguments).args
+
+
+@pytest.mark.parametrize("written", re.findall(r"^ *check: (\{.*)", examples("yaml"), re.MULTILINE))
+def test_every_check_that_it_shows_is_valid(written):
+    assert load_check(yaml.safe_load(written))
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("sweeps", [*COMMANDS, *SweepFile.model_fields, *AgentEntry.model_fields]),
+        ("tasks", Criterion.model_fields),
+        ("models", Model.model_fields),
+        ("grading", JudgeSettings.model_fields),
+    ],
+)
+def test_each_command_and_key_is_in_its_table(page, names):
+    rows = re.findall(r"^\|.*", (CHECKOUT / f"docs/{page}.md").read_text(), re.MULTILINE)
+    assert set(names) <= set(re.findall(r"`(?:tieout )?(\w+)", "\n".join(rows)))
 
 
 async def test_the_harness_check_and_loader_that_it_shows_work_together(lab, monkeypatch):
