@@ -71,7 +71,7 @@ class Bookkeeper(Provider):
         body = write_reply(conversation.api, "scripted", self._reply(conversation), Usage(input=serial, output=10))
         streams = conversation.request.get("stream")
         sent = PROTOCOLS[conversation.api].stream(body) if streams else json.dumps(body).encode()
-        sent = sent[: self._random.randrange(1, len(sent) - 30)] if fault else sent
+        sent = sent[: 1 + int(self._random.random() * (len(sent) - 31))] if fault else sent
         return web.Response(body=sent, content_type="text/event-stream" if streams else "application/json")
 
     def _reply(self, conversation):
@@ -95,8 +95,15 @@ def scores(location):
     }
 
 
+def right_score(task, agent):
+    deal = int(task.removeprefix("deal-"))
+    return (2 * bool(deal % (2 if agent == "streamer" else 4)) + deal % 3 / 2) / 3
+
+
 def audit(location, provider):
-    """Fails unless each attempt counts once and each call that was served is stored. Gives figures to report."""
+    """Fails unless each attempt counts once, at its right score, and each call that was served is stored."""
+    for (task, agent, _), score in scores(location).items():
+        assert abs(score - right_score(task, agent)) < 1e-9, (task, agent, score)
     store = Reader(location)
     entries, outcomes = store.entries("test"), Counter()
     for entry in entries:
@@ -196,7 +203,7 @@ def title(pid):
         return ""
 
 
-def run_with_kills(lab, scratch, calls, kills):
+def run_with_kills(lab, scratch, calls, kills, database=None):
     """Runs the sweep to its end. `kills` names whom to kill, at even steps through that many calls."""
     runs, provider = [], lab.provider
     with contextlib.ExitStack() as stack:
@@ -204,9 +211,15 @@ def run_with_kills(lab, scratch, calls, kills):
         for step, victim in enumerate(kills, 1):
             due = max(calls * step / (len(kills) + 2), provider.requests.total() + 3)
             runs[-1].until(lambda due=due: provider.requests.total() >= due)
-            runs[-1].kill(None if victim == "driver" else victim)
-            if victim in ("driver", "Hub"):
+            if victim == "database":
+                database.stop()
+            else:
+                runs[-1].kill(None if victim == "driver" else victim)
+            if victim in ("driver", "Hub", "database"):
                 runs[-1].end(-signal.SIGKILL if victim == "driver" else 1)
+                if victim == "database":
+                    print(runs[-1].output.splitlines()[-1])
+                    database.start()
                 runs.append(stack.enter_context(Run(lab, env={"TMPDIR": str(scratch)})))
         runs[-1].end()
     assert not [alive for run in runs if (alive := run.survivors())]

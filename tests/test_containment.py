@@ -4,9 +4,13 @@ The limits are lowered, and each hog stops by itself after a fixed count, so a g
 """
 
 import asyncio
+import json
+import multiprocessing
 import os
 import subprocess
+import sys
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -14,9 +18,9 @@ from adapters.gateway import flood
 from domain.errors import RunFailed
 from orchestrator.sweep.disks import check_disks
 from sandboxes import limits
-from sandboxes.bubblewrap import Bubblewrap
+from sandboxes.bubblewrap import ISOLATION, Bubblewrap
 from sandboxes.docker import Docker
-from sandboxes.patrol import Patrol
+from sandboxes.patrol import Patrol, restrain
 from tests.lab import calls
 from tests.provider import runs
 
@@ -29,6 +33,7 @@ gateway = socket.create_connection(("127.0.0.1", port))
 lines = ["POST /v1/chat/completions HTTP/1.0", f"x-api-key: {key}", f"content-length: {len(body)}", "", body]
 gateway.send("\\r\\n".join(lines).encode())
 print(gateway.makefile().read())'"""
+NOBODY = 65534
 HOLD_MEMORY = "python3 -S -c 'import time; held = b\"x\" * 90 * 2**20; time.sleep(30)'"
 HOGS = {
     "memory": (HOLD_MEMORY, "ran out of memory"),
@@ -118,6 +123,26 @@ async def test_a_shared_verifier_still_grades_an_agent_that_filled_its_disk(lab,
     (lab.folder / "tasks/task/rubric.yaml").unlink()
     attempt = await lab.run(f"$ echo 1 >reward; {HOGS['disk'][0]}")
     assert (attempt["outcome"], attempt["score"]) == ("limit", 1)
+
+
+def test_the_kernel_caps_the_processes_of_a_user_who_is_not_root():
+    """No patrol looks here. The sandbox and its cap are made by `nobody` where the tests run as root."""
+    forks = "read go; for n in $(seq 100); do sleep 30 & echo $n >&2; done"
+    mounts = ["--ro-bind", "/", "/", "--dev", "/dev"]
+    command = ["bwrap", *ISOLATION, *mounts, "--as-pid-1", "--json-status-fd", "1", "dash", "-c", forks]
+
+    def count_forks():
+        if not os.getuid():
+            os.setgid(NOBODY)
+            os.setuid(NOBODY)
+        with subprocess.Popen(command, cwd="/", stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as bwrap:
+            restrain(json.loads(bwrap.stdout.readline())["child-pid"], limits.MB)
+            sys.exit(sum(map(str.isdecimal, bwrap.communicate("go\n")[1].splitlines())))
+
+    user = multiprocessing.get_context("fork").Process(target=count_forks)
+    user.start()
+    user.join()
+    assert limits.MAX_PROCESSES < user.exitcode < 2 * limits.MAX_PROCESSES
 
 
 def test_the_patrol_looks_at_no_process_outside_its_sandbox(monkeypatch):

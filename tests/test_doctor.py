@@ -89,10 +89,10 @@ async def test_a_working_sandbox_is_found_to_reach_its_gateway(lab, sandbox):
 
 def test_one_sandbox_is_enough_unless_another_was_asked_for(lab):
     env = {"DOCKER_HOST": f"unix://{lab.folder}/absent.sock"}
+    said = lab.tieout("doctor", env=env).stdout
+    assert re.search(r"warning +docker +no Docker engine answers. Start", said)
+    assert re.search(r"ok +ray +starts on loopback", said)
     lab.sweep("nop", sandbox="auto")
-    assert re.search(
-        r"warning +docker +no Docker engine answers. Start", lab.tieout("doctor", "sweep.yaml", env=env).stdout
-    )
     asked = lab.tieout("doctor", "sweep.yaml", "-e", "docker", env=env, status=1)
     assert re.search(r"failed +docker +no Docker engine answers. Start", asked.stdout)
 

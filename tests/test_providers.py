@@ -9,6 +9,7 @@ from aiohttp import web
 from adapters.gateway.exchange import http_failure
 from adapters.gateway.gate import Sent
 from adapters.gateway.throttle import Throttle
+from domain.call import Reply
 from domain.model import Model
 from domain.records import digest
 from domain.usage import Usage
@@ -18,6 +19,7 @@ from tests.lab import calls
 from tests.provider import failing, in_turn, runs, slowly
 from tests.test_budget import CALL, FAILED, MODEL
 from tests.test_gateway import HELLO, gateway_to
+from tests.test_harbor import ASKS_ITS_MODEL, harbor_task
 
 
 class Crowded:
@@ -43,6 +45,12 @@ async def test_a_models_limit_is_shared_and_waiting_for_it_is_not_the_attempts_t
     # The calls take 6 s in all, one after the other, and those of one attempt 1.2 s.
     attempts = await lab.run_all("terminus", attempts=5, model=lab.model(concurrency=1), limits={"seconds": 4.5})
     assert ({each["outcome"] for each in attempts}, crowded.most) == ({"completed"}, 1)
+
+
+async def test_waiting_for_the_model_is_not_a_verifiers_time_either(lab):
+    harbor_task(lab, ASKS_ITS_MODEL, '[verifier]\ntimeout_sec = 3\nenv = {JUDGE_KEY = "${OPENAI_API_KEY}"}\n')
+    lab.provider.script = in_turn(failing(429, Retry_After="3.1"), Reply(message="0.5"))
+    assert (await lab.run("nop", verifier={"model": "m"}))["score"] == 0.5
 
 
 async def test_a_provider_that_is_only_busy_costs_no_attempt(lab):
