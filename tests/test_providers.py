@@ -219,6 +219,7 @@ async def test_a_stall_is_sent_again_and_its_cost_is_unknown(provider, client_ap
         (400, "Prompt contains 66385 tokens, too large for model with 32768 maximum context length", "context_full"),
         (400, "too many tokens: total number of tokens in the prompt cannot exceed 4081", "context_full"),
         (400, "Range of input length should be [1, 129024]", "context_full"),
+        (400, "The prompt has 9031 tokens, but the model takes at most 8192, prompt and answer", "context_full"),
         (400, "too many tokens: max tokens must be less than or equal to 4096", "rejected"),
         (400, '"error_type": "max_tokens_exceeded"', "rejected"),
         (400, "Unknown parameter: 'context_length'.", "rejected"),

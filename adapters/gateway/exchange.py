@@ -45,6 +45,7 @@ CONTEXT_FULL = _any_of(
     r"too large for model with \d+ maximum context length",
     r"too many tokens: (total number of tokens|size limit exceeded)",
     r"range of input length should be",
+    r"prompt has \d+ tokens, but the model takes at most",
     r"current length is \d+ while limit is",
 )
 RATE_LIMIT = _any_of(r"rate[_ ]limit", r"tokens per (minute|day)", r"ThrottlingException", r"too many tokens, please")
