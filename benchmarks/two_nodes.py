@@ -1,4 +1,4 @@
-"""A sweep on two Ray nodes, PostgreSQL and S3. The second node joins late, and is then lost with calls in flight.
+"""A sweep on two Ray nodes, PostgreSQL and S3. The second joins late with a full disk, is mended, and is then lost.
 
 sudo python -m benchmarks.two_nodes [--tasks 8] [--attempts 3]
 
@@ -26,6 +26,7 @@ from adapters.gateway.protocols import PROTOCOLS
 from adapters.scripted.conversation import Conversation
 from orchestrator.store.location import Location
 from sandboxes.cache import default_cache
+from sandboxes.limits import MIN_FREE_MB
 from tests.faults import Bookkeeper, Run, audit, write_sweep
 from tests.lab import Lab
 from tests.servers import postgres_server, s3_server
@@ -82,7 +83,8 @@ def make_other_node(folder: Path) -> subprocess.Popen[bytes]:
     hidden = " && ".join(f"mount -t tmpfs none {path}" for path in (folder, default_cache()))
     wired = f"ip link set lo up && ip address add {OTHER}/24 dev far && ip link set far up"
     joins = ray_start(OTHER, folder / "other", f"--address={HEAD}:{PORT}")
-    script = f"{hidden} && echo ready && read -r _ && {wired} && mkdir {folder}/t && {joins}"
+    too_small = f"mkdir {folder}/t && mount -t tmpfs -o size={MIN_FREE_MB - 1}m none {folder}/t"
+    script = f"{hidden} && echo ready && read -r _ && {wired} && {too_small} && {joins}"
     node = subprocess.Popen([*OWN_NAMESPACES, "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert node.stdout and node.stdout.readline()
     shell(f"ip link add near type veth peer name far netns {node.pid}")
@@ -126,6 +128,10 @@ def main() -> None:
             other.stdin.write(b"join\n")
             other.stdin.flush()
             print(f"{time.monotonic() - began:.0f} s: the head is at work, and the other node is joining", flush=True)
+            run.until(lambda: "until it is fit" in run.output or other.poll() is not None)
+            assert not provider.callers[OTHER]
+            shell(f"nsenter --mount=/proc/{other.pid}/ns/mnt mount -o remount,size=4g {folder}/t")
+            print(f"{time.monotonic() - began:.0f} s: the other node was found unfit, and now has room", flush=True)
             run.until(lambda: provider.callers[OTHER] > CALLS_BEFORE_THE_LOSS or other.poll() is not None)
             assert other.poll() is None, "the other node did not start"
             # Unplugged first, so that nothing says goodbye.

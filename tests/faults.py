@@ -40,6 +40,8 @@ CRITERIA = [
     {"id": "wise", "text": "Is wise."},
 ]
 FIRST_SERIAL = 1000
+RAYS_AGENTS = ("ray::DashboardAgent", "ray::RuntimeEnvAgent")
+"""They outlive a killed driver by a minute, trying to report that. Only the benchmark waits for them."""
 
 
 def write_sweep(lab, tasks, **settings):
@@ -178,9 +180,9 @@ class Run:
         assert self.driver.wait() == status, self.output
         assert "Traceback" not in self.output, self.output
 
-    def survivors(self, seconds=60):
-        deadline = time.monotonic() + seconds
-        while (alive := {pid: title(pid) for pid in self.family if title(pid)}) and time.monotonic() < deadline:
+    def survivors(self, besides=()):
+        deadline, family = time.monotonic() + 120, [pid for pid in self.family if not title(pid).startswith(besides)]
+        while (alive := {pid: title(pid) for pid in family if title(pid)}) and time.monotonic() < deadline:
             time.sleep(0.1)
         return alive
 
@@ -203,7 +205,7 @@ def title(pid):
         return ""
 
 
-def run_with_kills(lab, scratch, calls, kills, database=None):
+def run_with_kills(lab, scratch, calls, kills, database=None, besides=()):
     """Runs the sweep to its end. `kills` names whom to kill, at even steps through that many calls."""
     runs, provider = [], lab.provider
     with contextlib.ExitStack() as stack:
@@ -222,5 +224,5 @@ def run_with_kills(lab, scratch, calls, kills, database=None):
                     database.start()
                 runs.append(stack.enter_context(Run(lab, env={"TMPDIR": str(scratch)})))
         runs[-1].end()
-    assert not [alive for run in runs if (alive := run.survivors())]
+    assert not [alive for run in runs if (alive := run.survivors(besides))]
     assert not list(scratch.iterdir())

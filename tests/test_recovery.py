@@ -14,7 +14,7 @@ from orchestrator.sweep.scratch import remove_abandoned, scratch
 from sandboxes.bubblewrap import Bubblewrap
 from sandboxes.cache import default_cache
 from sandboxes.docker import SCRATCH_LABEL
-from tests.faults import Bookkeeper, Run, audit, run_with_kills, write_sweep
+from tests.faults import RAYS_AGENTS, Bookkeeper, Run, audit, run_with_kills, write_sweep
 from tests.lab import Lab
 from tests.provider import in_turn, runs, slowly
 
@@ -31,7 +31,7 @@ def test_a_run_with_faults_and_kills_ends_with_the_right_scores(lab, engine, sho
         lab = Lab(lab.folder, faulty)
         lab.sandbox = "docker"
         write_sweep(lab, 3, concurrency=2)
-        run_with_kills(lab, short_folder, 20, ["Worker", "driver"])
+        run_with_kills(lab, short_folder, 20, ["Worker", "driver"], besides=RAYS_AGENTS)
     assert set(faulty.faults) == {False, 429, 500, "cut"}
     assert set(audit(lab.location, faulty)["tries"]) == {"completed", "error", "pending"}
     labels = [

@@ -18,7 +18,8 @@ from domain.model import Model
 from domain.outcome import Outcome
 from domain.records import Json
 from orchestrator.doctor.calls import read_calls, remedy_for
-from orchestrator.doctor.findings import Finding, Result, found
+from orchestrator.doctor.findings import Finding, Result
+from orchestrator.reports.terminal import counted
 from orchestrator.store.location import Location
 from orchestrator.store.reader import Reader
 from orchestrator.sweep.config import Retries, Sweep, VerifierEntry, verifier_model
@@ -54,7 +55,17 @@ class Episode(NamedTuple):
 
 def examine_sweep(sweep: Sweep, cluster: str | None) -> Iterator[Finding]:
     written, calls = sweep.written, list[Call]()
-    yield found(SWEEP, "plan", lambda: _plan(sweep))
+    try:
+        plan = make_plan(sweep, Location.from_environment(), dry=True)
+    except (BadInput, RunFailed) as error:
+        yield Finding(SWEEP, "plan", "failed", str(error))
+    else:
+        sandbox = plan.settings.backend.name
+        size = f"{counted(len(plan.attempts), 'attempt')} on {counted(len(plan.tasks), 'task')}"
+        yield Finding(SWEEP, "plan", "ok", f"{size}, on {sandbox}")
+        if written.sandbox == "auto":
+            # The episodes' one small task might be given another kind than the sweep's tasks are.
+            sweep = sweep.model_copy(update={"written": written.model_copy(update={"sandbox": sandbox})})
 
     def findings(episode: Episode, is_capped: bool, search: bool | None) -> Iterator[Finding]:
         calls.extend(episode.calls)
@@ -68,11 +79,6 @@ def examine_sweep(sweep: Sweep, cluster: str | None) -> Iterator[Finding]:
     spent = f"${sum(call.cost_usd or 0 for call in calls):.4f} on {len(calls)} calls"
     unknown = sum(call.cost_usd is None for call in calls)
     yield Finding("These episodes", "spend", "ok", f"{spent}, {unknown} of them of unknown cost" if unknown else spent)
-
-
-def _plan(sweep: Sweep) -> Result:
-    plan = make_plan(sweep, Location.from_environment(), dry=True)
-    return "ok", f"{len(plan.attempts):,} attempts on {len(plan.tasks):,} tasks, on {plan.settings.backend.name}"
 
 
 def _agents_episodes(sweep: Sweep, cluster: str | None) -> list[Episode]:
