@@ -19,7 +19,7 @@ from tests.lab import Lab
 from tests.servers import postgres_server
 
 FAULT_RATE = 0.1
-KILLS = ("Worker", "Grader", "driver", "Worker", "Hub", "Worker")
+KILLS = ("Worker", "Grader", "driver", "Worker", "driver", "Worker")
 
 
 def main() -> None:

@@ -107,7 +107,8 @@ class DockerContainer:
         """The kernel keeps the limits. This only learns whether it has refused a process since the last look."""
         before = self._refused_forks
         with _as_sandbox_failure():
-            self._refused_forks = await asyncio.to_thread(self._count, "max", "pids.events") or before
+            counted = await asyncio.to_thread(self._count, "max", "pids.events")
+        self._refused_forks = counted or before
         return self._refused_forks > before
 
     async def bytes_on_disk(self) -> int:

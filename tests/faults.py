@@ -217,7 +217,7 @@ def run_with_kills(lab, scratch, calls, kills, database=None, besides=()):
                 database.stop()
             else:
                 runs[-1].kill(None if victim == "driver" else victim)
-            if victim in ("driver", "Hub", "database"):
+            if victim in ("driver", "database"):
                 runs[-1].end(-signal.SIGKILL if victim == "driver" else 1)
                 if victim == "database":
                     print(runs[-1].output.splitlines()[-1])

@@ -14,8 +14,10 @@ from orchestrator.logs import configure_logs
 from orchestrator.reports.attempts import show_attempt
 from orchestrator.store.location import Location
 from orchestrator.store.writer import Writer
+from orchestrator.sweep.budget import Budget, History
 from orchestrator.sweep.config import Sweep
 from orchestrator.sweep.gradings import GradingJob, run_grading
+from orchestrator.sweep.hub import Hub
 from orchestrator.sweep.plan import make_plan
 from orchestrator.sweep.run import register, scratch
 from orchestrator.sweep.site import Site
@@ -104,9 +106,6 @@ class Lab:
         register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
         entries = {entry.id: entry for entry in writer.entries("test")}
 
-        async def link(method, *arguments):
-            return method(writer, *arguments)
-
         async def finish(site, attempt):
             try_id, outcome = entries[attempt.id].try_id, entries[attempt.id].outcome
             if not outcome.counts:
@@ -116,7 +115,7 @@ class Lab:
                 await run_grading(site, GradingJob(attempt.id, attempt.task, try_id))
 
         with scratch(plan.settings.backend) as folder:
-            site = Site(plan.settings, folder, link)
+            site = Site(plan.settings, folder, Hub(writer, Budget(None, History())))
             async with site.session:
                 await asyncio.gather(*(finish(site, attempt) for attempt in plan.attempts))
         return [json.loads(json.dumps(show_attempt(writer, attempt.id))) for attempt in plan.attempts]

@@ -1,7 +1,9 @@
 """`tieout grade` in the test's own process."""
 
 from orchestrator.store.writer import Writer
+from orchestrator.sweep.budget import Budget, History
 from orchestrator.sweep.gradings import GradingJob, run_grading
+from orchestrator.sweep.hub import Hub
 from orchestrator.sweep.regrade import plan_regrading
 from orchestrator.sweep.run import register, scratch
 from orchestrator.sweep.site import Site
@@ -13,11 +15,8 @@ async def grade_without_ray(lab, name, judges=()):
     register(writer, settings, described, tasks, attempts=None)
     by_name = {task.name: task for task in tasks}
 
-    async def link(method, *arguments):
-        return method(writer, *arguments)
-
     with scratch(settings.backend) as folder:
-        site = Site(settings, folder, link)
+        site = Site(settings, folder, Hub(writer, Budget(None, History())))
         async with site.session:
             for entry in writer.entries(name):
                 if entry.outcome.counts and not entry.is_graded:

@@ -16,7 +16,8 @@ from graders.grade import grading_version
 from graders.scoring import score
 from orchestrator.cli.main import app
 from orchestrator.store.blobs import pack
-from orchestrator.store.writer import Owner, Writer
+from orchestrator.store.requests import Owner
+from orchestrator.store.writer import Writer
 from orchestrator.sweep.run import register
 
 CRITERIA = [
@@ -49,12 +50,19 @@ def agent(name, harness="terminus", model="m", **more):
     return {"name": name, "harness": harness, "model": model} | more
 
 
+def registered(lab, *agents, **settings):
+    plan, writer = lab.plan(*agents, **settings), Writer(lab.location)
+    register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
+    return writer, [attempt.id for attempt in plan.attempts]
+
+
 def store_results(lab, result, *agents, **settings):
     """`result(agent's name, task's number, attempt's number)` is a Result, or None to leave the attempt as it is."""
     plan = lab.plan(*agents, **settings)
     lab.store = writer = Writer(lab.location)
     register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
-    sweep, judge, request = plan.sweep.name, plan.sweep.judge, [pack(b"{}")]
+    sweep, judge, request = plan.sweep.name, plan.sweep.judge, pack(b"{}")
+    writer.put_blob(request)
     done = {entry.id for entry in writer.entries(sweep) if entry.outcome.counts}
 
     def add_calls(owner, model, calls):
@@ -63,7 +71,7 @@ def store_results(lab, result, *agents, **settings):
             call = Call(
                 id=uuid.uuid4().hex, model=model.id, api="chat", started=datetime.now(UTC), cost_usd=cost, **fields
             )
-            writer.begin_call(owner, call, request)
+            writer.begin_call(owner, call, request.digest)
 
     for attempt in plan.attempts:
         task = attempt.task

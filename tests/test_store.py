@@ -33,12 +33,11 @@ from orchestrator.store.location import Location
 from orchestrator.store.reader import Reader
 from orchestrator.store.requests import RequestPacker, pack_json, unpack_request
 from orchestrator.store.tables import AnyText, CallRow
-from orchestrator.store.writer import Writer
 from orchestrator.sweep.budget import Budget, History, Work
 from orchestrator.sweep.hub import Hub
-from orchestrator.sweep.run import register
 from tests.lab import SAYS_DONE, calls, need
 from tests.provider import runs, verdict
+from tests.results import registered
 from tests.servers import postgres_programs, postgres_server, s3_server, weed
 
 KEPT = sorted(Path(__file__).with_name("stores").glob("*.json"))
@@ -77,12 +76,6 @@ def location(request, lab, monkeypatch):
 
 def tieout(*arguments):
     return CliRunner().invoke(app, arguments, catch_exceptions=False).stderr
-
-
-def registered(lab, *agents, **settings):
-    plan, writer = lab.plan(*agents, **settings), Writer(lab.location)
-    register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
-    return writer, [attempt.id for attempt in plan.attempts]
 
 
 def row_counts(store):
@@ -288,12 +281,12 @@ async def test_a_full_disk_stops_all_work_and_harms_nothing(lab):
     need(not subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "none", disk]).returncode, "only root can mount")
     try:
         writer, (attempt_id,) = registered(lab, "nop")
-        hub, large = Hub(lab.location, {}, Budget(None, History())), os.urandom(2**21)
-        try_id = await hub.apply("begin_try", ("test", attempt_id), {})
+        hub, large = Hub(writer, Budget(None, History())), os.urandom(2**21)
+        try_id = await hub.begin_try("test", attempt_id)
         result = TryResult(outcome="completed", final_message=large.hex())
-        for method, arguments in (("put_blob", (pack(large),)), ("end_try", (try_id, result))):
+        for method, arguments in ((hub.put_blob, (pack(large),)), (hub.end_try, (try_id, result))):
             with pytest.raises(StoreFailed, match=r"No space left|disk is full"):
-                await hub.apply(method, arguments, {})
+                await method(*arguments)
         assert "No space left" in (await hub.status()).failure
         assert not await hub.admit(Work("next", "agent"), "model")
         subprocess.run(["mount", "-o", "remount,size=20m", disk], check=True)

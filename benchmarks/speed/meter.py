@@ -79,7 +79,7 @@ def _megabytes(pid: int) -> float:
 def _role(pid: int) -> str:
     """Ray names an actor's process after its class."""
     command = Path(f"/proc/{pid}/cmdline").read_text()
-    if actor := re.match(r"ray::(Hub|Worker|Grader)", command):
+    if actor := re.match(r"ray::(Worker|Grader)", command):
         return actor[1].lower()
     return "ray" if "/ray/" in command or command.startswith("ray::") else "other"
 

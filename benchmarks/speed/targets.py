@@ -47,7 +47,7 @@ def further(name: str, run: Callable[[int], Measured], count: int) -> Further:
 
 
 def _by_role(many: Measured, few: Measured, more: int) -> str:
-    added = (many.cpu_by_role - few.cpu_by_role).most_common() if "hub" in many.cpu_by_role else []
+    added = (many.cpu_by_role - few.cpu_by_role).most_common() if "worker" in many.cpu_by_role else []
     return f" (in ms: {', '.join(f'{role} {1000 * seconds / more:.1f}' for role, seconds in added)})" if added else ""
 
 

@@ -22,7 +22,6 @@ class Blob(NamedTuple):
 
     digest: str
     packed: bytes
-    """Empty once it has been stored."""
 
 
 class MissingBlob(StoreFailed, FileNotFoundError):
@@ -52,9 +51,8 @@ class Blobs(ABC):
             return self._exists(self._path(digest))
 
     def put(self, blob: Blob) -> None:
-        if blob.packed:
-            with self._guarded():
-                self._write(self._path(blob.digest), blob.packed)
+        with self._guarded():
+            self._write(self._path(blob.digest), blob.packed)
 
     def packed(self, digest: str) -> bytes:
         with self._guarded(), suppress(FileNotFoundError):
@@ -96,23 +94,31 @@ class Blobs(ABC):
 
 
 class Folder(Blobs):
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        self._made: set[Path] = set()
+
     def _exists(self, path: str) -> bool:
         return Path(path).exists()
 
     def _write(self, path: str, packed: bytes) -> None:
-        if self._exists(path):
+        whole = Path(path)
+        if whole.exists():
             return
-        unfinished = Path(path).with_name(f".{uuid.uuid4().hex}")
-        unfinished.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = whole.with_name(f".{uuid.uuid4().hex}")
+        if (folder := whole.parent) not in self._made:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._made.add(folder)
         try:
             with unfinished.open("wb") as file:
                 file.write(packed)
                 file.flush()
                 # Before any row can point to it.
                 os.fsync(file.fileno())
-            unfinished.rename(path)
-        finally:
+            unfinished.rename(whole)
+        except BaseException:
             unfinished.unlink(missing_ok=True)
+            raise
 
     def _read(self, path: str) -> bytes:
         return Path(path).read_bytes()

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import ColumnElement, Integer, Select, Text, cast, func, select
+from sqlalchemy import ColumnElement, Integer, Select, Text, bindparam, cast, func, select
 from sqlmodel import Session, col
 
 from domain.attempt import TryResult
@@ -224,12 +225,8 @@ class Reader:
         return self.scalars(select(TryRow).where(col(TryRow.attempt_id) == attempt_id).order_by(col(TryRow.number)))
 
     def result(self, try_id: str) -> TryResult:
-        (row,) = self.scalars(select(TryRow).where(col(TryRow.id) == try_id))
-        steps = self._plain(select(StepRow).where(col(StepRow.try_id) == try_id).order_by(col(StepRow.number)))
-        calls = self._plain(
-            select(ToolCallRow).where(col(ToolCallRow.try_id) == try_id).order_by(col(ToolCallRow.position))
-        )
-        return TryResult(**row.model_dump(include=set(TryResult.model_fields)), steps=rows.steps_from(steps, calls))
+        (row,), steps, calls = (self._plain(query, try_id=try_id) for query in _parts_of_result())
+        return rows.result_from(row, steps, calls)
 
     def tracing(self, try_id: str) -> Tracing | None:
         found = self.scalars(select(TracingRow).where(col(TracingRow.try_id) == try_id))
@@ -237,7 +234,7 @@ class Reader:
         return rows.tracing_from(found[0], self.scalars(query)) if found else None
 
     def tracing_version(self, try_id: str) -> int | None:
-        return next(iter(self.scalars(select(col(TracingRow.version)).where(col(TracingRow.try_id) == try_id))), None)
+        return next((row["version"] for row in self._plain(_tracing_version(), try_id=try_id)), None)
 
     def tracing_summaries(self, sweep: str, attempt_id: str | None = None) -> dict[str | None, TracingSummary]:
         """By try."""
@@ -257,8 +254,8 @@ class Reader:
         """By the id of each current grading, then by criterion."""
         gradings = self.in_sweep(select(col(GradingRow.id)), sweep, attempt_id)
         found: dict[str | None, dict[str, Verdict]] = defaultdict(dict)
-        for row in self.fetch(select(VerdictRow).where(col(VerdictRow.grading_id).in_(gradings))):
-            found[row.grading_id][row.criterion] = rows.verdict_from(row)
+        for row in self._plain(select(VerdictRow).where(col(VerdictRow.grading_id).in_(gradings))):
+            found[row["grading_id"]][row["criterion"]] = rows.verdict_from(row)
         return found
 
     def spend(self, sweep: str) -> Spend:
@@ -298,10 +295,10 @@ class Reader:
         grouped = query.add_columns(*COST).group_by(col(CallRow.try_id))
         return {try_id: Cost(usd, unknown) for try_id, usd, unknown in self.fetch(grouped)}
 
-    def _plain(self, query: Query) -> list[Json]:
+    def _plain(self, query: Query, **values: object) -> list[Json]:
         """Far quicker than the tables' own objects, where rows are many."""
         with self.engine.connect() as connection:
-            found = connection.execute(query)
+            found = connection.execute(query, values)
             names = list(found.keys())
             return [dict(zip(names, row, strict=True)) for row in found]
 
@@ -333,3 +330,18 @@ class Reader:
     def is_task_of(self, sweep: str) -> ColumnElement[bool]:
         current = select(col(SweepRow.grading)).where(col(SweepRow.name) == sweep).scalar_subquery()
         return (col(SweepTaskRow.sweep) == sweep) & (col(SweepTaskRow.grading) == (self._grading or current))
+
+
+# Every grading needs these, and to build a query takes longer than to run it.
+@cache
+def _parts_of_result() -> list[Query]:
+    return [
+        select(TryRow).filter_by(id=bindparam("try_id")),
+        select(StepRow).filter_by(try_id=bindparam("try_id")).order_by(col(StepRow.number)),
+        select(ToolCallRow).filter_by(try_id=bindparam("try_id")).order_by(col(ToolCallRow.position)),
+    ]
+
+
+@cache
+def _tracing_version() -> Query:
+    return select(col(TracingRow.version)).filter_by(try_id=bindparam("try_id"))

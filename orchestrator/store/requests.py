@@ -6,12 +6,19 @@ A request's blob is {"fields": {...}, "parts": {key: digest}}. Lists and long te
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from domain.records import Json
 from orchestrator.store.blobs import Blob, pack
 
 LONG_TEXT = 1000
+
+
+class Owner(NamedTuple):
+    """Whose calls these are: a try's or a grading's."""
+
+    try_id: str | None = None
+    grading_id: str | None = None
 
 
 def pack_json(value: object) -> Blob:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
+from domain.attempt import TryResult
 from domain.call import Call
 from domain.grading import Verdict
 from domain.records import Json, Record
@@ -17,7 +18,6 @@ from orchestrator.store.tables import (
     SweepTaskRow,
     TaskRow,
     TracingRow,
-    VerdictRow,
 )
 
 Kind = TypeVar("Kind", bound=Record)
@@ -77,8 +77,12 @@ def steps_from(steps: Sequence[Json], tool_calls: Sequence[Json]) -> tuple[Step,
     )
 
 
-def verdict_from(row: VerdictRow) -> Verdict:
-    return Verdict.model_validate({name: getattr(row, name) for name in Verdict.__pydantic_fields__})
+def result_from(row: Json, steps: Sequence[Json], tool_calls: Sequence[Json]) -> TryResult:
+    return _record(TryResult, row | {"steps": steps_from(steps, tool_calls)})
+
+
+def verdict_from(row: Json) -> Verdict:
+    return _record(Verdict, row)
 
 
 def calculation_columns(try_id: str, calculations: Sequence[Calculation]) -> list[Json]:

@@ -1,11 +1,13 @@
-"""The one writer of a store. Workers and graders reach it through Ray, and hold no database of their own."""
+"""The one writer of a store. Workers and graders reach it through the hub, and hold no database of their own."""
 
+import threading
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
-from typing import NamedTuple
+from functools import cache
 
-from sqlalchemy import delete, func, insert, update
+from sqlalchemy import Connection, Insert, String, bindparam, delete, func, insert, update
 from sqlmodel import Session, SQLModel, col, select
 
 from domain.attempt import Attempt, TryResult
@@ -17,9 +19,11 @@ from domain.task import Task
 from domain.tracing import Tracing
 from orchestrator.store import rows
 from orchestrator.store.blobs import Blob
+from orchestrator.store.failure import StoreFailed
 from orchestrator.store.location import Location
 from orchestrator.store.locks import Locks
 from orchestrator.store.reader import Reader
+from orchestrator.store.requests import Owner
 from orchestrator.store.tables import (
     AttemptRow,
     CalculationRow,
@@ -40,20 +44,44 @@ from orchestrator.store.tables import (
     VoidRow,
 )
 
-
-class Owner(NamedTuple):
-    """Whose calls these are: a try's or a grading's."""
-
-    try_id: str | None = None
-    grading_id: str | None = None
+# Those that every attempt needs. To build a statement takes longer than to run it.
+ID = bindparam("its_id", type_=String)
+TRIES_SO_FAR = select(func.count()).where(col(TryRow.attempt_id) == ID)
+UPDATE_ATTEMPT = update(AttemptRow).where(col(AttemptRow.id) == ID)
+END_TRY = update(TryRow).where(col(TryRow.id) == ID, col(TryRow.ended).is_(None))
+UPDATE_CALL = update(CallRow).where(col(CallRow.id) == ID)
+GRADINGS_OF_TRY = select(col(GradingRow.version), col(GradingRow.id)).where(col(GradingRow.try_id) == ID)
+UPDATE_GRADING = update(GradingRow).where(col(GradingRow.id) == ID)
+DELETE_TRACING = [delete(table).filter_by(try_id=ID) for table in (TracingRow, CalculationRow)]
+DELETE_VERDICTS = delete(VerdictRow).where(
+    col(VerdictRow.grading_id) == ID, col(VerdictRow.criterion).in_(bindparam("criteria"))
+)
 
 
 class Writer(Reader):
-    """Each method is one transaction. Blobs are written before the rows that point to them."""
+    """Each method is whole or absent. Put a blob before the rows that point to it."""
 
     def __init__(self, location: Location) -> None:
         super().__init__(location)
         self.locks = Locks(location, self.engine)
+        self._shared = threading.local()
+
+    def together(self, writes: Sequence[Callable[[], object]]) -> list[object]:
+        """Calls methods of a try or a grading in one commit, and gives the result or the error of each."""
+        try:
+            with self.engine.begin() as self._shared.connection:
+                return [write() for write in writes]
+        except Exception as error:
+            if isinstance(error, StoreFailed) or len(writes) == 1:
+                return [error] * len(writes)
+            # So that one which the database refuses does not cost the others theirs.
+            return [end for write in writes for end in self.together([write])]
+        finally:
+            self._shared.connection = None
+
+    def _transaction(self) -> AbstractContextManager[Connection]:
+        shared = getattr(self._shared, "connection", None)
+        return nullcontext(shared) if shared else self.engine.begin()
 
     def register(
         self, name: str, settings: Json, tasks: Sequence[tuple[Task, str]], attempts: Sequence[Attempt] | None
@@ -71,7 +99,7 @@ class Writer(Reader):
             session.flush()
             session.add(grading)
             session.exec(delete(SweepTaskRow).filter_by(sweep=name, grading=grading.number))
-            _insert(session, SweepTaskRow, (sweep_task_columns(grading, *each) for each in tasks))
+            _insert(session.connection(), SweepTaskRow, (sweep_task_columns(grading, *each) for each in tasks))
             if attempts is not None:
                 _replace_attempts(session, name, attempts)
 
@@ -91,23 +119,22 @@ class Writer(Reader):
     def begin_try(self, sweep: str, attempt_id: str) -> str:
         """A try is `pending` until it ends, which is also right for one whose run was killed."""
         try_id = uuid.uuid4().hex
-        with Session(self.engine) as session, session.begin():
-            earlier = session.exec(select(func.count()).where(TryRow.attempt_id == attempt_id)).one()
-            session.add(
-                TryRow(id=try_id, attempt_id=attempt_id, number=earlier + 1, sweep=sweep, outcome=Outcome.PENDING)
-            )
-            session.get_one(AttemptRow, attempt_id).last_try = try_id
+        with self._transaction() as connection:
+            number = connection.execute(TRIES_SO_FAR, {ID.key: attempt_id}).scalar_one() + 1
+            row = {"id": try_id, "attempt_id": attempt_id, "number": number, "sweep": sweep, "outcome": Outcome.PENDING}
+            _insert(connection, TryRow, [row])
+            connection.execute(UPDATE_ATTEMPT, {ID.key: attempt_id, "last_try": try_id})
         return try_id
 
     def end_try(self, try_id: str, result: TryResult) -> Outcome:
         """The outcome that stands. A try ends once: its worker may have died just after it stored the result."""
-        with Session(self.engine) as session, session.begin():
-            row = session.get_one(TryRow, try_id, with_for_update=True)
-            if row.ended is None:
-                row.sqlmodel_update(result.model_dump(exclude={"steps"}) | {"ended": datetime.now(UTC)})
-                _insert(session, StepRow, rows.step_columns(try_id, result.steps))
-                _insert(session, ToolCallRow, rows.tool_call_columns(try_id, result.steps))
-            return Outcome(row.outcome)
+        columns = result.model_dump(exclude={"steps"}) | {ID.key: try_id, "ended": datetime.now(UTC)}
+        with self._transaction() as connection:
+            if not connection.execute(END_TRY, columns).rowcount:
+                return Outcome(connection.execute(select(col(TryRow.outcome)).filter_by(id=try_id)).scalar_one())
+            _insert(connection, StepRow, rows.step_columns(try_id, result.steps))
+            _insert(connection, ToolCallRow, rows.tool_call_columns(try_id, result.steps))
+        return result.outcome
 
     def end_open_tries(self, sweep: str, reason: str) -> None:
         """For a sweep that is not running. Whatever is left of its last run can then store no result."""
@@ -122,65 +149,62 @@ class Writer(Reader):
                 session.add(VoidRow(try_id=try_id, reason=reason))
                 session.get_one(AttemptRow, session.get_one(TryRow, try_id).attempt_id).last_try = None
 
-    def begin_call(self, owner: Owner, call: Call, request: Sequence[Blob]) -> None:
-        for blob in request:
-            self.blobs.put(blob)
-        with self.engine.begin() as connection:
-            connection.execute(
-                insert(CallRow), rows.call_columns(call) | owner._asdict() | {"request": request[-1].digest}
-            )
+    def begin_call(self, owner: Owner, call: Call, request: str) -> None:
+        with self._transaction() as connection:
+            _insert(connection, CallRow, [rows.call_columns(call) | owner._asdict() | {"request": request}])
 
-    def end_call(self, call: Call, reply: Blob | None) -> None:
-        if reply:
-            self.blobs.put(reply)
-        with self.engine.begin() as connection:
-            columns = rows.call_columns(call) | {"reply": reply.digest if reply else None}
-            connection.execute(update(CallRow).where(col(CallRow.id) == call.id), columns)
+    def end_call(self, call: Call, reply: str | None) -> None:
+        columns = rows.call_columns(call) | {ID.key: call.id, "reply": reply}
+        with self._transaction() as connection:
+            connection.execute(UPDATE_CALL, columns)
 
     def begin_grading(
         self, sweep: str, try_id: str, version: str, rubric_version: str, judge: Json | None
     ) -> tuple[str, dict[str, Verdict]]:
         """The grading's id, and by key the furthest that any grading of the try has got with each verdict."""
-        with Session(self.engine) as session, session.begin():
-            query = select(GradingRow).where(GradingRow.try_id == try_id, GradingRow.version == version)
-            grading = session.exec(query).first() or GradingRow(
-                id=uuid.uuid4().hex,
-                try_id=try_id,
-                version=version,
-                rubric_version=rubric_version,
-                judge=judge,
-                sweep=sweep,
-            )
-            session.add(grading)
-            found = session.exec(select(VerdictRow).join(GradingRow).where(GradingRow.try_id == try_id))
+        with self._transaction() as connection:
+            earlier = dict(connection.execute(GRADINGS_OF_TRY, {ID.key: try_id}).all())
+            if not (grading_id := earlier.get(version)):
+                grading_id = uuid.uuid4().hex
+                row = {"id": grading_id, "try_id": try_id, "version": version, "rubric_version": rubric_version}
+                _insert(connection, GradingRow, [row | {"judge": judge, "sweep": sweep}])
+            if not earlier:
+                return grading_id, {}
+            found = connection.execute(select(VerdictRow).where(col(VerdictRow.grading_id).in_(earlier.values())))
             fullest_last = sorted(found, key=lambda row: (row.credit is not None, len(row.votes)))
-            return grading.id, {row.key: rows.verdict_from(row) for row in fullest_last}
+            return grading_id, {row.key: rows.verdict_from(row._asdict()) for row in fullest_last}
 
     def put_tracing(self, try_id: str, version: int, tracing: Tracing) -> None:
-        with Session(self.engine) as session, session.begin():
-            session.merge(TracingRow(try_id=try_id, version=version, **tracing.model_dump(exclude={"calculations"})))
-            session.exec(delete(CalculationRow).filter_by(try_id=try_id))
-            _insert(session, CalculationRow, rows.calculation_columns(try_id, tracing.calculations))
+        row = tracing.model_dump(exclude={"calculations"}) | {"try_id": try_id, "version": version}
+        with self._transaction() as connection:
+            for statement in DELETE_TRACING:
+                connection.execute(statement, {ID.key: try_id})
+            _insert(connection, TracingRow, [row])
+            _insert(connection, CalculationRow, rows.calculation_columns(try_id, tracing.calculations))
 
     def put_verdicts(
         self, grading_id: str, verdicts: Mapping[str, tuple[str, Verdict]], score: Score, complete: bool
     ) -> None:
         """Stores verdicts, each by criterion with its key, together with the score as it then stands."""
-        with Session(self.engine) as session, session.begin():
-            replaced = (col(VerdictRow.grading_id) == grading_id) & col(VerdictRow.criterion).in_(verdicts)
-            session.exec(delete(VerdictRow).where(replaced))
-            columns = [
-                verdict.model_dump()
-                | {"grading_id": grading_id, "criterion": criterion, "key": key, "disputed": verdict.is_disputed}
-                for criterion, (key, verdict) in verdicts.items()
-            ]
-            _insert(session, VerdictRow, columns)
-            session.get_one(GradingRow, grading_id).sqlmodel_update({"score": score.model_dump(), "complete": complete})
+        columns = [
+            verdict.model_dump()
+            | {"grading_id": grading_id, "criterion": criterion, "key": key, "disputed": verdict.is_disputed}
+            for criterion, (key, verdict) in verdicts.items()
+        ]
+        with self._transaction() as connection:
+            connection.execute(DELETE_VERDICTS, {ID.key: grading_id, "criteria": list(verdicts)})
+            _insert(connection, VerdictRow, columns)
+            connection.execute(UPDATE_GRADING, {ID.key: grading_id, "score": score.model_dump(), "complete": complete})
 
 
-def _insert(session: Session, table: type[SQLModel], columns: Iterable[Json]) -> None:
+def _insert(connection: Connection, table: type[SQLModel], columns: Iterable[Json]) -> None:
     if listed := list(columns):
-        session.connection().execute(insert(table), listed)
+        connection.execute(_insert_into(table), listed)
+
+
+@cache
+def _insert_into(table: type[SQLModel]) -> Insert:
+    return insert(table)
 
 
 def _add_versions(
@@ -188,7 +212,11 @@ def _add_versions(
 ) -> None:
     known = set(session.exec(select(table.version)))
     new = (version for version in tasks if version not in known)
-    _insert(session, table, ({"version": each} | tasks[each].model_dump(mode="json", include=fields) for each in new))
+    _insert(
+        session.connection(),
+        table,
+        ({"version": each} | tasks[each].model_dump(mode="json", include=fields) for each in new),
+    )
 
 
 def _attempt_columns(attempt: Attempt) -> Json:
@@ -202,12 +230,12 @@ def _attempt_columns(attempt: Attempt) -> Json:
 
 def _replace_attempts(session: Session, sweep: str, attempts: Sequence[Attempt]) -> None:
     known = set(session.exec(select(AttemptRow.id)))
-    _insert(session, AttemptRow, (_attempt_columns(each) for each in attempts if each.id not in known))
+    _insert(session.connection(), AttemptRow, (_attempt_columns(each) for each in attempts if each.id not in known))
     session.exec(delete(SweepAttemptRow).filter_by(sweep=sweep))
     named = (
         {"sweep": sweep, "attempt_id": each.id, "task": each.task.name, "agent": each.agent.name} for each in attempts
     )
-    _insert(session, SweepAttemptRow, named)
+    _insert(session.connection(), SweepAttemptRow, named)
 
 
 def sweep_task_columns(grading: SweepGradingRow, task: Task, grading_version: str) -> Json:

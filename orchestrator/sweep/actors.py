@@ -1,33 +1,31 @@
-"""The Ray actors of a run: one hub, a few workers that each carry many attempts, and graders."""
+"""The Ray actors of a run: a few workers that each carry many attempts, and graders."""
 
 import asyncio
 import os
 import resource
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Concatenate, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import ray
 import structlog
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from domain.attempt import Attempt, Image
-from orchestrator.logs import configure_logs
+from orchestrator.logs import appending_to, configure_logs
 from orchestrator.store.failure import StoreFailed
-from orchestrator.store.location import Location
-from orchestrator.store.writer import Writer
-from orchestrator.sweep.budget import Budget
-from orchestrator.sweep.control import Control
+from orchestrator.sweep.channel import Channel, Remote
 from orchestrator.sweep.gradings import GradingJob, run_grading
-from orchestrator.sweep.hub import Hub, store_variables
-from orchestrator.sweep.link import P, R
 from orchestrator.sweep.scratch import keep
 from orchestrator.sweep.site import WORK_ID, RunSettings, Site
 from orchestrator.sweep.tries import TryEnd, run_try
+
+if TYPE_CHECKING:
+    from orchestrator.sweep.hub import Hub
 
 ATTEMPTS_PER_WORKER = 32
 THREADS = 64
@@ -52,44 +50,56 @@ class Machine:
     cpus: int
 
 
-class Remote:
-    """An async actor, called as if it were here."""
+class NearHub(NamedTuple):
+    """The way to the hub from the driver's machine."""
 
-    def __init__(self, actor: Any) -> None:
-        self.actor = actor
+    socket: Path
+    log: Path
 
-    def __getattr__(self, method: str) -> Callable[..., Awaitable[Any]]:
-        return lambda *arguments: result(getattr(self.actor, method).remote(*arguments))
+    def connect(self) -> "Hub":
+        configure_logs(self.log)
+        return cast("Hub", Remote(Channel(self.socket)))
 
 
-class RayLink:
-    def __init__(self, hub: Any) -> None:
-        self._hub = hub
-        self._in_order = asyncio.Lock()
+class Relay:
+    """On the driver's machine, so that the others need no port but Ray's."""
 
-    async def __call__(self, method: Callable[Concatenate[Writer, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        # Ray may reorder calls, and an earlier score must not overwrite a later one.
-        async with self._in_order if method is Writer.put_verdicts else asyncio.Lock():
-            return cast(R, await result(self._hub.apply.remote(method.__name__, args, kwargs)))
+    def __init__(self, near: NearHub) -> None:
+        self._channel = Channel(near.socket)
+        self._log = appending_to(near.log)
+
+    async def call(self, method: str, *arguments: object) -> Any:
+        return await self._channel(method, *arguments)
+
+    async def log(self, line: str) -> None:
+        self._log(line)
+
+
+class FarHub(NamedTuple):
+    """The way to the hub from another machine."""
+
+    relay: Any
+
+    def connect(self) -> "Hub":
+        configure_logs(self.relay.log.remote)
+        return cast("Hub", Remote(lambda *call: result(self.relay.call.remote(*call))))
 
 
 class SiteActor:
-    def __init__(self, machine: Machine, hub: Any) -> None:
+    def __init__(self, machine: Machine, hub: NearHub | FarHub) -> None:
         # Docker and the clouds keep their settings there.
         os.environ["HOME"] = str(machine.home)
         # Each attempt holds a dozen pipes and sockets.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        configure_logs(hub.log.remote)
         self._machine = machine
-        self._hub = hub
+        self._hub = hub.connect()
         self._owner = keep(machine.scratch)
 
     @cached_property
     def _site(self) -> Site:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
-        control = cast(Control, Remote(self._hub))
-        return Site(self._machine.settings, self._machine.scratch, RayLink(self._hub), control)
+        return Site(self._machine.settings, self._machine.scratch, self._hub)
 
     def _begin(self, attempt_id: str, try_id: str) -> None:
         """Each call to an actor has a context of its own."""
@@ -114,7 +124,7 @@ class Grader(SiteActor):
 class Pool:
     """One machine's actors of one kind. Work goes to the least busy, and more are started as they fill up or die."""
 
-    def __init__(self, kind: type[SiteActor], machine: Machine, hub: Any, size: int = 0) -> None:
+    def __init__(self, kind: type[SiteActor], machine: Machine, hub: NearHub | FarHub, size: int = 0) -> None:
         self._start = partial(start_actor, kind, machine.node_id, machine, hub)
         self._most = machine.cpus
         self._load: dict[Any, int] = {self._start(): 0 for _ in range(min(size, self._most))}
@@ -142,35 +152,33 @@ class Pool:
 
 
 class Actors:
-    """The hub and the graders are on the driver's machine, and so are the workers unless there is a cluster."""
+    """The graders are on the driver's machine, and so are the workers unless there is a cluster."""
 
-    def __init__(self, settings: RunSettings, scratch: Path, location: Location, budget: Budget, to_run: int) -> None:
+    def __init__(self, settings: RunSettings, scratch: Path, hub: NearHub, to_run: int) -> None:
         node_id = ray.get_runtime_context().get_node_id()
         self.here = Machine(node_id, settings, scratch, Path.home(), os.cpu_count() or 1)
-        self.hub = start_actor(Hub, node_id, location, store_variables(), budget)
-        self.link = RayLink(self.hub)
-        self.control = cast(Control, Remote(self.hub))
         size = -(-min(settings.written.concurrency, to_run) // ATTEMPTS_PER_WORKER)
-        self.workers = Pool(Worker, self.here, self.hub, size)
-        self.graders = Pool(Grader, self.here, self.hub, 1)
+        self.workers = Pool(Worker, self.here, hub, size)
+        self.graders = Pool(Grader, self.here, hub, 1)
 
     @asynccontextmanager
     async def place(self, attempt: Attempt) -> AsyncIterator[RunTry]:
         """Waits for a machine with room for the attempt."""
         yield partial(self.workers.run, attempt)
 
-    def stop(self, seconds: float) -> None:
-        """Gives the calls in flight that long, so that their cost is known."""
-        with suppress(ray.exceptions.RayError, KeyboardInterrupt):
-            ray.get(self.hub.close.remote(seconds), timeout=seconds + 2)
+    def stop(self) -> None:
         self.workers.stop()
         self.graders.stop()
 
 
-def start_actor(kind: type, node_id: str, *arguments: object) -> Any:
+def start_actor(kind: type, node_id: str, *arguments: object, **options: object) -> Any:
     there = NodeAffinitySchedulingStrategy(node_id, soft=False)
-    options = {"num_cpus": 0, "max_concurrency": 1_000_000, "scheduling_strategy": there}
+    options |= {"num_cpus": 0, "max_concurrency": 1_000_000, "scheduling_strategy": there}
     return ray.remote(kind).options(**options).remote(*arguments)
+
+
+def called_through_ray(actor: Any) -> Remote:
+    return Remote(lambda method, *arguments: result(getattr(actor, method).remote(*arguments)))
 
 
 async def result(reference: Any) -> Any:

@@ -11,9 +11,8 @@ from domain.task import Task
 from domain.trajectory import Step
 from domain.verifier import AGENT_LOGS
 from orchestrator.store.blobs import pack
-from orchestrator.store.writer import Writer
-from orchestrator.sweep.link import put_file
 from orchestrator.sweep.site import Site
+from orchestrator.sweep.storing import put_file
 from sandboxes.collect import Collected
 from sandboxes.sandbox import Sandbox
 
@@ -24,13 +23,13 @@ TRAJECTORY = f"{AGENT_LOGS}/trajectory.json"
 
 async def keep(site: Site, collected: Collected) -> Collected:
     for content in set(collected.files.values()):
-        await put_file(site.link, collected.folder / content)
+        await put_file(site.hub, collected.folder / content)
     return collected
 
 
 async def keep_json(site: Site, value: object) -> str:
     blob = pack(json.dumps(value).encode())
-    await site.link(Writer.put_blob, blob)
+    await site.hub.put_blob(blob)
     return blob.digest
 
 

@@ -17,10 +17,21 @@ from domain.attempt import Attempt, Image
 from domain.errors import BadInput, RunFailed
 from domain.records import digest
 from domain.task import Environment
-from orchestrator.store.location import Location
 from orchestrator.sweep import shipping
-from orchestrator.sweep.actors import ActorLost, Actors, Machine, Pool, Remote, RunTry, Worker, result, start_actor
-from orchestrator.sweep.budget import Budget
+from orchestrator.sweep.actors import (
+    ActorLost,
+    Actors,
+    FarHub,
+    Machine,
+    NearHub,
+    Pool,
+    Relay,
+    RunTry,
+    Worker,
+    called_through_ray,
+    result,
+    start_actor,
+)
 from orchestrator.sweep.node import Node, this_build
 from orchestrator.sweep.site import RunSettings
 from orchestrator.sweep.unfit import Unfit
@@ -71,10 +82,10 @@ class Archives:
 
 
 class OtherMachine:
-    def __init__(self, node_id: str, settings: RunSettings, hub: Any, archives: Archives) -> None:
+    def __init__(self, node_id: str, settings: RunSettings, hub: FarHub | None, archives: Archives) -> None:
         self.actor = start_actor(Node, node_id)
         self.workers: Pool | None = None
-        self._node = cast(Node, Remote(self.actor))
+        self._node = cast(Node, called_through_ray(self.actor))
         self._node_id = node_id
         self._settings = settings
         self._hub = hub
@@ -144,8 +155,9 @@ class OtherMachine:
 
 
 class Cluster(Actors):
-    def __init__(self, settings: RunSettings, scratch: Path, location: Location, budget: Budget) -> None:
-        super().__init__(settings, scratch, location, budget, to_run=0)
+    def __init__(self, settings: RunSettings, scratch: Path, hub: NearHub) -> None:
+        super().__init__(settings, scratch, hub, to_run=0)
+        self._hub = FarHub(start_actor(Relay, self.here.node_id, hub, max_restarts=-1))
         self._archives = Archives(scratch, settings.backend)
         self._machines: dict[str, OtherMachine] = {}
         self._replaced: list[OtherMachine] = []
@@ -171,8 +183,8 @@ class Cluster(Actors):
             finally:
                 ray.util.remove_placement_group(group)
 
-    def stop(self, seconds: float) -> None:
-        super().stop(seconds)
+    def stop(self) -> None:
+        super().stop()
         machines = [*self._replaced, *self._machines.values()]
         for machine in machines:
             if machine.workers:
@@ -200,7 +212,7 @@ class Cluster(Actors):
         if node_id in self._unfit.barred:
             return None
         if node_id not in self._machines:
-            self._machines[node_id] = OtherMachine(node_id, self.here.settings, self.hub, self._archives)
+            self._machines[node_id] = OtherMachine(node_id, self.here.settings, self._hub, self._archives)
         machine = self._machines[node_id]
         try:
             run_try = await machine.take(attempt)

@@ -9,12 +9,12 @@ from domain.attempt import Attempt, TryResult
 from domain.errors import RunFailed
 from domain.outcome import Outcome
 from domain.records import digest
-from orchestrator.store.writer import Writer
 from orchestrator.sweep.actors import ActorLost, Actors, RunTry
 from orchestrator.sweep.budget import Work
 from orchestrator.sweep.control import OUT_OF_BUDGET, Status
 from orchestrator.sweep.estimates import judged, work_of
 from orchestrator.sweep.gradings import GradingJob
+from orchestrator.sweep.hub import Hub
 from orchestrator.sweep.progress import Progress
 from orchestrator.sweep.site import RunSettings
 from orchestrator.sweep.tries import TryEnd
@@ -26,11 +26,13 @@ log = structlog.get_logger()
 
 
 class Driver:
-    def __init__(self, settings: RunSettings, actors: Actors, progress: Progress, check: Callable[[], None]) -> None:
+    def __init__(
+        self, settings: RunSettings, hub: Hub, actors: Actors, progress: Progress, check: Callable[[], None]
+    ) -> None:
         """`check` raises RunFailed once this machine can no longer carry the run."""
         self._settings = settings
         self._actors = actors
-        self._control = actors.control
+        self._hub = hub
         self._progress = progress
         self._check = check
         self._tries = range(1 + settings.written.retries.attempts)
@@ -44,7 +46,7 @@ class Driver:
             # These have been paid for, so they have the first claim on the budget.
             for job in to_grade:
                 work = Work(job.attempt_id, None, judged=judged(job.task, self._settings.judge))
-                if await self._control.admit(work, None):
+                if await self._hub.admit(work, None):
                     self._to_grade.put_nowait(job)
             await asyncio.wait([group.create_task(self._run_all(waiting)) for _ in slots])
             await self._to_grade.join()
@@ -64,16 +66,16 @@ class Driver:
             end = TryEnd(Outcome.PENDING)
             work, model = work_of(attempt, self._settings.judge), digest(attempt.agent.model)
             for _ in self._tries:
-                if not await self._control.admit(work, model):
+                if not await self._hub.admit(work, model):
                     break
                 async with self._actors.place(attempt) as run_try:
-                    try_id = await self._actors.link(Writer.begin_try, self._settings.sweep, attempt.id)
+                    try_id = await self._hub.begin_try(self._settings.sweep, attempt.id)
                     end = await self._try(attempt, try_id, run_try)
                 if end.outcome.counts:
-                    await self._control.start_grading(attempt.id)
+                    await self._hub.start_grading(attempt.id)
                     self._to_grade.put_nowait(GradingJob(attempt.id, attempt.task, try_id))
                     break
-                await self._control.end(attempt.id)
+                await self._hub.end(attempt.id)
             if end.outcome is Outcome.ERROR:
                 self._progress.errors += 1
                 # The control says once why a model was given up.
@@ -90,7 +92,7 @@ class Driver:
         except ActorLost as lost:
             self._warn("A worker or its machine was lost. Such attempts are tried again.", topic="lost worker")
             result = TryResult(outcome=Outcome.ERROR, reason=f"its worker was lost: {lost}")
-            end = TryEnd(await self._actors.link(Writer.end_try, try_id, result), result.reason)
+            end = TryEnd(await self._hub.end_try(try_id, result), result.reason)
         self._progress.running -= 1
         its_log.info("try ended", outcome=end.outcome, reason=end.reason)
         if end.dropped:
@@ -117,8 +119,8 @@ class Driver:
                 except ActorLost as lost:
                     ungraded = [f"its grader was lost: {lost}"]
                     # Frees the places of its calls.
-                    await self._control.start_grading(job.attempt_id)
-            await self._control.end(job.attempt_id)
+                    await self._hub.start_grading(job.attempt_id)
+            await self._hub.end(job.attempt_id)
             log.info("grading ended", attempt=job.attempt_id, try_id=job.try_id, ungraded=len(ungraded))
             if ungraded:
                 self._warn_of_ungraded(ungraded, await self._refresh())
@@ -134,7 +136,7 @@ class Driver:
             await asyncio.sleep(REFRESH_SECONDS)
 
     async def _refresh(self) -> Status:
-        status = await self._control.status()
+        status = await self._hub.status()
         self._progress.spent = status.spent_usd
         if status.failure:
             raise RunFailed(status.failure)

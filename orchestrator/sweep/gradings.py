@@ -21,9 +21,9 @@ from graders.judge.panel import Panel
 from graders.record import AttemptRecord
 from graders.scoring import metrics_of, score
 from graders.submission import unsubmitted
-from orchestrator.store.writer import Owner, Writer
-from orchestrator.sweep.link import StoredCalls, get_blob
+from orchestrator.store.requests import Owner
 from orchestrator.sweep.site import Site
+from orchestrator.sweep.storing import StoredCalls, get_blob
 from orchestrator.sweep.verifiers import verifier_run
 
 USUAL_WINDOW = 128_000
@@ -53,8 +53,8 @@ async def run_grading(site: Site, job: GradingJob) -> list[str]:
     task, judge = job.task, site.settings.judge
     version, rubric_version, keys = _versions_of(site, task)
     described = judge.described() if judge else None
-    grading_id, by_key = await site.link(
-        Writer.begin_grading, site.settings.sweep, job.try_id, version, rubric_version, described
+    grading_id, by_key = await site.hub.begin_grading(
+        site.settings.sweep, job.try_id, version, rubric_version, described
     )
     earlier = {name: by_key[key] for name, key in keys.items() if key in by_key}
     verdicts: dict[str, Verdict] = {}
@@ -65,7 +65,7 @@ async def run_grading(site: Site, job: GradingJob) -> list[str]:
             credits = {name: each.credit for name, each in verdicts.items() if each.credit is not None}
             keyed = {name: (keys[name], verdict) for name, verdict in reached.items()}
             scored = score(task.rubric, credits, metrics_of(verdicts.values()))
-            await site.link(Writer.put_verdicts, grading_id, keyed, scored, len(credits) == len(keys))
+            await site.hub.put_verdicts(grading_id, keyed, scored, len(credits) == len(keys))
 
     record = await _record(site, job, grading_id)
     await _trace(site, job, record)
@@ -95,18 +95,18 @@ def _versions_of(site: Site, task: Task) -> Versions:
 async def _trace(site: Site, job: GradingJob, record: AttemptRecord) -> None:
     """Before any verdict, so that a finished grading has its tracing. With no trajectory, nothing can be traced."""
     has_trajectory = any(step.source == "agent" for step in record.result.steps)
-    if has_trajectory and await site.link(Writer.tracing_version, job.try_id) != tracing.VERSION:
+    if has_trajectory and await site.hub.tracing_version(job.try_id) != tracing.VERSION:
         try:
             traced = await record.inquiry.traced()
         except Exception:
             # Criteria that need it fail in turn, and say why. The others can still be graded.
             log.exception("tracing failed")
         else:
-            await site.link(Writer.put_tracing, job.try_id, tracing.VERSION, traced.tracing)
+            await site.hub.put_tracing(job.try_id, tracing.VERSION, traced.tracing)
 
 
 async def _record(site: Site, job: GradingJob, grading_id: str) -> AttemptRecord:
-    result = await site.link(Writer.result, job.try_id)
+    result = await site.hub.result(job.try_id)
 
     def atif() -> Json:
         """With no harness or model named, as for the judge."""
@@ -115,13 +115,13 @@ async def _record(site: Site, job: GradingJob, grading_id: str) -> AttemptRecord
         )
 
     task = job.task
-    load, verifier = partial(get_blob, site.link), verifier_run(site, task, result, grading_id)
+    load, verifier = partial(get_blob, site.hub), verifier_run(site, task, result, grading_id)
     return AttemptRecord(task.instruction, task.dataroom, result, load, site.library, task.tests, atif, verifier)
 
 
 async def _seat(site: Site, judge: Judge, name: str, grading_id: str, stack: AsyncExitStack) -> Seat:
     model = judge.models[name]
-    calls = StoredCalls(site.link, Owner(grading_id=grading_id))
+    calls = StoredCalls(site.hub, Owner(grading_id=grading_id))
     gateway = await site.gateway(model, "chat", calls, Limits(), web_search=False)
     # A call that is still in flight by then has already had all of the judge's `seconds`.
     stack.push_async_callback(gateway.close, 0)

@@ -1,55 +1,136 @@
-"""What all of a run's workers and graders talk to: the store's one writer, the log, and the run's control."""
+"""What all of a run's workers and graders talk to: the store's one writer, and the run's control."""
 
 import asyncio
-import os
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from orchestrator.logs import appending_to
+from domain.call import Call
 from orchestrator.store.blobs import Blob, MissingBlob
 from orchestrator.store.failure import StoreFailed
-from orchestrator.store.location import Location
+from orchestrator.store.requests import Owner
 from orchestrator.store.writer import Writer
 from orchestrator.sweep.budget import Budget
+from orchestrator.sweep.channel import serve
 from orchestrator.sweep.control import Control
 
-BLOB_THREADS = 32
+THREADS = 32
+"""For reads and blobs, which need no order, and on S3 take a round trip each."""
+STOP_SECONDS = 5
+"""How long a run that is stopped waits for the calls in flight."""
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
-def store_variables() -> dict[str, str]:
-    """Those that PostgreSQL's and S3's clients read. A cluster's processes do not inherit the user's."""
-    return {name: value for name, value in os.environ.items() if name.startswith(("PG", "AWS_", "FSSPEC_", "HOME"))}
+def _in_turn(method: Callable[Concatenate[Writer, P], R]) -> Callable[Concatenate["Hub", P], Awaitable[R]]:
+    return lambda hub, /, *args, **kwargs: hub._write(partial(method, hub._writer, *args, **kwargs))
+
+
+def _at_once(method: Callable[Concatenate[Writer, P], R]) -> Callable[Concatenate["Hub", P], Awaitable[R]]:
+    return lambda hub, /, *args, **kwargs: hub._in_thread(partial(method, hub._writer, *args, **kwargs))
 
 
 class Hub(Control):
-    def __init__(self, location: Location, variables: dict[str, str], budget: Budget) -> None:
+    """What it has answered for is on disk. Once the store has failed, no more calls are sent: none could be kept."""
+
+    begin_try = _in_turn(Writer.begin_try)
+    end_try = _in_turn(Writer.end_try)
+    begin_grading = _in_turn(Writer.begin_grading)
+    put_tracing = _in_turn(Writer.put_tracing)
+    put_verdicts = _in_turn(Writer.put_verdicts)
+    put_blob = _at_once(Writer.put_blob)
+    packed_blob = _at_once(Writer.packed_blob)
+    result = _at_once(Writer.result)
+    tracing_version = _at_once(Writer.tracing_version)
+
+    def __init__(self, writer: Writer, budget: Budget) -> None:
         super().__init__(budget)
-        os.environ.update(variables)
-        self._writer = Writer(location)
-        self._log = appending_to(location.log)
-        # Rows are written one at a time. Blobs need no order, and on S3 each takes a round trip.
+        self._writer = writer
+        self._threads = ThreadPoolExecutor(THREADS)
         self._row_thread = ThreadPoolExecutor(1)
-        self._blob_threads = ThreadPoolExecutor(BLOB_THREADS)
+        self._waiting: list[tuple[Callable[[], Any], Future[Any]]] = []
+        self._waiting_lock = threading.Lock()
 
-    async def log(self, line: str) -> None:
-        self._log(line)
+    async def begin_call(self, owner: Owner, call: Call, request: Sequence[Blob]) -> None:
+        await self._write(partial(self._writer.begin_call, owner, call, request[-1].digest), request)
 
-    async def apply(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Runs a method of the writer. Once the store has failed, no more calls are sent: they could not be kept."""
-        threads = self._blob_threads if method == Writer.packed_blob.__name__ else self._row_thread
+    async def end_call(self, call: Call, reply: Blob | None) -> None:
+        await self._write(partial(self._writer.end_call, call, reply and reply.digest), [reply] if reply else [])
+
+    def finish(self) -> None:
+        """Nothing is written after this."""
+        for threads in (self._threads, self._row_thread):
+            threads.shutdown(cancel_futures=True)
+
+    async def _in_thread(self, do: Callable[[], R]) -> R:
+        return await self._answer(self._threads.submit(do))
+
+    async def _write(self, write: Callable[[], R], blobs: Sequence[Blob] = ()) -> R:
+        """The blobs come first, since the rows point to them."""
+        written: Future[R] = Future()
+        written.set_running_or_notify_cancel()
+        if blobs:
+            self._threads.submit(self._queue, write, written, blobs)
+        else:
+            self._queue(write, written, blobs)
+        return await self._answer(written)
+
+    def _queue(self, write: Callable[[], R], written: Future[R], blobs: Sequence[Blob]) -> None:
         try:
-            call = partial(getattr(self._writer, method), *[await self._stored(each) for each in args], **kwargs)
-            return await asyncio.get_running_loop().run_in_executor(threads, call)
+            for blob in blobs:
+                self._writer.put_blob(blob)
+            with self._waiting_lock:
+                self._waiting.append((write, written))
+                if len(self._waiting) == 1:
+                    self._row_thread.submit(self._write_waiting)
+        except Exception as error:
+            written.set_exception(error)
+
+    def _write_waiting(self) -> None:
+        """All that came during the last commit share the next, so a slow disk does not cap the rate of calls."""
+        with self._waiting_lock:
+            waiting, self._waiting = self._waiting, []
+        for (_, written), end in zip(waiting, self._writer.together([write for write, _ in waiting]), strict=True):
+            written.set_exception(end) if isinstance(end, Exception) else written.set_result(end)
+
+    async def _answer(self, future: Future[R]) -> R:
+        try:
+            return await asyncio.wrap_future(future)
         except StoreFailed as failure:
             if not isinstance(failure, MissingBlob):
                 await self.close(0, str(failure))
             raise
 
-    async def _stored(self, argument: Any) -> Any:
-        if isinstance(argument, list) and argument and isinstance(argument[0], Blob):
-            return await asyncio.gather(*map(self._stored, argument))
-        if isinstance(argument, Blob):
-            await asyncio.get_running_loop().run_in_executor(self._blob_threads, self._writer.put_blob, argument)
-            return argument._replace(packed=b"")
-        return argument
+
+@contextmanager
+def serving(hub: Hub, socket: Path) -> Iterator[None]:
+    """In a thread of its own, which Ctrl-C does not reach: the calls in flight are then still recorded."""
+    listening: Future[asyncio.AbstractEventLoop] = Future()
+    finished = asyncio.Event()
+
+    async def run() -> None:
+        try:
+            server = await serve(hub, socket)
+        except OSError as error:
+            listening.set_exception(StoreFailed.at(socket, error))
+            return
+        listening.set_result(asyncio.get_running_loop())
+        await finished.wait()
+        server.close()
+
+    thread = threading.Thread(target=lambda: asyncio.run(run()), daemon=True)
+    thread.start()
+    loop = listening.result()
+    try:
+        yield
+    finally:
+        with suppress(KeyboardInterrupt):
+            asyncio.run_coroutine_threadsafe(hub.close(STOP_SECONDS), loop).result()
+        loop.call_soon_threadsafe(finished.set)
+        thread.join()
+        hub.finish()

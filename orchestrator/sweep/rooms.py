@@ -18,7 +18,6 @@ from graders.documents.document import Corrupt, Unreadable
 from graders.documents.kinds import SANDBOXED, kind_of, suffix_of
 from graders.documents.library import NoSandbox
 from orchestrator.store.blobs import pack
-from orchestrator.store.writer import Writer
 from orchestrator.sweep.site import Site
 from sandboxes.sandbox import Sandbox
 
@@ -56,7 +55,7 @@ async def with_submission(site: Site, room: ServedRoom | None, result: TryResult
         return result
     log = room.log
     blob = await asyncio.to_thread(lambda: pack(log.model_dump_json(exclude_defaults=True).encode()))
-    await site.link(Writer.put_blob, blob)
+    await site.hub.put_blob(blob)
     changes: dict[str, object] = {"artifacts": result.artifacts | {ROOM_LOG: blob.digest}}
     if log.submission is not None:
         changes["final_message"] = log.submission

@@ -24,15 +24,13 @@ from orchestrator.sweep.control import STOPPED
 from orchestrator.sweep.disks import check_disks
 from orchestrator.sweep.estimates import open_budget
 from orchestrator.sweep.gradings import GradingJob
+from orchestrator.sweep.hub import Hub, serving
 from orchestrator.sweep.plan import Plan, make_plan
 from orchestrator.sweep.progress import Progress
 from orchestrator.sweep.ray_start import check_address, embedded_ray, joined_ray
 from orchestrator.sweep.scratch import remove_abandoned
 from orchestrator.sweep.scratch import scratch as scratch
 from orchestrator.sweep.site import RunSettings
-
-STOP_SECONDS = 5
-"""How long a run that is stopped waits for the calls in flight."""
 
 log = structlog.get_logger()
 
@@ -139,7 +137,7 @@ def _drive(
     on_cluster: bool,
 ) -> None:
     # These load Ray, which must have its settings first.
-    from orchestrator.sweep.actors import ActorLost, Actors
+    from orchestrator.sweep.actors import Actors, NearHub
     from orchestrator.sweep.cluster import Cluster
     from orchestrator.sweep.driver import Driver
 
@@ -147,19 +145,15 @@ def _drive(
         writer.locks.check()
         check_disks(settings.backend, folder)
 
-    if on_cluster:
-        actors: Actors = Cluster(settings, folder, location, budget)
-    else:
-        actors = Actors(settings, folder, location, budget, len(to_run))
+    near = NearHub(folder / "hub.sock", location.log)
+    actors = Cluster(settings, folder, near) if on_cluster else Actors(settings, folder, near, len(to_run))
     try:
-        asyncio.run(Driver(settings, actors, progress, check).run(to_run, to_grade))
-    except (ExceptionGroup, ActorLost) as error:
-        first = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-        if isinstance(first, ActorLost):
-            raise RunFailed(f"the run's hub was lost: {first} The same command does the rest.") from None
-        raise first from None
+        with serving(Hub(writer, budget), near.socket):
+            asyncio.run(Driver(settings, near.connect(), actors, progress, check).run(to_run, to_grade))
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
     finally:
-        actors.stop(STOP_SECONDS)
+        actors.stop()
         with suppress(StoreFailed):
             progress.spent = writer.spend(settings.sweep).total.known_usd
 

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import aiohttp
 
@@ -25,14 +26,17 @@ from domain.model import Api, Credentials, Model
 from domain.records import digest
 from domain.task import Environment, Files
 from graders.documents.library import Library
-from orchestrator.sweep.budget import Budget, History, Payer
+from orchestrator.sweep.budget import Payer
 from orchestrator.sweep.config import SweepFile
-from orchestrator.sweep.control import Control, ModelGate
-from orchestrator.sweep.link import Link, StoredCalls, get_blob
+from orchestrator.sweep.control import ModelGate
+from orchestrator.sweep.storing import StoredCalls, get_blob
 from sandboxes.cache import default_cache
 from sandboxes.choose import choose_backend
 from sandboxes.protocol import Backend, Layout, SandboxFailed
 from sandboxes.sandbox import Sandbox, open_sandbox
+
+if TYPE_CHECKING:
+    from orchestrator.sweep.hub import Hub
 
 WORK_ID: ContextVar[str] = ContextVar("work_id", default="")
 """The attempt that is being run or graded, whose share of the budget its calls draw on."""
@@ -52,12 +56,10 @@ class RunSettings:
 
 
 class Site:
-    def __init__(self, settings: RunSettings, scratch: Path, link: Link, control: Control | None = None) -> None:
-        """With no `control`, it keeps the models' limits by itself, and has no budget."""
+    def __init__(self, settings: RunSettings, scratch: Path, hub: "Hub") -> None:
         self.settings = settings
         self.scratch = scratch
-        self.link = link
-        self.control = control or Control(Budget(None, History()))
+        self.hub = hub
         self.default_image: Image | None = None
         """Where it came from another machine, and need not be prepared here."""
         self.library = Library(self.file, self._grader_sandbox)
@@ -80,7 +82,7 @@ class Site:
         upstream = Upstream(model, self.settings.credentials[digest(model)], self.session)
         if api:
             await upstream.prepare(PROTOCOLS[api])
-        await self.control.add_model(model)
+        await self.hub.add_model(model)
         return Gateway(
             upstream,
             calls,
@@ -88,7 +90,7 @@ class Site:
             limits=limits,
             web_search=web_search,
             has_budget=bool(written.budget_usd),
-            gate=ModelGate(self.control, Payer(WORK_ID.get(), is_judge=calls.owner.try_id is None), digest(model)),
+            gate=ModelGate(self.hub, Payer(WORK_ID.get(), is_judge=calls.owner.try_id is None), digest(model)),
         )
 
     async def file(self, content: str) -> Path:
@@ -96,7 +98,7 @@ class Site:
         path, unfinished = self._shared / content, self._folder / content
         async with self._fetching[content]:
             if not path.exists():
-                await asyncio.to_thread(unfinished.write_bytes, await get_blob(self.link, content))
+                await asyncio.to_thread(unfinished.write_bytes, await get_blob(self.hub, content))
                 unfinished.rename(path)
         return path
 

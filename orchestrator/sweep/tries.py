@@ -24,13 +24,13 @@ from domain.records import Json
 from domain.trajectory import Step
 from domain.variables import filled
 from domain.verifier import CONNECTIONS, SHARED_RUN
-from orchestrator.store.writer import Owner, Writer
+from orchestrator.store.requests import Owner
 from orchestrator.sweep.artifacts import keep, keep_artifacts, keep_json, under, uploads
 from orchestrator.sweep.disks import disks
-from orchestrator.sweep.link import StoredCalls
 from orchestrator.sweep.phases import Phases, open_phases
 from orchestrator.sweep.rooms import open_room, room_commands, with_submission
 from orchestrator.sweep.site import Site
+from orchestrator.sweep.storing import StoredCalls
 from orchestrator.sweep.verifiers import run_hooks, verify_in_try
 from sandboxes.limits import OUT_OF_MEMORY
 from sandboxes.protocol import Layout, SandboxFailed
@@ -53,7 +53,7 @@ class TryEnd(NamedTuple):
 
 
 async def run_try(site: Site, attempt: Attempt, try_id: str) -> TryEnd:
-    calls = StoredCalls(site.link, Owner(try_id=try_id))
+    calls = StoredCalls(site.hub, Owner(try_id=try_id))
     harness = harness_class(attempt.agent.harness)(attempt.agent)
     task, gateway = attempt.task, None
     try:
@@ -76,7 +76,7 @@ async def run_try(site: Site, attempt: Attempt, try_id: str) -> TryEnd:
     except Exception as error:
         log.exception("the try failed")
         result = TryResult(outcome=Outcome.ERROR, reason=f"tieout failed: {error!r}")
-    await site.link(Writer.end_try, try_id, result)
+    await site.hub.end_try(try_id, result)
     return TryEnd(result.outcome, result.reason, bool(gateway and gateway.denied), frozenset(calls.dropped))
 
 

@@ -21,12 +21,12 @@ from domain.trajectory import MAIN_THREAD, Step
 from domain.variables import filled, gateway_variables
 from domain.verifier import CONNECTIONS, SCRIPT, SHARED_RUN, TESTS, VERIFIER_LOGS, Artifact, Verifier, VerifierRun
 from graders.grade import grading_version
-from orchestrator.store.writer import Owner, Writer
+from orchestrator.store.requests import Owner
 from orchestrator.sweep.artifacts import DECLARED, TRAJECTORY, keep, keep_json, trajectory, under, uploads
 from orchestrator.sweep.disks import disks
-from orchestrator.sweep.link import StoredCalls, get_blob
 from orchestrator.sweep.phases import Phases, open_phases
 from orchestrator.sweep.site import Site
+from orchestrator.sweep.storing import StoredCalls, get_blob
 from sandboxes.collect import NOT_REGULAR
 from sandboxes.protocol import Layout, SandboxFailed
 from sandboxes.sandbox import Sandbox
@@ -41,7 +41,7 @@ class VerifierCalls(StoredCalls):
     """Remembers the requests that no send answered, whether the gateway or the verifier repeated them."""
 
     def __init__(self, site: Site, grading_id: str) -> None:
-        super().__init__(site.link, Owner(grading_id=grading_id))
+        super().__init__(site.hub, Owner(grading_id=grading_id))
         self.unanswered: set[int] = set()
         self._requests: dict[str, int] = {}
 
@@ -71,7 +71,7 @@ async def verify_in_try(site: Site, phases: Phases, task: Task, try_id: str, ste
         judge = site.settings.judge
         versions = grading_version(task, judge), task.rubric_version
         described = judge.described() if judge else None
-        grading_id, _ = await site.link(Writer.begin_grading, site.settings.sweep, try_id, *versions, described)
+        grading_id, _ = await site.hub.begin_grading(site.settings.sweep, try_id, *versions, described)
     command = ["bash", "-c", f"cat >{TRAJECTORY}"]
     writing = await phases.sandbox.spawn_as(task.environment.user, command, {})
     writing.write(json.dumps(trajectory(task, steps)).encode())
@@ -96,11 +96,11 @@ async def _from_the_record(site: Site, task: Task, result: TryResult, grading_id
     if verifier.is_shared:
         if SHARED_RUN not in result.artifacts:
             return failed("it needs the agent's sandbox, which was gone before it could run")
-        run = VerifierRun.model_validate_json(await get_blob(site.link, result.artifacts[SHARED_RUN]))
+        run = VerifierRun.model_validate_json(await get_blob(site.hub, result.artifacts[SHARED_RUN]))
         if run.version != verifier.version:
             return failed("its tests or settings have changed since it ran. `tieout run` makes new attempts")
         return run
-    declared = json.loads(await get_blob(site.link, result.artifacts[DECLARED])) if DECLARED in result.artifacts else []
+    declared = json.loads(await get_blob(site.hub, result.artifacts[DECLARED])) if DECLARED in result.artifacts else []
     for artifact in set(task.artifacts) - set(map(Artifact.model_validate, declared)):
         return failed(f"the attempt did not keep {artifact.source}. `tieout run` makes new attempts")
     for path, why in result.skipped.items():

@@ -1,0 +1,41 @@
+"""The part of storing that workers and graders do themselves, so that the hub only has to write."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from domain.call import Call
+from domain.records import Json
+from orchestrator.store.blobs import pack, unpack
+from orchestrator.store.requests import Owner, RequestPacker, pack_json
+
+if TYPE_CHECKING:
+    from orchestrator.sweep.hub import Hub
+
+
+async def get_blob(hub: "Hub", digest: str) -> bytes:
+    return await asyncio.to_thread(unpack, await hub.packed_blob(digest))
+
+
+async def put_file(hub: "Hub", path: Path) -> None:
+    await hub.put_blob(await asyncio.to_thread(lambda: pack(path.read_bytes())))
+
+
+class StoredCalls:
+    """A gateway's CallLog."""
+
+    def __init__(self, hub: "Hub", owner: Owner) -> None:
+        self.dropped: set[str] = set()
+        self._hub = hub
+        self.owner = owner
+        self._packer = RequestPacker()
+        # A request's blobs build on the one before, which must therefore be stored first.
+        self._in_order = asyncio.Lock()
+
+    async def begin(self, call: Call, request: Json) -> None:
+        async with self._in_order:
+            await self._hub.begin_call(self.owner, call, self._packer.pack(call.thread.name, request))
+
+    async def end(self, call: Call, reply: Json | None) -> None:
+        self.dropped.update(call.dropped)
+        await self._hub.end_call(call, pack_json(reply) if reply else None)
