@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import scipy  # It loads `special` on first use, by when a report's queries are under way.
 from numpy.typing import NDArray
+
+from orchestrator.reports.distributions import beta_quantile, t_quantile, t_tails
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -117,7 +118,7 @@ def over_attempts(means: Floats, variances: Floats, attempts: Floats, pass_fail:
 
 def score_intervals(scores: Estimates) -> tuple[Floats, Floats]:
     """A 95% interval for each row of scores in 0..1, taken alone."""
-    critical = scipy.special.stdtrit(scores.freedom, 1 - ALPHA / 2)
+    critical = t_quantile(scores.freedom, ALPHA)
     if scores.draws is not None:
         critical = np.maximum(critical, _upper_quantile(scores.draws))
     margin = critical * scores.error
@@ -130,7 +131,7 @@ def score_intervals(scores: Estimates) -> tuple[Floats, Floats]:
     trials = np.maximum(mean * (1 - mean) / scores.error**2, scores.size)
 
     def lower(mean: Floats) -> Floats:
-        binomial = scipy.special.betaincinv(np.maximum(mean * trials, 1e-9), (1 - mean) * trials + 1, ALPHA / 2)
+        binomial = beta_quantile(np.maximum(mean * trials, 1e-9), (1 - mean) * trials + 1, ALPHA / 2)
         return np.asarray(np.min([mean - margin, mean * (1 - unseen), binomial], axis=0).clip(0, 1))
 
     return lower(mean), 1 - lower(1 - mean)
@@ -141,9 +142,9 @@ def joint_margins(differences: Estimates, pairs: int) -> tuple[Floats, Floats]:
 
     The larger of two answers: single-step max-t over the draws, and Student's t with Bonferroni's correction.
     """
-    student = scipy.special.stdtrit(differences.freedom, 1 - ALPHA / 2 / pairs)
+    student = t_quantile(differences.freedom, ALPHA / pairs)
     t = np.abs(differences.mean) / differences.error
-    p = np.minimum(2 * pairs * scipy.special.stdtr(differences.freedom, -t), 1)
+    p = np.minimum(pairs * t_tails(differences.freedom, t), 1)
     if differences.draws is None:
         return student * differences.error, p
     # Each row is measured against its own critical value, or one with few tasks would set the bar for all.
@@ -155,7 +156,7 @@ def joint_margins(differences: Estimates, pairs: int) -> tuple[Floats, Floats]:
 
 def detectable_gaps(differences: Estimates, margins: Floats) -> Floats:
     """The true difference whose estimate would clear the margin in 80% of sweeps."""
-    return margins + scipy.special.stdtrit(differences.freedom, POWER) * differences.error
+    return margins + t_quantile(differences.freedom, 2 * (1 - POWER)) * differences.error
 
 
 def _upper_quantile(draws: NDArray[np.floating]) -> NDArray[np.floating]:
