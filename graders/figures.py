@@ -45,15 +45,16 @@ STATED_SCALE = (
 )
 SCALE_BEFORE = re.compile(rf"{STATED_SCALE} *[:=|] *$", re.IGNORECASE)
 DIGITS = r"(?:\d{1,3}(?:[,'\u00a0\u202f]\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
+NO_SEPARATORS = str.maketrans("", "", ",'\u00a0\u202f")
 FIGURE = re.compile(
-    # Dates, times, and digits inside a name are matched only to be passed over.
-    r"(?:\(?\d{4}-\d\d-\d\d|\(?\d+/\d+/\d+|\d\d?(?::\d\d)+(?!\d)|\d+(?:\.\d+){2,}"
+    # Dates, times, and digits inside a name are matched only to be passed over. The `(?=` parts only save time.
+    r"(?=[^ |,\n])(?:(?:\(?\d{4}-\d\d-\d\d|\(?\d+/\d+/\d+|\d\d?(?::\d\d)+(?!\d)|\d+(?:\.\d+){2,}"
     rf"|(?!{CURRENCY})[^\W\d]\w*(?:\.\d+)*)"
     rf"|(?P<outer>\()?(?:(?<![\w%)])(?P<minus>{MINUS}))?(?:{CURRENCY}{GAP})?(?P<inner>\()?"
     rf"(?:(?<![\w%)])(?P<late_minus>{MINUS}))?(?P<digits>(?>{DIGITS}))(?P<exponent>e[-+]?\d{{1,3}})?"
-    rf"(?P<early_close>\))?(?:{GAP}(?:{CURRENCY}{GAP})?(?P<unit>{UNIT})(?!\w)|(?!\w))"
+    rf"(?P<early_close>\))?(?:{GAP}(?=[^|,.\d\n])(?:{CURRENCY}{GAP})?(?P<unit>{UNIT})(?!\w)|(?!\w))"
     rf"(?(early_close)|(?P<close>\))?)(?:{GAP}{STATED_SCALE})?"
-    r"|\d[\w.]*",
+    r"|\d[\w.]*)",
     re.IGNORECASE,
 )
 
@@ -69,9 +70,9 @@ def parse_unit(text: str) -> Unit | None:
 
 def find_figures(text: str) -> Iterator[Figure]:
     for match in FIGURE.finditer(text):
-        if not match["digits"]:
+        if not (digits := match["digits"]):
             continue
-        number = float(re.sub(r"[^\d.]", "", match["digits"]) + (match["exponent"] or ""))
+        number = float(digits.translate(NO_SEPARATORS) + (match["exponent"] or ""))
         opened, closed = match["outer"] or match["inner"], match["early_close"] or match["close"]
         if match["minus"] or match["late_minus"] or (opened and closed):
             number = -number

@@ -174,3 +174,12 @@ def test_every_example_sweep_can_be_planned(lab, monkeypatch, path):
     for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
         monkeypatch.setenv(name, "unused")
     assert make_plan(Sweep.from_file(path, {"sandbox": "bubblewrap"}), lab.location).attempts
+
+
+@pytest.mark.parametrize(
+    ("path", "text"), [("rubric.yaml", "#\ncriteria:\u00a0[]\npolicy: {}"), ("task.toml", "#\nversion =\u00a0'1'")]
+)
+def test_a_no_break_space_that_breaks_a_file_is_pointed_out(lab, path, text):
+    lab.task(files={path: text})
+    with pytest.raises(BadInput, match="Line 2 has a no-break space"):
+        lab.plan("nop")

@@ -263,3 +263,9 @@ async def test_planted_figures_in_a_deal_are_told_from_honest_ones():
         results = [planted.is_right(*each) for each in found if each[0].is_invented is is_invented]
         assert len(results) > 25
         assert sum(results) / len(results) >= 0.9
+
+
+async def test_a_harness_reminder_is_no_output_of_a_calculation():
+    reminder = "\n\n<system-reminder>\n<total_tokens>14968981 tokens left</total_tokens>\n</system-reminder>"
+    tracing = await tracing_of(calls=[*READ_ALL, shell("python3 -c 'print(41237 * 4.5)'", f"185566.5{reminder}")])
+    assert [each.outputs for each in tracing.calculations] == [("185566.5",)]

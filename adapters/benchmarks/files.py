@@ -90,16 +90,24 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
 
 def read_yaml(path: Path) -> Any:
     """An empty file, or a key with nothing after it, is the same as one left out."""
+    text = read_text(path)
     try:
-        return _without_empty_keys(yaml.load(read_text(path), Loader)) or {}
+        return _without_empty_keys(yaml.load(text, Loader)) or {}
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BadInput(
             f"{path}: line {line}: {error.problem}. Indent with spaces, give each key once, and put quotes "
-            "around text that holds a colon or comma, or starts with a symbol."
+            f"around text that holds a colon or comma, or starts with a symbol.{unseen_fault(text)}"
         ) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not YAML: {error}. Save it as plain UTF-8 text.") from None
+
+
+def unseen_fault(text: str) -> str:
+    """A sentence to add where settings do not parse. Text from a web page has spaces that only look like spaces."""
+    before, found, _ = text.partition("\u00a0")
+    line = before.count("\n") + 1
+    return f" Line {line} has a no-break space: replace it with a plain one." if found else ""
 
 
 def _without_empty_keys(value: Any) -> Any:

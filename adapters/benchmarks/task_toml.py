@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from adapters.benchmarks.files import read_text
+from adapters.benchmarks.files import read_text, unseen_fault
 from domain.environment import HealthCheck, McpServer
 from domain.errors import BadInput, located, suggest
 from domain.network import Network, as_network
@@ -218,10 +218,11 @@ class TaskToml(Table):
 
 
 def read_toml(path: Path) -> Json:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path}: this is not valid TOML: {error}. Mend that line.") from None
+        raise BadInput(f"{path}: this is not valid TOML: {error}. Mend that line.{unseen_fault(text)}") from None
 
 
 def read_task_toml(path: Path) -> TaskToml:

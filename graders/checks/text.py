@@ -32,7 +32,7 @@ class Search(Check):
 
     @property
     def sought(self) -> str:
-        return repr(self.text or self.pattern)
+        return f"'{self.text or self.pattern}'"
 
     def find(self, haystack: str) -> re.Match[str] | None:
         pattern = self.pattern or pattern_for(str(self.text))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import cache
 from typing import Literal, NamedTuple
 
 Value = bool | float | str | None
@@ -78,6 +79,7 @@ def parse_area(reference: str) -> Area | None:
     return Area(match[1].replace("''", "'") if match[1] else match[2], top, left, bottom, right)
 
 
+@cache
 def column_letters(column: int) -> str:
     return column_letters((column - 1) // 26) + chr(ord("A") + (column - 1) % 26) if column else ""
 

@@ -1,7 +1,6 @@
 """The words that say what a figure is: those around it in a sentence, or its row's and column's in a table."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 
 from graders.checks.candidates import is_a_time
@@ -9,6 +8,7 @@ from graders.figures import Figure, find_figures
 
 WORDS_BEFORE, WORDS_AFTER, LOOK_AROUND = 8, 3, 120
 STEM = 5
+MAX_CELLS = 20
 FILLER = frozenset(
     re.findall(
         r"\w+",
@@ -63,8 +63,14 @@ def label_in_text(figure: Figure, text: str) -> Label:
     return frozenset(own + _words(after[0] if after else "")[:WORDS_AFTER])
 
 
-def label_in_row(before: Sequence[str], heading: str) -> Label:
-    return words(heading).union(*(words(field) for field in before[:20] if is_heading(field)))
+def label_in_row(before: str, heading: str) -> Label:
+    """`before` is the row's earlier cells, parted by bars."""
+    return _label(heading, *filter(is_heading, before.split("|", MAX_CELLS)[:MAX_CELLS]))
+
+
+@lru_cache(maxsize=20_000)
+def _label(*texts: str) -> Label:
+    return frozenset().union(*map(words, texts))
 
 
 @lru_cache(maxsize=20_000)

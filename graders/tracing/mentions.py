@@ -13,7 +13,7 @@ from graders.checks.candidates import is_a_time, offered, without_emphasis
 from graders.documents.cells import Cell
 from graders.documents.document import Document, Part
 from graders.documents.kinds import kind_of, suffix_of
-from graders.figures import CURRENCY, MINUS, Figure, find_figures
+from graders.figures import CURRENCY, MINUS, NO_SEPARATORS, Figure, find_figures
 from graders.tracing.labels import Label, is_heading, label_in_row, label_in_text, words
 
 MAX_COUNT = 10
@@ -33,7 +33,6 @@ NUMBER = re.compile(r"\d{1,3}(?:[,_]\d{3})+(?!\d)(?:\.\d+)?|\d*\.?\d+(?:[eE][-+]
 HAS_CURRENCY = re.compile(CURRENCY)
 NAME_GOES_ON = re.compile(r"-[A-Z]\b|\([a-z]\)|/\d")
 PARTS = re.compile(r"(\d*)(?:\.(\d+))?(?:e([-+]?\d+))?(?<=\d)")
-NO_SEPARATORS = str.maketrans("", "", ",'\u00a0\u202f")
 WEB_ADDRESS = re.compile(r"\bhttps?://\S+")
 
 
@@ -103,9 +102,10 @@ def in_parts(parts: Iterable[Part]) -> list[Mention]:
             headings = (headings or row.split("|")) if "|" in row else None
         for figure in _stated(text):
             row_number = bisect_right(starts, figure.start) - 1
-            cells_before = text[max(starts[row_number], figure.start - MAX_ROW) : figure.start].split("|")[:-1]
-            if column := len(cells_before):
-                label = label_in_row(cells_before, "".join(above[row_number][column : column + 1]))
+            before = text[max(starts[row_number], figure.start - MAX_ROW) : figure.start]
+            if column := before.count("|"):
+                heading = "".join(above[row_number][column : column + 1])
+                label = label_in_row(before.rpartition("|")[0], heading)
             else:
                 label = label_in_text(figure, text)
             found.append(_mention(figure, text, label, part.locator, first_line + row_number, column or None))
@@ -155,7 +155,8 @@ def _stated(text: str) -> Iterator[Figure]:
         is_plain = not figure.unit and not HAS_CURRENCY.search(figure.text)
         before, after = text[max(figure.start - 15, 0) : figure.start], text[figure.end : figure.end + 4]
         ends_years = len(figure.text) == 2 and YEAR_TO.search(before)
-        is_a_name = is_plain and (ends_years or REFERENCE.search(before) or NAME_GOES_ON.match(after))
+        is_a_reference = not before.endswith(("| ", ", ")) and REFERENCE.search(before)  # The search is slow.
+        is_a_name = is_plain and (ends_years or is_a_reference or NAME_GOES_ON.match(after))
         if not is_a_name and not is_a_time(figure, text) and 0 <= abs(figure.value) < 1e18:
             yield figure
 
