@@ -105,7 +105,8 @@ class Watch:
 
     def full_disk(self) -> str | None:
         """Now or at any earlier look, since the sandbox that filled it may be gone by now."""
-        self._full_disk = self._full_disk or full_disk(self.disks)
+        if not self._full_disk and (full := full_disk(self.disks)):
+            self._full_disk = f"its machine's disk was full: {full}"
         return self._full_disk
 
     async def look(self, on_disk: bool = True) -> None:

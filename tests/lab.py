@@ -19,7 +19,8 @@ from orchestrator.sweep.config import Sweep
 from orchestrator.sweep.gradings import GradingJob, run_grading
 from orchestrator.sweep.hub import Hub
 from orchestrator.sweep.plan import make_plan
-from orchestrator.sweep.run import register, scratch
+from orchestrator.sweep.run import register
+from orchestrator.sweep.scratch import scratch
 from orchestrator.sweep.site import Site
 from orchestrator.sweep.tries import run_try
 from tests.provider import PRICE

@@ -5,7 +5,8 @@ from orchestrator.sweep.budget import Budget, History
 from orchestrator.sweep.gradings import GradingJob, run_grading
 from orchestrator.sweep.hub import Hub
 from orchestrator.sweep.regrade import plan_regrading
-from orchestrator.sweep.run import register, scratch
+from orchestrator.sweep.run import register
+from orchestrator.sweep.scratch import scratch
 from orchestrator.sweep.site import Site
 
 

@@ -14,8 +14,7 @@ import structlog
 
 from adapters.gateway.clock import LostTime
 from adapters.gateway.exchange import LONGEST_RETRY_AFTER, NOTHING_USED, Answer, Failure
-from adapters.gateway.gate import Gate, OpenGate, Sent
-from adapters.gateway.gate import Stop as Stop
+from adapters.gateway.gate import Gate, OpenGate, Sent, Stop
 from adapters.gateway.protocols import PROTOCOLS
 from adapters.gateway.protocols.base import ModelProtocol, links_to_media
 from adapters.gateway.trajectory import TrajectoryBuilder

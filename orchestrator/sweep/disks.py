@@ -23,7 +23,7 @@ def disks(backend: Backend, scratch: Path) -> list[Path]:
 def check_disks(backend: Backend, scratch: Path) -> None:
     for folder in disks(backend, scratch):
         if full := full_disk([folder]):
-            raise RunFailed(f"{full}. Make room{' or set TMPDIR' if folder == scratch.parent else ''}, and run again.")
+            raise RunFailed(f"{full}. Make room{' or set TMPDIR' if folder == scratch.parent else ''}.")
 
 
 @cache

@@ -28,8 +28,7 @@ from orchestrator.sweep.hub import Hub, serving
 from orchestrator.sweep.plan import Plan, make_plan
 from orchestrator.sweep.progress import Progress
 from orchestrator.sweep.ray_start import check_address, embedded_ray, joined_ray
-from orchestrator.sweep.scratch import remove_abandoned
-from orchestrator.sweep.scratch import scratch as scratch
+from orchestrator.sweep.scratch import remove_abandoned, scratch
 from orchestrator.sweep.site import RunSettings
 
 log = structlog.get_logger()

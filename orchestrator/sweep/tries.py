@@ -11,7 +11,8 @@ from typing import NamedTuple
 import structlog
 
 from adapters.gateway.clock import wait_for_any
-from adapters.gateway.gateway import Gateway, Stop
+from adapters.gateway.gate import Stop
+from adapters.gateway.gateway import Gateway
 from adapters.gateway.server import serve
 from adapters.harnesses import harness_class
 from adapters.harnesses.base import Assignment, Harness, HarnessCrashed
@@ -170,7 +171,7 @@ class Try:
     async def _blame_with(self, sandbox: Sandbox, ending: Stop, was_up: bool) -> Stop:
         excess = sandbox.watch.excess or (OUT_OF_MEMORY if await sandbox.ran_out_of_memory() else None)
         if not excess and (full := sandbox.watch.full_disk()):
-            return Stop(Outcome.ERROR, f"its machine's disk was full: {full}")
+            return Stop(Outcome.ERROR, full)
         return _blame(ending, self.gateway, self.harness, was_up, excess)
 
 

@@ -9,7 +9,8 @@ from contextlib import AsyncExitStack, suppress
 from functools import cache
 
 from adapters.gateway.clock import wait_for_any
-from adapters.gateway.gateway import Gateway, Stop
+from adapters.gateway.gate import Stop
+from adapters.gateway.gateway import Gateway
 from adapters.gateway.server import serve
 from domain.agent import Limits
 from domain.attempt import TryResult
@@ -164,7 +165,7 @@ async def _verify(site: Site, phases: Phases, task: Task, verifier: Verifier, gr
     if stop and stop.outcome is Outcome.ERROR and files.keys() & {"reward.txt", "reward.json"}:
         stop = None
     if not sandbox.watch.excess and (full := sandbox.watch.full_disk()):
-        stop = Stop(Outcome.ERROR, f"its machine's disk was full: {full}")
+        stop = Stop(Outcome.ERROR, full)
     return VerifierRun(
         version=verifier.version,
         is_shared=verifier.is_shared,
