@@ -9,6 +9,7 @@ import socket
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from domain.errors import BadInput, RunFailed
 
@@ -49,17 +50,18 @@ def embedded_ray(folder: Path) -> Iterator[None]:
     try:
         os.environ["HOME"] = str(folder)
         try:
-            _init(
-                folder,
-                address="local",
-                _node_ip_address="127.0.0.1",
-                _temp_dir=str(folder),
-                # Actors claim no CPU or GPU, so there is no call to look for any or to start idle workers.
-                num_cpus=0,
-                num_gpus=0,
-                object_store_memory=OBJECT_STORE_BYTES,
-                include_dashboard=False,
-            )
+            with _without_idle_helpers():
+                _init(
+                    folder,
+                    address="local",
+                    _node_ip_address="127.0.0.1",
+                    _temp_dir=str(folder),
+                    # Actors claim no CPU or GPU, so there is no call to look for any or to start idle workers.
+                    num_cpus=0,
+                    num_gpus=0,
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    include_dashboard=False,
+                )
         # Ray raises a bare Exception where its start takes too long.
         except Exception as error:
             raise RunFailed(f"Ray did not start: {error} If the machine is busy, run again.") from None
@@ -103,6 +105,15 @@ def check_address(address: str) -> None:
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
     except (OSError, ValueError) as error:
         raise BadInput(f"no Ray head answers at {address}: {error}. Check the address.") from None
+
+
+def _without_idle_helpers() -> contextlib.AbstractContextManager[object]:
+    """The autoscaler, the usage reporter and the log forwarder: a process each, and `ray.init` has no such switch."""
+    from ray._private.node import Node
+
+    return mock.patch.multiple(
+        Node, start_monitor=mock.DEFAULT, start_log_monitor=mock.DEFAULT, start_api_server=mock.DEFAULT
+    )
 
 
 def _init(folder: Path, **settings: Any) -> None:
