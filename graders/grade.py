@@ -74,9 +74,7 @@ async def _judge(criteria: Sequence[Criterion], record: AttemptRecord, panel: Pa
     if (form or is_on_submission) and not answer.strip():
         await keep({each.id: Verdict(credit=0, reason="nothing was submitted") for each in criteria})
     elif not panel:
-        await keep(
-            {each.id: Verdict(credit=None, reason="it has no check, and there is no judge") for each in criteria}
-        )
+        await keep({each.id: Verdict(credit=None, reason=NO_JUDGE) for each in criteria})
     elif form:
         await panel.fill_in(
             Form.model_validate_json(await record.load(record.grader_files[form])), criteria, answer, keep

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from sandboxes.process import Process
 from sandboxes.protocol import Container, Layout, SandboxFailed
@@ -26,6 +26,8 @@ OUT_OF_MEMORY = "ran out of memory"
 PATROL_SECONDS = 0.25
 DISK_SECONDS = 2.0
 DYING_SECONDS = 2.0
+FEW_SANDBOXES = 32
+"""A process that has more looks at each less often, or looking would become its main work."""
 
 Order = Literal["kill", "exit"]
 """For process 1, which can obey with no room for another process: kill all the others, or end the sandbox."""
@@ -65,6 +67,8 @@ def _given_bytes(layout: Layout) -> int:
 class Watch:
     """At the first excess it kills the processes and leaves the sandbox to be graded. A second ends the sandbox."""
 
+    _active: ClassVar[set["Watch"]] = set()
+
     def __init__(
         self, container: Container, layout: Layout, processes: Sequence[Process], order: Callable[[Order], None]
     ) -> None:
@@ -86,6 +90,8 @@ class Watch:
 
     def begin(self) -> None:
         self._keeping = asyncio.create_task(self._keep())
+        self._active.add(self)
+        self._keeping.add_done_callback(lambda _: self._active.remove(self))
 
     def end(self) -> None:
         """Raises what made the watch itself fail, since the sandbox was then not held to its limits."""
@@ -118,14 +124,15 @@ class Watch:
             self.exceeded.set()
 
     async def _until_excess(self) -> None:
-        disk_is_due = time.monotonic() + DISK_SECONDS
+        counted, took = time.monotonic(), 0.0
         while not self._has_killed:
-            await asyncio.sleep(PATROL_SECONDS)
-            on_disk = (began := time.monotonic()) >= disk_is_due
+            crowding = max(len(self._active) / FEW_SANDBOXES, 1)
+            await asyncio.sleep(PATROL_SECONDS * crowding)
+            # Many files take long to add up, and that too must not become the machine's main work.
+            on_disk = (began := time.monotonic()) >= counted + max(DISK_SECONDS * crowding, 10 * took)
             await self.look(on_disk)
             if on_disk:
-                # Many files take long to add up, and that must not become the machine's main work.
-                disk_is_due = began + max(DISK_SECONDS, 10 * (time.monotonic() - began))
+                counted, took = began, time.monotonic() - began
 
     async def _find_excess(self, on_disk: bool) -> str | None:
         if self._printed - self._printed_before > MAX_PRINTED_BYTES:

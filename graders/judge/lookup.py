@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -47,6 +48,7 @@ class Look(BaseModel):
 TOOLS: dict[str, type[BaseModel]] = {"list": ListSources, "read": Read, "search": Search, "look": Look}
 
 
+@cache
 def tool_definition(name: str, arguments: type[BaseModel]) -> Json:
     """With nested schemas written in place, since not every provider follows references."""
     schema = arguments.model_json_schema()

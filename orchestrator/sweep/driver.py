@@ -9,6 +9,7 @@ from domain.attempt import Attempt, TryResult
 from domain.errors import RunFailed
 from domain.outcome import Outcome
 from domain.records import digest
+from graders.grade import NO_JUDGE
 from orchestrator.sweep.actors import ActorLost, Actors, RunTry
 from orchestrator.sweep.budget import Work
 from orchestrator.sweep.control import OUT_OF_BUDGET, Status
@@ -147,8 +148,8 @@ class Driver:
         return status
 
     def _warn_of_ungraded(self, reasons: Sequence[str], status: Status) -> None:
-        """The budget, and a judge that was given up, have one message each."""
-        told = [OUT_OF_BUDGET.reason, *(each.partition(": ")[2] or each for each in status.given_up)]
+        """The budget, the lack of a judge, and one that was given up, have one message each."""
+        told = [OUT_OF_BUDGET.reason, NO_JUDGE, *(each.partition(": ")[2] or each for each in status.given_up)]
         for reason in reasons:
             if not any(each in reason for each in told):
                 self._warn(f"A criterion is ungraded: {reason}")

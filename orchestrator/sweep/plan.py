@@ -75,7 +75,9 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
                 _check_mount(agent, private)
                 installations[agent.name] = harness_class(agent.harness)(agent).install(cache)
     if not sweep.judge and (judged := sum(each.check is None for task in tasks for each in task.rubric.criteria)):
-        log.warning(f"There is no judge, so the {judged} criteria that have no check will stay ungraded.", show=True)
+        log.warning(
+            f"There is no judge, so criteria that have no check will stay ungraded ({judged} in all).", show=True
+        )
     _warn_of_open_cutoffs(tasks, written)
     attempts = list(_attempts(sweep, tasks, backend, images, installations))
     settings = RunSettings(sweep.name, written, sweep.judge, backend, tools, [*private, Path.home()], credentials)

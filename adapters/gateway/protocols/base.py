@@ -107,6 +107,9 @@ def _text(part: object) -> str:
 def links_to_media(value: object) -> bool:
     """Whether a request gives an image or file by URL, which the provider would then fetch from the web."""
     match value:
+        case {"role": _, "content": str()} if len(value) == 2:
+            # Most of a history, and quicker to rule out than to match against all that follows.
+            return False
         case (
             {"type": "image" | "document", "source": {"url": str(url)}}
             | {"type": "image_url", "image_url": {"url": str(url)}}
@@ -116,7 +119,7 @@ def links_to_media(value: object) -> bool:
         ):
             return not url.startswith(("data:", "file-"))
         case dict():
-            return any(links_to_media(value.get(key)) for key in ("messages", "input", "content", "output"))
+            return any(links_to_media(value[key]) for key in value.keys() & ("messages", "input", "content", "output"))
         case list():
             return any(map(links_to_media, value))
     return False

@@ -105,13 +105,18 @@ class Terminal:
     async def _reply(self) -> str:
         while not (line := await self._line()).startswith("%begin "):
             self._notice(line)
-        stamp = line.removeprefix("%begin ")
+        stamp, output = line.removeprefix("%begin "), self._tmux.stdout
+        ends = f"%end {stamp}", f"%error {stamp}"
         lines: list[str] = []
-        while (line := await self._line()) != f"%end {stamp}":
-            if line == f"%error {stamp}":
-                raise TerminalClosed("\n".join(lines))
-            lines.append(line.rstrip())
-        return "\n".join(lines).rstrip()
+        while (line := await self._line()) not in ends:
+            # A screen is many lines, and all that have come are taken at once.
+            length = output.data.find(b"\n%") + 1 if not output.data.startswith(b"%") else 0
+            lines += [line, *output.data[:length].decode(errors="replace").split("\n")[:-1]]
+            del output.data[:length]
+        text = "\n".join(map(str.rstrip, lines)).rstrip()
+        if line == ends[1]:
+            raise TerminalClosed(text)
+        return text
 
     async def _wait_for_prompt(self, after: int, seconds: float) -> None:
         with suppress(TimeoutError):
