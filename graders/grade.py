@@ -20,6 +20,8 @@ from graders.checks.base import Ungradable, Unmet
 from graders.judge.panel import Keep, Panel
 from graders.record import AttemptRecord
 
+NO_JUDGE = "it has no check, and there is no judge"
+
 CHECK_VERSION = 2
 """Raised when a change to a reader or a check could change a verdict. Stored attempts are then checked again."""
 PAID_VERSION = 1

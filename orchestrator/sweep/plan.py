@@ -74,10 +74,7 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
             with located(f"agent '{agent.name}'"):
                 _check_mount(agent, private)
                 installations[agent.name] = harness_class(agent.harness)(agent).install(cache)
-    if not sweep.judge and (judged := sum(each.check is None for task in tasks for each in task.rubric.criteria)):
-        log.warning(
-            f"There is no judge, so criteria that have no check will stay ungraded ({judged} in all).", show=True
-        )
+    warn_of_no_judge(tasks, sweep.judge)
     _warn_of_open_cutoffs(tasks, written)
     attempts = list(_attempts(sweep, tasks, backend, images, installations))
     settings = RunSettings(sweep.name, written, sweep.judge, backend, tools, [*private, Path.home()], credentials)
@@ -92,6 +89,11 @@ def _benchmarks_own_files(sweep: Sweep) -> list[Path]:
     """A user's copy holds the labels, and a corpus the documents from after a cutoff."""
     benchmarks = [load_benchmark(entry, sweep.folder) for entry in sweep.written.tasks if not isinstance(entry, str)]
     return [value for benchmark in benchmarks for _, value in benchmark if isinstance(value, Path)]
+
+
+def warn_of_no_judge(tasks: Sequence[Task], judge: Judge | None) -> None:
+    if not judge and (judged := sum(each.check is None for task in tasks for each in task.rubric.criteria)):
+        log.warning(f"There is no judge, so criteria with no check stay ungraded ({judged:,} in all).", show=True)
 
 
 def _warn_of_open_cutoffs(tasks: Sequence[Task], written: SweepFile) -> None:

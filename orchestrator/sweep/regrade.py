@@ -14,7 +14,7 @@ from orchestrator.logs import configure_logs
 from orchestrator.store.location import Location
 from orchestrator.store.reader import Reader
 from orchestrator.sweep.config import SweepFile, resolve_judge, with_overrides
-from orchestrator.sweep.plan import check_models, check_task, private_paths
+from orchestrator.sweep.plan import check_models, check_task, private_paths, warn_of_no_judge
 from orchestrator.sweep.run import do_what_is_missing, register, writing_to
 from orchestrator.sweep.site import RunSettings
 from orchestrator.sweep.task_settings import with_settings
@@ -53,6 +53,7 @@ def plan_regrading(reader: Reader, name: str, judges: Sequence[str] | None, loca
     private, cache = [*private_paths(location, tasks), Path.home()], default_cache()
     backend = load_backend(_sandbox(reader, name, written), cache, private)
     tasks = with_settings(tasks, written, backend)
+    warn_of_no_judge(tasks, judge)
     settings = RunSettings(name, written, judge, backend, toolkit.install(cache), private, credentials)
     return Regrading(settings, stored | {"overrides": overrides, "judge": judge and judge.described()}, tasks)
 
