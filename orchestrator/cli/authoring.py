@@ -73,7 +73,7 @@ def check(
     if not entries:
         raise BadInput("there is nothing to check. Give tasks, a sweep's file, or --benchmark NAME.")
     chosen = (models_and_judge(sweep) if sweep else {}) | given(tasks=entries, judge=judge, sandbox=sandbox)
-    with stoppable():
+    with stoppable("A check keeps nothing, so the next one starts again."):
         findings = check_tasks(chosen, ceiling)
     print_json(findings) if format == "json" else print_findings(findings)
     raise Exit(1 if any(task["problems"] for task in findings) else 0)

@@ -102,11 +102,11 @@ def run_and_report(sweep: "Sweep", cluster: str | None = None) -> int:
 
 
 @contextmanager
-def stoppable() -> Iterator[None]:
+def stoppable(kept: str = "What had finished is kept, and the same command does the rest.") -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        print("Stopped. What had finished is kept, and the same command does the rest.", file=sys.stderr)
+        print(f"Stopped. {kept}", file=sys.stderr)
         raise Exit(1) from None
 
 
