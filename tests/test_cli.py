@@ -15,6 +15,7 @@ import pytest
 from adapters.scripted.conversation import use_tool
 from domain.call import Reply
 from domain.usage import Usage
+from orchestrator.cli.running import report_on
 from orchestrator.demo.sweep import demo_sweep
 from orchestrator.sweep.plan import make_plan
 from sandboxes.cache import default_cache
@@ -305,3 +306,13 @@ async def test_commands_that_only_read_load_neither_ray_nor_litellm(lab):
         imported = lab.tieout(*arguments, through=[sys.executable, "-X", "importtime"]).stderr
         assert "sqlmodel" in imported
         assert not re.search(r"\| +(ray|litellm|docker)$", imported, re.MULTILINE)
+
+
+async def test_the_closing_line_promises_no_second_run_of_a_shared_verifier(lab, monkeypatch, capsys):
+    lab.write("tasks/task/instruction.md", "Do the work.")
+    lab.write("tasks/task/task.toml", "")
+    lab.write("tasks/task/tests/test.sh", "#!/bin/bash\n")
+    await lab.run("nop")
+    monkeypatch.chdir(lab.folder)
+    assert report_on("test") == 1
+    assert "again, except where a shared verifier gave no reward" in capsys.readouterr().err

@@ -117,7 +117,8 @@ def report_on(sweep: str) -> int:
     from orchestrator.reports.leaderboard import leaderboard
     from orchestrator.reports.leaderboard_text import print_leaderboard
 
-    board = leaderboard(open_store(), sweep)
+    store = open_store()
+    board = leaderboard(store, sweep)
     print(file=sys.stderr)
     print_leaderboard(board)
     if doubtful := [row.name for row in board.agents if row.metrics.get(UNAVAILABLE)]:
@@ -127,9 +128,12 @@ def report_on(sweep: str) -> int:
             file=sys.stderr,
         )
     if missing := ", ".join(f"{count} {standing}" for standing, count in board.missing.items()):
+        ungraded = (each for each in store.entries(sweep) if each.outcome.counts and not each.is_graded)
+        is_shared = any(store.settings(each.id).get("verifier") == "shared" for each in ungraded)
+        but = ", except where a shared verifier gave no reward: mend it, or `tieout void` the attempt"
         print(
             f"\nNot every attempt has a score: {missing}. `tieout attempts {shlex.quote(sweep)}` gives the "
-            "reasons, and `tieout run` tries those again.",
+            f"reasons, and `tieout run` tries those again{but if is_shared else ''}.",
             file=sys.stderr,
         )
     return 1 if missing else 0
