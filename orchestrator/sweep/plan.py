@@ -163,7 +163,8 @@ def _check_agent(agent: Agent, sweep: Sweep, tasks: Sequence[Task]) -> None:
     if sweep.written.web_search and agent.model and not set(harness.searches_through) & set(agent.model.api):
         raise BadInput(
             f"{agent.harness} cannot search the web on {agent.model.id}. Only claude-code on a Messages API and "
-            "codex on a Responses API can. Turn `web_search` off, or remove this agent."
+            "codex on a Responses API can. If its server speaks that API, say so with `api` under `models`. "
+            "Otherwise turn `web_search` off, or remove this agent."
         )
     instance = harness(agent)
     for task in tasks:
