@@ -29,7 +29,7 @@ UNFIT = "It needs this release of tieout in Ray's own environment, and `tieout d
 def own_ray() -> Result:
     with scratch(load_backend("bubblewrap", default_cache(), [])) as folder, embedded_ray(folder):
         # These load Ray, which must have its settings first.
-        from orchestrator.sweep.actors import ActorLost
+        from orchestrator.sweep.ray_calls import ActorLost
         from orchestrator.sweep.survey import run_on, this_node
 
         try:

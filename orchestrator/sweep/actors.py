@@ -10,23 +10,18 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any
 
 import ray
 import structlog
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from domain.attempt import Attempt, Image
-from orchestrator.logs import appending_to, configure_logs
-from orchestrator.store.failure import StoreFailed
-from orchestrator.sweep.channel import Channel, Remote
 from orchestrator.sweep.gradings import GradingJob, run_grading
+from orchestrator.sweep.hub_routes import FarHub, NearHub
+from orchestrator.sweep.ray_calls import ActorLost, result, start_actor
 from orchestrator.sweep.scratch import keep
 from orchestrator.sweep.site import WORK_ID, RunSettings, Site
 from orchestrator.sweep.tries import TryEnd, run_try
-
-if TYPE_CHECKING:
-    from orchestrator.sweep.hub import Hub
 
 ATTEMPTS_PER_WORKER = 32
 THREADS = 64
@@ -34,10 +29,6 @@ THREADS = 64
 
 RunTry = Callable[[str], Awaitable[TryEnd]]
 """Runs the try with that id."""
-
-
-class ActorLost(Exception):
-    """An actor died, or failed in a way that it could not record."""
 
 
 @dataclass(frozen=True)
@@ -49,41 +40,6 @@ class Machine:
     scratch: Path
     home: Path
     cpus: int
-
-
-class NearHub(NamedTuple):
-    """The way to the hub from the driver's machine."""
-
-    socket: Path
-    log: Path
-
-    def connect(self) -> "Hub":
-        configure_logs(self.log)
-        return cast("Hub", Remote(Channel(self.socket)))
-
-
-class Relay:
-    """On the driver's machine, so that the others need no port but Ray's."""
-
-    def __init__(self, near: NearHub) -> None:
-        self._channel = Channel(near.socket)
-        self._log = appending_to(near.log)
-
-    async def call(self, method: str, *arguments: object) -> Any:
-        return await self._channel(method, *arguments)
-
-    async def log(self, line: str) -> None:
-        self._log(line)
-
-
-class FarHub(NamedTuple):
-    """The way to the hub from another machine."""
-
-    relay: Any
-
-    def connect(self) -> "Hub":
-        configure_logs(self.relay.log.remote)
-        return cast("Hub", Remote(lambda *call: result(self.relay.call.remote(*call))))
 
 
 class SiteActor:
@@ -172,23 +128,3 @@ class Actors:
     def stop(self) -> None:
         self.workers.stop()
         self.graders.stop()
-
-
-def start_actor(kind: type, node_id: str, *arguments: object, **options: object) -> Any:
-    there = NodeAffinitySchedulingStrategy(node_id, soft=False)
-    options |= {"num_cpus": 0, "max_concurrency": 1_000_000, "scheduling_strategy": there}
-    return ray.remote(kind).options(**options).remote(*arguments)
-
-
-def called_through_ray(actor: Any) -> Remote:
-    return Remote(lambda method, *arguments: result(getattr(actor, method).remote(*arguments)))
-
-
-async def result(reference: Any) -> Any:
-    try:
-        return await reference
-    except ray.exceptions.RayError as error:
-        cause = getattr(error, "cause", None) or error
-        if isinstance(cause, StoreFailed):
-            raise StoreFailed(str(cause)) from None
-        raise ActorLost((str(cause).strip() or repr(cause)).splitlines()[0]) from error

@@ -18,21 +18,10 @@ from domain.errors import BadInput, RunFailed
 from domain.records import digest
 from domain.task import Environment
 from orchestrator.sweep import shipping
-from orchestrator.sweep.actors import (
-    ActorLost,
-    Actors,
-    FarHub,
-    Machine,
-    NearHub,
-    Pool,
-    Relay,
-    RunTry,
-    Worker,
-    called_through_ray,
-    result,
-    start_actor,
-)
+from orchestrator.sweep.actors import Actors, Machine, Pool, RunTry, Worker
+from orchestrator.sweep.hub_routes import FarHub, NearHub, Relay
 from orchestrator.sweep.node import Node, this_build
+from orchestrator.sweep.ray_calls import ActorLost, called_through_ray, result, start_actor
 from orchestrator.sweep.site import RunSettings
 from orchestrator.sweep.unfit import Unfit
 from sandboxes.protocol import Backend

@@ -10,13 +10,14 @@ from domain.errors import RunFailed
 from domain.outcome import Outcome
 from domain.records import digest
 from graders.grade import NO_JUDGE
-from orchestrator.sweep.actors import ActorLost, Actors, RunTry
+from orchestrator.sweep.actors import Actors, RunTry
 from orchestrator.sweep.budget import Work
 from orchestrator.sweep.control import OUT_OF_BUDGET, Status
 from orchestrator.sweep.estimates import judged, work_of
 from orchestrator.sweep.gradings import GradingJob
 from orchestrator.sweep.hub import Hub
 from orchestrator.sweep.progress import Progress
+from orchestrator.sweep.ray_calls import ActorLost
 from orchestrator.sweep.site import RunSettings
 from orchestrator.sweep.tries import TryEnd
 

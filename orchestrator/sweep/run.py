@@ -136,9 +136,10 @@ def _drive(
     on_cluster: bool,
 ) -> None:
     # These load Ray, which must have its settings first.
-    from orchestrator.sweep.actors import Actors, NearHub
+    from orchestrator.sweep.actors import Actors
     from orchestrator.sweep.cluster import Cluster
     from orchestrator.sweep.driver import Driver
+    from orchestrator.sweep.hub_routes import NearHub
 
     def check() -> None:
         writer.locks.check()

@@ -9,8 +9,8 @@ from typing import Generic, NamedTuple, TypeVar
 import ray
 from ray._private.authentication.authentication_utils import is_token_auth_enabled
 
-from orchestrator.sweep.actors import ActorLost, result, start_actor
 from orchestrator.sweep.cluster import CLEAN_UP_SECONDS, Archives, OtherMachine
+from orchestrator.sweep.ray_calls import ActorLost, result, start_actor
 from orchestrator.sweep.site import RunSettings
 
 T = TypeVar("T")
