@@ -107,8 +107,7 @@ def _text(part: object) -> str:
 def links_to_media(value: object) -> bool:
     """Whether a request gives an image or file by URL, which the provider would then fetch from the web."""
     match value:
-        case {"role": _, "content": str()} if len(value) == 2:
-            # Most of a history, and quicker to rule out than to match against all that follows.
+        case str():
             return False
         case (
             {"type": "image" | "document", "source": {"url": str(url)}}
