@@ -1,6 +1,6 @@
 """Time the viewer's pages in Chromium, on an invented sweep of 40 agents and 20,320 attempts.
 
-python -m benchmarks.viewer [--keep FOLDER]
+python -m benchmarks.viewer [--keep FOLDER] [--repeats 5]
 """
 
 import argparse
@@ -13,7 +13,7 @@ from datetime import timedelta
 from pathlib import Path
 from statistics import median
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 from sqlalchemy import insert, update
 
 from benchmarks.report import START, SWEEP, build
@@ -29,7 +29,7 @@ from orchestrator.store.tables import CallRow, TryRow
 from orchestrator.viewer.links import url
 from tests.browser import FLAGS
 
-TASKS, STEPS, REPEATS = 127, 2000, 5
+TASKS, STEPS = 127, 2000
 TASK = "task-0"
 OUTPUT = "".join(f"2025-{row % 12 + 1:02},segment {row},{row * 1234.5:,.1f},as reported\n" for row in range(50))
 # Layout is forced, so that the time includes it.
@@ -67,36 +67,38 @@ def pages(location: Location) -> dict[str, str]:
         f"Attempt of {STEPS:,} steps": url("attempt", sweep=SWEEP, id=long.id),
         "The same, searched": url("attempt", sweep=SWEEP, id=long.id, q="ledger-19"),
         "Task": url("task", sweep=SWEEP, task=TASK),
+        "List of sweeps": "/",
+        "Failures": url("failures", sweep=SWEEP),
     }
+
+
+def first_opening(page: Page, location: Location, path: str) -> float:
+    """In a viewer that has just started, and has made no page before."""
+    env = {key: value for key, value in os.environ.items() if not key.startswith("TIEOUT_")}
+    env["TIEOUT_STORE"] = str(location.folder)
+    command = [Path(sys.executable).with_name("tieout"), "view", "--port", "0"]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as viewer:
+        try:
+            assert page.goto(viewer.stdout.readline().strip().rstrip("/") + path).ok
+            return page.evaluate(OPENED)
+        finally:
+            page.goto("about:blank")
+            viewer.terminate()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the viewer's pages, from the request until they are laid out.")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="build the store here, or use the one that is")
+    parser.add_argument("--repeats", type=int, default=5)
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
-        location = Location.at((parser.parse_args().keep or Path(scratch)).absolute() / "viewer")
+        location = Location.at((arguments.keep or Path(scratch)).absolute() / "viewer")
         paths = pages(location)
-        env = {key: value for key, value in os.environ.items() if not key.startswith("TIEOUT_")}
-        command = [Path(sys.executable).with_name("tieout"), "view", "--port", "0"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-        env["TIEOUT_STORE"] = str(location.folder)
-        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as viewer:
-            try:
-                address, page = viewer.stdout.readline().strip().rstrip("/"), browser.new_page()
-
-                def seconds(path: str) -> float:
-                    assert page.goto(address + path).ok
-                    return page.evaluate(OPENED)
-
-                print(f"Seconds, as medians of {REPEATS}. A page is kept until the store changes.\n")
-                print("| Page | First since the start | Made anew | Kept |\n|---|---|---|---|")
-                for name, path in paths.items():
-                    first = seconds(path)
-                    kept = median(seconds(path) for _ in range(REPEATS))
-                    anew = median(seconds(f"{path}&unseen={each}") for each in range(REPEATS))
-                    print(f"| {name} | {first:.2f} | {anew:.2f} | {kept:.2f} |", flush=True)
-            finally:
-                viewer.terminate()
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS).new_page()
+        print("| Page | Median seconds to its first opening |\n|---|---|")
+        for name, path in paths.items():
+            seconds = median(first_opening(page, location, path) for _ in range(arguments.repeats))
+            print(f"| {name} | {seconds:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from adapters.benchmarks.tables import read_table
 from domain.errors import BadInput, located, suggest
@@ -80,7 +81,9 @@ def add_labels(writer: Writer, given: Sequence[Given]) -> int:
                 raise BadInput(
                     f"'{each.criterion}' is not a criterion of {entry.task}. {suggest(each.criterion, criteria)}"
                 )
-            label = Label(criterion=each.criterion, person=each.person.strip(), credit=credit, reason=each.reason)
+            # Names that look alike are one person's.
+            person = " ".join(normalize("NFKC", each.person).split())
+            label = Label(criterion=each.criterion, person=person, credit=credit, reason=each.reason)
             if (key := (entry.try_id, label.criterion, label.person)) in seen:
                 raise BadInput(f"{label.person} labels '{label.criterion}' on this attempt twice. Keep one row.")
         seen.add(key)

@@ -174,6 +174,21 @@ def test_a_report_says_what_a_table_lacks(desk):
     assert "*" not in desk.tieout("report", "alone", "other")
 
 
+def test_show_leaves_out_what_an_import_does_not_know(desk):
+    scored, failed = desk.take(desk.write("t.csv", "agent,task,score,error\na,t1,0.5,\na,t2,,timed out"))
+    first, second = (desk.tieout("show", each["id"]).splitlines() for each in (scored, failed))
+    assert (first[1].partition(",")[0], first[-1]) == ("Try 1: completed", "Score 50.0%, cost unknown")
+    assert second[-1] == "No score (error), cost unknown"
+
+
+def test_groups_whose_names_look_alike_are_one(desk):
+    groups = ["Caf\u00e9 A", "Cafe\u0301\u00a0A", *"bcde"]
+    desk.take(
+        desk.write("t.csv", "agent,task,score,group\n" + "".join(f"a,t{i},1,{g}\n" for i, g in enumerate(groups)))
+    )
+    assert "The 6 tasks fall into 5 groups, which were resampled whole." in desk.board().notes
+
+
 def test_the_order_of_sweeps_does_not_decide_a_tasks_group(desk):
     for name, group in {"none": "", "x": "x", "y": "y"}.items():
         desk.take(desk.write("t.csv", f"agent,task,score,group\n{name},lbo,1,{group}\n"), name=name)

@@ -12,6 +12,9 @@ from playwright.async_api import expect
 from domain.errors import BadInput
 from domain.outcome import Outcome
 from domain.trajectory import Step, Thread, ToolCall
+from orchestrator.labels import Given, add_labels
+from orchestrator.store.writer import Writer
+from orchestrator.viewer.charts.drawing import Drawing
 from orchestrator.viewer.links import url
 from orchestrator.viewer.passages import pattern_for
 from orchestrator.viewer.server import serving
@@ -19,6 +22,7 @@ from orchestrator.viewer.settings import as_yaml
 from orchestrator.viewer.trajectory import trajectory_of
 from tests.browser import browser_page
 from tests.files import workbook
+from tests.importing import desk as desk
 from tests.provider import runs, verdict
 from tests.results import Result, add_tasks, agent, printed, store_results, used
 
@@ -169,6 +173,10 @@ async def test_every_kind_of_page_opens_whatever_the_outcomes(lab):
         ):
             async with session.get(path) as reply:
                 assert (reply.status, "hunter2" in await reply.text()) == (200, False), path
+        for tab in ("leaderboard", "pairs", "breakdown", "report"):
+            page = await (await session.get(url(tab, sweep="test", over="attempts"))).text()
+            assert ("--over attempts" if tab == "report" else "/report?sweep=test&amp;over=attempts") in page
+            assert "a rerun on these same tasks" in page
         for path in ("/leaderboard?sweep=tset", "/attempt?id=zz", "/task?sweep=test", "/tasks?sweep=test&page=x", "/x"):
             async with session.get(path) as reply:
                 assert (reply.status, reply.content_type) == (404, "text/html")
@@ -182,6 +190,50 @@ def test_charts_are_saved_and_leave_the_report_as_it_was(lab):
     assert all(path.with_suffix(".png").read_bytes().startswith(b"\x89PNG") for path in saved.values())
     assert {"good", "100.0", "12.5"} <= set(ElementTree.parse(saved["leaderboard"]).getroot().itertext())
     assert "var(" not in saved["tasks"].read_text()
+
+
+@pytest.mark.parametrize(
+    ("scores", "abstract"),
+    [
+        (
+            {"a": [1] * 8, "b": [0] * 8},
+            "a has the highest score, 100.0% (63.1 to 100.0). It is separated from 1 agent.",
+        ),
+        (
+            {"a": [1] * 8, "b": [1] * 8},
+            "a shares the highest score, 100.0% (63.1 to 100.0). The data do not separate it from 1 other agent.",
+        ),
+        (
+            {"a": [1] * 2, "b": [0.5] * 8, "c": [0] * 8},
+            "Of the ranked agents, b has the highest score, 50.0% (31.5 to 68.5). It is separated from 1 agent. "
+            "1 agent could not be ranked, and may be better.",
+        ),
+        ({"a": [1] * 4, "b": [0] * 4}, "There are too few scored tasks to say which agent is best."),
+    ],
+)
+def test_a_reports_abstract_claims_only_what_was_tested(desk, scores, abstract):
+    rows = [f"{name},t{task},{score}" for name, own in scores.items() for task, score in enumerate(own)]
+    desk.take(desk.write("scores.csv", "\n".join(["agent,task,score", *rows])))
+    page = desk.tieout("report", "in", "--format", "html")
+    text = re.sub(r"</?b>|95% interval ", "", re.search(r'class="abstract">(.*?)</p>', page, re.DOTALL)[1])
+    assert " ".join(text.split()) == abstract
+    # An import is stored with the settings of a stand-in sweep, which say nothing of how it was run.
+    assert ("It has no sweep file" in page, "nop" in page) == (True, False)
+    assert [desk.board().agents[0].settings[key] for key in ("limits", "network")] == [None, None]
+
+
+async def test_side_by_side_shows_a_label_and_the_verdict_that_it_overrides(desk):
+    a, b = desk.take(desk.write("scores.csv", "agent,task,score\na,t,0\nb,t,0"))
+    add_labels(Writer(desk.lab.location), [Given("", a["id"], "score", "met", "the\xa0reviewer", "It is right.")])
+    async with serving(desk.lab.location, "127.0.0.1", 0) as address, aiohttp.ClientSession(address) as session:
+        page = await (await session.get(f"/compare?id={a['id']}&id={b['id']}")).text()
+    assert all(text in page for text in ("Labelled by the reviewer", "The grader had “Unmet”"))
+
+
+def test_a_chart_is_saved_whatever_characters_a_name_has():
+    drawing = Drawing("\uffff", "\ufffe", 100, 100)
+    drawing.group("\x00\uffff").text(0, 0, "\ud800\uffff")
+    assert "\\ud800\\uffff" in set(ElementTree.fromstring(drawing.svg()).itertext())
 
 
 async def test_other_sites_are_refused_and_an_empty_store_is_not_created(lab):
@@ -207,10 +259,19 @@ async def test_a_token_is_asked_for_once(lab):
         serving(lab.location, "127.0.0.1", 0, TOKEN) as address,
         aiohttp.ClientSession(address, cookie_jar=jar) as session,
     ):
-        for path in ("/", "/stamp", "/?token=wrong", "/?token=None"):
+        for path in ("/", "/stamp", f"/?token={TOKEN}"):
             assert (await session.get(path)).status == 401
         assert (await session.get("/", headers={"Authorization": f"Bearer {TOKEN}"})).status == 200
-        assert str((await session.get(f"/?token={TOKEN}")).url) == f"{address}/"
+        assert 'name="wanted" value="/stamp?a=b%26c"' in await (await session.get("/stamp?a=b%26c")).text()
+
+        async def give(token, wanted):
+            form, headers = {"token": token, "wanted": wanted}, {"Origin": address}
+            reply = await session.post("/token", data=form, headers=headers, allow_redirects=False)
+            return reply.status, reply.headers.get("Location")
+
+        assert (await give("wrong", "/"), (await session.get("/")).status) == ((401, None), 401)
+        assert await give(TOKEN, "/stamp?a=b%26c") == (303, "/stamp?a=b%26c")
+        assert await give(TOKEN, "//site.example") == (303, "/site.example")
         assert (await session.get("/")).status == 200
 
 

@@ -114,7 +114,8 @@ def _assessment(
         return Explanation().model_dump() | {"verdicts": []}
     rubric = explainer.rubric
     credits = with_labels(rubric, {name: each.credit for name, each in verdicts.items()}, labels)
-    explanation, cascade = explainer.explain(credits, {name: each.figure for name, each in verdicts.items()}, tracing)
+    figures = {name: each.figure for name, each in verdicts.items()}
+    explanation, cascade = explainer.explain(exact(entry.score.bounds), credits, figures, tracing)
     return explanation.model_dump() | {
         "verdicts": [
             _verdict(each, verdicts.get(each.id, NOT_YET_GRADED), labels_on(each, rubric, labels))

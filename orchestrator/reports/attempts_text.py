@@ -4,14 +4,16 @@ import sys
 import textwrap
 from collections.abc import Sequence
 
+from adapters.benchmarks.results.imported import UNKNOWN as NOT_RECORDED
 from domain.records import Json
 from graders.documents.document import some
 from orchestrator.reports.explanations_text import place_of, tracing_line
-from orchestrator.reports.terminal import UNKNOWN, dollars, print_table, score_or_bounds
+from orchestrator.reports.terminal import UNKNOWN, counted, dollars, print_table, score_or_bounds
 from orchestrator.text import inert
 
 MAX_SHOWN_CHARACTERS = 2000
 MAX_SHOWN_ROWS = 25
+MAX_QUOTED_CHARACTERS = 60
 
 
 def print_attempts(attempts: Sequence[Json]) -> None:
@@ -38,13 +40,18 @@ def print_attempt(attempt: Json, whole: bool) -> None:
 
     settings = attempt["settings"]
     print(inert(f"Attempt {attempt['id']}: {attempt['agent']} on {attempt['task']}, number {attempt['number']}"))
-    print(inert(f"{settings['harness']} {settings['harness_version']} in {settings['sandbox']}"))
+    # An import may know none of these.
+    harness, version, sandbox = (
+        "" if settings[key] == NOT_RECORDED else settings[key] for key in ("harness", "harness_version", "sandbox")
+    )
+    if harness:
+        print(inert(" ".join(filter(None, (harness, version, sandbox and f"in {sandbox}")))))
     for each in attempt["tries"]:
         reason = f" ({each['reason']})" if each["reason"] else ""
-        print(inert(f"Try {each['number']}: {each['outcome']}{reason}, {len(each['calls'])} calls"))
+        print(inert(f"Try {each['number']}: {each['outcome']}{reason}, {counted(len(each['calls']), 'call')}"))
     for each in attempt["connections"]:
         verb = "Reached" if each["allowed"] else "Was refused"
-        print(inert(f"{verb} {each['host']}:{each['port']}, {each['count']} times ({each['phase']})"))
+        print(inert(f"{verb} {each['host']}:{each['port']}, {counted(each['count'], 'time')} ({each['phase']})"))
     for step in attempt["steps"]:
         # A harness's own prompts are long, and the same in every attempt.
         if whole or not (step["source"] == "system" or step["message"].startswith("<system-reminder>")):
@@ -63,16 +70,19 @@ def print_attempt(attempt: Json, whole: bool) -> None:
     for path, why in attempt["skipped"].items():
         print(inert(f"  {path} (not collected: {why})"))
     _print_tracing(attempt, None if whole else MAX_SHOWN_ROWS)
-    print()
-    print_table(
-        ["Criterion", "Dimension", "Weight", "Status", "Reason"],
-        (
-            [each["criterion"], each["dimension"], f"{each['weight']:g}", each["status"], _grounds(each)]
-            for each in attempt["verdicts"]
-        ),
-        text_columns=(0, 1, 3, 4),
-    )
-    print(f"\nScore {score_or_bounds(attempt['score'], attempt['score_bounds'])}%, cost {dollars(attempt['cost_usd'])}")
+    if attempt["verdicts"]:
+        print()
+        print_table(
+            ["Criterion", "Dimension", "Weight", "Status", "Reason"],
+            (
+                [each["criterion"], each["dimension"], f"{each['weight']:g}", each["status"], _grounds(each, whole)]
+                for each in attempt["verdicts"]
+            ),
+            text_columns=(0, 1, 3, 4),
+        )
+    bounds = attempt["score_bounds"]
+    score = f"Score {score_or_bounds(attempt['score'], bounds)}%" if bounds else f"No score ({attempt['outcome']})"
+    print(f"\n{score}, cost {dollars(attempt['cost_usd'])}")
 
 
 def _print_tracing(attempt: Json, most: int | None) -> None:
@@ -105,10 +115,14 @@ def _print_tracing(attempt: Json, most: int | None) -> None:
     print(tracing_line(attempt))
 
 
-def _grounds(verdict: Json) -> str:
+def _grounds(verdict: Json, whole: bool) -> str:
+    def quoted(text: str) -> str:
+        line = " ".join(text.split())
+        return line if whole or len(line) <= MAX_QUOTED_CHARACTERS else f"{line[:MAX_QUOTED_CHARACTERS]} [...]"
+
     lines = [verdict["reason"]]
     lines += [
-        f"{each['source']} {each['locator']}".strip() + f": {each['quote'][:200]!r}"
+        f"{each['source']} {each['locator']}".strip() + f': "{quoted(each["quote"])}"'
         for each in verdict["evidence"]
         if each["quote"]
     ]

@@ -18,6 +18,7 @@ from orchestrator.reports.ranking import Difference, Over, bounds_of, compare_ta
 from orchestrator.reports.sample import Sample, load_sample, mean, positions
 from orchestrator.reports.scores import with_labels
 from orchestrator.reports.settings import SettingDifference, differing_settings
+from orchestrator.reports.terminal import counted
 from orchestrator.store import totals
 from orchestrator.store.reader import Reader
 
@@ -201,13 +202,13 @@ def _caveats(matchup: Matchup, *sides: tuple[_Sweep, str]) -> Iterator[str]:
     who = f"{matchup.a} and {matchup.b}"
     attempts = [sweep.attempts(agent) for sweep, agent in sides]
     if alone := len(attempts[0].keys() ^ attempts[1].keys()):
-        yield f"{who}: {alone} tasks are left out, which only one of them has."
+        yield f"{who}: {counted(alone, 'task', 'is', 'are')} left out, which only one of them has."
     ids_a, ids_b = (
         {sweep.sample.attempts.id[i] for found in by_task.values() for i in found}
         for (sweep, _), by_task in zip(sides, attempts, strict=True)
     )
     if same := len(ids_a & ids_b):
-        yield f"{who} share {same} attempts, which were reused and not run again. Only their grading can differ."
+        yield f"{who} share {counted(same, 'attempt')}, reused and not run again. There, only the grading can differ."
     explained = sum(each.contribution for each in matchup.by_criterion)
     if matchup.difference is not None and abs(explained - matchup.difference) > 1e-6:
         yield f"{who}: the floor at 0, a scoring policy or a changed rubric keeps the criteria from adding up."

@@ -100,7 +100,7 @@ class Explainer:
         self._policy = load_policy(rubric)
 
     def explain(
-        self, credits: Credits, figures: Mapping[str, float | None], tracing: TracingSummary | None
+        self, score: float | None, credits: Credits, figures: Mapping[str, float | None], tracing: TracingSummary | None
     ) -> tuple[Explanation, Cascade]:
         cascade = self._dependencies.cascade(credits, figures)
         excused = {name: 1.0 for name, follows in cascade.follows_own_figures.items() if follows}
@@ -110,13 +110,14 @@ class Explainer:
                 text=self._texts[root],
                 points_lost=points,
                 share_lost=points / self._possible,
-                beneath=cascade.beneath(root),
-                following=[each for each in cascade.beneath(root) if each in excused],
+                beneath=beneath,
+                following=[each for each in beneath if each in excused],
             )
             for root, points in sorted(cascade.points_lost.items(), key=lambda each: -each[1])
+            for beneath in [cascade.beneath(root)]
         ]
         return Explanation(
-            own_figure_score=exact(self._policy.bounds(self.rubric, {**credits, **excused})),
+            own_figure_score=exact(self._policy.bounds(self.rubric, {**credits, **excused})) if excused else score,
             root_failures=failures,
             funnel=self._funnel.stages(tracing, credits) if tracing else {},
             traced_share=tracing.traced_share if tracing else None,
@@ -131,7 +132,9 @@ class Explained(NamedTuple):
     explanation: Explanation
 
 
-def explain_sweep(reader: Reader, sweep: str, agent: str | None = None, task: str | None = None) -> SweepExplanation:
+def explain_sweep(
+    reader: Reader, sweep: str, agent: str | None = None, task: str | None = None, with_tasks: bool = True
+) -> SweepExplanation:
     labels = reader.labels(reader.sweep(sweep).name)
     listed = scored_attempts(reader, sweep, labels)
     for kind, asked, names in (("agent", agent, listed.agent), ("task", task, listed.task)):
@@ -146,14 +149,15 @@ def explain_sweep(reader: Reader, sweep: str, agent: str | None = None, task: st
     graded, tracings = totals.credits(reader, sweep, agent), reader.tracing_summaries(sweep)
     attempts = []
     for its_task, its_agent, i in chosen:
-        if listed.is_graded[i] and (score := listed.score[i]):
+        if listed.is_graded[i] and (stored := listed.score[i]):
+            score = exact(stored["bounds"])
             explainer, try_id, (credits, figures) = explainers[its_task], listed.try_id[i], graded[listed.grading_id[i]]
             if try_id in labels:
                 credits = with_labels(explainer.rubric, credits, labels[try_id])
-            explanation, _ = explainer.explain(credits, figures, tracings.get(try_id))
-            attempts.append(Explained(its_task, its_agent, exact(score["bounds"]), credits, explanation))
+            explanation, _ = explainer.explain(score, credits, figures, tracings.get(try_id))
+            attempts.append(Explained(its_task, its_agent, score, credits, explanation))
     agents = [_summary(name, own) for name, own in _grouped(attempts, lambda each: each.agent).items()]
-    by_task = _grouped(attempts, lambda each: each.task)
+    by_task = _grouped(attempts, lambda each: each.task) if with_tasks else {}
     return SweepExplanation(
         sweep=sweep,
         left_out=len(chosen) - len(attempts),

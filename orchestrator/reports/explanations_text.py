@@ -8,7 +8,7 @@ from domain.records import Json
 from domain.tracing import Stage
 from graders.documents.document import some
 from orchestrator.reports.explanations import STAGES, CommonFailure, Summary, SweepExplanation
-from orchestrator.reports.terminal import UNKNOWN, percent, print_table, score_or_bounds
+from orchestrator.reports.terminal import UNKNOWN, counted, percent, print_table, score_or_bounds
 from orchestrator.text import inert
 
 MAX_UNTRACED = 20
@@ -31,7 +31,7 @@ def print_sweep_explanation(explained: SweepExplanation, top: int) -> None:
             text_columns=(0, 1, 2),
         )
     if explained.left_out:
-        print(f"\n{explained.left_out} attempts have no score, and are left out.")
+        print(f"\nLeft out, having no score: {counted(explained.left_out, 'attempt')}.")
 
 
 def print_attempt_explanation(attempt: Json) -> None:

@@ -13,7 +13,7 @@ from orchestrator.reports.precision import Precision, precision
 from orchestrator.reports.sample import Sample, known, mean
 from orchestrator.reports.scores import COUNTED
 from orchestrator.reports.statistics import Flags
-from orchestrator.reports.terminal import dollars
+from orchestrator.reports.terminal import counted, dollars
 from orchestrator.store import totals
 from orchestrator.store.reader import Reader
 from orchestrator.store.totals import Attempts, JudgeTotals, StoredAttempt, TaskVersions
@@ -147,7 +147,8 @@ def _notes(plan: Plan, reader: Reader | None, unpriced: Sequence[str], total: fl
         current, planned = totals.attempts(reader, name), {attempt.id for attempt in plan.attempts}
         ends = zip(current.id, current.outcome, strict=True)
         if replaced := sum(outcome in COUNTED and id not in planned for id, outcome in ends):
-            yield f"{replaced} finished attempts of '{name}' would leave its reports, since they are not in this plan."
+            leaving = counted(replaced, "finished attempt")
+            yield f"{leaving} of '{name}' would leave its reports, which hold only those of the latest plan."
         spent = reader.spend(name).total.known_usd
     if written.budget_usd and total and spent + total > written.budget_usd:
         yield f"With the {dollars(spent)} spent so far, this would pass the budget of {dollars(written.budget_usd)}."

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from orchestrator.reports.forecast import Forecast, Work
 from orchestrator.reports.layout import Block, Table
 from orchestrator.reports.precision import MOST_ATTEMPTS, Precision
-from orchestrator.reports.terminal import UNKNOWN, dollars, duration, percent
+from orchestrator.reports.terminal import UNKNOWN, counted, dollars, duration, percent
 
 PILOT = "`tieout run` with `-k 2` makes a pilot, whose attempts the full run reuses."
 
 
 def forecast_blocks(found: Forecast) -> Iterator[Block]:
     size = found.reuse + found.regrade + found.run
-    yield f"{found.sweep}: {found.tasks} tasks x {len(found.agents)} agents x {found.attempts} attempts = {size:,}"
+    sides = counted(found.tasks, "task"), counted(len(found.agents), "agent"), counted(found.attempts, "attempt")
+    yield f"{found.sweep}: {' x '.join(sides)} = {size:,}"
     rows = [[each.name, each.harness, each.model or UNKNOWN, *_work(each)] for each in found.agents]
     headings = ["Agent", "Harness", "Model", "Reuse", "Regrade", "Run", "Agent cost", "Judge cost", "Time"]
     yield Table("", headings, [*rows, ["all", "", "", *_work(found)]], text_columns=(0, 1, 2))
@@ -64,5 +65,5 @@ def _parts(each: Precision) -> list[str]:
 
 def _needed(each: Precision) -> str:
     if each.attempts_needed:
-        return f"{each.attempts_needed} attempts"
+        return counted(each.attempts_needed, "attempt")
     return "only more tasks" + (f": about {each.tasks_needed:,} in all" if each.tasks_needed else "")

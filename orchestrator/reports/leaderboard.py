@@ -19,6 +19,7 @@ from orchestrator.reports.passes import Passes, passes
 from orchestrator.reports.ranking import Over, Place, Ranking, bounds_of, rank, score_table
 from orchestrator.reports.sample import Sample, known, load_sample, mean
 from orchestrator.reports.statistics import MIN_COVERAGE
+from orchestrator.reports.terminal import counted
 from orchestrator.reports.views import View, view, view_keys
 from orchestrator.store.reader import Reader
 from orchestrator.store.totals import Prices, agents_calls, judges_calls, models_metered, rubrics_mention
@@ -85,8 +86,12 @@ def leaderboard(
     by: Sequence[str] = (),
     pass_at: float | None = None,
     prices: Path | None = None,
+    with_usage: bool = True,
 ) -> Leaderboard:
-    """`pass_at` is a score that makes a pass, in place of the rubric's rule. `prices` is a price table."""
+    """`pass_at` is a score that makes a pass, in place of the rubric's rule. `prices` is a price table.
+
+    Without usage it is quicker, and tokens and turns are null.
+    """
     if pass_at is not None and not 0 <= pass_at <= 1:
         raise BadInput(f"--pass-at is {pass_at:g}, but scores run from 0 to 1. For 80%, write 0.8.")
     sweeps = [reader.sweep(name).name for name in dict.fromkeys([sweeps] if isinstance(sweeps, str) else sweeps)]
@@ -94,7 +99,7 @@ def leaderboard(
     # The database sums the calls, which takes half of the time, while this thread does all that needs none.
     with ThreadPoolExecutor(1) as pool:
         calls, judged = (
-            pool.submit(agents_calls, reader, sweeps, new_prices),
+            pool.submit(agents_calls, reader, sweeps, new_prices, with_usage),
             pool.submit(judges_calls, reader, sweeps, new_prices),
         )
         sample = load_sample(reader, sweeps)
@@ -123,7 +128,7 @@ def leaderboard(
     notes += [*ranking.notes, *pass_notes, *price_notes, *_meter_notes(reader, sample, meter), *sample.notes]
     for each in voided:
         who = ", ".join(f"{name} {count}" for name, count in each.agents.items())
-        notes.append(f"{sum(each.agents.values())} attempts were voided ({who}): {each.reason}")
+        notes.append(f"{counted(sum(each.agents.values()), 'attempt', 'was', 'were')} voided ({who}): {each.reason}")
     return Leaderboard(
         **dict(ranking) | {"agents": rows, "notes": notes},
         sweep=" + ".join(sample.sweeps),
@@ -211,7 +216,7 @@ def _task_scores(sample: Sample, by_task: Floats, order: Sequence[str]) -> Itera
 def _meter_notes(reader: Reader, sample: Sample, meter: Meter) -> Iterator[str]:
     is_metered = ~np.isnan(meter.tokens["input"])
     if is_metered.any() and (lacking := (sample.counts & ~is_metered).sum()):
-        yield f"Token figures leave out {lacking} attempts whose usage is not fully known."
+        yield f"Token figures leave out {counted(lacking, 'attempt')} whose usage is not fully known."
     if imported := [sweep for sweep in sample.sweeps if reader.sweep(sweep).settings.get("imported")]:
         yield f"Imported: {', '.join(imported)}. Costs are as the source gave them, and leave out any judges there."
         if is_metered.any():

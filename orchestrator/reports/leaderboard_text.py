@@ -7,7 +7,7 @@ from orchestrator.reports.costs import Spending
 from orchestrator.reports.layout import Block, Table, print_text
 from orchestrator.reports.leaderboard import Leaderboard, Row
 from orchestrator.reports.ranking import Difference, Place, Ranking
-from orchestrator.reports.terminal import UNKNOWN, dollars, duration, percent, score_or_bounds, span
+from orchestrator.reports.terminal import UNKNOWN, counted, dollars, duration, percent, score_or_bounds, span
 from orchestrator.reports.views import AGENT_KEYS, View
 
 MAX_AGENTS_FOR_ALL_PAIRS = 4
@@ -165,8 +165,8 @@ def _closing(board: Leaderboard) -> Iterator[Block]:
         who = "every agent" if len(unpriced) == len(board.agents) > 1 else ", ".join(unpriced)
         yield f"Unpriced, and so off the cost-score frontier: {who}."
     if board.detectable_gap is not None:
-        tasks = sum(bool(task.scores) for task in board.by_task)
-        yield f"With {tasks} tasks, this sweep can detect a gap of about {percent(board.detectable_gap)} points."
+        tasks = counted(sum(bool(task.scores) for task in board.by_task), "task")
+        yield f"With {tasks}, this sweep can detect a gap of about {percent(board.detectable_gap)} points."
     yield from board.notes
 
 
@@ -174,5 +174,5 @@ def _spend(spend: Spending) -> Iterator[str]:
     total = f"at least {dollars(spend.at_least)}" if spend.unknown_calls and spend.at_least else dollars(spend.total)
     yield f"Spend: {total} ({', '.join(f'{part} {dollars(getattr(spend, part))}' for part in PARTS)})."
     if spend.unknown_calls:
-        causes = "they were cut off, lack usage or a rate in `price`, or were imported without one"
-        yield f"{spend.unknown_calls} calls have no known cost: {causes}."
+        causes = "cut off, lacking usage or a rate in `price`, or imported without one"
+        yield f"{counted(spend.unknown_calls, 'call', 'has', 'have')} no known cost: {causes}."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.random import default_rng
 from numpy.typing import NDArray
 
 from orchestrator.reports.distributions import beta_quantile, t_quantile, t_tails
@@ -91,7 +92,7 @@ def _resample(r: Floats, c: Floats, weights: Draws) -> tuple[Draws, Draws]:
 @lru_cache(maxsize=4)
 def _weights(units: int, seed: int) -> Draws:
     """[units, DRAWS]: how often each resample holds each unit."""
-    picks = np.random.default_rng(seed).integers(units, size=(units, DRAWS))
+    picks = default_rng(seed).integers(units, size=(units, DRAWS))
     counts = np.bincount((picks * DRAWS + np.arange(DRAWS)).ravel(), minlength=units * DRAWS)
     return counts.reshape(units, DRAWS).astype(np.float32)
 

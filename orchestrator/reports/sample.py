@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, compress, count, repeat
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from orchestrator.reports.margins import Floats, Ints
 from orchestrator.reports.scores import scored_attempts
 from orchestrator.reports.settings import flat_settings
 from orchestrator.reports.statistics import Flags
+from orchestrator.reports.terminal import counted
 from orchestrator.store import totals
 from orchestrator.store.reader import Reader
 from orchestrator.store.totals import Attempts, TaskVersions
@@ -49,7 +51,7 @@ class Sample:
 
     @property
     def groups(self) -> list[str | None]:
-        return [None if (group := task.metadata.get("group")) in (None, "") else str(group) for task in self.tasks]
+        return list(map(_group, self.tasks))
 
     def bounds(self, dimension: str | None = None) -> Floats:
         """[2, attempts]: the worst and the best case of the score, or of one dimension of it."""
@@ -82,6 +84,12 @@ class Sample:
         table = np.full((len(self.agents) * len(self.tasks), slots.max() + 1), np.nan)
         table[cells, slots] = values[order]
         return table.reshape(len(self.agents), len(self.tasks), -1)
+
+
+def _group(task: TaskVersions) -> str | None:
+    """Names that look alike are one group, since taking them for two would narrow the intervals."""
+    group = task.metadata.get("group")
+    return None if group is None else " ".join(normalize("NFKC", str(group)).split()) or None
 
 
 def positions(values: Sequence[Any], among: Sequence[Any]) -> Ints:
@@ -134,9 +142,12 @@ def _load(reader: Reader, sweep: str) -> Sample:
 
 def _grading_notes(reader: Reader, attempts: Attempts, labelled: int) -> Iterator[str]:
     if disputed := totals.disputed(reader, set(attempts.grading_id)):
-        yield f"The judge's votes differed on {disputed} verdicts, which `tieout show` marks."
+        yield f"The judge's votes differed on {counted(disputed, 'verdict')}, which `tieout show` marks."
     if labelled:
-        yield f"People have labelled {labelled} attempts. A label overrides the grader until its criterion is reworded."
+        yield (
+            f"People have labelled {counted(labelled, 'attempt')}. "
+            "A label overrides the grader until its criterion is reworded."
+        )
 
 
 def _pool(samples: Sequence[Sample]) -> Sample:
@@ -160,7 +171,8 @@ def _pool(samples: Sequence[Sample]) -> Sample:
     if apart:
         notes.append(f"Kept apart, since their settings differ between sweeps: {', '.join(sorted(apart))}.")
     if shared := sum(names > 1 for names in Counter(attempt for _, attempt in rows).values()):
-        notes.append(f"{shared} attempts stand under more than one agent's name, so those rows are not independent.")
+        stand = counted(shared, "attempt", "stands", "stand")
+        notes.append(f"{stand} under more than one agent's name, so those rows are not independent.")
     sweeps = [sample.sweeps[0] for sample in samples]
     return Sample(sweeps, agents, _common_tasks(samples), Attempts._make(zip(*rows.values(), strict=True)), notes)
 
@@ -179,7 +191,7 @@ def _common_tasks(samples: Sequence[Sample]) -> list[TaskVersions]:
                 )
             if task.grading_version != other.grading_version:
                 raise BadInput(f"{differs} rubric or judge. Grade both alike with `tieout grade`, then report again.")
-            if len({str(group) for each in (task, other) if (group := each.metadata.get("group")) is not None}) > 1:
+            if len({_group(task), _group(other)} - {None}) > 1:
                 raise BadInput(f"{differs} group, which decides what is resampled together. Give it the same in both.")
             first[task.name] = sweep, other._replace(metadata=task.metadata | other.metadata)
     return [task for _, (_, task) in sorted(first.items())]

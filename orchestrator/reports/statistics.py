@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from orchestrator.reports import margins
 from orchestrator.reports.margins import Estimates, Floats, Ints
+from orchestrator.reports.terminal import counted
 
 Interval = tuple[float, float]
 Flags = NDArray[np.bool_]
@@ -146,7 +147,7 @@ def resampled_units(groups: list[str | None]) -> tuple[Ints, list[str]]:
     tasks = len(groups)
     if len(numbers) == tasks or tasks < MIN_TASKS:
         return np.arange(tasks), []
-    fall = f"The {tasks} tasks fall into {_count(len(numbers), 'group')}"
+    fall = f"The {tasks} tasks fall into {counted(len(numbers), 'group')}"
     if len(numbers) >= MIN_TASKS:
         return np.array(units), [f"{fall}, which were resampled whole."]
     return np.arange(tasks), [
@@ -170,11 +171,11 @@ def _compare(low: Floats, high: Floats, sampling: _Sampling, notes: list[str], o
     ranks = _ranks(pairs, ranked)
 
     lacking = [(len(low) - len(measured), "agent"), (sum(pair.ci is None for pair in pairs), "pair")]
-    if who := " and ".join(_count(number, noun) for number, noun in lacking if number):
+    if who := " and ".join(counted(number, noun) for number, noun in lacking if number):
         notes.append(f"No interval{f' for {who}' if measured else ''}: {sampling.shortfall}.")
     if sparse := measured - ranked:
         notes.append(
-            f"No rank for {_count(len(sparse), 'agent')} with scores on fewer than {MIN_COVERAGE:.0%} "
+            f"No rank for {counted(len(sparse), 'agent')} with scores on fewer than {MIN_COVERAGE:.0%} "
             f"of the {low.shape[1]} tasks."
         )
     if withheld:
@@ -246,7 +247,3 @@ def _ranks(pairs: list[Pair], ranked: set[int]) -> dict[int, tuple[int, int]]:
             best[loser] += 1
             worst[winner] -= 1
     return {agent: (best[agent], worst[agent]) for agent in ranked}
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -44,11 +44,15 @@ def _print_folded(lines: Sequence[Sequence[str]], text_columns: Sequence[int], r
         table.add_column(Text(heading), justify="left" if index in text_columns else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
-    Console(width=room).print(table)
+    console = Console(width=room)
+    with console.capture() as captured:
+        console.print(table)
+    print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def counted(count: int, noun: str, of_one: str = "", of_several: str = "") -> str:
+    """Such as "1 task", or with the forms of a verb, "2 tasks have"."""
+    return (f"1 {noun} {of_one}" if count == 1 else f"{count:,} {noun}s {of_several}").rstrip()
 
 
 def percent(value: float | None, sign: str = "") -> str:

@@ -148,20 +148,19 @@ def disputed(reader: Reader, gradings: Collection[str | None]) -> int:
     return sum(count for grading, count in reader.fetch(query.group_by(VerdictRow.grading_id)) if grading in gradings)
 
 
-def agents_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> CallTotals:
-    cost = _cost(prices)
+def agents_calls(reader: Reader, sweeps: Collection[str], prices: Prices, with_usage: bool = True) -> CallTotals:
+    """Without usage, which takes as long again as cost does, no call has tokens or is a turn."""
+    cost, keys = _cost(prices), (col(CallRow.try_id), col(CallRow.status))
     is_turn = (col(CallRow.purpose) == MAIN_THREAD.purpose) & (col(CallRow.thread) == MAIN_THREAD.name)
-    keys = col(CallRow.try_id), col(CallRow.status)
-    query = select(
-        *(*keys, func.count(), func.sum(cost), func.count(cost), func.count(col(CallRow.input_tokens))),
-        *(func.count(case((is_turn, 1))), func.max(CallRow.dropped), *map(func.sum, BUCKETS.values())),
-    )
-    columns = _columns(reader, query.where(keys[0].in_(tries_of(sweeps))).group_by(*keys))
+    usage = [func.count(col(CallRow.input_tokens)), func.count(case((is_turn, 1))), *map(func.sum, BUCKETS.values())]
+    query = select(*keys, func.count(), func.sum(cost), func.count(cost), func.max(CallRow.dropped))
+    query = query.add_columns(*usage if with_usage else ()).where(keys[0].in_(tries_of(sweeps))).group_by(*keys)
+    tries, statuses, calls, usd, priced, dropped, *used = _columns(reader, query)
+    metered, turns, *tokens = used or [[0] * len(tries)] * len(usage)
     # Afterwards, so that a try which has begun meanwhile is among them.
     owners = dict(zip(*_columns(reader, tries_of(sweeps).add_columns(col(TryRow.attempt_id))), strict=True))
-    return CallTotals._make(
-        [[owners[each] for each in columns[0]], *columns[: -len(BUCKETS)], columns[-len(BUCKETS) :]]
-    )
+    attempt_ids = [owners[each] for each in tries]
+    return CallTotals(attempt_ids, tries, statuses, calls, usd, priced, metered, turns, dropped, tokens)
 
 
 def judges_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> JudgeTotals:

@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 import re
+from urllib.parse import quote
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -52,6 +53,16 @@ def guard(token: str | None) -> Middleware:
         is_known = hmac.compare_digest(ascii(request.cookies.get(cookie)), ascii(proof))
         return is_known or is_token(request.headers.get("Authorization", "").removeprefix("Bearer "))
 
+    async def admit(request: web.Request) -> web.Response:
+        """The token comes by POST, since an address is kept in histories and logs."""
+        form = await request.post()
+        wanted = "/" + quote(str(form.get("wanted", "")), safe="/?&=%+").lstrip("/")
+        if not is_token(str(form.get("token", ""))):
+            return _asking(wanted, was_wrong=True)
+        response = web.Response(status=303, headers={"Location": wanted})
+        response.set_cookie(cookie, proof, httponly=True, samesite="Lax")
+        return response
+
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
@@ -61,17 +72,18 @@ def guard(token: str | None) -> Middleware:
         is_own = origin in (f"http://{host}", f"https://{host}")
         if not is_own and (origin is not None or request.method not in ("GET", "HEAD")):
             raise web.HTTPForbidden(text="The viewer takes this request only from its own pages.")
-        if token and is_token(request.query.get("token", "")):
-            # Out of the address bar, and so out of links that are copied from it.
-            rest = str(request.rel_url.without_query_params("token"))
-            response = web.Response(status=303, headers={"Location": "/" + rest.lstrip("/\\")})
-            response.set_cookie(cookie, proof, httponly=True, samesite="Lax")
-            return response
+        if token and (request.method, request.path) == ("POST", "/token"):
+            return await admit(request)
         if token and not has_token(request) and not request.path.startswith("/static/"):
-            return web.Response(status=401, text=render("token.html", query=request.query), content_type="text/html")
+            return _asking(str(request.rel_url) if request.method == "GET" else "/", was_wrong=False)
         return await handler(request)
 
     return check
+
+
+def _asking(wanted: str, was_wrong: bool) -> web.Response:
+    page = render("token.html", wanted=wanted, was_wrong=was_wrong)
+    return web.Response(status=401, text=page, content_type="text/html")
 
 
 async def add_headers(_: web.Request, response: web.StreamResponse) -> None:

@@ -19,6 +19,11 @@ def render(template: str, **values: object) -> str:
     return _templates().get_template(template).render(**values)
 
 
+def compile_templates() -> None:
+    for name in _templates().list_templates():
+        _templates().get_template(name)
+
+
 def stylesheet(*names: str) -> Markup:
     return Markup("".join((STATIC / f"{name}.css").read_text() for name in names))
 

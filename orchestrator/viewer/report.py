@@ -47,7 +47,7 @@ def html_report(reader: Reader, board: Leaderboard, options: Sequence[str] = (),
         failures=[_failures(reader, sweep, reveal) for sweep in board.sweeps],
         tables=detail_tables(board),
         settings=[settings_of(reader, sweep) for sweep in board.sweeps],
-        options=options,
+        options=[*options, *["--over attempts"] * (board.over == "attempts")],
         reveal=reveal,
         release=version("tieout"),
         link=nowhere,
@@ -61,7 +61,7 @@ def detail_tables(board: Leaderboard) -> list[Table]:
 
 
 def _failures(reader: Reader, sweep: str, reveal: bool) -> Failures:
-    explained = explain_sweep(reader, sweep)
+    explained = explain_sweep(reader, sweep, with_tasks=False)
     worst = explained.root_failures[:MAX_FAILURES]
     revealed = Revealed(_examples(reader, sweep, worst), reader.tasks(sweep)) if reveal else None
     return Failures(sweep, failures_chart(FAILURES, worst), explained.left_out, revealed)

@@ -14,9 +14,9 @@ from urllib.parse import quote
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from sqlalchemy.orm import configure_mappers
 
 from domain.errors import BadInput, RunFailed, suggest
-from orchestrator.reports.leaderboard import leaderboard
 from orchestrator.store.location import Location
 from orchestrator.store.scoped import Scoped
 from orchestrator.viewer import attempt_pages, sweep_pages
@@ -27,9 +27,9 @@ from orchestrator.viewer.guard import add_headers, check_exposure, guard
 from orchestrator.viewer.links import Query, number, required, url
 from orchestrator.viewer.places import FOLDERS
 from orchestrator.viewer.reading import Files
-from orchestrator.viewer.rendering import render
+from orchestrator.viewer.rendering import compile_templates, render
 from orchestrator.viewer.report import html_report
-from orchestrator.viewer.sweep_pages import Content
+from orchestrator.viewer.sweep_pages import Content, board_of
 
 USUAL_PORT = 7575
 PAGES_KEPT = 8
@@ -98,10 +98,7 @@ class Viewer:
         sweep, name, format = (required(request.query, key) for key in ("sweep", "name", "format"))
 
         def draw() -> bytes:
-            over = request.query.get("over") == "attempts"
-            named = charts(
-                self.store, leaderboard(self.store, sweep, "attempts" if over else "tasks", by=["dimension"])
-            )
+            named = charts(self.store, board_of(self.store, request.query, "dimension"))
             if name not in named or format not in ("svg", "png"):
                 raise BadInput(f"there is no chart '{name}.{format}'. {suggest(name, named)} Ask for svg or png.")
             if not (drawing := named[name]()):
@@ -112,9 +109,8 @@ class Viewer:
 
     async def report(self, request: web.Request) -> web.Response:
         sweep = required(request.query, "sweep")
-        page = await asyncio.to_thread(
-            lambda: html_report(self.store, leaderboard(self.store, sweep, by=["dimension"]))
-        )
+        board = await asyncio.to_thread(board_of, self.store, request.query, "dimension", with_usage=True)
+        page = await asyncio.to_thread(html_report, self.store, board)
         return _attachment(page.encode(errors="backslashreplace"), f"{sweep}.html")
 
 
@@ -184,6 +180,9 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 async def serve(location: Location, host: str, port: int | None, token: str | None, sandbox: str, path: str) -> None:
     async with serving(location, host, port, token, sandbox) as address:
+        # So that the first page need not wait for these.
+        compile_templates()
+        configure_mappers()
         # What is imported is never freed, and a large page would have the collector search it many times.
         gc.freeze()
         gc.set_threshold(50_000)

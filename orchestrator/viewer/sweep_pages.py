@@ -8,7 +8,8 @@ from domain.records import Json
 from domain.task import Task
 from orchestrator.reports.attempts import list_attempts, list_sweeps
 from orchestrator.reports.explanations import explain_sweep
-from orchestrator.reports.leaderboard import leaderboard
+from orchestrator.reports.leaderboard import Leaderboard, leaderboard
+from orchestrator.reports.ranking import Over
 from orchestrator.store.scoped import Scoped
 from orchestrator.store.totals import task_versions
 from orchestrator.viewer.charts.catalog import FAILURES, MAX_FAILURES, dimensions_chart
@@ -30,49 +31,43 @@ def sweeps(store: Scoped, _: Query) -> Content:
 
 
 def standings(store: Scoped, query: Query) -> Content:
-    sweep, values = _sweep(store, query)
-    board = leaderboard(store, sweep, "attempts" if query.get("over") == "attempts" else "tasks")
+    _, values = _sweep(store, query)
+    board = board_of(store, query)
     hardest = heat_map(board, hardest_first(board.by_task)[:TASKS_BESIDE_LEADERBOARD], values["link"])
     frontier = frontier_chart(board, values["link"])
-    link_over = partial(url, sweep=sweep, over=query.get("over"))
-    return "leaderboard.html", values | {
-        "board": board,
-        "frontier": frontier,
-        "hardest": hardest,
-        "link_over": link_over,
-    }
+    return "leaderboard.html", values | {"board": board, "frontier": frontier, "hardest": hardest}
 
 
 def tasks(store: Scoped, query: Query) -> Content:
-    sweep, values = _sweep(store, query)
-    board, search = leaderboard(store, sweep), query.get("q", "").strip()
+    _, values = _sweep(store, query)
+    board, search = board_of(store, query), query.get("q", "").strip()
     found = [task for task in hardest_first(board.by_task) if search.casefold() in task.name.casefold()]
     page = page_of(found, TASKS, number(query, "page"))
     return "tasks.html", values | {"page": page, "search": search, "chart": heat_map(board, page.items, values["link"])}
 
 
 def pairs(store: Scoped, query: Query) -> Content:
-    sweep, values = _sweep(store, query)
-    board = leaderboard(store, sweep)
+    _, values = _sweep(store, query)
+    board = board_of(store, query)
     return "pairs.html", values | {"board": board, "chart": pairs_chart(board)}
 
 
 def breakdown(store: Scoped, query: Query) -> Content:
-    sweep, values = _sweep(store, query)
-    board = leaderboard(store, sweep, by=[query.get("by") or "dimension"])
+    _, values = _sweep(store, query)
+    board = board_of(store, query, query.get("by") or "dimension")
     return "breakdown.html", values | {"board": board, "chart": dimensions_chart(board)}
 
 
 def failures(store: Scoped, query: Query) -> Content:
     sweep, values = _sweep(store, query)
-    explained = explain_sweep(store, sweep)
+    explained = explain_sweep(store, sweep, with_tasks=False)
     chart = failures_chart(FAILURES, explained.root_failures[:MAX_FAILURES])
     return "failures.html", values | {"explained": explained, "chart": chart}
 
 
 def details(store: Scoped, query: Query) -> Content:
     sweep, values = _sweep(store, query)
-    board = leaderboard(store, sweep)
+    board = board_of(store, query, with_usage=True)
     return "details.html", values | {
         "board": board,
         "tables": detail_tables(board),
@@ -116,6 +111,11 @@ def agent(store: Scoped, query: Query) -> Content:
     }
 
 
+def board_of(store: Scoped, query: Query, *by: str, with_usage: bool = False) -> Leaderboard:
+    over: Over = "attempts" if query.get("over") == "attempts" else "tasks"
+    return leaderboard(store, required(query, "sweep"), over, by=by, with_usage=with_usage)
+
+
 def find_task(store: Scoped, sweep: str, name: str) -> Task:
     if not (found := store.only(store.sweep(sweep).name, name).tasks(sweep)):
         raise BadInput(
@@ -126,7 +126,8 @@ def find_task(store: Scoped, sweep: str, name: str) -> Task:
 
 def _sweep(store: Scoped, query: Query) -> tuple[str, Json]:
     name = store.sweep(required(query, "sweep")).name
-    return name, {"sweep": name, "is_running": store.is_running(name), "link": partial(url, sweep=name)}
+    link = partial(url, sweep=name, over=query.get("over"))
+    return name, {"sweep": name, "is_running": store.is_running(name), "link": link}
 
 
 PAGES = {

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from domain.errors import BadInput
 from domain.records import Json
 from domain.trajectory import MAIN_THREAD
+from graders import phrases
+from orchestrator.reports.terminal import counted
 from orchestrator.viewer.links import Page, Query, number, page_of
 from orchestrator.viewer.passages import pattern_for
 
@@ -50,8 +52,8 @@ def trajectory_of(attempt: Json, query: Query) -> Trajectory:
     steps = [step | {"paid": calls.get(step["call"])} for step in attempt["steps"]]
     search, chosen = query.get("q", "").strip(), number(query, "step")
     if chosen is not None and not 1 <= chosen <= len(steps):
-        raise BadInput(f"this attempt has {len(steps)} steps, so there is no step {chosen}.")
-    sought = re.compile(r"\s+".join(map(re.escape, search.split())), re.IGNORECASE) if search else None
+        raise BadInput(f"this attempt has {counted(len(steps), 'step')}, so there is no step {chosen}.")
+    sought = re.compile(phrases.pattern_for(search), re.IGNORECASE) if search else None
     listed = [step for step in steps if not sought or any(map(sought.search, _texts(step)))]
     page = page_of(listed, STEPS, number(query, "page"), chosen - 1 if chosen and not sought else None)
     shown = [

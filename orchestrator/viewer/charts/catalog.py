@@ -21,7 +21,7 @@ FAILURES = "Root failures that cost most"
 def dimensions_chart(board: Leaderboard) -> Drawing | None:
     parts = next((view.parts for view in board.views if view.by == "dimension"), {})
     panels = {name.title(): ranking for name, ranking in parts.items()}
-    return intervals_chart("Score by dimension", panels, [row.name for row in board.agents])
+    return intervals_chart("Score by dimension", panels, board)
 
 
 def charts(reader: Reader, board: Leaderboard) -> Mapping[str, Callable[[], Drawing | None]]:
@@ -29,10 +29,12 @@ def charts(reader: Reader, board: Leaderboard) -> Mapping[str, Callable[[], Draw
 
     def failures(sweep: str) -> Callable[[], Drawing | None]:
         title = FAILURES + f" in {sweep}" * (len(board.sweeps) > 1)
-        return lambda: failures_chart(title, explain_sweep(reader, sweep).root_failures[:MAX_FAILURES])
+        return lambda: failures_chart(
+            title, explain_sweep(reader, sweep, with_tasks=False).root_failures[:MAX_FAILURES]
+        )
 
     return {
-        "leaderboard": lambda: intervals_chart(board.sweep, {"Score": board}, [row.name for row in board.agents]),
+        "leaderboard": lambda: intervals_chart(board.sweep, {"Score": board}, board),
         "frontier": lambda: frontier_chart(board, nowhere),
         "dimensions": lambda: dimensions_chart(board),
         "tasks": lambda: heat_map(board, hardest_first(board.by_task)[:MAX_TASKS], nowhere),

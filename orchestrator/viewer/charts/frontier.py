@@ -5,7 +5,7 @@ from typing import NamedTuple
 from orchestrator.reports.leaderboard import Leaderboard
 from orchestrator.reports.terminal import dollars, percent, span
 from orchestrator.viewer.charts.drawing import WIDTH, Axis, Drawing, short, width_of
-from orchestrator.viewer.charts.rankings import score_axis
+from orchestrator.viewer.charts.rankings import rerun_note, score_axis
 from orchestrator.viewer.links import Link
 
 HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 440, 44, WIDTH - 28, 34, 392
@@ -41,7 +41,7 @@ def frontier_chart(board: Leaderboard, link: Link) -> Drawing | None:
     is_log = max(costs) > LOG_FROM * min(costs) > 0
     across = Axis.logarithmic(min(costs), max(costs)) if is_log else Axis.around(costs, 8)
     up = score_axis((row for row, _, _ in rows), 6)
-    drawing = Drawing("Cost against score", CAPTION, WIDTH, HEIGHT)
+    drawing = Drawing("Cost against score", CAPTION + rerun_note(board), WIDTH, HEIGHT)
     _draw_axes(drawing, across, up)
     points = {row.name: (across.at(cost, LEFT + INSET, RIGHT), up.at(score, BOTTOM, TOP)) for row, cost, score in rows}
     if board.frontier:

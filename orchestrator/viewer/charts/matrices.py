@@ -7,6 +7,7 @@ from orchestrator.reports.leaderboard import Leaderboard, TaskScores
 from orchestrator.reports.leaderboard_text import difference_cells
 from orchestrator.reports.terminal import score_or_bounds
 from orchestrator.viewer.charts.drawing import WIDTH, Drawing, Group, short, width_of
+from orchestrator.viewer.charts.rankings import rerun_note
 from orchestrator.viewer.links import Link
 
 MIN_CELL, MAX_CELL = 23, 190
@@ -81,7 +82,7 @@ def pairs_chart(board: Leaderboard) -> Drawing | None:
         "The row's score less the column's, in points, on the tasks that both have. Bold on colour is separated, "
         "after correction for the number of pairs. Plain is not separated, and a gap in brackets could not be tested."
     )
-    matrix = Matrix("Pairwise differences", caption, names, names)
+    matrix = Matrix("Pairwise differences", caption + rerun_note(board), names, names)
     position = {name: index for index, name in enumerate(names)}
     widest = max(abs(pair.difference or 0) for pair in board.pairs) or 1
     for row, name in enumerate(names):

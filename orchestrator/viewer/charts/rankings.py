@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from orchestrator.reports.explanations import CommonFailure
+from orchestrator.reports.leaderboard import Leaderboard
 from orchestrator.reports.ranking import Place, Ranking
 from orchestrator.reports.terminal import counted, percent, score_or_bounds, span
 from orchestrator.viewer.charts.drawing import WIDTH, Axis, Drawing, short, width_of
@@ -22,13 +23,19 @@ def rank_text(place: Place) -> str:
     return "\u2013".join(map(str, sorted(set(place.rank)))) if place.rank else "\u2013"
 
 
-def intervals_chart(title: str, panels: Mapping[str, Ranking], names: Sequence[str]) -> Drawing | None:
+def rerun_note(board: Leaderboard) -> str:
+    """For a caption, since a chart may be saved and shown alone."""
+    return " It speaks only of a rerun on these same tasks." * (board.over == "attempts")
+
+
+def intervals_chart(title: str, panels: Mapping[str, Ranking], board: Leaderboard) -> Drawing | None:
     """A panel for each ranking, side by side on one scale."""
     if not any(each.score_bounds for ranking in panels.values() for each in ranking.agents):
         return None
-    axis = score_axis((each for ranking in panels.values() for each in ranking.agents), 4 if len(panels) > 1 else 8)
+    axis = score_axis((each for ranking in panels.values() for each in ranking.agents), 5 if len(panels) > 1 else 8)
+    names = [row.name for row in board.agents]
     left, bottom = width_of(names), TOP + ROW * len(names)
-    drawing = Drawing(title, INTERVALS, WIDTH, bottom + 4)
+    drawing = Drawing(title, INTERVALS + rerun_note(board), WIDTH, bottom + 4)
     for row, name in enumerate(names):
         drawing.line(0, TOP + ROW * (row + 1), WIDTH, TOP + ROW * (row + 1), "rule")
         drawing.group(name).text(0, TOP + ROW * (row + 0.5), short(name))
