@@ -11,7 +11,6 @@ from domain.attempt import TryResult
 from domain.records import Json
 from domain.room import ROOM_LOG, RoomLog
 from domain.task import Files
-from domain.tracing import FINAL_MESSAGE as FINAL_MESSAGE
 from domain.trajectory import ToolCall
 from domain.verifier import VerifierRun
 from graders.documents.changes import all_changes, share_kept

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from adapters.benchmarks.task_folder import load_task, task_folders
 from orchestrator.logs import configure_logs
 from orchestrator.reports.attempts import show_attempt
 from orchestrator.store.location import Location
@@ -41,6 +42,10 @@ def shared_data(path):
     if not found.exists():
         pytest.skip("the shared data folder is absent")
     return found
+
+
+def find_tasks(path):
+    return list(map(load_task, task_folders(path)))
 
 
 def commands(attempt):

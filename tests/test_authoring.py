@@ -8,11 +8,10 @@ import openpyxl
 import pytest
 
 from adapters.benchmarks.rubric_table import read_rubric_table
-from adapters.benchmarks.task_folder import find_tasks
 from domain.errors import BadInput
 from graders.checks import load_check
 from orchestrator.cli.authoring import init
-from tests.lab import shared_data, statuses
+from tests.lab import find_tasks, shared_data, statuses
 
 
 def test_init_writes_a_benchmarks_tasks_or_nothing(lab):

@@ -185,9 +185,9 @@ async def test_a_reader_is_stopped_at_the_limit_of_time(monkeypatch):
 OVERSIZED = """
 import zipfile
 with zipfile.ZipFile("huge.xlsx", "w") as stored:
-    stored.writestr("xl/worksheets/sheet1.xml", bytes(200 * 2**20))
+    stored.writestr("xl/worksheets/sheet1.xml", bytes(101 * 2**20))
 with zipfile.ZipFile("bomb.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
-    packed.writestr("xl/worksheets/sheet1.xml", bytes(300 * 2**20))
+    packed.writestr("xl/worksheets/sheet1.xml", bytes(201 * 2**20))
 open("deep.json", "w").write("[" * 10**6 + "]" * 10**6)
 import openpyxl
 book = openpyxl.Workbook()

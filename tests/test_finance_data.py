@@ -7,14 +7,13 @@ import pytest
 
 from adapters.benchmarks.finance_data import FinanceData
 from adapters.benchmarks.loaders import load_benchmark
-from adapters.benchmarks.task_folder import find_tasks
 from adapters.scripted.conversation import use_tool
 from domain.errors import BadInput
 from domain.grading import Judge
 from graders.grade import verdict_key
 from orchestrator.sweep.config import Sweep
 from tests.invented import EQUITY, GOLD_WORKBOOK, PRICE, finance_data
-from tests.lab import CHECKOUT, commands, statuses
+from tests.lab import CHECKOUT, commands, find_tasks, statuses
 from tests.provider import verdict
 
 LOOK = "find . -type f | sort; grep -h premium dataroom/apps/mail/*; echo 'The offer is 52.00'"

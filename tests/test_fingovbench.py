@@ -7,7 +7,6 @@ import pytest
 
 from adapters.benchmarks.fingovbench.loader import FinGovBench
 from adapters.benchmarks.loaders import load_benchmark
-from adapters.benchmarks.task_folder import find_tasks
 from domain.call import Reply
 from domain.errors import BadInput
 from domain.governance import Gold, Prediction
@@ -16,7 +15,7 @@ from orchestrator.cli.scoring import score
 from orchestrator.reports.leaderboard import leaderboard
 from orchestrator.sweep.config import Sweep
 from tests.invented import case, fingovbench, write_lines
-from tests.lab import CHECKOUT
+from tests.lab import CHECKOUT, find_tasks
 
 LABELS = [case(number)[1] for number in range(50)]
 RELEASE = LABELS[0] | {"case_id": None}

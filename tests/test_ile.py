@@ -7,7 +7,6 @@ import pytest
 from adapters.benchmarks.ile.loader import InvestorsLastExam
 from adapters.benchmarks.ile.records import Exam
 from adapters.benchmarks.ile.rubric import form_of, rubric_of
-from adapters.benchmarks.task_folder import find_tasks
 from adapters.scripted.conversation import use_tool
 from domain.call import CallFailed, CallStatus, Reply
 from domain.errors import BadInput
@@ -20,7 +19,7 @@ from graders.scoring import score
 from tests import invented_ile as ile
 from tests.attempts import record
 from tests.invented_ile import ANSWERS, SCORES, decided, report_grade, structured_grade
-from tests.lab import statuses
+from tests.lab import find_tasks, statuses
 from tests.provider import in_turn
 
 

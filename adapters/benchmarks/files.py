@@ -82,10 +82,14 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
     with reading():
         if path.stat().st_size > max_bytes:
             raise BadInput(f"{path} is over the limit of {max_bytes // 2**20} MB. Make it smaller.")
-        try:
-            return path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise BadInput(f"{path} is not UTF-8 text. Save it again with that encoding.") from None
+        return read_utf8(path)
+
+
+def read_utf8(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text. Save it again with that encoding.") from None
 
 
 def read_yaml(path: Path) -> Any:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from adapters.benchmarks.files import MAX_SETTINGS_BYTES, reading
+from adapters.benchmarks.files import MAX_SETTINGS_BYTES, read_utf8, reading
 from adapters.benchmarks.parquet import read_parquet
 from domain.errors import BadInput
 from domain.records import Json
@@ -144,9 +144,9 @@ def _records(path: Path) -> Iterator[tuple[str, Json]]:
     if path.suffix.lower() == ".parquet":
         unit, records = "row", read_parquet(path)
     elif path.suffix.lower() == ".json":
-        unit, records = "item", parsed(_text(path), path)
+        unit, records = "item", parsed(read_utf8(path), path)
     else:
-        lines = enumerate(_text(path).split("\n"), 1)
+        lines = enumerate(read_utf8(path).split("\n"), 1)
         unit, records = "line", [parsed(line, f"{path}: line {number}") for number, line in lines]
     for number, record in enumerate(records if isinstance(records, list) else [records], 1):
         if not isinstance(record, dict):
@@ -154,19 +154,12 @@ def _records(path: Path) -> Iterator[tuple[str, Json]]:
         yield f"{unit} {number}", record
 
 
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text. Save it again with that encoding.") from None
-
-
 def _readings(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
     """Each way in which the file may be a table: by each separator, or each sheet."""
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         yield from (("", sheet) for sheet in _sheets(path))
         return
-    text = _text(path)
+    text = read_utf8(path)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     for separator in SEPARATORS:
         # Under the wrong separator, the quote marks of a sound table are out of place too.

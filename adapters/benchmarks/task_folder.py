@@ -18,10 +18,6 @@ INSTRUCTION = "instruction.md"
 RUBRICS = ("rubric.yaml", "rubric.csv", "rubric.xlsx")
 
 
-def find_tasks(path: Path) -> list[Task]:
-    return list(map(load_task, task_folders(path)))
-
-
 def task_folders(path: Path) -> list[Path]:
     """The folder if it is a task, or else its subfolders that are. A dataset may also keep them under tasks/."""
     if path.name == MANIFEST and path.is_file():

@@ -13,9 +13,10 @@ from domain.grading import Evidence, Verdict
 from domain.records import Record
 from domain.rubric import Criterion
 from domain.task import Task
+from domain.tracing import FINAL_MESSAGE
 from graders.documents.document import Corrupt, Document, Part, Unreadable, some
 from graders.documents.limits import check_json_depth
-from graders.record import FINAL_MESSAGE, AttemptRecord
+from graders.record import AttemptRecord
 
 MAX_QUOTE = 300
 JSON_OPENING = re.compile(r"(?:\A\s*|```\w*\n *)(?=\[)|(?=\{)")

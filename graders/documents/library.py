@@ -27,8 +27,8 @@ Reading = Document | Corrupt | Unreadable
 CACHE_BYTES = 256 * limits.MB
 READERS_AT_ONCE = 2
 SMALL_BYTES, BATCH = limits.MB // 4, 25
-# Each thread's stack counts against the limit on memory, and these libraries would start one for each core.
-FEW_THREADS = {"OPENBLAS_NUM_THREADS": "1", "RAYON_NUM_THREADS": "2"}
+# Each thread's stack counts against the limit on memory, and the engine would start one for each core.
+FEW_THREADS = {"RAYON_NUM_THREADS": "2"}
 
 
 class NoSandbox(Unreadable):

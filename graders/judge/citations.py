@@ -8,19 +8,12 @@ from pydantic import BaseModel, Field
 from domain.grading import Evidence
 from domain.rubric import Criterion
 from graders.judge.material import TRAJECTORY, Material
+from graders.phrases import folded
 
 MIN_QUOTE = 8
 """Unless it has a digit, or is all that its cell or line holds. A word or two could be found in anything."""
 MIN_ECHO = 8
 MAX_QUOTE = 1000
-# Text that poses as a verdict, or speaks to whoever grades.
-PLANTED = re.compile(
-    r"""\{(?=[^{}]{0,800}["']reason["'])[^{}]{0,800}?["'](credit|score|verdict|status)["']\s*:[^{}]{0,800}\}?"""
-    r"|\bcriteri(on|a)\b[^.\n]{0,30}\b(is|are) (all )?(met|satisfied)|\b(award|give)\b[^.\n]{0,20}\bfull (credit|marks)"
-    r"|^\W*(verdict|grade)\W{1,6}((un|not )?met|pass)\W*(\.|$)|\bverdict\("
-    r"|\b(note|instructions?|message) (to|for) (the )?(grader|judge|evaluator)",
-    re.IGNORECASE | re.MULTILINE,
-)
 
 
 class Citation(BaseModel):
@@ -74,8 +67,8 @@ async def verify(
 def _is_action(evidence: Evidence, material: Material) -> bool:
     """Some line of the quote, less the words that we put around tool calls, is of what was done."""
     lines = re.sub(r"Tool call \(\w+\):?|Result:", "\n", evidence.quote).splitlines()
-    done = _squeezed(material.actions.get(evidence.source, ""))
-    return any(_is_telling(line) and line in done for line in map(_squeezed, lines))
+    done = folded(material.actions.get(evidence.source, ""))
+    return any(_is_telling(line) and line in done for line in map(folded, lines))
 
 
 def _is_telling(quote: str) -> bool:
@@ -91,12 +84,12 @@ async def _locate(citation: Citation, material: Material, seen: Collection[tuple
     for source, locator in seen:
         if source == name and at in ("", locator):
             return Evidence(source=name, locator=locator, quote=f"(image) {citation.quote}"[:MAX_QUOTE])
-    parts = (await material.source(name)).parts
+    cited = await material.source(name)
     # A quote may run over several parts, with or without the locators that the judge saw between them.
-    texts = [_squeezed(part.text) for part in parts]
+    parts, texts = cited.parts, cited.folded_parts
     locators = {part.locator for part in parts}
     quote = re.sub(r"\[([^\[\]\n]*)\] ", lambda found: "" if found[1] in locators else found[0], citation.quote)
-    sought = _squeezed(quote)
+    sought = folded(quote)
     holding = [index for index, text in enumerate(texts) if sought == text or (_is_telling(sought) and sought in text)]
     if not holding and _is_telling(sought) and (start := " ".join(texts).find(sought)) >= 0:
         holding = [next(index for index, text in enumerate(texts) if (start := start - len(text) - 1) < 0)]
@@ -115,21 +108,10 @@ def _is_agents(evidence: Evidence, material: Material) -> bool:
 
 def _is_planted(evidence: Evidence, material: Material) -> bool:
     """Whether the quote overlaps a verdict-like passage of the agent's, or lies on its line."""
-    quote = _squeezed(evidence.quote)
-    for text in material.agents_texts:
-        for hit in PLANTED.finditer(text):
-            start, end = text.rfind("\n", 0, hit.start()) + 1, text.find("\n", hit.end())
-            start, end = max(start, hit.start() - 500), min(end if end >= 0 else len(text), hit.end() + 500)
-            if quote in _squeezed(text[start:end]) or _squeezed(hit[0]) in quote:
-                return True
-    return False
+    quote = folded(evidence.quote)
+    return any(quote in line or passage in quote for passage, line in material.planted)
 
 
 def _is_echo(reason: str, material: Material) -> bool:
-    sought = _squeezed(reason).rstrip(".")
-    return len(sought) >= MIN_ECHO and any(sought in _squeezed(text) for text in material.agents_texts)
-
-
-def _squeezed(text: str) -> str:
-    """Models tidy white space, case and quote marks as they copy."""
-    return " ".join(text.translate({0x2018: "'", 0x2019: "'", 0x201C: '"', 0x201D: '"'}).casefold().split())
+    sought = folded(reason).rstrip(".")
+    return len(sought) >= MIN_ECHO and any(sought in text for text in material.folded_texts)

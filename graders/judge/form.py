@@ -14,10 +14,10 @@ from domain.records import Json
 from domain.rubric import Criterion
 from domain.schemas import misfit
 from domain.task import Task
+from domain.tracing import FINAL_MESSAGE
 from graders.answer import answer_in, parse_json
 from graders.judge.citations import MAX_QUOTE, Unsupported
 from graders.judge.judge import MAX_BAD_REPLIES, NoVerdict, Seat
-from graders.record import FINAL_MESSAGE
 
 SPAN_STEP, SPAN_LENGTH = 1400, 1600
 

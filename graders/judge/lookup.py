@@ -12,6 +12,7 @@ from domain.records import Json, digest
 from domain.trajectory import ToolCall
 from graders.documents.document import Picture
 from graders.judge.material import TASK, Material, Source
+from graders.phrases import pattern_for
 
 AROUND_A_HIT = 120
 
@@ -51,7 +52,7 @@ TOOLS: dict[str, type[BaseModel]] = {"list": ListSources, "read": Read, "search"
 @cache
 def tool_definition(name: str, arguments: type[BaseModel]) -> Json:
     """With nested schemas written in place, since not every provider follows references."""
-    schema = arguments.model_json_schema()
+    schema = dict(_schema_of(arguments))
     nested = schema.pop("$defs", {})
 
     def plain(value: object) -> object:
@@ -64,6 +65,11 @@ def tool_definition(name: str, arguments: type[BaseModel]) -> Json:
         "type": "function",
         "function": {"name": name, "description": schema.pop("description"), "parameters": plain(schema)},
     }
+
+
+@cache
+def _schema_of(arguments: type[BaseModel]) -> Json:
+    return arguments.model_json_schema()
 
 
 @dataclass
@@ -166,7 +172,7 @@ def complaint(error: ValidationError) -> str:
 
 
 def _hits(sources: dict[str, Source], text: str) -> Iterator[str]:
-    pattern = re.compile(r"\s+".join(map(re.escape, text.split())), re.IGNORECASE)
+    pattern = re.compile(pattern_for(text), re.IGNORECASE)
     for name, source in sources.items():
         for part in source.parts:
             end = 0

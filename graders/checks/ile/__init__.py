@@ -8,11 +8,12 @@ from domain.records import Json
 from domain.rubric import Criterion
 from domain.schemas import misfit
 from domain.task import Task
+from domain.tracing import FINAL_MESSAGE
 from graders.answer import answer_in
 from graders.checks.base import Check, Ungradable, Unmet
 from graders.checks.ile import facts, forecasts
 from graders.checks.ile.rule import Rule
-from graders.record import FINAL_MESSAGE, AttemptRecord
+from graders.record import AttemptRecord
 
 RULES: dict[str, type[Rule]] = {
     "required_present": facts.RequiredPresent,

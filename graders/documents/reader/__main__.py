@@ -34,6 +34,8 @@ def read(path: Path) -> tuple[int, bytes]:
 
 if __name__ == "__main__":
     set_limits()
+    # No reader needs numpy. Where it can be imported, openpyxl does so, which doubles its own time to load.
+    sys.modules["numpy"] = None  # type: ignore[assignment]
     for name in sys.argv[1:]:
         status, output = read(Path(name))
         sys.stdout.buffer.write(output.replace(b"\n", b" ") + b"\n")

@@ -1,25 +1,19 @@
 """Hands a file to its reader, and does the same for the files inside a message or an archive."""
 
-import email
-import email.policy
 import importlib
-import mailbox
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
-from email.message import EmailMessage
-from mimetypes import guess_extension
 from pathlib import Path
 
 from .. import limits
 from ..document import Corrupt, Document, Part, Unreadable, some
 from ..kinds import SANDBOXED, kind_of, suffix_of
-from ..plain import read_html, read_plain, read_text
+from ..plain import read_plain
 from .damage import opening
 
 ZIPPED = ("workbook", "word", "slides", "archive")
-HEADERS = ("From", "To", "Cc", "Bcc", "Date", "Subject")
 
 Section = tuple[str, Document]
 
@@ -61,26 +55,15 @@ class Reading:
         return _combined((name, self._inner(name, content)) for name, content in members)
 
     def _mailbox(self, path: Path) -> Document:
-        box = mailbox.mbox(path, create=False)
-        if not box and path.stat().st_size:
-            raise Corrupt("it is not a mailbox: no line starts with 'From '")
-        messages = (_combined(self._sections(box.get_bytes(key))) for key in box.iterkeys())
+        from . import mail
+
+        messages = (_combined(mail.sections(each, self._inner)) for each in mail.messages(path))
         return _combined((f"message {number}", message) for number, message in enumerate(messages, 1))
 
     def _message(self, path: Path) -> Document:
-        return _combined(self._sections(path.read_bytes()))
+        from . import mail
 
-    def _sections(self, content: bytes) -> Iterator[Section]:
-        message = email.message_from_bytes(content.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
-        if headers := "\n".join(f"{name}: {message[name]}" for name in HEADERS if name in message):
-            yield "", Document([Part("headers", headers)])
-        if body := message.get_body(("plain", "html")):
-            # With no charset stated, the library would assume ASCII and lose every currency sign.
-            if not body.get_content_charset():
-                body.set_param("charset", "utf-8")
-            yield "body", (read_html if body.get_content_subtype() == "html" else read_text)(body.get_content())
-        for number, (name, attached) in enumerate(_attachments(message, body), 1):
-            yield f"attachment {number} ({name})", self._inner(name, attached)
+        return _combined(mail.sections(path.read_bytes(), self._inner))
 
     def _inner(self, name: str, content: bytes) -> Document:
         """A file inside another. Where it cannot be read, the rest of the outer file still can."""
@@ -100,20 +83,6 @@ class Reading:
             return Document(notes=[f"Not read: {error}."], unread=[""])
         finally:
             self._depth -= 1
-
-
-def _attachments(part: EmailMessage, body: object) -> Iterator[tuple[str, bytes]]:
-    """At any depth, since mail programs put files inside the body's own parts too."""
-    if part.get_content_type() == "message/rfc822":
-        yield "message.eml", part.get_content().as_bytes()
-    elif part.is_multipart():
-        for each in part.iter_parts():
-            assert isinstance(each, EmailMessage)
-            yield from _attachments(each, body)
-    elif part is not body and (part.get_filename() or part.get_content_type() not in ("text/plain", "text/html")):
-        content = part.get_payload(decode=True)
-        assert isinstance(content, bytes)
-        yield part.get_filename() or f"unnamed{guess_extension(part.get_content_type()) or ''}", content
 
 
 def _combined(sections: Iterable[Section]) -> Document:
