@@ -1,6 +1,6 @@
 """Calls to an object in another process of this machine, over a unix socket.
 
-A model call takes four calls to the hub, and through Ray those cost more CPU than all the rest of it.
+A model call takes four calls to the hub, and through Ray those would double its CPU.
 The socket must be in a folder that only this user can enter, since whoever reaches it is obeyed.
 """
 
