@@ -225,4 +225,4 @@ def run_with_kills(lab, scratch, calls, kills, database=None, besides=()):
                 runs.append(stack.enter_context(Run(lab, env={"TMPDIR": str(scratch)})))
         runs[-1].end()
     assert not [alive for run in runs if (alive := run.survivors(besides))]
-    assert not list(scratch.iterdir())
+    assert not list(scratch.iterdir()), list(scratch.rglob("*"))
