@@ -23,7 +23,7 @@ def t_quantile(freedom: Floats, tails: float) -> Floats:
 def t_tails(freedom: Floats, t: Floats) -> Floats:
     """The chance of a value at least as far from zero."""
     log_odds = np.log(freedom / np.maximum(t * t, 1e-200))
-    return np.exp(_each(lambda a, at: _log_beta(a, 0.5, at)[0], freedom / 2, log_odds))
+    return _each(lambda a, at: exp(_log_beta(a, 0.5, at)[0]), freedom / 2, log_odds)
 
 
 def beta_quantile(a: Floats, b: Floats, chance: float) -> Floats:

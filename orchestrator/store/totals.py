@@ -152,7 +152,8 @@ def agents_calls(reader: Reader, sweeps: Collection[str], prices: Prices, with_u
     """Without usage, which takes as long again as cost does, no call has tokens or is a turn."""
     cost, keys = _cost(prices), (col(CallRow.try_id), col(CallRow.status))
     is_turn = (col(CallRow.purpose) == MAIN_THREAD.purpose) & (col(CallRow.thread) == MAIN_THREAD.name)
-    usage = [func.count(col(CallRow.input_tokens)), func.count(case((is_turn, 1))), *map(func.sum, BUCKETS.values())]
+    usage: list[Any] = [func.count(col(CallRow.input_tokens)), func.count(case((is_turn, 1)))]
+    usage += map(func.sum, BUCKETS.values())
     query = select(*keys, func.count(), func.sum(cost), func.count(cost), func.max(CallRow.dropped))
     query = query.add_columns(*usage if with_usage else ()).where(keys[0].in_(tries_of(sweeps))).group_by(*keys)
     tries, statuses, calls, usd, priced, dropped, *used = _columns(reader, query)
