@@ -16,9 +16,9 @@ import pytest
 
 from adapters.gateway import flood
 from domain.errors import RunFailed
-from orchestrator.sweep.disks import check_disks
 from sandboxes import limits
 from sandboxes.bubblewrap import ISOLATION, Bubblewrap
+from sandboxes.disks import check_disks
 from sandboxes.docker import Docker
 from sandboxes.patrol import Patrol, restrain
 from tests.lab import calls

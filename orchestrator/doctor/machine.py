@@ -15,11 +15,11 @@ from orchestrator.store.blobs import open_blobs, pack
 from orchestrator.store.failure import StoreFailed
 from orchestrator.store.location import Location
 from orchestrator.store.reader import Reader
-from orchestrator.sweep.disks import check_disks
 from orchestrator.sweep.scratch import scratch
 from sandboxes import toolkit
 from sandboxes.cache import default_cache
 from sandboxes.choose import BACKENDS, load_backend
+from sandboxes.disks import check_disks
 from sandboxes.limits import DEFAULT_STORAGE_MB
 from sandboxes.protocol import Backend, Layout, SandboxFailed
 from sandboxes.sandbox import open_sandbox

@@ -15,9 +15,9 @@ from domain.task import Environment
 from orchestrator.logs import configure_logs
 from orchestrator.store.blobs import unpack
 from orchestrator.sweep import shipping
-from orchestrator.sweep.disks import check_disks
 from orchestrator.sweep.scratch import scratch
 from sandboxes.cache import default_cache
+from sandboxes.disks import check_disks
 from sandboxes.protocol import Backend, Layout
 from sandboxes.sandbox import open_sandbox
 

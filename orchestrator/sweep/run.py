@@ -21,7 +21,6 @@ from orchestrator.store.writer import Writer
 from orchestrator.sweep.budget import Budget
 from orchestrator.sweep.config import Sweep
 from orchestrator.sweep.control import STOPPED
-from orchestrator.sweep.disks import check_disks
 from orchestrator.sweep.estimates import open_budget
 from orchestrator.sweep.gradings import GradingJob
 from orchestrator.sweep.hub import Hub, serving
@@ -30,6 +29,7 @@ from orchestrator.sweep.progress import Progress
 from orchestrator.sweep.ray_start import check_address, embedded_ray, joined_ray
 from orchestrator.sweep.scratch import remove_abandoned, scratch
 from orchestrator.sweep.site import RunSettings
+from sandboxes.disks import check_disks
 
 log = structlog.get_logger()
 

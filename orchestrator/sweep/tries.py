@@ -27,12 +27,12 @@ from domain.variables import filled
 from domain.verifier import CONNECTIONS, SHARED_RUN
 from orchestrator.store.requests import Owner
 from orchestrator.sweep.artifacts import keep, keep_artifacts, keep_json, under, uploads
-from orchestrator.sweep.disks import disks
 from orchestrator.sweep.phases import Phases, open_phases
 from orchestrator.sweep.rooms import open_room, room_commands, with_submission
 from orchestrator.sweep.site import Site
 from orchestrator.sweep.storing import StoredCalls
 from orchestrator.sweep.verifiers import run_hooks, verify_in_try
+from sandboxes.disks import disks
 from sandboxes.limits import OUT_OF_MEMORY
 from sandboxes.protocol import Layout, SandboxFailed
 from sandboxes.sandbox import Sandbox

@@ -24,11 +24,11 @@ from domain.verifier import CONNECTIONS, SCRIPT, SHARED_RUN, TESTS, VERIFIER_LOG
 from graders.grade import grading_version
 from orchestrator.store.requests import Owner
 from orchestrator.sweep.artifacts import DECLARED, TRAJECTORY, keep, keep_json, trajectory, under, uploads
-from orchestrator.sweep.disks import disks
 from orchestrator.sweep.phases import Phases, open_phases
 from orchestrator.sweep.site import Site
 from orchestrator.sweep.storing import StoredCalls, get_blob
 from sandboxes.collect import NOT_REGULAR
+from sandboxes.disks import disks
 from sandboxes.protocol import Layout, SandboxFailed
 from sandboxes.sandbox import Sandbox
 
