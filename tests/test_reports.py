@@ -12,6 +12,7 @@ from domain.grading import Label
 from domain.outcome import Outcome
 from domain.usage import Price, Usage
 from orchestrator.reports.costs import frontier
+from orchestrator.reports.explanations import explain_sweep
 from orchestrator.reports.leaderboard import leaderboard
 from orchestrator.text import markdown_text
 from tests.results import CRITERIA, Result, add_tasks, agent, printed, store_results, used
@@ -260,3 +261,11 @@ def test_compare_names_the_tasks_criteria_and_settings_that_differ(lab):
     ]:
         with pytest.raises(BadInput, match=message):
             printed(lab, "compare", *names.split())
+
+
+def test_tasks_share_a_root_failure_only_where_it_says_the_same(lab):
+    for number, text in enumerate(["EBITDA is $41.2m.", "EBITDA is $1,009m.", "Doubts the CFO."]):
+        lab.task(f"t{number}", [{"id": "c1", "text": text}], instruction=f"Task {number}.")
+    store = store_results(lab, lambda *_: Result((0,)), agent("a"))
+    found = [(each.task, each.tasks, each.share_lost) for each in explain_sweep(store, "test").root_failures]
+    assert found == [("t0", 2, pytest.approx(2 / 3)), ("t2", 1, pytest.approx(1 / 3))]

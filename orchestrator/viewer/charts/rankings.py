@@ -35,7 +35,10 @@ def intervals_chart(title: str, panels: Mapping[str, Ranking], board: Leaderboar
     axis = score_axis((each for ranking in panels.values() for each in ranking.agents), 5 if len(panels) > 1 else 8)
     names = [row.name for row in board.agents]
     left, bottom = width_of(names), TOP + ROW * len(names)
-    drawing = Drawing(title, INTERVALS + rerun_note(board), WIDTH, bottom + 4)
+    ungraded = " With a question mark, the mark spans the worst and best cases of what is ungraded."
+    drawing = Drawing(
+        title, INTERVALS + ungraded * ("ungraded" in board.missing) + rerun_note(board), WIDTH, bottom + 4
+    )
     for row, name in enumerate(names):
         drawing.line(0, TOP + ROW * (row + 1), WIDTH, TOP + ROW * (row + 1), "rule")
         drawing.group(name).text(0, TOP + ROW * (row + 0.5), short(name))
