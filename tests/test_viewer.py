@@ -13,8 +13,10 @@ from domain.errors import BadInput
 from domain.outcome import Outcome
 from domain.trajectory import Step, Thread, ToolCall
 from orchestrator.labels import Given, add_labels
+from orchestrator.reports.leaderboard import leaderboard
 from orchestrator.store.writer import Writer
 from orchestrator.viewer.charts.drawing import Drawing
+from orchestrator.viewer.charts.matrices import pairs_chart
 from orchestrator.viewer.links import url
 from orchestrator.viewer.passages import pattern_for
 from orchestrator.viewer.server import serving
@@ -234,6 +236,12 @@ def test_a_chart_is_saved_whatever_characters_a_name_has():
     drawing = Drawing("\uffff", "\ufffe", 100, 100)
     drawing.group("\x00\uffff").text(0, 0, "\ud800\uffff")
     assert "\\ud800\\uffff" in set(ElementTree.fromstring(drawing.svg()).itertext())
+
+
+def test_pairs_are_drawn_while_every_gap_waits_for_a_verdict(lab):
+    add_tasks(lab, 1)
+    store = store_results(lab, lambda *_: Result((1, None)), agent("a"), agent("b", env={"DESK": "b"}))
+    assert list(pairs_chart(leaderboard(store, "test")).element.itertext()).count("?") == 2
 
 
 async def test_other_sites_are_refused_and_an_empty_store_is_not_created(lab):

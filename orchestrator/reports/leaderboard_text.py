@@ -95,7 +95,9 @@ def _passes(rows: Sequence[Row]) -> Iterator[Block]:
         ]
         for row in rows
     ]
-    headings = ["Agent", "Pass rate", "95% interval", *(f"pass{sign}{k}" for sign in "@^" for k in ks)]
+    # While criteria are ungraded, the interval may stand with no rate beside it.
+    interval = "95% interval" + " of the pass rate" * all(row.pass_rate is None for row in rows)
+    headings = ["Agent", "Pass rate", interval, *(f"pass{sign}{k}" for sign in "@^" for k in ks)]
     return _if_any(Table("Passes, %", headings, cells))
 
 

@@ -14,7 +14,6 @@ from urllib.parse import quote
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from sqlalchemy.orm import configure_mappers
 
 from domain.errors import BadInput, RunFailed, suggest
 from orchestrator.store.location import Location
@@ -42,6 +41,9 @@ class Viewer:
         self.files = Files(location, sandbox)
         self._location = location
         self._store = Scoped(location) if location.exists() else None
+        if self._store:
+            # The first query is slow to prepare, and no page should wait for that.
+            self._store.stamp()
         # A page is made again only once the store's stamp has changed.
         self._content = lru_cache(PAGES_KEPT)(lambda make, stamp, query: make(self.store, dict(query)))
 
@@ -180,9 +182,8 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 async def serve(location: Location, host: str, port: int | None, token: str | None, sandbox: str, path: str) -> None:
     async with serving(location, host, port, token, sandbox) as address:
-        # So that the first page need not wait for these.
+        # So that the first page need not wait for it.
         compile_templates()
-        configure_mappers()
         # What is imported is never freed, and a large page would have the collector search it many times.
         gc.freeze()
         gc.set_threshold(50_000)

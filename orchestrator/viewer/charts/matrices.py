@@ -75,13 +75,15 @@ def heat_map(board: Leaderboard, tasks: Sequence[TaskScores], link: Link) -> Dra
 
 
 def pairs_chart(board: Leaderboard) -> Drawing | None:
-    if not any(pair.difference is not None for pair in board.pairs):
+    if not board.pairs:
         return None
     names = [row.name for row in board.agents]
     caption = (
         "The row's score less the column's, in points, on the tasks that both have. Bold on colour is separated, "
         "after correction for the number of pairs. Plain is not separated, and a gap in brackets could not be tested."
     )
+    if any(pair.difference is None for pair in board.pairs):
+        caption += " A question mark stands where criteria are ungraded."
     matrix = Matrix("Pairwise differences", caption + rerun_note(board), names, names)
     position = {name: index for index, name in enumerate(names)}
     widest = max(abs(pair.difference or 0) for pair in board.pairs) or 1
