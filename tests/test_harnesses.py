@@ -246,6 +246,14 @@ async def test_a_context_that_stays_full_is_a_limit(lab, harness, api):
     assert (attempt["outcome"], attempt["reason"]) == ("limit", "the model's context is full")
 
 
+@pytest.mark.parametrize("harness", ["codex", "tools"])
+async def test_ending_on_a_reply_that_was_cut_off_is_a_limit(lab, harness):
+    """By itself codex fails, and `tools` takes half a reply for the answer."""
+    lab.provider.script = lambda _: Reply(message="The answer is", truncated=True)
+    attempt = await lab.run(harness)
+    assert (attempt["outcome"], attempt["reason"]) == ("limit", "its last reply was cut off at the output limit")
+
+
 @pytest.mark.parametrize("harness", ["codex", "terminus"])
 async def test_a_rejected_request_is_an_error_and_gets_no_score(lab, harness):
     lab.provider.script = failing(400, "Unknown parameter.")

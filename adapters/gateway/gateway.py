@@ -67,6 +67,7 @@ class Gateway:
         self._turns = 0
         self._spent = 0.0
         self._last_failure: dict[str, CallFailed] = {}
+        self.last_turn_was_cut_off = False
         self._in_flight: set[asyncio.Task[tuple[Call, Answer]]] = set()
 
     async def call(
@@ -167,6 +168,8 @@ class Gateway:
         # A reply that comes after the end is paid for, but the agent never had it.
         if not self.stopped.is_set():
             self.trajectory.add_reply(call, answer.reply)
+            if thread.is_turn:
+                self.last_turn_was_cut_off = answer.reply.truncated
         if call.cost_usd is None and self._must_know_cost:
             price = self._upstream.model.price
             lacking = price.lacks(call.usage) if price and call.usage else []

@@ -224,6 +224,8 @@ def _blame(
         return Stop(Outcome.ERROR, f"even the first request is too long for the model. {remedy}")
     if gateway and gateway.context_is_full:
         return Stop(Outcome.LIMIT, "the model's context is full")
+    if gateway and gateway.last_turn_was_cut_off and ending.outcome in (Outcome.COMPLETED, Outcome.CRASHED):
+        return Stop(Outcome.LIMIT, "its last reply was cut off at the output limit")
     if gateway and not gateway.requests and harness.model_use == "required" and ending.outcome is Outcome.CRASHED:
         return Stop(Outcome.ERROR, f"the harness would not start: {ending.reason}")
     return ending
