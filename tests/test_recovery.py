@@ -69,6 +69,8 @@ def test_only_folders_whose_run_is_gone_are_removed(short_folder, monkeypatch):
         for file in files:
             (short_folder / name / file).parent.mkdir(parents=True, exist_ok=True)
             (short_folder / name / file).write_text("bubblewrap")
+    (short_folder / "tieout-again/session_1/logs").mkdir(parents=True)
     with scratch(backend) as live:
+        (live / "session_1/logs").mkdir(parents=True)
         remove_abandoned(backend)
         assert {each.name for each in short_folder.iterdir()} == {live.name, "tieout-users"}

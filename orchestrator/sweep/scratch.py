@@ -46,6 +46,11 @@ def remove_abandoned(backend: Backend) -> None:
                 with path.open() as owner:
                     fcntl.flock(owner, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     _remove(backend, path.parent)
+    # A process of Ray's that was still starting when its folder was removed makes it again, for its log.
+    for folder in {logs.parents[1] for logs in _parent().glob("tieout-*/session_*/logs")}:
+        with suppress(OSError):
+            if folder.lstat().st_uid == os.getuid() and all(each.match("session_*") for each in folder.iterdir()):
+                remove_tree(folder)
 
 
 def _remove(backend: Backend, folder: Path) -> None:
