@@ -58,7 +58,7 @@ class Conversation:
             reply = use_tool(name, **{"input" if self.api == "responses" else "content": program})
         else:
             # Harbor's Terminus-2 waits for all of a duration, and ours only until the command has ended.
-            duration = 2 if self.text.startswith("You are an AI assistant tasked with") else 30
+            duration = 2 if self.text.startswith("You are an AI assistant tasked with") else 60
             return _terminus(thought, [{"keystrokes": f"{command}\n", "duration": duration}], task_complete=False)
         return reply.model_copy(update={"reasoning": thought})
 
