@@ -94,31 +94,23 @@ class Blobs(ABC):
 
 
 class Folder(Blobs):
-    def __init__(self, root: Path) -> None:
-        super().__init__(root)
-        self._made: set[Path] = set()
-
     def _exists(self, path: str) -> bool:
         return Path(path).exists()
 
     def _write(self, path: str, packed: bytes) -> None:
-        whole = Path(path)
-        if whole.exists():
+        if self._exists(path):
             return
-        unfinished = whole.with_name(f".{uuid.uuid4().hex}")
-        if (folder := whole.parent) not in self._made:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._made.add(folder)
+        unfinished = Path(path).with_name(f".{uuid.uuid4().hex}")
+        unfinished.parent.mkdir(parents=True, exist_ok=True)
         try:
             with unfinished.open("wb") as file:
                 file.write(packed)
                 file.flush()
                 # Before any row can point to it.
                 os.fsync(file.fileno())
-            unfinished.rename(whole)
-        except BaseException:
+            unfinished.rename(path)
+        finally:
             unfinished.unlink(missing_ok=True)
-            raise
 
     def _read(self, path: str) -> bytes:
         return Path(path).read_bytes()
