@@ -110,9 +110,7 @@ class Terminal:
         lines: list[str] = []
         while (line := await self._line()) not in ends:
             # A screen is many lines, and all that have come are taken at once.
-            length = output.data.find(b"\n%") + 1 if not output.data.startswith(b"%") else 0
-            lines += [line, *output.data[:length].decode(errors="replace").split("\n")[:-1]]
-            del output.data[:length]
+            lines += [line, *_take_plain_lines(output.data)]
         text = "\n".join(map(str.rstrip, lines)).rstrip()
         if line == ends[1]:
             raise TerminalClosed(text)
@@ -138,6 +136,16 @@ class Terminal:
         line = output.data[:length].decode(errors="replace")
         del output.data[: length + 1]
         return line
+
+
+def _take_plain_lines(data: bytearray) -> list[str]:
+    """The whole lines that come before any which could be tmux's own."""
+    if data.startswith(b"%"):
+        return []
+    length = data.find(b"\n%") + 1 or data.rfind(b"\n") + 1
+    lines = data[:length].decode(errors="replace").split("\n")[:-1]
+    del data[:length]
+    return lines
 
 
 def _for_tmux(text: str) -> str:
