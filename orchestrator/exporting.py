@@ -12,7 +12,6 @@ from domain.records import Json
 from domain.rubric import DIMENSIONS
 from orchestrator.reports.attempts import list_attempts, trajectory_as_atif
 from orchestrator.reports.scores import scored_entries
-from orchestrator.store.imports import final_messages
 from orchestrator.store.reader import Reader
 from orchestrator.text import spreadsheet_text
 
@@ -86,7 +85,7 @@ def export_tables(reader: Reader, sweep: str, out: Path, format: TableFormat) ->
 
 def _attempt_rows(reader: Reader, sweep: str, attempts: Sequence[Json], metadata: Mapping[str, Json]) -> Iterator[Json]:
     agents = {agent["name"]: agent for agent in reader.sweep(sweep).settings["agents"]}
-    messages = final_messages(reader, sweep)
+    messages = reader.final_messages(sweep)
     for attempt in attempts:
         agent, (low, high) = agents[attempt["agent"]], attempt["score_bounds"] or (None, None)
         yield {

@@ -12,7 +12,6 @@ from collections import Counter
 from pathlib import Path
 
 from aiohttp import web
-from sqlalchemy import select
 
 from adapters.gateway.protocols import PROTOCOLS
 from adapters.scripted.replies import write_reply
@@ -21,7 +20,6 @@ from domain.records import digest
 from domain.usage import Usage
 from orchestrator.reports.attempts import list_attempts
 from orchestrator.store.reader import Reader
-from orchestrator.store.tables import CallRow
 from tests.lab import TIEOUT
 from tests.provider import PRICE, Provider, failing, verdict
 
@@ -114,17 +112,17 @@ def audit(location, provider):
         assert tries[-1] == "completed", tries
         assert set(tries[:-1]) <= {"error", "pending"}, tries
         outcomes.update(tries)
-    calls = [call for call in store.scalars(select(CallRow)) if call.status != "refused"]
-    stored = Counter(content_of(store.request(call.id)) for call in calls)
+    calls = store.rows("SELECT * FROM calls WHERE status != 'refused'")
+    stored = Counter(content_of(store.request(call["id"])) for call in calls)
     assert not provider.requests - stored, "a request was served that the store does not have"
-    known = [(call.input_tokens, call.cost_usd) for call in calls if call.cost_usd]
+    known = [(call["input_tokens"], call["cost_usd"]) for call in calls if call["cost_usd"]]
     assert len(dict(known)) == len(known), "a call is counted twice"
     assert all(abs(provider.billed[serial] - usd) < 1e-12 for serial, usd in known)
     spend = store.spend("test").total
     assert abs(spend.known_usd - sum(usd for _, usd in known)) < 1e-6
     assert len(provider.billed) - len(known) <= spend.unknown_calls, "a billed call is shown as free"
     # A row is written before its call is sent, so a kill in between leaves one that was never served.
-    in_flight = sum(call.status == "sent" for call in calls)
+    in_flight = sum(call["status"] == "sent" for call in calls)
     assert (stored - provider.requests).total() <= in_flight
     return {
         "attempts": len(entries),

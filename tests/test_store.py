@@ -15,7 +15,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from hypothesis import given
 from hypothesis import strategies as st
-from sqlalchemy import func, select, text
+from sqlalchemy import text
 from sqlmodel import SQLModel
 from typer.testing import CliRunner
 
@@ -27,12 +27,13 @@ from orchestrator.reports.attempts import list_attempts, show_attempt
 from orchestrator.reports.leaderboard import leaderboard
 from orchestrator.store.blobs import open_blobs, pack, unpack
 from orchestrator.store.claims import claim_attempts, claim_store
-from orchestrator.store.database import LATEST_REVISION, MIGRATIONS, open_database
+from orchestrator.store.database import MIGRATIONS, open_database
 from orchestrator.store.failure import StoreFailed
+from orchestrator.store.format import LATEST_REVISION
 from orchestrator.store.location import Location
 from orchestrator.store.reader import Reader
 from orchestrator.store.requests import RequestPacker, pack_json, unpack_request
-from orchestrator.store.tables import AnyText, CallRow
+from orchestrator.store.tables import AnyText
 from orchestrator.sweep.budget import Budget, History, Work
 from orchestrator.sweep.hub import Hub
 from tests.lab import SAYS_DONE, calls, need
@@ -79,10 +80,7 @@ def tieout(*arguments):
 
 
 def row_counts(store):
-    return {
-        name: store.scalars(select(func.count()).select_from(table))[0]
-        for name, table in SQLModel.metadata.tables.items()
-    }
+    return {name: store.tuples(f"SELECT count(*) FROM {name}")[0][0] for name in SQLModel.metadata.tables}
 
 
 def blob_count(location):
@@ -103,13 +101,13 @@ def test_a_store_from_a_newer_release_is_refused_by_name(location):
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
         connection.execute(text("INSERT INTO formats VALUES ('9999', '7.1.0')"))
     with pytest.raises(BadInput, match=r"format 9999, from a newer release of tieout \(7\.1\.0\)"):
-        open_database(location)
+        Reader(location)
 
 
 def test_a_damaged_store_is_refused(tmp_path):
     (tmp_path / "tieout.db").write_text("This is not a database. " * 10)
     with pytest.raises(BadInput, match="cannot be opened"):
-        open_database(Location.at(tmp_path))
+        Reader(Location.at(tmp_path))
 
 
 def test_a_wrong_address_is_named_without_its_password(postgres, monkeypatch):
@@ -149,9 +147,9 @@ def test_a_store_of_each_format_opens_whole(path, tmp_path):
     analyst = kept["shown"][0]
     assert json.loads(store.blobs.get(analyst["files"]["answer.json"])) == {"ebitda": 41.2}
     assert store.blobs.get(store.tasks("kept")[0].dataroom["note.txt"]) == b"Audited EBITDA: 41.2\n"
-    for call in store.scalars(select(CallRow)):
-        assert store.request(call.id)["messages"]
-        assert json.loads(store.blobs.get(call.reply))["choices"]
+    for call_id, reply in store.tuples("SELECT id, reply FROM calls"):
+        assert store.request(call_id)["messages"]
+        assert json.loads(store.blobs.get(reply))["choices"]
     best = leaderboard(store, "kept").agents[0]
     assert (best.name, best.score, best.cost_per_task) == ("analyst", 1, pytest.approx(analyst["cost_usd"]))
 
@@ -251,7 +249,8 @@ async def test_removing_a_sweep_frees_only_what_no_other_has(lab, location):
     assert [row.name for row in lab.store.sweeps()] == ["other"]
     assert json.loads(json.dumps(show_attempt(lab.store, shared["id"]))) == shared | {"sweep": "other"}
     assert all(
-        lab.store.request(call.id) and lab.store.blobs.get(call.reply) for call in lab.store.scalars(select(CallRow))
+        lab.store.request(id) and lab.store.blobs.get(reply)
+        for id, reply in lab.store.tuples("SELECT id, reply FROM calls")
     )
     assert (lab.file(shared, "made.txt"), lab.store.blobs.has(own["files"]["own.txt"])) == (b"made\n", False)
     assert lab.store.spend("test").total.usd == 0
@@ -290,7 +289,7 @@ async def test_a_full_disk_stops_all_work_and_harms_nothing(lab):
         assert "No space left" in (await hub.status()).failure
         assert not await hub.admit(Work("next", "agent"), "model")
         subprocess.run(["mount", "-o", "remount,size=20m", disk], check=True)
-        assert (writer.scalars(text("PRAGMA integrity_check")), blob_count(lab.location)) == (["ok"], 0)
+        assert (writer.tuples("PRAGMA integrity_check"), blob_count(lab.location)) == ([("ok",)], 0)
         assert writer.end_try(try_id, result) == "completed"
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from pydantic_core import to_jsonable_python
+
 from adapters.benchmarks.atif import to_atif
 from domain.errors import BadInput
 from domain.grading import Label, Verdict, exact, status_of
@@ -45,7 +47,7 @@ def show_attempt(reader: Reader, prefix: str, grading: int | None = None) -> Jso
             for number, step in enumerate(result.steps if result else (), 1)
         ],
         "tries": [
-            row.model_dump(mode="json", include={"number", "outcome", "reason", "started", "ended"})
+            {key: to_jsonable_python(value) for key, value in row._asdict().items() if key != "id"}
             | {"calls": [call.model_dump(mode="json") for call in reader.calls(row.id)]}
             for row in tries
         ],

@@ -10,7 +10,8 @@ from domain.call import CallStatus
 from domain.records import Record
 from orchestrator.reports.margins import Floats, Ints
 from orchestrator.reports.sample import Sample, known, positions, ratio
-from orchestrator.store.totals import BUCKETS, CallTotals, JudgeTotals
+from orchestrator.store.rows import USAGE_COLUMNS
+from orchestrator.store.totals import CallTotals, JudgeTotals
 
 PROMPT = ("input", "cache_read", "cache_write", "cache_write_1h")
 
@@ -99,7 +100,7 @@ def read_meter(sample: Sample, calls: CallTotals, judged: JudgeTotals) -> Meter:
         discarded=np.array([by_attempt(each * ~is_counted) for each in money]),
         tokens={
             bucket: np.where(is_metered, by_attempt(column(values) * is_counted), np.nan)
-            for bucket, values in zip(BUCKETS, calls.usage, strict=True)
+            for bucket, values in zip(USAGE_COLUMNS, calls.usage, strict=True)
         },
         turns=np.where(has_turns, turns, np.nan),
         seconds=np.where(sample.counts & (seconds > 0), seconds, np.nan),

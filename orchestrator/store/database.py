@@ -11,11 +11,11 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 
 from domain.errors import BadInput
 from orchestrator.store.failure import StoreFailed, first_line
+from orchestrator.store.format import LATEST_REVISION
 from orchestrator.store.location import Location
+from orchestrator.store.queries import BUSY_SECONDS
 from orchestrator.store.tables import FormatRow
 
-LATEST_REVISION = "0003"
-"""Known here so that opening a current store need not import Alembic."""
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 # So that each side notices within a minute that the other's machine is gone, which also frees a lost run's locks.
@@ -47,14 +47,12 @@ def open_database(location: Location) -> Engine:
 def _sqlite(path: Path) -> Engine:
     path.parent.mkdir(parents=True, exist_ok=True)
     url = URL.create("sqlite", database=str(path))
-    engine = create_engine(url, connect_args={"timeout": 60}, json_serializer=_strict_json)
+    engine = create_engine(url, connect_args={"timeout": BUSY_SECONDS}, json_serializer=_strict_json)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         # Write-ahead logging lets reports read while a sweep writes.
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;")
-        # Ids are random, so a report jumps between pages, and mapping them halves its time.
-        connection.execute("PRAGMA mmap_size = 2000000000")
 
     return engine
 

@@ -14,7 +14,6 @@ from domain.grading import Score, Verdict
 from domain.records import Json, digest
 from domain.task import Task
 from orchestrator.store import rows, tables
-from orchestrator.store.reader import Reader
 from orchestrator.store.requests import RequestPacker
 from orchestrator.store.writer import Writer, sweep_task_columns
 
@@ -110,9 +109,3 @@ def _attempt_rows(sweep: str, attempt: Finished, known: set[str], request: str, 
         yield tables.GradingRow, {"id": id, "try_id": id, "sweep": sweep, "started": now} | versions | scored
         keys = {"grading_id": id, "criterion": graded.criterion, "key": graded.version, "disputed": False}
         yield tables.VerdictRow, graded.verdict.model_dump() | keys
-
-
-def final_messages(reader: Reader, sweep: str) -> dict[str, str]:
-    """By attempt, for a table that others can grade."""
-    query = select(col(tables.AttemptRow.id), col(tables.TryRow.final_message))
-    return {id: message for id, message in reader.fetch(reader.in_sweep(query, sweep)) if message}

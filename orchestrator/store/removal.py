@@ -43,9 +43,9 @@ def attempts_only_in(writer: Writer, sweep: str) -> list[str]:
     uses = [(listed, col(SweepAttemptRow.sweep)), (tried, col(TryRow.sweep)), (graded, col(GradingRow.sweep))]
     own = union(*(query.where(user == sweep) for query, user in uses))
     others = union(*(query.where(user.not_in([sweep, NOBODY])) for query, user in uses))
-    return writer.scalars(
-        select(col(AttemptRow.id)).where(col(AttemptRow.id).in_(own), col(AttemptRow.id).not_in(others))
-    )
+    query = select(col(AttemptRow.id)).where(col(AttemptRow.id).in_(own), col(AttemptRow.id).not_in(others))
+    with writer.engine.connect() as connection:
+        return list(connection.scalars(query))
 
 
 def remove_sweep(writer: Writer, sweep: str) -> Removed:

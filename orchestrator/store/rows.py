@@ -6,19 +6,11 @@ from typing import TypeVar
 
 from domain.attempt import TryResult
 from domain.call import Call
-from domain.grading import Verdict
 from domain.records import Json, Record
 from domain.task import Task
-from domain.tracing import Calculation, Tracing
+from domain.tracing import Calculation, Place, Tracing
 from domain.trajectory import Step, ToolCall
 from domain.usage import Usage
-from orchestrator.store.tables import (
-    CalculationRow,
-    RubricRow,
-    SweepTaskRow,
-    TaskRow,
-    TracingRow,
-)
 
 Kind = TypeVar("Kind", bound=Record)
 USAGE_COLUMNS = {bucket: bucket if bucket == "searches" else f"{bucket}_tokens" for bucket in Usage.model_fields}
@@ -36,7 +28,7 @@ def call_columns(call: Call) -> Json:
 
 def call_from(row: Json) -> Call:
     usage = {bucket: row[column] for bucket, column in USAGE_COLUMNS.items()}
-    return _record(
+    return record(
         Call,
         row
         | {
@@ -67,9 +59,9 @@ def tool_call_columns(try_id: str, steps: Sequence[Step]) -> list[Json]:
 def steps_from(steps: Sequence[Json], tool_calls: Sequence[Json]) -> tuple[Step, ...]:
     by_step: dict[int, list[ToolCall]] = defaultdict(list)
     for call in tool_calls:
-        by_step[call["step"]].append(_record(ToolCall, call))
+        by_step[call["step"]].append(record(ToolCall, call))
     return tuple(
-        _record(
+        record(
             Step,
             row | {"thread": {"name": row["thread"], "purpose": row["purpose"]}, "tool_calls": by_step[row["number"]]},
         )
@@ -78,11 +70,7 @@ def steps_from(steps: Sequence[Json], tool_calls: Sequence[Json]) -> tuple[Step,
 
 
 def result_from(row: Json, steps: Sequence[Json], tool_calls: Sequence[Json]) -> TryResult:
-    return _record(TryResult, row | {"steps": steps_from(steps, tool_calls)})
-
-
-def verdict_from(row: Json) -> Verdict:
-    return _record(Verdict, row)
+    return record(TryResult, row | {"steps": steps_from(steps, tool_calls)})
 
 
 def calculation_columns(try_id: str, calculations: Sequence[Calculation]) -> list[Json]:
@@ -92,13 +80,9 @@ def calculation_columns(try_id: str, calculations: Sequence[Calculation]) -> lis
     ]
 
 
-def tracing_from(row: TracingRow, calculations: Sequence[CalculationRow]) -> Tracing:
-    listed = [
-        each.model_dump(include=set(Calculation.model_fields))
-        | {"place": each.model_dump(include={"source", "locator"})}
-        for each in calculations
-    ]
-    return Tracing.model_validate(row.model_dump(include=set(Tracing.model_fields)) | {"calculations": listed})
+def tracing_from(row: Json, calculations: Sequence[Json]) -> Tracing:
+    listed = [record(Calculation, each | {"place": record(Place, each)}) for each in calculations]
+    return record(Tracing, row | {"calculations": listed})
 
 
 def task_settings(task: Task) -> Json:
@@ -107,14 +91,9 @@ def task_settings(task: Task) -> Json:
     return task.model_dump(mode="json", exclude=apart, exclude_defaults=True)
 
 
-def task_from(named: SweepTaskRow, task: TaskRow, rubric: RubricRow) -> Task:
-    return Task.model_validate(
-        named.settings
-        | {"name": named.name, "folder": named.folder, "metadata": named.task_metadata}
-        | task.model_dump(include={"instruction", "dataroom"})
-        | rubric.model_dump(include={"rubric", "tests"})
-    )
+def task_from(row: Json) -> Task:
+    return Task.model_validate(row.pop("settings") | row)
 
 
-def _record(kind: type[Kind], columns: Json) -> Kind:
+def record(kind: type[Kind], columns: Json) -> Kind:
     return kind.model_validate({name: columns[name] for name in kind.__pydantic_fields__})

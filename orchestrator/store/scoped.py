@@ -1,36 +1,27 @@
 """A store narrowed to one sweep, task or agent, so that a report on a part of a large sweep reads only that part."""
 
-import copy
 from typing import Self
-
-from sqlalchemy import ColumnElement, case, func, select
-from sqlmodel import col
 
 from domain.errors import BadInput
 from domain.records import digest
 from orchestrator.store.locks import of_sweep
-from orchestrator.store.reader import Entry, Query
-from orchestrator.store.tables import (
-    CallRow,
-    GradingRow,
-    LabelRow,
-    SweepAttemptRow,
-    SweepRow,
-    SweepTaskRow,
-    TryRow,
-    VoidRow,
-)
+from orchestrator.store.reader import Entry
 from orchestrator.store.writer import Writer
+
+COUNTS = (
+    "SELECT count(*), max(updated), sum(grading) FROM sweeps",
+    "SELECT count(*), count(ended) FROM tries",
+    "SELECT count(*), count(CASE WHEN complete THEN 1 END) FROM gradings",
+    *(f"SELECT count(*) FROM {table}" for table in ("calls", "labels", "voids")),
+)
 
 
 class Scoped(Writer):
     _sweep: str | None = None
-    _task: str | None = None
-    _agent: str | None = None
 
     def only(self, sweep: str, task: str | None = None, agent: str | None = None) -> Self:
-        scoped = copy.copy(self)
-        scoped._sweep, scoped._task, scoped._agent = sweep, task, agent
+        scoped = self._within(task=task, agent=agent)
+        scoped._sweep = sweep
         return scoped
 
     def find_attempt(self, prefix: str) -> tuple[str, Entry]:
@@ -43,23 +34,9 @@ class Scoped(Writer):
 
     def stamp(self) -> str:
         """It changes as sweeps are run, graded, imported, labelled and voided."""
-        queries: list[Query] = [
-            select(func.count(), func.max(SweepRow.updated), func.sum(SweepRow.grading)),
-            select(func.count(), func.count(col(TryRow.ended))),
-            select(func.count(), func.count(case((col(GradingRow.complete), 1)))),
-            *(select(func.count()).select_from(table) for table in (CallRow, LabelRow, VoidRow)),
-        ]
         # What a run stores last may change no count, so its end is a change too.
         running = [self.is_running(row.name) for row in self.sweeps()]
-        return digest([str(self.fetch(query)) for query in queries], running)[:16]
+        return digest([str(self.tuples(query)) for query in COUNTS], running)[:16]
 
     def is_running(self, sweep: str) -> bool:
         return self.locks.is_held(of_sweep(sweep))
-
-    def is_task_of(self, sweep: str) -> ColumnElement[bool]:
-        is_its = super().is_task_of(sweep)
-        return is_its if self._task is None else is_its & (col(SweepTaskRow.name) == self._task)
-
-    def in_sweep(self, query: Query, sweep: str, attempt_id: str | None = None) -> Query:
-        query = super().in_sweep(query, sweep, attempt_id)
-        return query if self._agent is None else query.where(col(SweepAttemptRow.agent) == self._agent)

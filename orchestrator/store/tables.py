@@ -7,6 +7,7 @@ from sqlalchemy import JSON, DateTime, Dialect, Index, Text, TypeDecorator, Uniq
 from sqlmodel import Field, SQLModel
 
 from domain.records import Json
+from orchestrator.store.format import escaped, unescaped
 
 SQLModel.metadata.naming_convention = {
     "ix": "ix_%(table_name)s_%(column_0_name)s",
@@ -21,21 +22,17 @@ class Table(SQLModel):
     model_config = {"defer_build": True}
 
 
-ESCAPE = "\ufdd0"
-
-
 class AnyText(TypeDecorator[str]):
-    """Text from agents. NUL, which databases refuse or stop at, is escaped with a character that text never uses."""
+    """Text from agents, which may hold any character."""
 
     impl = Text
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        clean = value and value.encode(errors="backslashreplace").decode()
-        return clean and clean.replace(ESCAPE, ESCAPE + "1").replace("\0", ESCAPE + "0")
+        return value and escaped(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace(ESCAPE + "0", "\0").replace(ESCAPE + "1", ESCAPE)
+        return value and unescaped(value)
 
 
 class Time(TypeDecorator[datetime]):

@@ -63,6 +63,7 @@ class Writer(Reader):
 
     def __init__(self, location: Location) -> None:
         super().__init__(location)
+        self.engine = self.queries.engine
         self.locks = Locks(location, self.engine)
         self._shared = threading.local()
 
@@ -172,7 +173,7 @@ class Writer(Reader):
                 return grading_id, {}
             found = connection.execute(select(VerdictRow).where(col(VerdictRow.grading_id).in_(earlier.values())))
             fullest_last = sorted(found, key=lambda row: (row.credit is not None, len(row.votes)))
-            return grading_id, {row.key: rows.verdict_from(row._asdict()) for row in fullest_last}
+            return grading_id, {row.key: rows.record(Verdict, row._asdict()) for row in fullest_last}
 
     def put_tracing(self, try_id: str, version: int, tracing: Tracing) -> None:
         row = tracing.model_dump(exclude={"calculations"}) | {"try_id": try_id, "version": version}
