@@ -1,6 +1,6 @@
 """What agents cost, in money, tokens, turns and time; what was spent; and the cost-score frontier."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -69,31 +69,30 @@ class Meter:
 def read_meter(sample: Sample, calls: CallTotals, judged: JudgeTotals) -> Meter:
     attempts = sample.attempts
     # Pooled sweeps can list one attempt under two names, so sums are by attempt and then handed to each listing.
-    listing = positions(attempts.id, attempts.id)
-    owner = positions(calls.attempt_id, attempts.id)
-    status = np.array(calls.status, str)
-    counted_tries = [try_id if score else None for try_id, score in zip(attempts.try_id, attempts.score, strict=True)]
+    listing, owner = np.split(positions([*attempts.id, *calls.attempt_id], attempts.id), [len(attempts.id)])
+    last_of, judged_for = np.split(positions([*calls.try_id, *judged.try_id], attempts.try_id), [len(owner)])
+    status = np.array(calls.status, object)
+    is_answered = status == CallStatus.ANSWERED.value
     # A call that the provider failed is no part of what the agent costs.
-    is_counted = (positions(calls.try_id, counted_tries) >= 0) & (status != CallStatus.UNAVAILABLE.value)
+    is_counted = (last_of >= 0) & sample.counts[last_of] & (status != CallStatus.UNAVAILABLE.value)
 
     def by_attempt(values: Floats, owners: Ints = owner) -> Floats:
         return np.bincount(owners + 1, values, len(listing) + 1)[listing + 1].astype(float)
 
-    def column(values: object) -> Floats:
-        return np.asarray(np.nan_to_num(np.array(values, float)))
+    def column(values: Sequence[float]) -> Floats:
+        return np.fromiter(values, float, len(values))
 
     number = column(calls.calls)
     money = np.array([column(calls.known_usd), number - column(calls.priced)])
     is_metered = sample.counts & (by_attempt((number - column(calls.metered)) * is_counted) == 0)
-    turns = by_attempt(column(calls.turns) * is_counted * (status == CallStatus.ANSWERED.value))
+    turns = by_attempt(column(calls.turns) * is_counted * is_answered)
     # An import may give an attempt's totals and nothing of its turns, or of its time.
-    has_turns = sample.counts & ((turns > 0) | (by_attempt(number * (status == CallStatus.ANSWERED.value)) == 0))
+    has_turns = sample.counts & ((turns > 0) | (by_attempt(number * is_answered) == 0))
     started, ended = (np.array(each, "datetime64[us]") for each in (attempts.started, attempts.ended))
     seconds = (ended - started) / np.timedelta64(1, "s")
 
     is_theirs = (positions(judged.grading_id, attempts.grading_id) >= 0) | (positions(judged.sweep, sample.sweeps) >= 0)
-    judges = column([judged.known_usd, judged.unknown_calls]) * is_theirs
-    judged_for = positions(judged.try_id, attempts.try_id)
+    judges = np.array([column(judged.known_usd), column(judged.unknown_calls)]) * is_theirs
     return Meter(
         agent=np.array([by_attempt(each * is_counted) for each in money]),
         judge=np.array([by_attempt(each, judged_for) for each in judges]),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -221,7 +222,7 @@ def _pairs(
         rows, best = _ends(agents[tested] + to_best, agents[tested] + to_best[::-1], bounded[tested])
         found = sampling.estimate(rows)
         margin, p_values = margins.joint_margins(found, len(tested))
-        gap = min(1.0, float(np.median(margins.detectable_gaps(found, margin)[: len(tested)])))
+        gap = min(1.0, median(margins.detectable_gaps(found, margin)[: len(tested)].tolist()))
         lower, upper, p = (found.mean - margin).tolist(), (found.mean + margin).tolist(), p_values.tolist()
         signs = np.sign(found.mean).tolist()
         for i, (pair, j) in enumerate(zip(tested.tolist(), best.tolist(), strict=True)):

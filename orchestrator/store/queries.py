@@ -36,7 +36,9 @@ class Queries(ABC):
     """A query names its values as `:name`. One that is a collection stands for a list in brackets."""
 
     pack: str
-    """The function that gathers a column into a JSON array."""
+    """Gathers a column into the text of a JSON array."""
+    pack_json: str
+    """The same for a column that holds JSON."""
 
     def __init__(self, location: Location) -> None:
         self._location = location
@@ -59,11 +61,12 @@ class Queries(ABC):
         names, found = self._run(*_spelt_out(query, values))
         return [dict(zip(names, map(_restored, row), strict=True)) for row in found]
 
-    def columns(self, selected: Sequence[str], rest: str, values: Json) -> list[list[Any]]:
+    def columns(self, selected: Sequence[str], rest: str, values: Json, of_json: Sequence[str]) -> list[list[Any]]:
         """The database packs each as JSON. That is quicker than rows, and leaves Python free for other threads."""
-        named = ", ".join(f"{each} AS c{i}" for i, each in enumerate(selected))
-        packs = ", ".join(f"CAST({self.pack}(c{i}) AS TEXT)" for i in range(len(selected)))
-        (packed,) = self.tuples(f"SELECT {packs} FROM (SELECT {named} {rest}) AS found", values)
+        named = ", ".join(f"{each} AS c{i}" for i, each in enumerate([*selected, *of_json]))
+        packs = [self.pack] * len(selected) + [self.pack_json] * len(of_json)
+        outer = ", ".join(pack.format(f"c{i}") for i, pack in enumerate(packs))
+        (packed,) = self.tuples(f"SELECT {outer} FROM (SELECT {named} {rest}) AS found", values)
         return [from_json(each or "[]") for each in packed]
 
     @abstractmethod
@@ -72,7 +75,7 @@ class Queries(ABC):
 
 
 class OnServer(Queries):
-    pack = "json_agg"
+    pack = pack_json = "CAST(json_agg({}) AS TEXT)"
 
     def _run(self, query: str, values: Json) -> tuple[list[str], list[Any]]:
         from sqlalchemy import text
@@ -83,7 +86,8 @@ class OnServer(Queries):
 
 
 class OnFile(Queries):
-    pack = "json_group_array"
+    pack = "json_group_array({})"
+    pack_json = "'[' || group_concat(coalesce({}, 'null')) || ']'"
 
     def __init__(self, location: Location) -> None:
         super().__init__(location)

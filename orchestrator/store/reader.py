@@ -27,14 +27,15 @@ from orchestrator.store.requests import unpack_request
 COST = "coalesce(sum(cost_usd), 0.0) AS usd, count(*) - count(cost_usd) AS unknown"
 # A call that the provider failed is no part of what the agent costs.
 IS_AGENTS_COST = f"status != '{CallStatus.UNAVAILABLE}'"
-TRIES_OF_SWEEPS = """
-    FROM tries WHERE tries.sweep IN :sweeps OR EXISTS (
-        SELECT 1 FROM sweep_attempts AS listed WHERE listed.attempt_id = tries.attempt_id AND listed.sweep IN :sweeps
-    )"""
-"""Those that the sweeps paid for, or that belong to one of their attempts."""
+IS_TRY_OF_SWEEPS = """(
+    tries.sweep IN :sweeps
+    OR EXISTS (SELECT 1 FROM sweep_attempts WHERE attempt_id = tries.attempt_id AND sweep IN :sweeps)
+)"""
+"""Whether they paid for it, or it belongs to one of their attempts."""
+TRIES_OF_SWEEPS = f"SELECT id FROM tries WHERE {IS_TRY_OF_SWEEPS}"
 IS_CALL_OF_SWEEPS = f"""(
-    try_id IN (SELECT id {TRIES_OF_SWEEPS})
-    OR grading_id IN (SELECT id FROM gradings WHERE try_id IN (SELECT id {TRIES_OF_SWEEPS}))
+    try_id IN ({TRIES_OF_SWEEPS})
+    OR grading_id IN (SELECT id FROM gradings WHERE try_id IN ({TRIES_OF_SWEEPS}))
 )"""
 
 
@@ -287,7 +288,7 @@ class Reader:
             SELECT try_id IN (SELECT tries.id {listed} AND outcome IN :counted) AND {IS_AGENTS_COST},
                 sum(usd), CAST(sum(unknown) AS INTEGER)
             FROM (
-                SELECT try_id, status, {COST} FROM calls WHERE try_id IN (SELECT id {TRIES_OF_SWEEPS})
+                SELECT try_id, status, {COST} FROM calls WHERE try_id IN ({TRIES_OF_SWEEPS})
                 GROUP BY try_id, status
             ) AS by_try GROUP BY 1"""
         parts = {counts: Cost(*cost) for counts, *cost in self.tuples(query, **values)}
@@ -320,8 +321,10 @@ class Reader:
     def rows(self, query: str, **values: object) -> list[Json]:
         return self.queries.rows(query, self._scope | values)
 
-    def columns(self, selected: Sequence[str], rest: str, **values: object) -> list[list[Any]]:
-        return self.queries.columns(selected, rest, self._scope | values)
+    def columns(
+        self, selected: Sequence[str], rest: str, of_json: Sequence[str] = (), **values: object
+    ) -> list[list[Any]]:
+        return self.queries.columns(selected, rest, self._scope | values, of_json)
 
     def attempts_of_sweep(self, attempt_id: str | None = None, join: str = "") -> str:
         """FROM and WHERE for those of `:sweep`, or its `:attempt`, with their last tries and current gradings."""

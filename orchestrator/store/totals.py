@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from pydantic_core import from_json
-
 from domain.records import Json
 from domain.trajectory import MAIN_THREAD
 from domain.usage import Price, Rates
-from orchestrator.store.reader import IS_CALL_OF_SWEEPS, TRIES_OF_SWEEPS, Reader
+from orchestrator.store.reader import IS_CALL_OF_SWEEPS, IS_TRY_OF_SWEEPS, Reader
 from orchestrator.store.rows import USAGE_COLUMNS
 
 Prices = Mapping[str, Price]
@@ -61,13 +59,13 @@ class CallTotals(NamedTuple):
     try_id: Sequence[str]
     status: Sequence[str]
     calls: Sequence[int]
-    known_usd: Sequence[float | None]
+    known_usd: Sequence[float]
     priced: Sequence[int]
-    metered: Sequence[int]
-    turns: Sequence[int]
     dropped: Sequence[str]
     """Empty unless translation dropped something."""
-    usage: Sequence[Sequence[int | None]]
+    metered: Sequence[int]
+    turns: Sequence[int]
+    usage: Sequence[Sequence[int]]
     """A column for each of USAGE_COLUMNS."""
 
 
@@ -91,9 +89,7 @@ def task_versions(reader: Reader, sweep: str) -> list[TaskVersions]:
 
 def attempts(reader: Reader, sweep: str) -> Attempts:
     selected = ["attempts.id", "task", "agent", "last_try", "outcome", "tries.started", "ended", "gradings.id"]
-    selected += ["complete", "coalesce(CAST(score AS TEXT), 'null')"]
-    *plain, scores = reader.columns(selected, reader.attempts_of_sweep(), sweep=sweep)
-    return Attempts._make([*plain, from_json(f"[{','.join(scores)}]")])
+    return Attempts._make(reader.columns([*selected, "complete"], reader.attempts_of_sweep(), ["score"], sweep=sweep))
 
 
 def stored_attempts(reader: Reader, versions: Mapping[str, str]) -> dict[str, StoredAttempt]:
@@ -136,15 +132,14 @@ def agents_calls(reader: Reader, sweeps: Collection[str], prices: Prices, with_u
     cost, values = _cost(prices)
     is_turn = f"purpose = '{MAIN_THREAD.purpose}' AND thread = '{MAIN_THREAD.name}'"
     usage = ["count(input_tokens)", f"count(CASE WHEN {is_turn} THEN 1 END)"]
-    usage += [f"sum({column})" for column in USAGE_COLUMNS.values()]
-    selected = ["try_id", "status", "count(*)", f"sum({cost})", f"count({cost})", "max(dropped)", *usage * with_usage]
-    rest = f"FROM calls WHERE try_id IN (SELECT id {TRIES_OF_SWEEPS}) GROUP BY try_id, status"
-    tries, statuses, calls, usd, priced, dropped, *used = reader.columns(selected, rest, sweeps=sweeps, **values)
-    metered, turns, *tokens = used or [[0] * len(tries)] * len(usage)
-    # Afterwards, so that a try which has begun meanwhile is among them.
-    owners = dict(zip(*reader.columns(["id", "attempt_id"], TRIES_OF_SWEEPS, sweeps=sweeps), strict=True))
-    attempt_ids = [owners[each] for each in tries]
-    return CallTotals(attempt_ids, tries, statuses, calls, usd, priced, metered, turns, dropped, tokens)
+    usage += [f"coalesce(sum({column}), 0)" for column in USAGE_COLUMNS.values()]
+    selected = ["attempt_id", "tries.id", "status", "count(*)"]
+    selected += [f"coalesce(sum({cost}), 0)", f"count({cost})", "max(dropped)"]
+    # CROSS JOIN has SQLite start from the tries, so that it never reads another sweep's calls.
+    rest = f"FROM tries CROSS JOIN calls WHERE try_id = tries.id AND {IS_TRY_OF_SWEEPS} GROUP BY tries.id, status"
+    found = reader.columns(selected + usage * with_usage, rest, sweeps=sweeps, **values)
+    metered, turns, *tokens = found[len(selected) :] or [[0] * len(found[0])] * len(usage)
+    return CallTotals._make([*found[: len(selected)], metered, turns, tokens])
 
 
 def judges_calls(reader: Reader, sweeps: Collection[str], prices: Prices) -> JudgeTotals:
