@@ -39,7 +39,9 @@ def test_each_agent_and_judge_is_reported_whatever_is_wrong_with_the_others(lab)
     models |= {"keyless": lab.model(api_key_env="NO_SUCH_KEY"), "unpriced": lab.model(price=None)}
     agents = [{"name": name, "harness": "tools", "model": name} for name in models]
     lab.sweep(*agents, "nop", models=models, judge={"model": ["good", "locked"]}, budget_usd=5)
-    findings = json.loads(lab.tieout("doctor", "sweep.yaml", "--format", "json", status=1).stdout)
+    done = lab.tieout("doctor", "sweep.yaml", "--format", "json", status=1)
+    assert [done.stderr.count(words) for words in ("Sandbox:", "has no known price", "Sweep doctor:")] == [1, 1, 1]
+    findings = json.loads(done.stdout)
     said = {(each["subject"], each["test"]): each["message"] for each in findings}
     failed = {(each["subject"], each["test"]) for each in findings if each["status"] == "failed"}
 

@@ -31,6 +31,7 @@ def doctor(
     from orchestrator.text import inert
 
     configure_logs()
+    _say_nothing_twice()
     loaded = Sweep.from_file(sweep, given(sandbox=sandbox)) if sweep else None
     findings = list(_examine(loaded, ray, loaded.written.sandbox if loaded else sandbox or "auto"))
     if format == "json":
@@ -38,6 +39,21 @@ def doctor(
     else:
         print(inert("\n".join(as_lines(findings))))
     raise Exit(1 if has_failed(findings) else 0)
+
+
+def _say_nothing_twice() -> None:
+    """The doctor makes several plans, and each would name its sandbox and give its warnings."""
+    import structlog
+
+    said: list[str] = []
+
+    def once(_: object, level: str, event: structlog.typing.EventDict) -> structlog.typing.EventDict:
+        if any(earlier.startswith(event["event"]) for earlier in said):
+            raise structlog.DropEvent
+        said.append(event["event"])
+        return event
+
+    structlog.configure(processors=[once, *structlog.get_config()["processors"]])
 
 
 def _examine(sweep: "Sweep | None", cluster: str | None, sandbox: str) -> Iterator["Finding"]:

@@ -27,6 +27,8 @@ from orchestrator.sweep.plan import make_plan
 from orchestrator.sweep.run import run_plan
 
 SWEEP = "The sweep"
+EPISODES = "doctor"
+"""The name that they run under, so that their progress is not taken for that of the user's sweep."""
 LIMITS = Limits(turns=6, seconds=300)
 """Two turns would do, but some harnesses spend one on confirming that they are done."""
 RETRIES = Retries(calls=1, attempts=0)
@@ -97,7 +99,7 @@ def _agents_episodes(sweep: Sweep, cluster: str | None) -> list[Episode]:
         if ready := [agent for agent in agents if agent.name not in endings]:
             try:
                 run_plan(make_plan(_on_task(sweep, task, ready), location), location, cluster)
-                endings |= _endings(Reader(location), sweep.name, code)
+                endings |= _endings(Reader(location), code)
             except (BadInput, RunFailed) as error:
                 endings |= {agent.name: (("failed", str(error)), ()) for agent in ready}
     return [Episode(f"Agent {name}", model, *endings[name]) for name, model in models.items()]
@@ -115,12 +117,12 @@ def _on_task(sweep: Sweep, task: Path, agents: Sequence[Agent]) -> Sweep:
     """With no limit in USD, which would refuse the very models whose usage and price are to be reported."""
     tasks: Json = {"tasks": (str(task),), "include": (), "exclude": (), "attempts": 1, "verifier": VerifierEntry()}
     written = sweep.written.model_copy(update=tasks | {"budget_usd": None, "limits": LIMITS, "retries": RETRIES})
-    return sweep.model_copy(update={"written": written, "agents": tuple(agents), "judge": None})
+    return sweep.model_copy(update={"name": EPISODES, "written": written, "agents": tuple(agents), "judge": None})
 
 
-def _endings(reader: Reader, sweep: str, code: str) -> dict[str, tuple[Result, Sequence[Call]]]:
+def _endings(reader: Reader, code: str) -> dict[str, tuple[Result, Sequence[Call]]]:
     endings: dict[str, tuple[Result, Sequence[Call]]] = {}
-    for entry in reader.entries(sweep):
+    for entry in reader.entries(EPISODES):
         calls = [call for each in reader.tries(entry.id) for call in reader.calls(each.id)]
         if entry.outcome is Outcome.COMPLETED and entry.try_id:
             endings[entry.agent] = _answer(reader.result(entry.try_id).final_message, code, calls), calls
