@@ -120,6 +120,13 @@ def test_a_rubric_table_as_people_save_it(lab, table):
     assert summary(lab.write("saved.csv", table)) == clean
 
 
+@pytest.mark.parametrize("items", [["2021", "2022"], ["101", "102", "103"], ["(1) Debt (senior)", "(2) Cash (net)"]])
+@pytest.mark.parametrize("check", ["Set", "{type: set}"])
+def test_a_sets_items_in_a_table_are_not_taken_for_one_number(lab, check, items):
+    table = lab.write("rubric.csv", f'text,check,expected\nLists them.,{check},"{",".join(items)}"\n')
+    assert read_rubric_table(table).criteria[0].check == {"type": "set", "expected": items}
+
+
 def test_a_rubric_as_a_workbook_is_a_tasks_rubric(lab):
     book = openpyxl.Workbook()
     book.active["A1"] = "A cover sheet"

@@ -45,7 +45,14 @@ def read_rubric_table(path: Path) -> Rubric:
 
 def _criterion(row: Row, number: int) -> Criterion:
     cells: Json = {name: text for name, text in row.cells.items() if name in COLUMNS}
-    cells |= {name: row.number(name) for name in ("weight", "expected", "tolerance") if name in cells}
+    with located(row.place):
+        check = _check(cells["check"]) if "check" in cells else {}
+    # In a set, 2021,2022 is two items and not a number with a decimal comma.
+    is_set = check.get("type") == "set"
+    numbers = ("weight", "tolerance") if is_set else ("weight", "expected", "tolerance")
+    cells |= {name: row.number(name) for name in numbers if name in cells}
+    if is_set and "expected" in cells:
+        cells["expected"] = _items(cells["expected"])
     with located(row.place):
         if any(
             re.fullmatch(r"(sub|grand )?totals?( points)?:?", cells.get(name, ""), re.IGNORECASE)
@@ -57,8 +64,10 @@ def _criterion(row: Row, number: int) -> Criterion:
         settings = {
             "text" if name == "find" else name: cells.pop(name) for name in sorted(CHECK_COLUMNS & cells.keys())
         }
-        if "check" in cells or settings:
-            cells["check"] = _check(cells.get("check", ""), settings)
+        if "check" in cells:
+            cells["check"] = check | settings
+        elif settings:
+            raise BadInput(f"it has {', '.join(settings)} but no check. Put the check's type in the check column.")
         if "dimension" in cells:
             cells["dimension"] = column_name(cells["dimension"]).replace("judgement", "judgment")
         if "critical" in cells:
@@ -69,21 +78,15 @@ def _criterion(row: Row, number: int) -> Criterion:
         return Criterion.model_validate({"id": number} | cells)
 
 
-def _check(written: str, settings: Json) -> Json:
+def _check(written: str) -> Json:
     """The cell holds a check's type, or a whole check as in rubric.yaml."""
-    if not written:
-        raise BadInput(f"it has {', '.join(settings)} but no check. Put the check's type in the check column.")
+    if not written.startswith("{"):
+        return {"type": written if ":" in written else written.lower()}
     try:
-        check: Json = (
-            yaml.load(written, Loader)
-            if written.startswith("{")
-            else {"type": written.lower() if ":" not in written else written}
-        )
+        check: Json = yaml.load(written, Loader)
     except yaml.YAMLError as error:
         raise BadInput(f"its check is not YAML: {getattr(error, 'problem', error)}. Mend it.") from None
-    if check.get("type") == "set" and "expected" in settings:
-        settings["expected"] = _items(settings["expected"])
-    return check | settings
+    return check
 
 
 def _items(text: str) -> list[str]:
