@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from adapters.benchmarks.task_folder import load_task
+from adapters.room.tables import parquet_bytes
 from domain.errors import BadInput
 from domain.room import ROOM_LOG, RoomLog, is_after
 from tests import files
@@ -318,3 +319,18 @@ def test_a_mistake_in_the_rooms_file_is_refused_by_name(lab, written, complaint)
     with pytest.raises(BadInput, match=r"dataroom\.yaml|listed\.csv") as refusal:
         load_task(lab.folder / "tasks/task")
     assert complaint in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ["dataroom.yml", "dataroom/dataroom.yaml"])
+def test_a_rooms_file_that_would_be_passed_over_is_refused(lab, name):
+    lab.task(files={name: "cutoff: 2022-09"})
+    with pytest.raises(BadInput, match=rf"task/{name} would not be read.*task/dataroom\.yaml"):
+        load_task(lab.folder / "tasks/task")
+
+
+def test_a_damaged_parquet_table_is_refused_by_name(lab):
+    whole = parquet_bytes(["day"], [["2022-09-30"]])
+    files = {"dataroom/a.parquet": whole[:4] + bytes(len(whole) - 12) + whole[-8:]}
+    lab.task(files=files | {"dataroom.yaml": "documents: {a.parquet: {date_column: day}}"})
+    with pytest.raises(BadInput, match=r"a\.parquet is not a table"):
+        load_task(lab.folder / "tasks/task")

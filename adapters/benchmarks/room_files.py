@@ -15,6 +15,7 @@ from domain.schemas import check_schema
 from domain.task import Files, Task
 
 ROOM, SYSTEM_PROMPT, TOOLS = "dataroom.yaml", "system.md", "tools.json"
+MISPLACED = ("dataroom.yml", "dataroom/dataroom.yml", "dataroom/dataroom.yaml")
 LISTING_COLUMNS = ("date", "title", "date_column")
 DATE_HEADING = re.compile(r"(^|_)(dated?|publi\w+|filed|released?|as_?of|created|timestamp)($|_)")
 
@@ -24,8 +25,9 @@ _dated_tables: set[tuple[str, str]] = set()
 def with_room_and_tools(task: Task) -> Task:
     """The task as these files amend it. Documents dated after its cutoff are no part of it."""
     folder, changes = task.folder, Json()
-    if (folder / "dataroom.yml").exists():
-        raise BadInput(f"{folder / 'dataroom.yml'} would not be read, and every document be shown. Name it {ROOM}.")
+    for name in MISPLACED:
+        if (folder / name).exists():
+            raise BadInput(f"{folder / name} would not be read, and every document be shown. Make it {folder / ROOM}.")
     if (folder / ROOM).exists():
         room = _read_room(folder / ROOM, task.dataroom)
         dates = {path: listing.date for path, listing in room.documents.items() if listing.date}
@@ -81,7 +83,7 @@ def read_listings(path: Path) -> dict[str, Listing]:
     """Any column beyond ours is a label."""
     listings: dict[str, Listing] = {}
     for row in read_table(path, ["path"], {"file": "path", "published": "date"}, LISTING_COLUMNS):
-        labels = {column: cell for column, cell in row.cells.items() if cell}
+        labels = dict(row.cells)
         name, known = labels.pop("path", ""), {column: labels.pop(column, None) for column in LISTING_COLUMNS}
         with located(row.place):
             if not known["date"] and (dated := next(filter(DATE_HEADING.search, labels), None)):

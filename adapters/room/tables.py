@@ -125,6 +125,12 @@ def _parquet(file: Path) -> list[list[str]]:
             return ""
         return value.isoformat() if isinstance(value, date) else str(value)
 
-    table = parquet.read_table(file)
+    try:
+        table = parquet.read_table(file)
+    except OSError as error:
+        # Arrow says so of a damaged file too, but with no number.
+        if error.errno:
+            raise
+        raise ValueError("it is damaged") from None
     columns = [list(map(written, column.to_pylist())) for column in table.columns]
     return [table.column_names, *map(list, zip(*columns, strict=True))]
