@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,7 @@ from domain.errors import BadInput
 from domain.task import Task
 from orchestrator.cli import running
 from orchestrator.store.rows import task_settings
-from tests.lab import shared_data
+from tests.lab import find_tasks, shared_data
 
 TEST = {"tests/test.sh": "echo 1 >/logs/verifier/reward.txt\n"}
 
@@ -168,3 +169,18 @@ def test_harbors_flags_become_a_sweep_that_holds_no_secret(lab, monkeypatch):
     assert (agent.options, agent.effort, agent.env) == ({"version": "2.10"}, "low", {"QUERY": "a=b"})
     assert (sweep.written.limits.turns, os.environ["TIEOUT_VE_JUDGE_API_KEY"]) == (7, "sk-typed")
     assert "sk-typed" not in str(sweep.described())
+
+
+@pytest.mark.parametrize("read", [find_tasks, load_task])
+def test_a_folder_that_may_not_be_read_is_named(lab, monkeypatch, read):
+    task(lab).chmod(0)
+    monkeypatch.chdir(lab.folder / "tasks")
+    user = os.geteuid()
+    # Root may read anything.
+    os.seteuid(user or 65534)
+    try:
+        with pytest.raises(BadInput, match=r"task/.* cannot be read: Permission denied"):
+            read(Path("task"))
+    finally:
+        os.seteuid(user)
+        Path("task").chmod(0o700)

@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 
 from adapters.benchmarks import harbor_task
-from adapters.benchmarks.files import LITTER, digest_files, list_files, read_text, read_yaml
+from adapters.benchmarks.files import LITTER, digest_files, list_files, read_text, read_yaml, reading
 from adapters.benchmarks.harbor_dataset import MANIFEST, check_dataset
 from adapters.benchmarks.room_files import with_room_and_tools
 from adapters.benchmarks.rubric_table import read_rubric_table
@@ -18,6 +18,7 @@ INSTRUCTION = "instruction.md"
 RUBRICS = ("rubric.yaml", "rubric.csv", "rubric.xlsx")
 
 
+@reading()
 def task_folders(path: Path) -> list[Path]:
     """The folder if it is a task, or else its subfolders that are. A dataset may also keep them under tasks/."""
     if path.name == MANIFEST and path.is_file():
@@ -40,6 +41,7 @@ def task_name(folder: Path) -> str:
     return folder.resolve().name if folder.name in ("", "..") else folder.name
 
 
+@reading()
 def load_task(folder: Path) -> Task:
     settings = read_task_toml(folder / "task.toml")
     harbor_task.refuse_what_is_not_honoured(folder, settings)
