@@ -114,6 +114,13 @@ def test_spans_are_lines_or_overlapping_windows_with_offsets_in_code_points():
     ]
 
 
+def test_a_null_among_the_references_is_the_same_as_none():
+    written = ile.report()
+    written["rubrics"][0]["source_detail"]["ground_truth"]["source_spans"] = None
+    written["judge_input_template"]["rubrics"][0]["reference_evidence"] = None
+    assert form_of(Exam.model_validate(written)) == form_of(Exam.model_validate(ile.report()))
+
+
 async def test_the_judge_gets_the_tasks_own_prompt_with_references_and_spans():
     judge = Judge(report_grade())
     verdicts, scored = await judge.grade(ile.report(), ANSWERS["N90"])

@@ -94,8 +94,8 @@ def _with_references(entry: Json, item: Item | None) -> Json:
     if not truth or not isinstance(truth, dict):
         return entry
     guidance = {key: truth[key] for key in GUIDANCE_KEYS if key in truth}
-    evidence = list(entry.get("reference_evidence", ()))
-    for each in (label | source for key, label in EVIDENCE_LABELS.items() for source in truth.get(key, ())):
+    evidence = list(entry.get("reference_evidence") or ())
+    for each in (label | source for key, label in EVIDENCE_LABELS.items() for source in truth.get(key) or ()):
         if each not in evidence:
             evidence.append(each)
     return entry | ({"reference_guidance": guidance} if guidance else {}) | {"reference_evidence": evidence}
