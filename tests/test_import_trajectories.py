@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from adapters.benchmarks.atif import NO_TIME, to_atif
 from domain.errors import BadInput
+from domain.trajectory import Step
 from tests.importing import desk as desk
 from tests.lab import commands, shared_data, statuses
 from tests.provider import runs, verdict
@@ -193,3 +195,10 @@ async def test_an_exported_attempt_is_graded_against_another_rubric(lab, desk):
     (attempt,) = desk.take("out", "--tasks", lab.sweep("nop", judge="m"))
     await grade_without_ray(lab, "in")
     assert statuses(desk.show(attempt)) == {"read": "met", "ebitda": "met", "judged": "unmet"}
+
+
+def test_a_trajectory_without_its_calls_does_not_say_that_it_was_free():
+    """That is how verifiers and scripts are given it."""
+    written = to_atif("s", {}, [Step(source="agent", message="Done.", call="1", time=NO_TIME)], [], {})
+    assert written["final_metrics"] == {"total_steps": 1}
+    assert written["steps"][0]["llm_call_count"] == 1

@@ -32,7 +32,9 @@ def to_atif(session: str, agent: Json, steps: Sequence[Step], calls: Sequence[Ca
         }
 
     others = [trajectory(thread) for thread in list(threads) if thread != MAIN]
-    totals = {f"total_{name}": value for name, value in _metrics(calls).items()}
+    # Verifiers and scripts get the steps without their calls.
+    has_calls = all(step.call in by_id for step in steps if step.call)
+    totals = {f"total_{name}": value for name, value in _metrics(calls).items() if has_calls}
     root = trajectory(MAIN) | {"final_metrics": totals | {"total_steps": len(threads[MAIN])}, "extra": extra}
     return root | ({"subagent_trajectories": others} if others else {})
 
@@ -57,6 +59,8 @@ def _step(place: int, number: int, step: Step, calls: Mapping[str, Call]) -> Jso
         buckets = {"extra": {"usage": call.usage.model_dump()}} if call.usage else {}
         written |= {"llm_call_count": 1, "metrics": _metrics([call]) | buckets}
         written |= {"model_name": call.model} if call.model else {}
+    elif step.call:
+        written["llm_call_count"] = 1
     elif step.source == "agent" and not step.reasoning:
         written["llm_call_count"] = 0
     return written
