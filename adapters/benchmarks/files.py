@@ -78,10 +78,14 @@ def reading() -> Iterator[None]:
         raise BadInput(f"{error.filename} cannot be read: {error.strerror}.") from None
 
 
+def check_size(path: Path, max_bytes: int) -> None:
+    if path.stat().st_size > max_bytes:
+        raise BadInput(f"{path} is over the limit of {max_bytes // 2**20} MB. Make it smaller.")
+
+
 def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
     with reading():
-        if path.stat().st_size > max_bytes:
-            raise BadInput(f"{path} is over the limit of {max_bytes // 2**20} MB. Make it smaller.")
+        check_size(path, max_bytes)
         return read_utf8(path)
 
 

@@ -132,10 +132,11 @@ class FinanceData(Benchmark):
             for number, written in enumerate(read_parquet(table), 1):
                 with located(place := f"{table}: row {number}"):
                     rows[place] = Row.model_validate(written)
-        answers = [*tables, *(self.path / path for row in rows.values() for path in row.deliverable_files)]
+        gold = [self.path / path for row in rows.values() for path in row.deliverable_files]
+        answers = {path.resolve() for path in (*tables, *gold)}
         for place, row in rows.items():
             with located(place):
-                self._write_task(folder, row, {path.resolve() for path in answers})
+                self._write_task(folder, row, answers)
 
     def _write_task(self, parent: Path, row: Row, answers: set[Path]) -> None:
         room = list_files(self._inside(row.reference_folder))

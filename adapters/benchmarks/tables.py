@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from adapters.benchmarks.files import MAX_SETTINGS_BYTES, read_utf8, reading
+from adapters.benchmarks.files import MAX_SETTINGS_BYTES, check_size, read_utf8, reading
 from adapters.benchmarks.parquet import read_parquet
 from domain.errors import BadInput
 from domain.records import Json
@@ -41,9 +41,8 @@ class Row:
         """The cell as Python writes numbers, where it is one. Refuses one that could be read in two ways."""
         text = self.cells[column].replace("\u2212", "-").replace("\u00a0", " ")
         text = re.sub(r"^\((.*\d.*)\)$", r"-\1", text)
-        if re.fullmatch(
-            r"-?[1-9]\d{0,2},\d{3} ?%?" if not self.has_decimal_commas else r"-?[1-9]\d{0,2}[.,]\d{3} ?%?", text
-        ):
+        mark = "[.,]" if self.has_decimal_commas else ","
+        if re.fullmatch(rf"-?[1-9]\d{{0,2}}{mark}\d{{3}} ?%?", text):
             raise BadInput(
                 f"{self.place}: '{text}' under {column} could be in thousands or have decimals. Write it with no "
                 "thousands separator, or with another number of decimals."
@@ -75,8 +74,7 @@ def read_table(
 ) -> list[Row]:
     """The header is the row with the most known columns, since a title may itself be the name of one."""
     with reading():
-        if path.stat().st_size > max_bytes:
-            raise BadInput(f"{path} is over the limit of {max_bytes // 2**20} MB. Make it smaller.")
+        check_size(path, max_bytes)
         if path.suffix.lower() in RECORD_SUFFIXES:
             return _rows_of_records(path, required, aliases)
         readings = list(_readings(path))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from adapters.benchmarks.atif import NO_TIME
-from adapters.benchmarks.files import LITTER, reading
+from adapters.benchmarks.files import LITTER, check_size, reading
 from domain.attempt import TryResult
 from domain.call import Call, CallStatus
 from domain.errors import BadInput, located, suggest
@@ -151,8 +151,7 @@ def time_of(text: str | None) -> datetime | None:
 
 def read_json(path: Path) -> Any:
     with reading():
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise BadInput(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MB.")
+        check_size(path, MAX_FILE_BYTES)
         try:
             return json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:
