@@ -145,7 +145,7 @@ async def test_calls_are_refused_as_the_last_resort():
 async def test_calls_of_unknown_cost_count_against_new_attempts_and_free_ones_always_start():
     run = await Simulation(10, lambda *_: 1, turns=(1, 1), history=History(4, 4, unknown_calls=3), limit_usd=1).run(9)
     assert run.outcomes == {"scored": 3, "pending": 6}
-    assert await run.control.admit(Work("no model", None), None)
+    assert await run.control.admit(Work("no model", None))
 
 
 async def test_a_later_run_starts_from_what_agents_and_judges_have_cost(lab):

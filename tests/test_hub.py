@@ -7,6 +7,7 @@ import pytest
 
 from domain.attempt import TryResult
 from domain.errors import RunFailed
+from orchestrator.store import rows
 from orchestrator.store.blobs import MissingBlob, pack
 from orchestrator.sweep.budget import Budget, History
 from orchestrator.sweep.channel import Channel, Remote
@@ -40,6 +41,14 @@ def test_writes_that_share_a_commit_are_each_whole_or_absent(lab):
 
     failed, ended = writer.together([half_done, lambda: writer.end_try(try_id, TryResult(outcome="completed"))])
     assert (type(failed), ended, writer.result(try_id).outcome) == (ValueError, "completed", "completed")
+
+
+async def test_a_result_that_cannot_be_stored_is_an_error_that_says_why(lab, monkeypatch):
+    step_columns = rows.step_columns
+    monkeypatch.setattr(rows, "step_columns", lambda try_id, steps: 1 / 0 if steps else step_columns(try_id, steps))
+    attempt = await lab.run("nop")
+    assert attempt["outcome"] == "error"
+    assert attempt["reason"].startswith("tieout could not store its result: ZeroDivisionError")
 
 
 async def test_a_call_goes_on_without_its_caller_and_large_ones_arrive_whole(served):

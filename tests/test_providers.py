@@ -1,18 +1,24 @@
 """What all of a run's gateways share: each model's limits, and the news that it has stopped answering."""
 
 import asyncio
+import json
 import math
+import pickle
+import time
 
 import pytest
 from aiohttp import web
 
 from adapters.gateway.exchange import http_failure
 from adapters.gateway.gate import Sent
+from adapters.gateway.protocols.base import parse_arguments
 from adapters.gateway.throttle import Throttle
 from domain.call import Reply
 from domain.model import Model
 from domain.records import digest
+from domain.trajectory import ToolCall
 from domain.usage import Usage
+from orchestrator.store.writer import Writer
 from orchestrator.sweep.budget import Budget, History, Payer, Work
 from orchestrator.sweep.control import Control
 from tests.lab import calls
@@ -45,6 +51,32 @@ async def test_a_models_limit_is_shared_and_waiting_for_it_is_not_the_attempts_t
     # The calls take 6 s in all, one after the other, and those of one attempt 1.2 s.
     attempts = await lab.run_all("terminus", attempts=5, model=lab.model(concurrency=1), limits={"seconds": 4.5})
     assert ({each["outcome"] for each in attempts}, crowded.most) == ({"completed"}, 1)
+
+
+async def test_a_slow_store_is_not_the_attempts_time(lab, monkeypatch):
+    begin_call, end_call = Writer.begin_call, Writer.end_call
+    monkeypatch.setattr(Writer, "begin_call", lambda *call: time.sleep(3.1) or begin_call(*call))
+    monkeypatch.setattr(Writer, "end_call", lambda *call: time.sleep(3.1) or end_call(*call))
+    lab.provider.script = runs(final="done")
+    assert (await lab.run("tools", limits={"seconds": 3}))["outcome"] == "completed"
+
+
+@pytest.mark.parametrize("depth", [90, 600, 5000])
+def test_arguments_of_any_depth_can_be_stored(depth):
+    written = '{"a":' * depth + "1" + "}" * depth
+    call = ToolCall(id="call", name="shell", arguments=parse_arguments(written))
+    assert pickle.loads(pickle.dumps(call)).model_dump_json()
+    assert call.arguments == (json.loads(written) if depth == 90 else {"input": written})
+
+
+def test_no_agent_is_paid_for_once_its_shared_verifiers_model_is_given_up(lab):
+    harbor_task(lab, ASKS_ITS_MODEL, '[verifier.env]\nJUDGE_KEY = "${OPENAI_API_KEY}"\n')
+    agent, refusal = runs(final="done"), failing(401)
+    lab.provider.script = lambda asked: (refusal if asked.request["model"] == "marker" else agent)(asked)
+    models = {"m": lab.model(), "marker": lab.model(id="openai/marker")}
+    lab.sweep("tools", attempts=3, concurrency=1, models=models, verifier={"model": "marker"})
+    assert "No more calls go to this model" in lab.tieout("run", "sweep.yaml", status=1).stderr
+    assert [each.request["model"] for each in lab.provider.conversations] == ["scripted", "marker"]
 
 
 async def test_waiting_for_the_model_is_not_a_verifiers_time_either(lab):

@@ -52,6 +52,8 @@ def test_an_interrupt_waits_briefly_for_calls_in_flight_and_no_longer(lab, short
     lab.sweep("terminus", attempts=3, concurrency=2)
     with Run(lab, env={"TMPDIR": str(short_folder)}) as run:
         run.until(lambda: len(lab.provider.conversations) == 2)
+        # The hub obeys whoever reaches it.
+        assert [each.parent.stat().st_mode & 0o777 for each in short_folder.glob("*/hub.sock")] == [0o700]
         os.kill(run.driver.pid, signal.SIGINT)
         interrupted = True
         run.end(1)
@@ -69,8 +71,8 @@ def test_only_folders_whose_run_is_gone_are_removed(short_folder, monkeypatch):
         for file in files:
             (short_folder / name / file).parent.mkdir(parents=True, exist_ok=True)
             (short_folder / name / file).write_text("bubblewrap")
-    (short_folder / "tieout-again/session_1/logs").mkdir(parents=True)
+    (short_folder / "tieout-again/ray/session_1/logs").mkdir(parents=True)
     with scratch(backend) as live:
-        (live / "session_1/logs").mkdir(parents=True)
+        (live / "ray/session_1/logs").mkdir(parents=True)
         remove_abandoned(backend)
         assert {each.name for each in short_folder.iterdir()} == {live.name, "tieout-users"}

@@ -21,11 +21,13 @@ class LostTime:
     @property
     def seconds(self) -> float:
         """Includes any wait that is still going on, so that a deadline cannot pass during one."""
-        now = time.monotonic()
-        return sum(end - start for start, end in _merged([*self._spans, *((t, now) for t in self._waiting_since)]))
+        spans = self._spans.copy()
+        if self._waiting_since:
+            _add_until_now(spans, min(self._waiting_since))
+        return sum(end - start for start, end in spans)
 
     def add_since(self, start: float) -> None:
-        self._spans = _merged([*self._spans, (start, time.monotonic())])
+        _add_until_now(self._spans, start)
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
@@ -45,11 +47,8 @@ async def wait_for_any(tasks: Collection[asyncio.Task[Any]], seconds: float, los
         await asyncio.wait(tasks, timeout=max(left, SHORTEST_WAIT), return_when=asyncio.FIRST_COMPLETED)
 
 
-def _merged(spans: list[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        else:
-            merged.append((start, end))
-    return merged
+def _add_until_now(spans: list[Span], start: float) -> None:
+    """Keeps them in order and apart."""
+    while spans and spans[-1][1] >= start:
+        start = min(start, spans.pop()[0])
+    spans.append((start, time.monotonic()))

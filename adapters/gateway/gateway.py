@@ -109,7 +109,7 @@ class Gateway:
 
     @property
     def lost_seconds(self) -> float:
-        """Time that went on the provider's limits and faults or on our own start-up, and is not the agent's."""
+        """Not the agent's: what went on the provider's limits and faults, or on our own start-up and records."""
         return self._lost.seconds
 
     @property
@@ -198,7 +198,8 @@ class Gateway:
                     return call, result
                 sent = Sent(call, result.throttled, result.retry_after, result.unreachable, result.doubtful)
             finally:
-                answered = await self._gate.leave(call.id, sent)
+                with self._lost.waiting():
+                    answered = await self._gate.leave(call.id, sent)
             self._last_failure[call.thread.name] = result
             if is_outage := sent.is_outage(answered):
                 self._lost.add_since(began)
@@ -246,7 +247,8 @@ class Gateway:
         self, protocol: ModelProtocol, call: Call, request: Json, headers: Mapping[str, str]
     ) -> tuple[Call, Answer | Failure]:
         call = call.model_copy(update={"started": datetime.now(UTC)})
-        await self._calls.begin(call, request)
+        with self._lost.waiting():
+            await self._calls.begin(call, request)
         began = time.monotonic()
 
         def ended(status: CallStatus, usage: Usage | None, **more: object) -> Call:
@@ -262,11 +264,13 @@ class Gateway:
         except Failure as failure:
             log.warning("call failed", call=call.id, status=failure.status, error=str(failure))
             call = ended(failure.status, failure.usage, error=str(failure))
-            await self._calls.end(call, None)
+            with self._lost.waiting():
+                await self._calls.end(call, None)
             return call, failure
         call = ended(CallStatus.ANSWERED, answer.usage, dropped=answer.dropped)
         self._spent += call.cost_usd or 0
-        await self._calls.end(call, answer.body)
+        with self._lost.waiting():
+            await self._calls.end(call, answer.body)
         return call, answer
 
     async def _back_off(self, retry: int, failure: Failure) -> bool:

@@ -136,6 +136,10 @@ class Reader:
             raise BadInput(f"'{sweep}' has no grading {number}. `tieout gradings {sweep}` lists them.")
         return self._within(grading=number)
 
+    def grading_of(self, sweep: str) -> int:
+        """The number of the one that this reader sees."""
+        return self._scope.get("grading") or self.sweep(sweep).grading
+
     def gradings(self, sweep: str) -> list[SweepGrading]:
         query = "SELECT number, version, judge, started FROM sweep_gradings WHERE sweep = :sweep ORDER BY number"
         return [SweepGrading(**row) for row in self.rows(query, sweep=self.sweep(sweep).name)]

@@ -62,13 +62,13 @@ class Control:
         account = self._throttles[digest(model)] = self._accounts[digest(model.id, model.base_url, model.api_key_env)]
         account.tighten(model)
 
-    async def admit(self, work: Work, model: str | None) -> bool:
-        """Whether the work may start. Waits where that turns on what other work will spend."""
+    async def admit(self, work: Work, *models: str) -> bool:
+        """Whether work that needs these models may start. Waits where that turns on what other work will spend."""
         if work.is_free and not self._is_closed:
             self._budget.start(work)
             return True
         async with self._queues[None]:
-            while not self._is_closed and model not in self._given_up:
+            while not self._is_closed and self._given_up.keys().isdisjoint(models):
                 if self._budget.can_start(work):
                     self._budget.start(work)
                     return True

@@ -48,7 +48,7 @@ class Driver:
             # These have been paid for, so they have the first claim on the budget.
             for job in to_grade:
                 work = Work(job.attempt_id, None, judged=judged(job.task, self._settings.judge))
-                if await self._hub.admit(work, None):
+                if await self._hub.admit(work):
                     self._to_grade.put_nowait(job)
             await asyncio.wait([group.create_task(self._run_all(waiting)) for _ in slots])
             await self._to_grade.join()
@@ -66,9 +66,11 @@ class Driver:
     async def _run_all(self, waiting: Iterator[Attempt]) -> None:
         for attempt in waiting:
             end = TryEnd(Outcome.PENDING)
-            work, model = work_of(attempt, self._settings.judge), digest(attempt.agent.model)
+            work, verifier = work_of(attempt, self._settings.judge), attempt.task.verifier
+            # A shared verifier cannot run later, so without its model the agent would be paid for nothing.
+            models = [attempt.agent.model, *([verifier.model] if verifier and verifier.is_shared else [])]
             for _ in self._tries:
-                if not await self._hub.admit(work, model):
+                if not await self._hub.admit(work, *map(digest, models)):
                     break
                 async with self._actors.place(attempt) as run_try:
                     try_id = await self._hub.begin_try(self._settings.sweep, attempt.id)

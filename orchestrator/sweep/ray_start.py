@@ -12,6 +12,7 @@ from typing import Any
 from unittest import mock
 
 from domain.errors import BadInput, RunFailed
+from orchestrator.sweep.scratch import RAY
 
 ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -55,7 +56,8 @@ def embedded_ray(folder: Path) -> Iterator[None]:
                     folder,
                     address="local",
                     _node_ip_address="127.0.0.1",
-                    _temp_dir=str(folder),
+                    # Ray lets every user into this one, which the folder around it must prevent.
+                    _temp_dir=str(folder / RAY),
                     # Actors claim no CPU or GPU, so there is no call to look for any or to start idle workers.
                     num_cpus=0,
                     num_gpus=0,

@@ -11,8 +11,9 @@ from typing import IO
 from sandboxes.protocol import Backend
 from sandboxes.sandbox import remove_tree
 
-MAX_PATH = 24
+MAX_PATH = 20
 """Ray's and the gateway's sockets go in the scratch folder, and a socket's path is limited to 107 bytes."""
+RAY = "ray"
 OWNER = "owner"
 """Names the kind of sandbox, and is locked for as long as any process uses the folder."""
 
@@ -47,9 +48,9 @@ def remove_abandoned(backend: Backend) -> None:
                     fcntl.flock(owner, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     _remove(backend, path.parent)
     # A process of Ray's that was still starting when its folder was removed makes it again, for its log.
-    for folder in {logs.parents[1] for logs in _parent().glob("tieout-*/session_*/logs")}:
+    for folder in {logs.parents[2] for logs in _parent().glob(f"tieout-*/{RAY}/session_*/logs")}:
         with suppress(OSError):
-            if folder.lstat().st_uid == os.getuid() and all(each.match("session_*") for each in folder.iterdir()):
+            if folder.lstat().st_uid == os.getuid() and list(folder.iterdir()) == [folder / RAY]:
                 remove_tree(folder)
 
 

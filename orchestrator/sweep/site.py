@@ -4,8 +4,8 @@ import asyncio
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
@@ -107,7 +107,8 @@ class Site:
         folder = self._folder / f"folder-{digest(files)}"
         async with self._fetching[folder.name]:
             if not folder.exists():
-                _lay_out({path: await self.file(content) for path, content in files.items()}, folder)
+                with self._laid_out({path: await self.file(each) for path, each in files.items()}) as unfinished:
+                    unfinished.rename(folder)
         return folder
 
     async def copy_of(self, source: Path, content: str) -> Path:
@@ -115,15 +116,27 @@ class Site:
         folder = self._folder / f"copy-{content}"
 
         def copy() -> None:
-            _lay_out(list_files(source), folder)
-            if digest(digest_files(list_files(folder))) != content:
-                shutil.rmtree(folder, ignore_errors=True)
-                raise SandboxFailed(f"{source} has changed since this run began")
+            with self._laid_out(list_files(source)) as unfinished:
+                if digest(digest_files(list_files(unfinished))) != content:
+                    raise SandboxFailed(f"{source} has changed since this run began")
+                unfinished.rename(folder)
 
         async with self._fetching[folder.name]:
             if not folder.exists():
                 await asyncio.to_thread(copy)
         return folder
+
+    @contextmanager
+    def _laid_out(self, files: Mapping[str, Path]) -> Iterator[Path]:
+        """Copies that any user may read and run, in a folder that is removed unless it is moved."""
+        with tempfile.TemporaryDirectory(dir=self._folder) as parent:
+            (folder := Path(parent, "unfinished")).mkdir()
+            for path, source in files.items():
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, folder / path)
+            for each in (folder, *folder.rglob("*")):
+                each.chmod(0o755)
+            yield folder
 
     @asynccontextmanager
     async def _grader_sandbox(self, files: dict[str, Path], mounts: dict[str, str]) -> AsyncIterator[Sandbox]:
@@ -143,13 +156,3 @@ class Site:
         except BadInput as error:
             raise SandboxFailed(str(error)) from None
         return backend, images["grader"]
-
-
-def _lay_out(files: Mapping[str, Path], folder: Path) -> None:
-    """Copies files into a new folder, in which any user may read and run each."""
-    folder.mkdir()
-    for path, source in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, folder / path)
-    for each in (folder, *folder.rglob("*")):
-        each.chmod(0o755)

@@ -34,7 +34,12 @@ class StoredCalls:
 
     async def begin(self, call: Call, request: Json) -> None:
         async with self._in_order:
-            await self._hub.begin_call(self.owner, call, self._packer.pack(call.thread.name, request))
+            try:
+                await self._hub.begin_call(self.owner, call, self._packer.pack(call.thread.name, request))
+            except BaseException:
+                # Its blobs may not be there for the next to build on.
+                self._packer = RequestPacker()
+                raise
 
     async def end(self, call: Call, reply: Json | None) -> None:
         self.dropped.update(call.dropped)

@@ -20,6 +20,7 @@ from adapters.harnesses.scripts import AGENT, SOLUTION
 from adapters.harnesses.tools import name_tools
 from adapters.room.room import ServedRoom
 from domain.attempt import Attempt, TryResult
+from domain.errors import RunFailed
 from domain.outcome import Outcome
 from domain.records import Json
 from domain.trajectory import Step
@@ -77,7 +78,14 @@ async def run_try(site: Site, attempt: Attempt, try_id: str) -> TryEnd:
     except Exception as error:
         log.exception("the try failed")
         result = TryResult(outcome=Outcome.ERROR, reason=f"tieout failed: {error!r}")
-    await site.hub.end_try(try_id, result)
+    try:
+        await site.hub.end_try(try_id, result)
+    except RunFailed:
+        raise
+    except Exception as error:
+        log.exception("the try's result was not stored")
+        result = TryResult(outcome=Outcome.ERROR, reason=f"tieout could not store its result: {error!r:.500}")
+        await site.hub.end_try(try_id, result)
     return TryEnd(result.outcome, result.reason, bool(gateway and gateway.denied), frozenset(calls.dropped))
 
 

@@ -28,7 +28,7 @@ class Settings:
 
 def settings_of(reader: Reader, sweep: str) -> Settings:
     row = reader.sweep(sweep)
-    grading = reader._grading or row.grading
+    grading = reader.grading_of(sweep)
     judge = next((each.judge for each in reader.gradings(sweep) if each.number == grading), None)
     written = None if "imported" in row.settings else row.settings.get("written")
     return Settings(sweep, row.updated, grading, as_yaml(written), as_yaml(judge), task_versions(reader, sweep))

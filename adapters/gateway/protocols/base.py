@@ -11,6 +11,9 @@ from domain.model import Api
 from domain.records import Json
 from domain.usage import Usage
 
+MAX_DEPTH = 100
+"""Of a tool call's arguments. Records that are nested much deeper cannot be copied or stored."""
+
 
 class Input(NamedTuple):
     """One piece of a request's history. An `agent` piece only marks where a reply stood."""
@@ -125,12 +128,23 @@ def links_to_media(value: object) -> bool:
 
 
 def parse_arguments(text: object) -> Json:
-    """A tool call's arguments. Whatever is not a JSON object is kept as it came, under `input`."""
+    """A tool call's arguments. Whatever is not a JSON object that can be stored is kept as it came, under `input`."""
     try:
         value = load_json(text) if isinstance(text, str) else text
-    except ValueError:
+    except (ValueError, RecursionError):
         value = None
+    if _is_too_deep(value):
+        return {"input": text if isinstance(text, str) else json.dumps(text)}
     return value if isinstance(value, dict) else {"input": text}
+
+
+def _is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        holders = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [inner for holder in holders for inner in holder]):
+            return False
+    return True
 
 
 def remove_tools(holder: Json, stays: Callable[[str], bool]) -> list[str]:
