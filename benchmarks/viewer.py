@@ -9,9 +9,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from datetime import timedelta
 from pathlib import Path
 from statistics import median
+from urllib.parse import urljoin
 
 from playwright.sync_api import Page, sync_playwright
 from sqlalchemy import insert, update
@@ -41,21 +43,21 @@ def lengthen(store: Scoped, try_id: str) -> None:
     steps, calls = [], []
     for number in range(STEPS):
         thread = Thread(name=f"helper-{number // 50}") if number % 50 >= 45 else Thread()
-        usage, time = Usage(input=900, cache_read=400 * (number % 400), output=300), START + timedelta(seconds=number)
-        call = Call(id=f"long-{number}", model="openai/m0", api="chat", thread=thread, started=time, status="answered")
+        usage, now = Usage(input=900, cache_read=400 * (number % 400), output=300), START + timedelta(seconds=number)
+        call = Call(id=f"long-{number}", model="openai/m0", api="chat", thread=thread, started=now, status="answered")
         paid = call.model_copy(update={"usage": usage, "seconds": 2.5, "cost_usd": 0.007 + usage.cache_read * 3e-7})
         calls.append(call_columns(paid) | {"try_id": try_id, "request": "0" * 64})
         command = f"head -n 50 dataroom/ledger-{number}.csv"
         tool = ToolCall(id=str(number), name="shell", arguments={}, kind="shell", command=command, result=OUTPUT)
         said = {"message": f"I will check ledger {number}.", "reasoning": "The totals do not tie out yet. " * 8}
-        steps.append(Step(source="agent", tool_calls=[tool], thread=thread, call=call.id, time=time, **said))
+        steps.append(Step(source="agent", tool_calls=[tool], thread=thread, call=call.id, time=now, **said))
     with store.engine.begin() as connection:
         connection.execute(update(TryRow).where(TryRow.id == try_id), {"ended": None})
         connection.execute(insert(CallRow), calls)
     store.end_try(try_id, TryResult(outcome=Outcome.COMPLETED, steps=steps, final_message="The figures tie out."))
 
 
-def pages(location: Location) -> dict[str, str]:
+def pages(location: Location) -> dict[str, str | None]:
     if is_new := not location.folder.exists():
         build(location, TASKS)
     store = Scoped(location)
@@ -63,7 +65,8 @@ def pages(location: Location) -> dict[str, str]:
     if is_new:
         lengthen(store, long.try_id)
     return {
-        "Leaderboard": url("leaderboard", sweep=SWEEP),
+        "Leaderboard, at the address that `tieout view NAME` prints": None,
+        "Leaderboard, in a viewer that was given no name": url("leaderboard", sweep=SWEEP),
         f"Attempt of {STEPS:,} steps": url("attempt", sweep=SWEEP, id=long.id),
         "The same, searched": url("attempt", sweep=SWEEP, id=long.id, q="ledger-19"),
         "Task": url("task", sweep=SWEEP, task=TASK),
@@ -72,15 +75,18 @@ def pages(location: Location) -> dict[str, str]:
     }
 
 
-def first_opening(page: Page, location: Location, path: str) -> float:
-    """In a viewer that has just started, and has made no page before."""
+def first_opening(page: Page, location: Location, path: str | None) -> tuple[float, float]:
+    """Seconds until a new viewer has printed its address, and from then until its first page is laid out."""
     env = {key: value for key, value in os.environ.items() if not key.startswith("TIEOUT_")}
     env["TIEOUT_STORE"] = str(location.folder)
-    command = [Path(sys.executable).with_name("tieout"), "view", "--port", "0"]
+    command = [Path(sys.executable).with_name("tieout"), "view", "--port", "0", *([] if path else [SWEEP])]
+    began = time.perf_counter()
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as viewer:
         try:
-            assert page.goto(viewer.stdout.readline().strip().rstrip("/") + path).ok
-            return page.evaluate(OPENED)
+            address = viewer.stdout.readline().strip()
+            started = time.perf_counter() - began
+            assert page.goto(urljoin(address, path)).ok
+            return started, page.evaluate(OPENED)
         finally:
             page.goto("about:blank")
             viewer.terminate()
@@ -95,10 +101,11 @@ def main() -> None:
         location = Location.at((arguments.keep or Path(scratch)).absolute() / "viewer")
         paths = pages(location)
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS).new_page()
-        print("| Page | Median seconds to its first opening |\n|---|---|")
+        print("| Page | The viewer starts, s | The page opens, s |\n|---|---|---|")
         for name, path in paths.items():
-            seconds = median(first_opening(page, location, path) for _ in range(arguments.repeats))
-            print(f"| {name} | {seconds:.2f} |", flush=True)
+            timings = [first_opening(page, location, path) for _ in range(arguments.repeats)]
+            started, opened = map(median, zip(*timings, strict=True))
+            print(f"| {name} | {started:.2f} | {opened:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,6 @@ def view(
     from orchestrator.logs import configure_logs
     from orchestrator.store.location import Location
     from orchestrator.viewer.guard import TOKEN_VARIABLE
-    from orchestrator.viewer.links import url
     from orchestrator.viewer.server import serve
     from sandboxes.choose import BACKENDS
 
@@ -32,9 +31,9 @@ def view(
         load_class("sandbox", sandbox, BACKENDS)
     location, token = Location.from_environment(), os.environ.get(TOKEN_VARIABLE, "").strip() or None
     configure_logs(location.log)
-    path = url("leaderboard", sweep=open_store().sweep(name).name) if name else "/"
+    sweep = name and open_store().sweep(name).name
     with suppress(KeyboardInterrupt):
-        asyncio.run(serve(location, host, port, token, sandbox, path))
+        asyncio.run(serve(location, host, port, token, sandbox, sweep))
 
 
 COMMANDS = (view,)

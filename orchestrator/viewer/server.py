@@ -6,7 +6,7 @@ import os
 import re
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import lru_cache, partial
 from posixpath import basename
 from urllib.parse import quote
@@ -54,6 +54,12 @@ class Viewer:
             raise BadInput(f"there is no store at {self._location.folder}. Run a sweep there, or set TIEOUT_STORE.")
         self._store = self._store or Scoped(self._location)
         return self._store
+
+    def prepare(self, sweep: str) -> None:
+        """Works out its leaderboard, which the first page will be."""
+        # The page says why, where there is nothing to show.
+        with suppress(BadInput):
+            self._content(sweep_pages.standings, self.store.stamp(), (("sweep", sweep),))
 
     def routes(self) -> list[web.RouteDef]:
         pages = sweep_pages.PAGES | {"/attempt": attempt_pages.attempt, "/source": attempt_pages.source}
@@ -150,11 +156,13 @@ async def _errors_as_pages(request: web.Request, handler: Handler) -> web.Stream
 
 @asynccontextmanager
 async def serving(
-    location: Location, host: str, port: int | None, token: str | None = None, sandbox: str = "auto"
+    location: Location, host: str, port: int | None, token: str | None = None, sandbox: str = "auto", sweep: str = ""
 ) -> AsyncIterator[str]:
     """Gives the viewer's address. With no port it takes the usual one, or any that is free."""
     check_exposure(host, token)
     viewer = Viewer(location, sandbox)
+    if sweep:
+        viewer.prepare(sweep)
     application = web.Application(middlewares=[guard(token), _errors_as_pages])
     application.add_routes([*viewer.routes(), web.static("/static", STATIC)])
     application.on_response_prepare.append(add_headers)
@@ -180,12 +188,13 @@ def _listen(host: str, port: int | None) -> socket.socket:
         raise BadInput(f"the viewer cannot listen at {host}, port {port}: {cause}. Choose another.") from None
 
 
-async def serve(location: Location, host: str, port: int | None, token: str | None, sandbox: str, path: str) -> None:
-    async with serving(location, host, port, token, sandbox) as address:
-        # So that the first page need not wait for it.
-        compile_templates()
-        # What is imported is never freed, and a large page would have the collector search it many times.
-        gc.freeze()
-        gc.set_threshold(50_000)
-        print(address + path, flush=True)
+async def serve(location: Location, host: str, port: int | None, token: str | None, sandbox: str, sweep: str) -> None:
+    """Prints the address of the sweep's leaderboard, or with no sweep that of the list."""
+    # So that the first page need not wait for it.
+    compile_templates()
+    # What is imported is never freed, and a large page would have the collector search it many times.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    async with serving(location, host, port, token, sandbox, sweep) as address:
+        print(address + (url("leaderboard", sweep=sweep) if sweep else "/"), flush=True)
         await asyncio.Event().wait()

@@ -1,7 +1,7 @@
 """The pages about sweeps, tasks and agents. Each gives its template's name and values."""
 
 from collections import Counter, defaultdict
-from functools import partial
+from functools import lru_cache, partial
 
 from domain.errors import BadInput, suggest
 from domain.records import Json
@@ -23,6 +23,7 @@ from orchestrator.viewer.verdicts import standing
 
 Content = tuple[str, Json]
 TASKS_BESIDE_LEADERBOARD, TASKS, ATTEMPTS = 15, 100, 200
+BOARDS_KEPT = 4
 
 
 def sweeps(store: Scoped, _: Query) -> Content:
@@ -113,7 +114,13 @@ def agent(store: Scoped, query: Query) -> Content:
 
 def board_of(store: Scoped, query: Query, *by: str, with_usage: bool = False) -> Leaderboard:
     over: Over = "attempts" if query.get("over") == "attempts" else "tasks"
-    return leaderboard(store, required(query, "sweep"), over, by=by, with_usage=with_usage)
+    return _board(store, store.stamp(), required(query, "sweep"), over, by, with_usage)
+
+
+@lru_cache(BOARDS_KEPT)
+def _board(store: Scoped, stamp: str, sweep: str, over: Over, by: tuple[str, ...], with_usage: bool) -> Leaderboard:
+    """Several pages and charts show the same one."""
+    return leaderboard(store, sweep, over, by=by, with_usage=with_usage)
 
 
 def find_task(store: Scoped, sweep: str, name: str) -> Task:
