@@ -4,7 +4,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
@@ -45,8 +45,10 @@ class Bench:
     def floor(self, kind: str, count: int) -> Measured:
         arguments = (kind, str(count), str(CONCURRENCY), self.upstream.url, self.image)
         measured = self.measure(CHECKOUT, sys.executable, "-m", "benchmarks.speed.floors", *arguments)
-        all_passed(f"The floor '{kind}'", int(measured.output.split()[-1]), count)
-        return measured
+        passed, seconds = measured.output.split()[-2:]
+        all_passed(f"The floor '{kind}'", int(passed), count)
+        # Python's start and memory are no part of a floor.
+        return replace(measured, wall=float(seconds), peak_mb=0)
 
     def episodes(self, harness: str, sandbox: str, count: int) -> Measured:
         return self.tieout(self.sweep([{"harness": harness}], sandbox=sandbox, attempts=count))
@@ -79,11 +81,17 @@ class Bench:
         return self.folder(files | {"sweep.yaml": yaml.safe_dump(written)})
 
     def tieout(self, folder: Path) -> Measured:
-        measured = self.measure(folder, TIEOUT, "run", "sweep.yaml", TIEOUT_STORE=str(folder / "store"))
-        entries = store_of(folder).entries("speed")
+        measured = self.measure(folder, TIEOUT, "run", "sweep.yaml", **own_store(folder))
+        entries, written = store_of(folder).entries("speed"), yaml.safe_load((folder / "sweep.yaml").read_text())
+        asked = len(list(folder.glob("tasks/*"))) * len(written["agents"]) * written.get("attempts", 1)
         passed = [each for each in entries if each.outcome == "completed" and each.score.bounds == (1, 1)]
-        all_passed("tieout", len(passed), len(entries))
+        all_passed("tieout", len(passed), asked)
         return measured
+
+
+def own_store(folder: Path) -> dict[str, str]:
+    """Variables that keep a run out of the user's store."""
+    return {"TIEOUT_STORE": str(folder / "store"), "TIEOUT_DATABASE_URL": "", "TIEOUT_BLOBS_URL": ""}
 
 
 def store_of(folder: Path) -> Reader:

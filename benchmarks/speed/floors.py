@@ -1,6 +1,6 @@
 """The least that an attempt could cost: the same commands, with nothing recorded, graded or kept.
 
-python -m benchmarks.speed.floors KIND COUNT CONCURRENCY URL IMAGE    prints how many attempts gave the answer
+python -m benchmarks.speed.floors KIND COUNT CONCURRENCY URL IMAGE    prints how many gave the answer, and the seconds
 """
 
 import json
@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -32,23 +33,10 @@ def terminal(url: str, image: str) -> str:
         f"tmux send-keys {shlex.quote(f'{each}; tmux wait-for -S ran')} Enter \\; wait-for ran \\; capture-pane -p"
         for each in COMMANDS
     ]
-    system = [
-        "--ro-bind",
-        "/",
-        "/",
-        "--proc",
-        "/proc",
-        "--dev",
-        "/dev",
-        "--tmpfs",
-        "/tmp",
-        "--chdir",
-        "/tmp",
-        "--unshare-all",
-        "--die-with-parent",
-    ]
+    system = shlex.split("--ro-bind / / --proc /proc --dev /dev --tmpfs /tmp --chdir /tmp --unshare-all")
     script = "\n".join(["tmux -f /dev/null new-session -d 'bash --norc'", *typed])
-    return subprocess.run(["bwrap", *system, "sh", "-c", script], capture_output=True, text=True).stdout
+    command = ["bwrap", *system, "--die-with-parent", "sh", "-c", script]
+    return subprocess.run(command, capture_output=True, text=True).stdout
 
 
 def claude_code(url: str, image: str) -> str:
@@ -92,5 +80,9 @@ FLOORS = {"container": container, "terminal": terminal, "claude-code": claude_co
 
 if __name__ == "__main__":
     kind, count, concurrency, url, image = sys.argv[1:]
+    if kind == "container":
+        _docker()
+    began = time.monotonic()
     with ThreadPoolExecutor(int(concurrency)) as pool:
-        print(sum(ANSWER in said for said in pool.map(lambda _: FLOORS[kind](url, image), range(int(count)))))
+        passed = sum(ANSWER in said for said in pool.map(lambda _: FLOORS[kind](url, image), range(int(count))))
+    print(passed, time.monotonic() - began)

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.speed import peers
-from benchmarks.speed.bench import CHECKOUT, CONCURRENCY, JUDGED, TIEOUT, Bench, checks, store_of
+from benchmarks.speed.bench import CHECKOUT, CONCURRENCY, JUDGED, TIEOUT, Bench, checks, own_store, store_of
 from benchmarks.speed.meter import Measured
 from benchmarks.speed.upstream import COMMANDS, SLOW_SECONDS
 
+REPEATS = 3
 CALLER = Path(__file__).with_name("caller")
-BARE_RAY = "import ray; ray.init(address='local', include_dashboard=False, num_gpus=0); ray.shutdown()"
+BARE_RAY = "import ray; ray.init(address='local', include_dashboard=False, num_cpus=0, num_gpus=0); ray.shutdown()"
 
 
 class Target(NamedTuple):
@@ -36,12 +37,17 @@ class Further(NamedTuple):
 
 
 def further(name: str, run: Callable[[int], Measured], count: int) -> Further:
-    """The first run only warms caches."""
-    _, one, many = run(1), run(1), run(count)
-    added = Further((many.wall - one.wall) / (count - 1), (many.cpu - one.cpu) / (count - 1))
+    """The first run only warms caches. Of the rest, those with the median time count."""
+    run(1)
+    ones, manys = (sorted((run(size) for _ in range(REPEATS)), key=lambda each: each.wall) for size in (1, count))
+    one, many = ones[REPEATS // 2], manys[REPEATS // 2]
+    least, wall, most = ((each.wall - one.wall) / (count - 1) for each in (manys[0], many, manys[-1]))
+    added = Further(wall, (many.cpu - one.cpu) / (count - 1))
     print(
-        f"{name}: one attempt {one.wall:.2f} s; each further of {count} {added.wall:.3f} s, and {added.cpu:.3f} s of "
-        f"CPU{_by_role(many, one, count - 1)}; peak {many.peak_mb:,.0f} MB"
+        f"{name}: one attempt {one.wall:.2f} s; each further of {count} {wall:.3f} s ({least:.3f} to {most:.3f}), "
+        f"and {added.cpu:.3f} s of CPU{_by_role(many, one, count - 1)}",
+        *[f"peak {many.peak_mb:,.0f} MB"] * bool(many.peak_mb),
+        sep="; ",
     )
     return added
 
@@ -67,9 +73,14 @@ def _on_bubblewrap(bench: Bench) -> Further:
     return further("terminus on bubblewrap", partial(bench.episodes, "terminus", "bubblewrap"), 257)
 
 
+@cache
+def _terminal_floor(bench: Bench) -> Further:
+    return further("bubblewrap and tmux", partial(bench.floor, "terminal"), 257)
+
+
 def terminal(bench: Bench) -> Iterator[Target]:
-    floor = further("bubblewrap and tmux", partial(bench.floor, "terminal"), 257)
-    yield Target("terminus on bubblewrap / bubblewrap and tmux", _on_bubblewrap(bench).wall / floor.wall, most=3)
+    ratio = _on_bubblewrap(bench).wall / _terminal_floor(bench).wall
+    yield Target("terminus on bubblewrap / bubblewrap and tmux", ratio, most=3)
 
 
 def native(bench: Bench) -> Iterator[Target]:
@@ -90,7 +101,7 @@ def gateway(bench: Bench) -> Iterator[Target]:
         answered = {"id": "answered", "text": "Ends well.", "check": {"type": "contains", "text": "were answered"}}
         folder = bench.sweep([agent], model="echo", criteria=[answered], attempts=CONCURRENCY)
         measured, store = bench.tieout(folder), store_of(folder)
-        assert all(len(store.calls(each.try_id)) == calls for each in store.entries("speed"))
+        assert [len(store.calls(each.try_id)) for each in store.entries("speed")] == [calls] * CONCURRENCY
         return measured
 
     calls, more = 501, 500 * CONCURRENCY
@@ -109,7 +120,7 @@ def start(bench: Bench) -> Iterator[Target]:
         return seconds
 
     def command(*words: str | Path) -> Callable[[], Measured]:
-        return partial(bench.measure, folder, *words, TIEOUT_STORE=str(folder / "store"), HARBOR_TELEMETRY="0")
+        return partial(bench.measure, folder, *words, **own_store(folder), HARBOR_TELEMETRY="0")
 
     def bare_ray() -> Measured:
         # As for tieout's own Ray, these keep it from calling out.
@@ -138,13 +149,13 @@ def crowd(bench: Bench) -> Iterator[Target]:
     rate = 3 * at_once / (many.wall - few.wall)
     # terminus has the model confirm its last turn. The judge's call takes no attempt's place.
     ideal = at_once / ((len(COMMANDS) + 2) * SLOW_SECONDS)
-    by_cpu = os.cpu_count() / _on_bubblewrap(bench).cpu
+    by_floor, by_own = (os.cpu_count() / each(bench).cpu for each in (_terminal_floor, _on_bubblewrap))
     print(
         f"{at_once} at once: {rate:.1f} attempts a second{_by_role(many, few, 3 * at_once)}. The model allows "
-        f"{ideal:.1f}, and the CPU that an attempt takes at {CONCURRENCY} at once {by_cpu:.1f}. "
-        f"Peak {many.peak_mb:,.0f} MB"
+        f"{ideal:.1f}, the CPU of bubblewrap and tmux {by_floor:.1f}, and that of an attempt at {CONCURRENCY} at "
+        f"once {by_own:.1f}. Peak {many.peak_mb:,.0f} MB"
     )
-    yield Target(f"Rate at {at_once} at once / the lower of those two", rate / min(ideal, by_cpu), least=0.8)
+    yield Target(f"Rate at {at_once} at once / what the model and the floor allow", rate / min(ideal, by_floor), 0.8)
     yield Target(f"GB outside the sandboxes at {at_once} at once", many.peak_mb / 1024, most=4)
 
 
@@ -155,7 +166,8 @@ def size(bench: Bench) -> Iterator[Target]:
         print(f"{210 * attempts:,} attempts of 84 criteria: {measured.wall:.0f} s; driver {measured.driver_mb:.0f} MB")
         return measured
 
-    tenth, whole = run(1), run(10)
+    tenth, whole, start = run(1), run(10), bench.episodes("terminus", "bubblewrap", 1).wall
+    print(f"Less the {start:.1f} s of a sweep of one attempt: {(whole.wall - start) / (tenth.wall - start):.1f} times")
     yield Target("Time of 2,100 attempts / of 210", whole.wall / tenth.wall, most=11)
     yield Target("Driver's memory at 2,100 attempts / at 210", whole.driver_mb / tenth.driver_mb, most=1.5)
 

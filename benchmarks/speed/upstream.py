@@ -8,6 +8,7 @@ import json
 import re
 import subprocess
 import sys
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,7 +69,8 @@ def _play(conversation: Conversation) -> Reply:
     commands = ["head -c 600 /dev/urandom | base64"] * padding + list(COMMANDS)
     if conversation.turn >= len(commands):
         return conversation.finish("".join(re.findall(r"Leverage is \d+x", conversation.text)[-1:]) or "No answer.")
-    reply = conversation.run(commands[conversation.turn])
+    # No two real attempts say the same, so no tool may gain by storing these once.
+    reply = conversation.run(commands[conversation.turn], thought=uuid.uuid4().hex)
     if conversation.text.startswith("You are an AI assistant tasked with"):
         action = json.loads(reply.message)
         action["commands"][0]["duration"] = HARBOR_WAITS
