@@ -64,6 +64,12 @@ def test_an_interrupt_waits_briefly_for_calls_in_flight_and_no_longer(lab, short
     assert (run.survivors(), list(short_folder.iterdir())) == ({}, [])
 
 
+def test_actors_do_not_take_a_uvloop_that_happens_to_be_installed(lab):
+    lab.write("packages/uvloop.py", "def install(): raise SystemExit\nnew_event_loop = install\n")
+    lab.sweep("$ echo done")
+    lab.tieout("run", "sweep.yaml", env={"PYTHONPATH": str(lab.folder / "packages")}, through=["timeout", "200"])
+
+
 def test_only_folders_whose_run_is_gone_are_removed(short_folder, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(short_folder))
     backend = Bubblewrap(default_cache(), [])

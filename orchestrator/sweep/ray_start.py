@@ -19,6 +19,8 @@ ALWAYS = {
     # Otherwise, under `uv run`, it uploads the working folder and starts workers through uv.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
+# Ray takes uvloop wherever it is installed. Its subprocesses inherit Ray's open files, and it closes others' files.
+ACTORS = {"RAY_USE_UVLOOP": "0"}
 EMBEDDED = {
     # Otherwise Ray finds its own address by way of a public one, and listens there.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -42,7 +44,7 @@ def embedded_ray(folder: Path) -> Iterator[None]:
 
     Its processes get `folder` as their HOME and working folder. Actors that need the user's must restore it.
     """
-    os.environ |= ALWAYS | EMBEDDED
+    os.environ |= ALWAYS | ACTORS | EMBEDDED
     import ray
 
     # Without this file, Ray asks the cloud's metadata address where it is running, even with statistics off.
@@ -81,7 +83,7 @@ def joined_ray(address: str, folder: Path) -> Iterator[None]:
 
     try:
         try:
-            _init(folder, address=address)
+            _init(folder, address=address, runtime_env={"env_vars": ACTORS})
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             cause = str(error).strip().splitlines()[0].partition(". ")[0].rstrip(".")
             raise BadInput(
