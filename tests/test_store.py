@@ -32,7 +32,7 @@ from orchestrator.store.failure import StoreFailed
 from orchestrator.store.format import LATEST_REVISION
 from orchestrator.store.location import Location
 from orchestrator.store.reader import Reader
-from orchestrator.store.requests import RequestPacker, pack_json, unpack_request
+from orchestrator.store.requests import RequestPacker, pack_json, parts_of, unpack_request
 from orchestrator.store.tables import AnyText
 from orchestrator.sweep.budget import Budget, History, Work
 from orchestrator.sweep.hub import Hub
@@ -322,11 +322,17 @@ def test_any_text_comes_back_as_it_went_in(text):
 def test_every_request_can_be_put_together_again(sent):
     packer, blobs, stored = RequestPacker(), {}, []
     for thread, history, length in sent:
-        request = {"messages": [{"n": each} for each in history], "system": "x" * length, "stream": True}
+        messages = [{"n": each} for each in history]
+        request = {"tools": sorted(history), "messages": messages, "system": "x" * length, "stream": True}
         packed = packer.pack(thread, request)
         blobs |= {blob.digest: unpack(blob.packed) for blob in packed}
         stored.append((packed[-1].digest, request))
-    assert all(unpack_request(digest, blobs.__getitem__) == request for digest, request in stored)
+    for digest, request in stored:
+        # From only the blobs that a removal would keep for it.
+        needed = [digest]
+        for each in needed:
+            needed += parts_of(blobs[each])
+        assert unpack_request(digest, {each: blobs[each] for each in needed}.__getitem__) == request
 
 
 def test_stored_bytes_grow_with_the_turns_and_not_with_their_square():

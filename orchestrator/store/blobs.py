@@ -100,17 +100,22 @@ class Folder(Blobs):
     def _write(self, path: str, packed: bytes) -> None:
         if self._exists(path):
             return
-        unfinished = Path(path).with_name(f".{uuid.uuid4().hex}")
-        unfinished.parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(path).parent
+        if not folder.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            _sync(folder.parent)
+        unfinished = folder / f".{uuid.uuid4().hex}"
         try:
             with unfinished.open("wb") as file:
                 file.write(packed)
                 file.flush()
-                # Before any row can point to it.
+                # Its content and then its name are on disk before any row can point to it.
                 os.fsync(file.fileno())
             unfinished.rename(path)
-        finally:
+        except OSError:
             unfinished.unlink(missing_ok=True)
+            raise
+        _sync(folder)
 
     def _read(self, path: str) -> bytes:
         return Path(path).read_bytes()
@@ -118,6 +123,14 @@ class Folder(Blobs):
     def _remove(self, paths: list[str]) -> None:
         for path in paths:
             Path(path).unlink(missing_ok=True)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 class Bucket(Blobs):

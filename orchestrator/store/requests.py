@@ -2,6 +2,7 @@
 
 A request's blob is {"fields": {...}, "parts": {key: digest}}. Lists and long texts are parts. A part's blob is
 {"value": ...}, or, for a list that continues an earlier one, {"base": digest, "keep": n, "value": [further items]}.
+To spare a file for each call, the request's blob is itself that of one such part, whose key it names as "continued".
 """
 
 import json
@@ -34,22 +35,26 @@ class RequestPacker:
     def pack(self, thread: str, request: Json) -> list[Blob]:
         """The blobs that are new. The last is the request's own."""
         blobs: list[Blob] = []
-        fields: Json = {}
-        parts: dict[str, str] = {}
+        own: Json = {"fields": {}, "parts": {}}
         for key, value in request.items():
             if not value or not (isinstance(value, list) or (isinstance(value, str) and len(value) > LONG_TEXT)):
-                fields[key] = value
+                own["fields"][key] = value
                 continue
             before, digest = self._last.get((thread, key), (None, ""))
             if value != before:
                 keep = _common_start(before, value)
-                blobs.append(
-                    pack_json({"base": digest, "keep": keep, "value": value[keep:]} if keep else {"value": value})
-                )
+                part = {"base": digest, "keep": keep, "value": value[keep:]} if keep else {"value": value}
+                if keep and "continued" not in own:
+                    own |= part | {"continued": key}
+                    continue
+                blobs.append(pack_json(part))
                 digest = blobs[-1].digest
                 self._last[thread, key] = (value[:], digest)
-            parts[key] = digest
-        return [*blobs, pack_json({"fields": fields, "parts": parts})]
+            own["parts"][key] = digest
+        blobs.append(pack_json(own))
+        if "continued" in own:
+            self._last[thread, own["continued"]] = (request[own["continued"]][:], blobs[-1].digest)
+        return blobs
 
 
 def unpack_request(digest: str, get: Callable[[str], bytes]) -> Json:
@@ -63,13 +68,14 @@ def unpack_request(digest: str, get: Callable[[str], bytes]) -> Json:
         return value
 
     stored = json.loads(get(digest))
-    return {**stored["fields"], **{key: part(each) for key, each in stored["parts"].items()}}
+    parts = stored["parts"] | ({stored["continued"]: digest} if "continued" in stored else {})
+    return {**stored["fields"], **{key: part(each) for key, each in parts.items()}}
 
 
 def parts_of(content: bytes) -> list[str]:
     """The blobs that the blob of a request, or of a part, builds on."""
     stored = json.loads(content)
-    return [stored["base"]] if "base" in stored else list(stored.get("parts", {}).values())
+    return [*stored.get("parts", {}).values(), *([stored["base"]] if "base" in stored else [])]
 
 
 def _common_start(before: object, now: object) -> int:
