@@ -371,3 +371,16 @@ async def test_a_token_that_is_quoted_without_its_scheme_is_kept_secret(provider
     async with new_session() as session:
         with pytest.raises(CallFailed, match=r"invalid token \[secret\]"):
             await Upstream(model, credentials, session).send(PROTOCOLS["chat"], REQUESTS["chat"], {})
+
+
+async def test_calls_go_through_the_users_proxy_and_take_no_login_from_netrc(provider, monkeypatch, tmp_path):
+    (tmp_path / "netrc").write_text("default login user password other\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    provider.script = in_turn(HELLO)
+    with type(provider)().served() as closed:
+        pass
+    for proxy, exempt, base_url in ((provider.url, "", closed), (closed, "127.0.0.1", provider.url)):
+        monkeypatch.setenv("http_proxy", proxy.removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", exempt)
+        async with gateway_to(provider, "chat", retries=0, base_url=base_url) as client:
+            assert (await client.post("chat"))[0] == 200

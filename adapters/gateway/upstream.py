@@ -6,6 +6,8 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -37,9 +39,7 @@ FORWARDED_HEADERS = (
 
 def new_session() -> aiohttp.ClientSession:
     """One pool of connections for all the gateways of a process."""
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar(), trust_env=True
-    )
+    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
 
 
 class Upstream:
@@ -47,6 +47,9 @@ class Upstream:
         self.model = model
         self._credentials = credentials
         self._session = session
+        # aiohttp's own `trust_env` would look this up again for each call, and add logins from ~/.netrc.
+        address = urlsplit(model.base_url or "")
+        self._proxy = None if proxy_bypass(address.netloc) else getproxies().get(address.scheme)
 
     async def prepare(self, protocol: ModelProtocol) -> None:
         """Loads litellm if it will be needed, without stalling other attempts."""
@@ -81,6 +84,7 @@ class Upstream:
                 data=json.dumps(body),
                 headers=self._headers(protocol, headers),
                 timeout=timeout,
+                proxy=self._proxy,
                 allow_redirects=False,
             ) as response:
                 # What came before a cut still tells whether the reply is whole, and what was billed.

@@ -67,6 +67,7 @@ class Site:
         self._shared = scratch / "stored"
         """What any process of this machine has fetched."""
         self._shared.mkdir(exist_ok=True)
+        self._models: set[str] = set()
         self._fetching: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._grader_image: asyncio.Future[tuple[Backend, Image]] | None = None
 
@@ -78,11 +79,13 @@ class Site:
         self, model: Model, api: Api | None, calls: StoredCalls, limits: Limits, web_search: bool
     ) -> Gateway:
         """`api` is the protocol that its caller will speak, where that is known."""
-        written = self.settings.written
-        upstream = Upstream(model, self.settings.credentials[digest(model)], self.session)
+        written, name = self.settings.written, digest(model)
+        upstream = Upstream(model, self.settings.credentials[name], self.session)
         if api:
             await upstream.prepare(PROTOCOLS[api])
-        await self.hub.add_model(model)
+        if name not in self._models:
+            await self.hub.add_model(model)
+            self._models.add(name)
         return Gateway(
             upstream,
             calls,
@@ -90,7 +93,7 @@ class Site:
             limits=limits,
             web_search=web_search,
             has_budget=bool(written.budget_usd),
-            gate=ModelGate(self.hub, Payer(WORK_ID.get(), is_judge=calls.owner.try_id is None), digest(model)),
+            gate=ModelGate(self.hub, Payer(WORK_ID.get(), is_judge=calls.owner.try_id is None), name),
         )
 
     async def file(self, content: str) -> Path:
