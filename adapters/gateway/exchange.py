@@ -65,7 +65,7 @@ THIS_REQUEST = _any_of(
     r"(item|response) with id \S+ not found",
 )
 QUOTED_CHARACTERS = 20
-SECRET_NAME = _any_of("authorization", "key", "token", "secret", "password")
+CREDENTIAL_WORD = _any_of("authorization", "key", "token", "secret", "password")
 SHORTEST_SECRET = 8
 
 
@@ -104,7 +104,7 @@ class Failure(CallFailed):
 
 
 def secrets_among(named: Mapping[str, object]) -> list[str]:
-    return [str(value) for name, value in named.items() if SECRET_NAME.search(name)]
+    return [str(value) for name, value in named.items() if CREDENTIAL_WORD.search(name)]
 
 
 def http_failure(code: int, message: str, headers: Mapping[str, str], request: Json) -> Failure:
