@@ -112,9 +112,8 @@ class Folder(Blobs):
                 # Its content and then its name are on disk before any row can point to it.
                 os.fsync(file.fileno())
             unfinished.rename(path)
-        except OSError:
+        finally:
             unfinished.unlink(missing_ok=True)
-            raise
         _sync(folder)
 
     def _read(self, path: str) -> bytes:
