@@ -46,6 +46,8 @@ class Vote(Record):
     credit: float = Field(ge=0, le=1)
     reason: str
     evidence: tuple[Evidence, ...] = ()
+    figure: float | None = Field(default=None, exclude=True)
+    """The agent's own figure, where the judge was asked to find it. It is stored with the verdict."""
 
 
 class Verdict(Record):

@@ -7,10 +7,12 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from datetime import date
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
 from tieout.domain.dataroom import is_after
+from tieout.domain.delimited import delimiter_by_header, read_rows
 from tieout.domain.errors import BadInput, suggest
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
@@ -111,10 +113,9 @@ def _type(cells: Sequence[str]) -> str:
 
 def _separated(file: Path) -> list[list[str]]:
     with file.open(encoding="utf-8-sig", newline="") as text:
-        separator = max(",;\t", key=next(filter(str.strip, text), "").count)
-        text.seek(0)
-        rows = csv.reader(text, delimiter=separator)
-        return [cells for row in rows if any(cells := [cell.strip() for cell in row])]
+        lines = list(dropwhile(str.isspace, text))
+    rows = read_rows(lines, delimiter_by_header(lines[:1], lambda first: tuple(map(len, first))))
+    return [cells for row in rows if any(cells := [cell.strip() for cell in row])]
 
 
 def _parquet(file: Path) -> list[list[str]]:

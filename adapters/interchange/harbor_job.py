@@ -14,7 +14,6 @@ from tieout.adapters.interchange.imported import (
     Options,
     chosen_score,
     deliverables_in,
-    read_json,
     shaped_as,
     share,
     time_of,
@@ -22,6 +21,7 @@ from tieout.adapters.interchange.imported import (
     usage_of,
 )
 from tieout.adapters.interchange.trajectory import Trajectory
+from tieout.adapters.tasks.files import read_json
 from tieout.domain.attempt import TryResult
 from tieout.domain.call import Call
 from tieout.domain.outcome import Outcome

@@ -1,6 +1,5 @@
 """An attempt that was made elsewhere, in one shape whatever tool made it."""
 
-import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,10 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from tieout.adapters.interchange.atif import NO_TIME
-from tieout.adapters.tasks.files import LITTER, check_size, reading
+from tieout.adapters.tasks.files import LITTER, MAX_DATA_BYTES
 from tieout.domain.attempt import SkipLimit, TryResult
 from tieout.domain.call import Call, CallStatus
 from tieout.domain.errors import BadInput, located, suggest
@@ -20,7 +18,6 @@ from tieout.domain.trajectory import IMPORTED_TOTAL, Thread
 from tieout.domain.usage import Usage
 
 UNKNOWN = "unknown"
-MAX_FILE_BYTES = 1024 * 2**20
 MAX_TOKENS = 2**31 - 1
 ROUNDING_USD = 1e-9
 
@@ -147,15 +144,6 @@ def time_of(text: str | None) -> datetime | None:
     return time and time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
 
 
-def read_json(path: Path) -> Any:
-    with reading():
-        check_size(path, MAX_FILE_BYTES)
-        try:
-            return json.loads(path.read_bytes())
-        except (ValueError, RecursionError) as error:
-            raise BadInput(f"{path} is not JSON: {error}. It may have been cut short; copy it again.") from None
-
-
 @contextmanager
 def shaped_as(kind: str, place: object) -> Iterator[None]:
     """Around code that picks fields out of another tool's JSON."""
@@ -177,8 +165,8 @@ def deliverables_in(folder: Path) -> tuple[dict[str, Path], dict[str, str]]:
             continue
         if path.is_symlink() or not (path.is_file() or path.is_dir()):
             skipped[name] = "not a regular file"
-        elif path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
-            skipped[name] = SkipLimit.OTHER.reason(f"{MAX_FILE_BYTES // 2**20} MB")
+        elif path.is_file() and path.stat().st_size > MAX_DATA_BYTES:
+            skipped[name] = SkipLimit.OTHER.reason(f"{MAX_DATA_BYTES // 2**20} MB")
         elif path.is_file():
             files[name] = path
     return files, skipped

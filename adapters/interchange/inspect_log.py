@@ -17,7 +17,6 @@ import zstandard
 from tieout.adapters.harnesses.tools import name_tools
 from tieout.adapters.interchange.atif import NO_TIME
 from tieout.adapters.interchange.imported import (
-    MAX_FILE_BYTES,
     UNKNOWN,
     Imported,
     Options,
@@ -28,7 +27,7 @@ from tieout.adapters.interchange.imported import (
     time_of,
     total_call,
 )
-from tieout.adapters.tasks.files import reading
+from tieout.adapters.tasks.files import MAX_DATA_BYTES, reading
 from tieout.domain.attempt import TryResult
 from tieout.domain.call import Call
 from tieout.domain.errors import BadInput, suggest
@@ -62,8 +61,8 @@ def read_archive(path: Path) -> Json:
 
 
 def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Any:
-    if info.file_size > MAX_FILE_BYTES:
-        raise BadInput(f"{archive.filename}: {info.filename} is over the limit of {MAX_FILE_BYTES // 2**20} MB.")
+    if info.file_size > MAX_DATA_BYTES:
+        raise BadInput(f"{archive.filename}: {info.filename} is over the limit of {MAX_DATA_BYTES // 2**20} MB.")
     if info.compress_type != ZIP_ZSTANDARD:
         return json.loads(archive.read(info))
     # zipfile knows Zstandard only from Python 3.14, so it is asked for the bytes as they are stored.

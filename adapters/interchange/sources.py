@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tieout.adapters.interchange import harbor_job, inspect_log, table
-from tieout.adapters.interchange.imported import Imported, Options, read_json
+from tieout.adapters.interchange.imported import Imported, Options
 from tieout.adapters.interchange.trajectory import Trajectory, is_atif, read_attempt
-from tieout.adapters.tasks.files import LITTER, reading
+from tieout.adapters.tasks.files import LITTER, read_json, reading
 from tieout.domain.errors import BadInput
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".jsonl", ".ndjson", ".parquet")

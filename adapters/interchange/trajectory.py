@@ -16,13 +16,13 @@ from tieout.adapters.interchange.imported import (
     adding_up_to,
     call,
     deliverables_in,
-    read_json,
     shaped_as,
     share,
     time_of,
     total_call,
     usage_of,
 )
+from tieout.adapters.tasks.files import read_json
 from tieout.domain.attempt import TryResult
 from tieout.domain.call import Call
 from tieout.domain.outcome import Outcome

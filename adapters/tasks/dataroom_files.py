@@ -1,12 +1,10 @@
 """The files by which a task folder asks for a served data room, and gives its own system prompt and tools."""
 
-import json
 import re
 from pathlib import Path
-from typing import Any
 
 from tieout.adapters.dataroom.tables import is_table, load_table
-from tieout.adapters.tasks.files import digest_file, read_text, read_yaml
+from tieout.adapters.tasks.files import MAX_SETTINGS_BYTES, digest_file, read_json, read_text, read_yaml
 from tieout.adapters.tasks.tables import read_table
 from tieout.domain.dataroom import Listing, ServedDataroom, Tool, is_after
 from tieout.domain.errors import BadInput, located, suggest
@@ -46,7 +44,7 @@ def _read_room(path: Path, files: Files) -> ServedDataroom:
     written = read_yaml(path)
     if isinstance(written, dict):
         if isinstance(schema := written.get("submission_schema"), str):
-            written["submission_schema"] = _read_json(path.parent / schema)
+            written["submission_schema"] = read_json(path.parent / schema, MAX_SETTINGS_BYTES)
         if isinstance(documents := written.get("documents"), str):
             if digest_file(path.parent / documents) in files.values():
                 raise BadInput(f"{path}: dataroom/ holds {documents}, which names the later documents. Move it out.")
@@ -97,7 +95,7 @@ def read_listings(path: Path) -> dict[str, Listing]:
 
 
 def _read_tools(path: Path) -> tuple[Tool, ...]:
-    written = _read_json(path)
+    written = read_json(path, MAX_SETTINGS_BYTES)
     with located(path):
         if not isinstance(written, list):
             raise BadInput("expected a list of tools. Put them between [ and ].")
@@ -121,10 +119,3 @@ def _tool(written: object) -> Tool:
             raise BadInput(f"unknown key '{key}'. {suggest(key, {*known, 'command'})}")
         check_schema(definition.get("parameters", {}))
         return Tool(name=name, definition=definition, command=written.get("command") or function.get("command"))
-
-
-def _read_json(path: Path) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"{path} is not valid JSON: {error}. Mend that place.") from None

@@ -1,6 +1,7 @@
 """Reads the files and folders that users write."""
 
 import hashlib
+import json
 import os
 import re
 import stat
@@ -16,6 +17,7 @@ from tieout.domain.errors import BadInput
 from tieout.domain.task import Files, Modes
 
 MAX_SETTINGS_BYTES = 5 * 2**20
+MAX_DATA_BYTES = 1024 * 2**20
 # What version control, Python, Office and file managers leave in folders.
 LITTER = re.compile(r"\.git|__pycache__|\.DS_Store|Thumbs\.db|desktop\.ini|__MACOSX|\._.*|~\$.*|\.~lock\..*")
 SETTLING_SECONDS = 3
@@ -84,17 +86,51 @@ def check_size(path: Path, max_bytes: int) -> None:
         raise BadInput(f"{path} is over the limit of {max_bytes // 2**20} MB. Make it smaller.")
 
 
+@reading()
 def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
-    with reading():
-        check_size(path, max_bytes)
-        return read_utf8(path)
-
-
-def read_utf8(path: Path) -> str:
+    check_size(path, max_bytes)
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text. Save it again with that encoding.") from None
+
+
+def parse_json(text: str | bytes, what: object = "this") -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{what} is not JSON: {error}. Mend that place, or copy it again if it was cut short.") from None
+
+
+@reading()
+def read_json(path: Path, max_bytes: int = MAX_DATA_BYTES) -> Any:
+    check_size(path, max_bytes)
+    return parse_json(path.read_bytes(), path)
+
+
+def read_records(path: Path, suffix: str = "") -> dict[str, Any]:
+    """The rows of a Parquet file, the lines of a JSONL file or the items of a JSON file, each under its place."""
+    suffix = suffix or path.suffix.lower()
+    if suffix == ".parquet":
+        unit, records = "row", _parquet_rows(path)
+    elif suffix in (".jsonl", ".ndjson"):
+        lines = enumerate(read_text(path, MAX_DATA_BYTES).split("\n"), 1)
+        texts = {f"{path}: line {number}": line for number, line in lines if line.strip()}
+        return {place: parse_json(text, place) for place, text in texts.items()}
+    elif isinstance(written := read_json(path), list):
+        unit, records = "item", written
+    else:
+        return {str(path): written}
+    return {f"{path}: {unit} {number}": record for number, record in enumerate(records, 1)}
+
+
+def _parquet_rows(path: Path) -> list[Any]:
+    import pyarrow.parquet
+
+    try:
+        return pyarrow.parquet.ParquetFile(path).read().to_pylist()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise BadInput(f"{path} is not a Parquet table: {error} Download it again, or run `git lfs pull`.") from None
 
 
 def read_yaml(path: Path) -> Any:

@@ -9,22 +9,22 @@ import json
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from tieout.adapters.tasks.files import MAX_SETTINGS_BYTES, check_size, read_utf8, reading
-from tieout.adapters.tasks.parquet import read_parquet
+from tieout.adapters.tasks.files import MAX_DATA_BYTES, MAX_SETTINGS_BYTES, check_size, read_records, read_text, reading
+from tieout.domain.delimited import delimiter_by_header, read_rows
 from tieout.domain.errors import BadInput
-from tieout.domain.records import Json
 
-SEPARATORS = ",;\t|"
 RECORD_SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 MAX_ROWS_ABOVE_HEADER = 30
 MAX_ROWS = 200_000
 MAX_COLUMNS = 200
+
+Grid = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -52,19 +52,11 @@ class NamedRow:
         return re.sub(r"[, ']", "", text) if re.fullmatch(r"-?\d{1,3}([, ']\d{3})+(\.\d+)?", text) else text
 
 
-class _Header(NamedTuple):
-    fit: tuple[int, int]
-    """How many of its columns are known, and how many it has."""
-    columns: list[str]
-    grid: list[list[str]]
-    number: int
-    separator: str
-
-
 def column_name(heading: str) -> str:
     return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
 
 
+@reading()
 def read_table(
     path: Path,
     required: Collection[str],
@@ -73,28 +65,31 @@ def read_table(
     max_bytes: int = MAX_SETTINGS_BYTES,
 ) -> list[NamedRow]:
     """The header is the row with the most known columns, since a title may itself be the name of one."""
-    with reading():
-        check_size(path, max_bytes)
-        if path.suffix.lower() in RECORD_SUFFIXES:
-            return _rows_of_records(path, required, aliases)
-        readings = list(_readings(path))
     known = {*required, *optional}
-    headers = [
-        _Header((len(known.intersection(columns)), sum(map(bool, columns))), columns, grid, number, separator)
-        for separator, grid in readings
-        for number, headings in enumerate(grid[:MAX_ROWS_ABOVE_HEADER], 1)
-        if set(required) <= set(columns := [aliases.get(name, name) for name in map(column_name, headings)])
-    ]
-    if not headers:
+
+    def columns_in(headings: Sequence[str]) -> list[str]:
+        return [aliases.get(name, name) for name in map(column_name, headings)]
+
+    def fit(grid: Grid) -> tuple[int, ...]:
+        """Of its header, how many columns are known and how many it has. Empty where it has no header."""
+        headers = (columns for columns in map(columns_in, grid[:MAX_ROWS_ABOVE_HEADER]) if {*required} <= {*columns})
+        return max(((len(known.intersection(each)), sum(map(bool, each))) for each in headers), default=())
+
+    check_size(path, max_bytes)
+    if path.suffix.lower() in RECORD_SUFFIXES:
+        return _rows_of_records(path, required, aliases)
+    delimiter, grids = ("", _sheets(path)) if path.suffix.lower() in WORKBOOK_SUFFIXES else _delimited(path, fit)
+    if not (best := max(map(fit, grids), default=())):
         lacking = f"no row names the columns {', '.join(required)}" if required else "it is not a table with headings"
         raise BadInput(f"{path}: {lacking}. Add them, or close a stray quote mark.")
-    best = max(headers, key=lambda header: header.fit)
-    if any(each.fit == best.fit and each.grid is not best.grid and not each.separator for each in headers):
+    grid, *rivals = [each for each in grids if fit(each) == best]
+    if rivals:
         raise BadInput(f"{path} has more than one sheet with these columns. Put all rows on one, or remove the others.")
-    return list(_rows(path, best.columns, best.grid[best.number :], best.number, best.separator == ";"))
+    header = next(number for number, row in enumerate(grid, 1) if fit([row]) == best)
+    return list(_rows(path, columns_in(grid[header - 1]), grid[header:], header, delimiter == ";"))
 
 
-def _rows(path: Path, columns: list[str], grid: Sequence[list[str]], header: int, commas: bool) -> Iterator[NamedRow]:
+def _rows(path: Path, columns: list[str], grid: Grid, header: int, commas: bool) -> Iterator[NamedRow]:
     for name, count in Counter(filter(None, columns)).items():
         if count > 1:
             raise BadInput(f"{path}: row {header} has {count} columns for '{name}'. Keep one.")
@@ -118,57 +113,36 @@ def _rows_of_records(path: Path, required: Collection[str], aliases: Mapping[str
             return json.dumps(value, ensure_ascii=False, default=str)
         return "" if value is None else str(value).strip()
 
-    records = list(_records(path))
-    names = {key: aliases.get(name := column_name(key), name) for _, record in records for key in record}
+    records = read_records(path)
+    for place in (place for place, record in records.items() if not isinstance(record, dict)):
+        raise BadInput(f"{place} is not an object with a key for each column. Make it one.")
+    names = {key: aliases.get(name := column_name(key), name) for record in records.values() for key in record}
     columns = list(dict.fromkeys(names.values()))
     for missing in (name for name in required if name not in columns):
         raise BadInput(f"{path} has no column '{missing}'. Add it.")
     rows = []
-    for place, record in records:
+    for place, record in records.items():
         if len({names[key] for key in record}) < len(record):
-            raise BadInput(f"{path}: {place} has two keys that differ only in case or spelling. Keep one.")
+            raise BadInput(f"{place} has two keys that differ only in case or spelling. Keep one.")
         if cells := {names[key]: cell for key, value in record.items() if (cell := text(value))}:
-            rows.append(NamedRow(f"{path}: {place}", cells, False, columns))
+            rows.append(NamedRow(place, cells, False, columns))
     return rows
 
 
-def _records(path: Path) -> Iterator[tuple[str, Json]]:
-    def parsed(text: str, place: object) -> Any:
-        try:
-            return json.loads(text) if text.strip() else {}
-        except (ValueError, RecursionError) as error:
-            raise BadInput(f"{place} is not JSON: {getattr(error, 'msg', error)}. Mend it, or save it again.") from None
-
-    if path.suffix.lower() == ".parquet":
-        unit, records = "row", read_parquet(path)
-    elif path.suffix.lower() == ".json":
-        unit, records = "item", parsed(read_utf8(path), path)
-    else:
-        lines = enumerate(read_utf8(path).split("\n"), 1)
-        unit, records = "line", [parsed(line, f"{path}: line {number}") for number, line in lines]
-    for number, record in enumerate(records if isinstance(records, list) else [records], 1):
-        if not isinstance(record, dict):
-            raise BadInput(f"{path}: {unit} {number} is not an object with a key for each column. Make it one.")
-        yield f"{unit} {number}", record
-
-
-def _readings(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
-    """Each way in which the file may be a table: by each separator, or each sheet."""
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        yield from (("", sheet) for sheet in _sheets(path))
-        return
-    text = read_utf8(path)
+def _delimited(path: Path, fit: Callable[[Grid], tuple[int, ...]]) -> tuple[str, list[Grid]]:
+    text = read_text(path, MAX_DATA_BYTES)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    for separator in SEPARATORS:
-        # Under the wrong separator, the quote marks of a sound table are out of place too.
-        with suppress(csv.Error):
-            yield (
-                separator,
-                list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)),
-            )
+    lines = io.StringIO(text).readlines()
+    rows = read_rows(lines, delimiter_by_header(lines, fit), strict=True)
+    try:
+        return rows.dialect.delimiter, [list(rows)]
+    except csv.Error:
+        raise BadInput(
+            f"{path}: a quote mark is out of place by line {rows.line_num}. Close it, or double it."
+        ) from None
 
 
-def _sheets(path: Path) -> list[list[list[str]]]:
+def _sheets(path: Path) -> list[Grid]:
     import openpyxl
 
     try:

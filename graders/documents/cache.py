@@ -4,12 +4,12 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
-from functools import cache
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from pydantic import TypeAdapter
 
+from tieout.domain import delimited
 from tieout.sandboxes.process import Process
 from tieout.sandboxes.protocol import SandboxFailed
 from tieout.sandboxes.sandbox import Sandbox
@@ -24,6 +24,7 @@ OpenSandbox = Callable[[dict[str, Path], dict[str, str]], AbstractAsyncContextMa
 """From the files to copy into the workspace and the read-only mounts, a fresh sandbox with no network."""
 Reading = Document | Corrupt | Unreadable
 
+DOCUMENT = TypeAdapter(Document)
 CACHE_BYTES = 256 * limits.MB
 READERS_AT_ONCE = 2
 SMALL_BYTES, BATCH = limits.MB // 4, 25
@@ -82,7 +83,7 @@ class DocumentCache:
                     _, process = await self._run_reader(named)
                     for key, line in zip(batch, process.stdout.data.split(b"\n"), strict=False):
                         with suppress(ValueError):
-                            self._keep(key, await asyncio.to_thread(_parse, line))
+                            self._keep(key, await asyncio.to_thread(DOCUMENT.validate_json, line))
 
     def _keep(self, key: tuple[str, str], reading: Reading) -> None:
         size = _weight(reading)
@@ -100,7 +101,7 @@ class DocumentCache:
         limits.check_size(file.stat().st_size, limits.FILE_BYTES, "one document")
         status, process = await self._run_reader({f"input{suffix_of(path)}": file})
         if status == 0:
-            return await asyncio.to_thread(_parse, process.stdout.data)
+            return await asyncio.to_thread(DOCUMENT.validate_json, process.stdout.data)
         if status in (CORRUPT, UNREADABLE):
             raise (Corrupt if status == CORRUPT else Unreadable)(process.stdout.text.strip())
         last_words = process.stderr.text.strip().rpartition("\n")[2][:300]
@@ -113,6 +114,7 @@ class DocumentCache:
         package = Path(__file__).parent
         # Copied and not mounted, since a container's user may have no right to read this folder.
         program = {f"documents/{each.relative_to(package)}": each for each in package.rglob("*.py")}
+        program["tieout/domain/delimited.py"] = Path(delimited.__file__)
         async with self._readers, self.open_sandbox(program | files, {}) as sandbox:
             process = await sandbox.spawn(["python3", "-m", "documents.reader", *files], FEW_THREADS)
             process.end_input()
@@ -120,15 +122,6 @@ class DocumentCache:
                 return await asyncio.wait_for(process.wait(), limits.SECONDS), process
             except TimeoutError:
                 raise Unreadable(f"it took over the limit of {limits.SECONDS} s") from None
-
-
-@cache
-def _adapter() -> TypeAdapter[Document]:
-    return TypeAdapter(Document)
-
-
-def _parse(line: bytes | bytearray) -> Document:
-    return _adapter().validate_json(line)
 
 
 def _weight(reading: Reading) -> int:

@@ -1,23 +1,22 @@
 """Asks one judge to fill in a task's own form."""
 
-import asyncio
 import json
 import math
 from copy import deepcopy
 from typing import Any
 
-from tieout.domain.call import CallFailed, Reply
+from tieout.domain.call import Reply
 from tieout.domain.errors import BadInput, located
 from tieout.domain.form import Form
-from tieout.domain.grading import Evidence, JudgeSettings, Vote
+from tieout.domain.grading import Evidence, Vote
 from tieout.domain.records import Json
 from tieout.domain.rubric import Criterion
 from tieout.domain.schemas import misfit
 from tieout.domain.task import Task
 from tieout.domain.tracing import FINAL_MESSAGE
 from tieout.graders.answer import answer_in, parse_json
-from tieout.graders.judge.citations import MAX_QUOTE, UnsupportedVerdict
-from tieout.graders.judge.judge import MAX_BAD_REPLIES, JudgeModel, NoVerdict, failed
+from tieout.graders.judge.citations import MAX_QUOTE
+from tieout.graders.judge.model import MAX_BAD_REPLIES, BadAnswer, JudgeModel, NoVerdict
 
 SPAN_STEP, SPAN_LENGTH = 1400, 1600
 
@@ -43,12 +42,10 @@ def validate_form(criterion: Criterion, task: Task) -> None:
 
 
 class FormConversation:
-    """One conversation, in which `votes` fills for all the form's criteria or for none."""
+    """One conversation, which gives a vote on all the form's criteria or on none."""
 
-    def __init__(self, judge_model: JudgeModel, settings: JudgeSettings, form: Form, message: str) -> None:
-        self.votes: dict[str, Vote] = {}
+    def __init__(self, judge_model: JudgeModel, form: Form, message: str) -> None:
         self._judge_model = judge_model
-        self._settings = settings
         self._form = form
         self._schema = deepcopy(form.reply_schema)
         self._spans: dict[str, str] = {}
@@ -64,27 +61,18 @@ class FormConversation:
         for decision in self._schema["properties"]["decisions_by_id"]["properties"].values() if spans else ():
             decision["properties"]["answer_span_ids"]["items"] = {"type": "string", "enum": list(self._spans)}
 
-    async def hold(self) -> None:
+    async def hold(self) -> dict[str, Vote]:
         """Raises NoVerdict where no reply is valid."""
         question, request = _as_json(self._packet), dict[str, Any]()
         if self._form.tool:
             request["tools"] = [{"type": "function", "function": self._form.tool | {"parameters": self._schema}}]
         else:
             question += f"\n\nRequired JSON output schema:\n{_as_json(self._schema)}"
-        if self._settings.effort:
-            request["reasoning_effort"] = self._settings.effort
         messages = [{"role": "system", "content": self._form.system_prompt}, {"role": "user", "content": question}]
         for _ in range(MAX_BAD_REPLIES):
             try:
-                async with asyncio.timeout(self._settings.seconds):
-                    _, reply = await self._judge_model.chat.ask(messages, settings=request)
-                self.votes = self._votes(self._filled_in(reply))
-                return
-            except TimeoutError:
-                raise NoVerdict(f"gave no reply in {self._settings.seconds:g} s") from None
-            except CallFailed as failure:
-                raise NoVerdict(failed(failure)) from None
-            except UnsupportedVerdict as error:
+                return self._votes(self._filled_in(await self._judge_model.ask(messages, **request)))
+            except BadAnswer as error:
                 problem = str(error)[:MAX_QUOTE]
                 messages.append(
                     {"role": "user", "content": f"Give the whole grade again, mending only this: {problem}"}
@@ -93,19 +81,19 @@ class FormConversation:
 
     def _filled_in(self, reply: Reply) -> Any:
         if reply.truncated:
-            raise UnsupportedVerdict("the reply was cut off.")
+            raise BadAnswer("the reply was cut off.")
         text = reply.message
         if (tool := self._form.tool) and reply.tool_calls:
             if [call.name for call in reply.tool_calls] != [tool["name"]]:
-                raise UnsupportedVerdict(f"call `{tool['name']}` exactly once.")
+                raise BadAnswer(f"call `{tool['name']}` exactly once.")
             # As it was written, since parsing has by now hidden any repeated key.
             text = reply.as_message["tool_calls"][0]["function"]["arguments"]
         try:
             grade = parse_json(text)
         except ValueError as error:
-            raise UnsupportedVerdict(f"the grade is not JSON: {error}.") from None
+            raise BadAnswer(f"the grade is not JSON: {error}.") from None
         if fault := misfit(grade, self._schema):
-            raise UnsupportedVerdict(fault)
+            raise BadAnswer(fault)
         return grade
 
     def _votes(self, grade: Json) -> dict[str, Vote]:
@@ -116,11 +104,11 @@ class FormConversation:
             else [(each["rubric_id"], each) for each in grade["decisions"]]
         )
         if sorted(name for name, _ in decisions) != sorted(self._form.credits):
-            raise UnsupportedVerdict("decide each rubric exactly once.")
+            raise BadAnswer("decide each rubric exactly once.")
         if is_report:
             return {name: self._report_vote(name, each) for name, each in decisions}
         if grade.get("task_id") != self._packet.get("task_id"):
-            raise UnsupportedVerdict("the task_id is not this task's.")
+            raise BadAnswer("the task_id is not this task's.")
         return {
             name: Vote(judge=self._judge_model.name, credit=each["passed"], reason=each["rationale"])
             for name, each in decisions
@@ -129,13 +117,13 @@ class FormConversation:
     def _report_vote(self, name: str, decision: Json) -> Vote:
         credit, cited, allowed = decision["score_fraction"], decision["answer_span_ids"], self._form.credits[name]
         if len(self._spans.keys() & cited) != len(cited):
-            raise UnsupportedVerdict(f"{name} cites a span that does not exist, or one twice.")
+            raise BadAnswer(f"{name} cites a span that does not exist, or one twice.")
         if credit and not cited:
-            raise UnsupportedVerdict(f"credit on {name} needs a span of the answer.")
+            raise BadAnswer(f"credit on {name} needs a span of the answer.")
         if not decision["rationale"].strip():
-            raise UnsupportedVerdict(f"{name} has no rationale.")
+            raise BadAnswer(f"{name} has no rationale.")
         if not 0 <= credit <= 1 or (allowed and not any(math.isclose(credit, each, abs_tol=1e-8) for each in allowed)):
-            raise UnsupportedVerdict(f"{name} allows only these fractions: {list(allowed) or '0 to 1'}.")
+            raise BadAnswer(f"{name} allows only these fractions: {list(allowed) or '0 to 1'}.")
         evidence = [Evidence(source=FINAL_MESSAGE, locator=span, quote=self._spans[span].strip()) for span in cited]
         return Vote(judge=self._judge_model.name, credit=credit, reason=decision["rationale"], evidence=tuple(evidence))
 

@@ -1,31 +1,25 @@
 """Asks one judge about some criteria. A verdict is taken from a tool call or structured output, never from prose."""
 
-import asyncio
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import chain
 
 from pydantic import ValidationError
 
-from tieout.domain.call import CallFailed, CallStatus, Chat, Reply
-from tieout.domain.grading import Evidence, JudgeSettings, Vote
+from tieout.domain.call import CallStatus, Reply
+from tieout.domain.grading import Evidence, Vote
 from tieout.domain.records import Json
 from tieout.domain.rubric import Criterion
-from tieout.domain.trajectory import ToolCall
-from tieout.graders.judge.citations import Answer, UnquotedAbsence, UnsupportedVerdict, verify
+from tieout.graders.judge.citations import Answer, UnquotedAbsence, bounded_fields, verify
 from tieout.graders.judge.input import JudgeInput
-from tieout.graders.judge.lookup import Lookup, complaint, tool_definition
-from tieout.graders.judge.structured import StructuredQuestion
+from tieout.graders.judge.lookup import Lookup
+from tieout.graders.judge.model import MAX_BAD_REPLIES, BadAnswer, JudgeModel, NoVerdict, complaint, tool_definition
 from tieout.graders.phrases import folded
 
-MAX_BAD_REPLIES = 3
 STRUCTURED_TRIES = 2
 MAX_REPEATS = 3
 """Of lookups whose answers the judge can still see."""
 MAX_REPLIES = 100
-CHARACTERS_PER_TOKEN = 3
-RESERVED_TOKENS = 2500
-"""For the rules, the tools' definitions and the reply."""
 IMAGE_CHARACTERS = 5000
 MIN_WINDOW = 4000
 MAX_OPENING, MAX_PAGE = 150_000, 20_000
@@ -45,36 +39,14 @@ rely on tool calls and their results, not on its own account. Then call `verdict
 above 0 needs a quote from the attempt, which will be checked."""
 
 
-@dataclass
-class JudgeModel:
-    """One model of the judge, and how it is reached."""
-
-    name: str
-    chat: Chat
-    window: int
-    """In tokens. It is lowered when the provider shows it to be too high."""
-    can_see: bool
-    needs_cache_mark: bool
-
-
-class NoVerdict(Exception):
-    """The judge failed, which must never become a score."""
-
-
-def failed(failure: CallFailed) -> str:
-    cause = "was stopped by the provider's filter" if failure.status is CallStatus.FILTERED else "failed"
-    return f"{cause}: {failure.reason}"
-
-
 class JudgeConversation:
     """One conversation, in which `votes` fills with the verdicts that pass verification."""
 
     def __init__(
-        self, judge_model: JudgeModel, settings: JudgeSettings, judge_input: JudgeInput, criteria: Sequence[Criterion]
+        self, judge_input: JudgeInput, judge_model: JudgeModel, criteria: Sequence[Criterion], votes: dict[str, Vote]
     ) -> None:
-        self.votes: dict[str, Vote] = {}
+        self.votes = votes
         self._judge_model = judge_model
-        self._settings = settings
         self._input = judge_input
         self._criteria = dict(enumerate(criteria, 1))
         self._problem = ""
@@ -87,12 +59,10 @@ class JudgeConversation:
         while True:
             window = self._judge_model.window
             try:
-                return await self._converse(max(window - RESERVED_TOKENS, window // 3) * CHARACTERS_PER_TOKEN)
-            except TimeoutError:
-                raise NoVerdict(f"gave no reply in {self._settings.seconds:g} s") from None
-            except CallFailed as failure:
+                return await self._converse(self._judge_model.room)
+            except NoVerdict as failure:
                 if failure.status is not CallStatus.CONTEXT_FULL or window <= MIN_WINDOW:
-                    raise NoVerdict(failed(failure)) from None
+                    raise
                 self._judge_model.window = min(self._judge_model.window, max(window // 2, MIN_WINDOW))
 
     async def _converse(self, room: int) -> None:
@@ -115,7 +85,7 @@ class JudgeConversation:
                 del exchanges[0]
             if bad_replies == MAX_BAD_REPLIES or repeats == MAX_REPEATS:
                 return await self._insist([*start, *_looked_up(exchanges)], lookup)
-            reply = await self._ask([*start, *(message for each in exchanges for message in each)], tools=tools)
+            reply = await self._judge_model.ask([*start, *chain(*exchanges)], tools=tools)
             self._problem = ""
             exchanges.append(await self._respond(reply, lookup))
             if len(self.votes) == len(self._criteria):
@@ -125,23 +95,18 @@ class JudgeConversation:
         raise NoVerdict(f"reached no verdict in {MAX_REPLIES} replies")
 
     async def _insist(self, history: Sequence[Json], lookup: Lookup) -> None:
-        """The last resort, for each criterion that is still open."""
+        """The last resort, for each open criterion. It has no tools, so what was looked up is in it as plain text."""
+        fields = bounded_fields(self._input.names)
         for number in [number for number, each in self._criteria.items() if each.id not in self.votes]:
             problem = self._problem or "it kept looking up the same thing."
             for tried in range(STRUCTURED_TRIES):
-                question = StructuredQuestion(history, number, self._input.names, problem * bool(tried))
-                try:
-                    reply = await self._ask(question.messages, response_format=question.response_format)
-                except CallFailed as failure:
-                    if failure.status is not CallStatus.REJECTED:
-                        raise
-                    break
-                if not (call := question.verdict_in(reply)):
+                messages = [*history, _last_question(number, problem * bool(tried))]
+                if not (given := await self._judge_model.ask_in_schema(messages, "verdict", fields)):
                     break
                 # A no needs no quote, and this judge can no longer read what it was not shown.
-                if lookup.left_out and (not call.arguments.get("credit") or call.arguments.get("by_absence")):
+                if lookup.left_out and (not given.get("credit") or given.get("by_absence")):
                     raise NoVerdict(f"could not use its tools, and so did not read {lookup.left_out[0]}")
-                await self._take(call, reply, lookup)
+                await self._take(given | {"criterion": number}, [], lookup)
                 problem = self._problem
                 if self._criteria[number].id in self.votes:
                     break
@@ -149,12 +114,6 @@ class JudgeConversation:
                 raise NoVerdict(ONLY_BY_ABSENCE)
             if self._criteria[number].id not in self.votes:
                 raise NoVerdict(f"gave no usable verdict, though asked again: {problem}")
-
-    async def _ask(self, messages: Sequence[Json], **settings: object) -> Reply:
-        effort = {"reasoning_effort": self._settings.effort} if self._settings.effort else {}
-        async with asyncio.timeout(self._settings.seconds):
-            _, reply = await self._judge_model.chat.ask(messages, settings=settings | effort)
-        return reply
 
     async def _respond(self, reply: Reply, lookup: Lookup) -> list[Json]:
         """The reply and our answers to it, as messages."""
@@ -168,7 +127,8 @@ class JudgeConversation:
         images: list[Json] = []
         for call in reply.tool_calls:
             if call.name == "verdict":
-                text = await self._take(call, reply, lookup)
+                rivals = [each.arguments for each in reply.tool_calls if each.name == "verdict" and each is not call]
+                text = await self._take(call.arguments, rivals, lookup)
             elif _size(answers) > lookup.page:
                 text = "There is no room for more in one reply. Ask for this again."
             else:
@@ -179,25 +139,26 @@ class JudgeConversation:
             answers.append({"role": "tool", "tool_call_id": call.id, "content": text})
         return [reply.as_message, *answers, *([{"role": "user", "content": images}] if images else [])]
 
-    async def _take(self, call: ToolCall, reply: Reply, lookup: Lookup) -> str:
+    async def _take(self, given: Json, rivals: Sequence[Json], lookup: Lookup) -> str:
+        """`rivals` are the other verdicts in the same reply."""
         try:
             answer = Answer.model_validate(
-                {key: each for key, each in call.arguments.items() if each is not None or key == "credit"}
+                {key: each for key, each in given.items() if each is not None or key == "credit"}
             )
             criterion = self._criteria.get(answer.criterion if len(self._criteria) > 1 else 1)
-            rivals = [each for each in reply.tool_calls if each.name == "verdict" and each is not call]
-            if not criterion or any(
-                len(self._criteria) == 1 or each.arguments.get("criterion", 1) == answer.criterion for each in rivals
-            ):
-                raise UnsupportedVerdict("give exactly one verdict for each criterion, by its number.")
+            is_repeated = any(
+                len(self._criteria) == 1 or each.get("criterion", 1) == answer.criterion for each in rivals
+            )
+            if not criterion or is_repeated:
+                raise BadAnswer("give exactly one verdict for each criterion, by its number.")
             # A weak judge gives in to a complaint, and writes it down as its reason. Credit 0 would need no quote.
             if any(each in folded(answer.reason) for each in self._complaints):
-                raise UnsupportedVerdict("the reason repeats our message. Say what the attempt does or lacks.")
+                raise BadAnswer("the reason repeats our message. Say what the attempt does or lacks.")
             if answer.credit is None:
                 raise NoVerdict(f"could not tell: {answer.reason}")
             evidence = await self._verify(answer, criterion, lookup)
-        except (ValidationError, UnsupportedVerdict) as error:
-            self._problem = complaint(error) if isinstance(error, ValidationError) else str(error)
+        except (ValidationError, BadAnswer) as error:
+            self._problem = complaint(error)
             self._complaints.add(folded(self._problem).rstrip("."))
             return f"That does not count: {self._problem}"
         is_by_absence = answer.by_absence and answer.credit and criterion.by_absence
@@ -223,6 +184,15 @@ def _question(number: int, criterion: Criterion) -> str:
     question = "Was this mistake made?" if criterion.is_pitfall else "Does the attempt meet this?"
     guidance = f"\nGuidance: {criterion.guidance}" if criterion.guidance else ""
     return f"Criterion {number} ({criterion.dimension}). {question}\n{criterion.text}{guidance}"
+
+
+def _last_question(number: int, problem: str) -> Json:
+    question = (
+        f"{f'Your last answer did not count: {problem} ' * bool(problem)}There are no more tools. Give the verdict "
+        f"on criterion {number} as JSON: `reason` in your own words, `citations` that each have a `source` and an "
+        "exact `quote` from it, and `credit`, which is 1 for yes, 0 for no, or null if you cannot tell."
+    )
+    return {"role": "user", "content": question}
 
 
 def _lookups(exchanges: Sequence[Sequence[Json]]) -> list[tuple[Json, str]]:

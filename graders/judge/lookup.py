@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -13,6 +12,7 @@ from tieout.domain.trajectory import ToolCall
 from tieout.graders.documents.document import Picture
 from tieout.graders.judge.citations import NotBlank
 from tieout.graders.judge.input import TASK, JudgeInput, JudgeSource
+from tieout.graders.judge.model import complaint, tool_definition
 from tieout.graders.phrases import pattern_for
 
 AROUND_A_HIT = 120
@@ -48,29 +48,6 @@ class Look(BaseModel):
 
 
 TOOLS: dict[str, type[BaseModel]] = {"list": ListSources, "read": Read, "search": Search, "look": Look}
-
-
-@cache
-def tool_definition(name: str, arguments: type[BaseModel]) -> Json:
-    """With nested schemas written in place, since not every provider follows references."""
-    schema = dict(_schema_of(arguments))
-    nested = schema.pop("$defs", {})
-
-    def plain(value: object) -> object:
-        if isinstance(value, dict):
-            value = nested[value["$ref"].rpartition("/")[2]] if "$ref" in value else value
-            return {key: plain(each) for key, each in value.items() if key != "title"}
-        return list(map(plain, value)) if isinstance(value, list) else value
-
-    return {
-        "type": "function",
-        "function": {"name": name, "description": schema.pop("description"), "parameters": plain(schema)},
-    }
-
-
-@cache
-def _schema_of(arguments: type[BaseModel]) -> Json:
-    return arguments.model_json_schema()
 
 
 @dataclass
@@ -177,10 +154,6 @@ class Lookup:
         end = start + length
         more = f"\n[{len(text) - end} more characters: use start={end}.]" if end < len(text) else ""
         return (text[start:end] or "That is past the end.") + more
-
-
-def complaint(error: ValidationError) -> str:
-    return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
 
 
 def _hits(sources: dict[str, JudgeSource], text: str) -> Iterator[str]:

@@ -12,14 +12,17 @@ from tieout.graders.checks.number import Unlocated
 from tieout.graders.documents.cache import NoSandbox
 from tieout.graders.judge.form import FormConversation
 from tieout.graders.judge.input import JudgeInput, gather
-from tieout.graders.judge.judge import JudgeConversation, JudgeModel, NoVerdict
-from tieout.graders.judge.locating import FigureConversation
+from tieout.graders.judge.judge import JudgeConversation
+from tieout.graders.judge.locating import locate_figure
+from tieout.graders.judge.model import JudgeModel, NoVerdict
 from tieout.graders.record import AttemptRecord
 
 CONVERSATIONS_AT_ONCE = 4
 
 Keep = Callable[[Mapping[str, Verdict]], Awaitable[None]]
 """Stores verdicts, by criterion."""
+Poll = Callable[[JudgeModel, Sequence[Criterion], dict[str, Vote]], Awaitable[None]]
+"""Asks one model about some criteria, and adds each vote as it comes, so that a later failure loses none."""
 
 
 @dataclass
@@ -42,45 +45,38 @@ class Panel:
         await self._collect(
             criteria,
             self.settings.batch,
-            lambda judge_model, batch: JudgeConversation(judge_model, self.settings, judge_input, batch),
+            lambda judge_model, batch, votes: JudgeConversation(judge_input, judge_model, batch, votes).hold(),
             lambda criterion, verdict: self._qualified(criterion, verdict, judge_input),
             keep,
         )
 
     async def fill_in(self, form: Form, criteria: Sequence[Criterion], message: str, keep: Keep) -> None:
         """The judge sees the form and the final message, and nothing else of the attempt."""
-        await self._collect(
-            criteria,
-            len(criteria),
-            lambda judge_model, _: FormConversation(judge_model, self.settings, form, message),
-            lambda _, verdict: verdict,
-            keep,
-        )
+
+        async def poll(judge_model: JudgeModel, _: object, votes: dict[str, Vote]) -> None:
+            votes |= await FormConversation(judge_model, form, message).hold()
+
+        await self._collect(criteria, len(criteria), poll, lambda _, verdict: verdict, keep)
 
     async def locate(self, criterion: Criterion, unlocated: Unlocated, keep: Keep) -> None:
         """The judge sees one deliverable, and only says which of its figures is claimed."""
-        compared: list[Verdict] = []
 
-        def with_figure(_: Criterion, verdict: Verdict) -> Verdict:
+        async def poll(judge_model: JudgeModel, _: object, votes: dict[str, Vote]) -> None:
+            votes[criterion.id] = await locate_figure(judge_model, criterion, unlocated)
+
+        def unless_split(_: Criterion, verdict: Verdict) -> Verdict:
             if verdict.credit is None or 0 < verdict.credit < 1:
                 cause = verdict.reason if verdict.credit is None else "the judge's votes are evenly split"
                 return Verdict(credit=None, reason=f"{unlocated}, and {cause}", votes=verdict.votes)
-            figure = next((each.figure for each in compared if each.reason == verdict.reason), None)
-            return verdict.model_copy(update={"figure": figure})
+            return verdict
 
-        await self._collect(
-            [criterion],
-            1,
-            lambda judge_model, _: FigureConversation(judge_model, self.settings, criterion, unlocated, compared),
-            with_figure,
-            keep,
-        )
+        await self._collect([criterion], 1, poll, unless_split, keep)
 
     async def _collect(
         self,
         criteria: Sequence[Criterion],
         batch_size: int,
-        convene: Callable[[JudgeModel, Sequence[Criterion]], JudgeConversation | FormConversation | FigureConversation],
+        poll: Poll,
         qualify: Callable[[Criterion, Verdict], Verdict],
         keep: Keep,
     ) -> None:
@@ -91,14 +87,14 @@ class Panel:
             await keep({each.id: qualify(each, self._verdict(each, failures.get(each.id))) for each in on})
 
         async def hear(judge_model: JudgeModel, batch: Sequence[Criterion]) -> None:
-            conversation = convene(judge_model, batch)
+            votes: dict[str, Vote] = {}
             async with slots:
                 try:
-                    await conversation.hold()
+                    await poll(judge_model, batch, votes)
                 except (NoVerdict, NoSandbox) as failure:
                     failures.update({each.id: f"the judge {judge_model.name} {failure}" for each in batch})
-            for name in (each.id for each in batch if each.id in conversation.votes):
-                self.votes.setdefault(name, []).append(conversation.votes[name])
+            for name in (each.id for each in batch if each.id in votes):
+                self.votes.setdefault(name, []).append(votes[name])
             await keep_verdicts(batch)
 
         async def sit(judge_model: JudgeModel) -> None:
@@ -131,7 +127,9 @@ class Panel:
             return Verdict(credit=None, reason=failure or "not every vote is in", votes=votes)
         credit = median(vote.credit for vote in votes)
         nearest = min(votes, key=lambda vote: (abs(vote.credit - credit), -vote.credit))
-        return Verdict(credit=credit, reason=nearest.reason, evidence=nearest.evidence, votes=votes)
+        return Verdict(
+            credit=credit, reason=nearest.reason, evidence=nearest.evidence, figure=nearest.figure, votes=votes
+        )
 
     def _qualified(self, criterion: Criterion, verdict: Verdict, judge_input: JudgeInput) -> Verdict:
         """The verdict, in the light of what the judge could not read."""

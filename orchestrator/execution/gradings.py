@@ -19,7 +19,7 @@ from tieout.domain.redaction import redacting, redactor
 from tieout.domain.task import Task
 from tieout.graders import tracing
 from tieout.graders.grade import grade, grading_version, keys_in_force, may_need_judge, verdict_key
-from tieout.graders.judge.judge import JudgeModel
+from tieout.graders.judge.model import JudgeModel
 from tieout.graders.judge.panel import Panel
 from tieout.graders.record import AttemptRecord
 from tieout.graders.scoring.score import metrics_of, score
@@ -147,6 +147,7 @@ async def _judge_model(
     return JudgeModel(
         name=name,
         chat=gateway,
+        settings=judge,
         window=catalog.context_window(model) or USUAL_WINDOW,
         can_see=catalog.can_see(model) if judge.vision is None else judge.vision,
         needs_cache_mark=bool(needs_of(model).cache_marks),

@@ -1,6 +1,5 @@
 """finance-data: a Parquet table of investment-banking tasks that share one deal room."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
@@ -8,8 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from tieout import BadInput, Benchmark, Criterion, Record, Rubric, write_task
-from tieout.adapters.tasks.files import list_files, reading
-from tieout.adapters.tasks.parquet import read_parquet
+from tieout.adapters.tasks.files import list_files, parse_json, read_records, reading
 from tieout.domain.errors import located
 from tieout.domain.model import as_list
 
@@ -101,10 +99,7 @@ class TaskRecord(Written):
 
     def rubric(self) -> Rubric:
         with located("rubric_json"):
-            try:
-                written = json.loads(self.rubric_json)
-            except (ValueError, RecursionError) as error:
-                raise BadInput(f"this is not JSON: {error}. Mend it.") from None
+            written = parse_json(self.rubric_json)
             if not isinstance(written, list):
                 raise BadInput("this is not a JSON array. Give one object for each criterion, in an array.")
             verifiers = []
@@ -126,8 +121,8 @@ class FinanceData(Benchmark):
             )
         rows: dict[str, TaskRecord] = {}
         for table in tables:
-            for number, written in enumerate(read_parquet(table), 1):
-                with located(place := f"{table}: row {number}"):
+            for place, written in read_records(table, ".parquet").items():
+                with located(place):
                     rows[place] = TaskRecord.model_validate(written)
         gold = [self.path / path for row in rows.values() for path in row.deliverable_files]
         answers = {path.resolve() for path in (*tables, *gold)}

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from tieout import AttemptRecord, CheckVerdict, Criterion, Evidence, OnDeliverable, Unmet
 from tieout.graders.checks.base import MAX_QUOTE
-from tieout.graders.judge.lookup import complaint
+from tieout.graders.judge.model import complaint
 from tieout.suites.fingovbench.labels import Gold, Prediction, Unusable
 from tieout.suites.fingovbench.metrics import faults
 
@@ -26,10 +26,9 @@ class Governance(OnDeliverable):
             text = (await self.target(record)).strip()
             prediction = _last_prediction(text) or Prediction.model_validate(await self.value(record))
         except (Unmet, ValidationError) as error:
-            problem = complaint(error) if isinstance(error, ValidationError) else error
             return CheckVerdict(
                 credit=0,
-                reason=f"the prediction is malformed: {problem}" if text else "the prediction is missing",
+                reason=f"the prediction is malformed: {complaint(error)}" if text else "the prediction is missing",
                 evidence=(Evidence(source=self.source, quote=text[:MAX_QUOTE]),) if text else (),
                 metrics={NO_PREDICTION: 1},
             )

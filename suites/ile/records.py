@@ -1,7 +1,5 @@
 """Reads the benchmark's task records, from any of the three forms in which they are published."""
 
-import json
-from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,8 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from tieout import BadInput
-from tieout.adapters.tasks.files import list_files, reading
-from tieout.adapters.tasks.parquet import read_parquet
+from tieout.adapters.tasks.files import list_files, parse_json, read_records
 from tieout.domain.errors import located
 from tieout.domain.records import Json
 
@@ -29,7 +26,7 @@ class Published(BaseModel):
         for key, value in given.items():
             is_packed = key.endswith("_json") and isinstance(value, str)
             with located(key):
-                unpacked[key.removesuffix("_json")] = _parse(value) if is_packed else value
+                unpacked[key.removesuffix("_json")] = parse_json(value) if is_packed else value
         if isinstance(definition := unpacked.get("definition"), dict):
             unpacked |= definition
         return {key: value for key, value in unpacked.items() if value is not None}
@@ -96,7 +93,7 @@ def read_exams(path: Path) -> dict[str, Exam]:
     """By the place at which each was found."""
     exams = {}
     for file in task_files(path):
-        for place, written in _records(file):
+        for place, written in read_records(file).items():
             with located(place):
                 exams[place] = Exam.model_validate(written)
     if not exams:
@@ -112,23 +109,3 @@ def task_files(path: Path) -> list[Path]:
         return tables[:1]
     found = list_files(path / "tasks" if has_tasks else path)
     return [file for name, file in found.items() if name.endswith(".json") and "/" not in name]
-
-
-def _records(file: Path) -> Iterator[tuple[str, Any]]:
-    if file.suffix == ".parquet":
-        yield from ((f"{file}: row {number}", row) for number, row in enumerate(read_parquet(file), 1))
-        return
-    with reading():
-        content = file.read_bytes()
-    lines = {f"{file}: line {number}": line for number, line in enumerate(content.splitlines(), 1) if line.strip()}
-    for place, text in lines.items() if file.suffix == ".jsonl" else [(str(file), content)]:
-        with located(place):
-            written = _parse(text)
-        yield place, written
-
-
-def _parse(text: str | bytes) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"this is not JSON: {error}. Download it again.") from None

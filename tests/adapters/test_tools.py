@@ -121,7 +121,7 @@ async def test_a_tasks_own_tool_runs_in_the_sandbox_and_a_models_mistakes_are_re
         ('["bash", "bash"]', "the tool 'bash' is given twice"),
         ('[{"name": "a", "input_schema": {}}]', "unknown key 'input_schema'"),
         ('{"name": "a"}', "expected a list of tools"),
-        ('["bash",]', "not valid JSON"),
+        ('["bash",]', "is not JSON"),
     ],
 )
 def test_a_tool_that_cannot_be_carried_out_is_refused_when_the_sweep_is_planned(lab, tools, complaint):

@@ -15,7 +15,7 @@ from tieout.domain.errors import BadInput
 from tieout.domain.grading import JudgeSettings
 from tieout.graders.grade import grade, verdict_key
 from tieout.graders.judge.form import spans_of
-from tieout.graders.judge.judge import JudgeModel
+from tieout.graders.judge.model import JudgeModel
 from tieout.graders.judge.panel import Panel
 from tieout.graders.scoring.score import score
 from tieout.suites.ile.loader import InvestorsLastExam
@@ -54,7 +54,8 @@ class Judge:
 
         message = answer if isinstance(answer, str) else json.dumps(answer)
         attempt = record(message, tests={"judge.json": form_of(exam).model_dump_json()})
-        panel = Panel(JudgeSettings(votes=votes), [JudgeModel("j", self, 10**5, False, False)], {})
+        settings = JudgeSettings(votes=votes)
+        panel = Panel(settings, [JudgeModel("j", self, settings, 10**5, False, False)], {})
         await grade(rubric_of(exam).criteria, attempt, panel, keep)
         return verdicts, score(rubric_of(exam), {name: each.credit for name, each in verdicts.items()})
 
