@@ -82,6 +82,13 @@ class Registry:
             raise BadInput(f"{what} lacks methods that a {self.kind} needs. Add {', '.join(missing)}.")
         return chosen
 
+    def configured(self, written: Mapping[str, object], key: str = "type") -> Any:
+        """The record of the plug-in that `key` names, with the other keys as its fields."""
+        if key not in written:
+            raise BadInput(f"the key '{key}' is missing. Add one of: {', '.join(self.names)}.")
+        settings = {name: value for name, value in written.items() if name not in (key, CODE)}
+        return self.load(str(written[key])).model_validate(settings)
+
     def load_all(self) -> list[Any]:
         return [self.load(name) for name in self.names]
 

@@ -80,16 +80,12 @@ def grading_version(task: Task, judge: Judge | None) -> str:
 
 
 async def grade(criteria: Sequence[Criterion], record: AttemptRecord, panel: Panel | None, keep: Keep) -> None:
-    unlocated: list[tuple[Criterion, Unlocated]] = []
-    checked = {each.id: await _check(each, record, unlocated) for each in criteria if each.check is not None}
-    if panel:
-        # One that is still open is not stored yet, which would drop the votes that it has.
-        still_open = {criterion.id for criterion, _ in unlocated}
-        await keep({name: verdict for name, verdict in checked.items() if name not in still_open})
-        for criterion, doubt in unlocated:
-            await panel.locate(criterion, doubt, keep)
-    else:
-        await keep(checked)
+    checked = [(each, await _check(each, record, bool(panel))) for each in criteria if each.check is not None]
+    # One that is still open is not stored yet, which would drop the votes that it has.
+    await keep({criterion.id: found for criterion, found in checked if isinstance(found, Verdict)})
+    for criterion, found in checked:
+        if panel and isinstance(found, Unlocated):
+            await panel.locate(criterion, found, keep)
     alike = defaultdict(list)
     for criterion in (each for each in criteria if each.check is None):
         alike[criterion.judge_form, criterion.judged_on].append(criterion)
@@ -118,14 +114,13 @@ async def _judge(criteria: Sequence[Criterion], record: AttemptRecord, panel: Pa
         await panel.judge(criteria, record, keep)
 
 
-async def _check(criterion: Criterion, record: AttemptRecord, unlocated: list[tuple[Criterion, Unlocated]]) -> Verdict:
+async def _check(criterion: Criterion, record: AttemptRecord, has_judge: bool) -> Verdict | Unlocated:
     try:
         verdict: object = await load_check(criterion.check or {}).assess(criterion, record)
     except Unmet as reason:
         return Verdict(credit=0, reason=str(reason))
     except Unlocated as doubt:
-        unlocated.append((criterion, doubt))
-        return Verdict(credit=None, reason=f"{doubt}. There is no judge to find the figure")
+        return doubt if has_judge else Verdict(credit=None, reason=f"{doubt}. There is no judge to find the figure")
     except Ungradable as reason:
         return Verdict(credit=None, reason=str(reason))
     except Exception as error:

@@ -97,11 +97,6 @@ def for_deliverables() -> Allowance:
     return Allowance("in the deliverables", numbers_in_a_file=50_000, numbers=100_000, characters=5_000_000)
 
 
-def for_statements() -> Allowance:
-    """Of one deliverable that `number` reads."""
-    return Allowance("in a file", numbers_in_a_file=50_000, numbers=50_000, characters=5_000_000)
-
-
 def for_workbooks() -> Allowance:
     """A delivered workbook is mostly formulas, or cells of the data room's, which are no figures to trace."""
     return Allowance("in the workbooks", numbers_in_a_file=400_000, numbers=400_000, characters=20_000_000)

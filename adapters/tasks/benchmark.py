@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from tieout.adapters.tasks.files import digest_files, list_files
-from tieout.domain.records import Record, digest
+from tieout.domain.plugins import Registry
+from tieout.domain.records import Json, Record, digest
 
 KEPT_SECONDS = 30 * 24 * 3600
 """After its last use. The store has its own copy of each task that was run."""
@@ -35,6 +36,16 @@ class Benchmark(Record):
         folder.touch()
         _prune(parent)
         return folder
+
+
+BENCHMARKS = Registry("benchmark", "tieout.benchmarks", Benchmark)
+
+
+def load_benchmark(written: Json, folder: Path) -> Benchmark:
+    """`folder` is what its paths are relative to."""
+    benchmark: Benchmark = BENCHMARKS.configured(written, "benchmark")
+    paths = {key: (folder / value.expanduser()).absolute() for key, value in benchmark if isinstance(value, Path)}
+    return benchmark.model_copy(update=paths)
 
 
 def _prune(parent: Path) -> None:

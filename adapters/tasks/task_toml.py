@@ -37,7 +37,16 @@ def _lower(written: object) -> object:
     return written.lower() if isinstance(written, str) else written
 
 
+def _megabytes(size: object) -> int | None:
+    if written := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMG])I?B?", str(size).strip().upper()):
+        return int(float(written[1]) * {"K": 1 / 1024, "M": 1, "G": 1024}[written[2]])
+    if size:
+        raise ValueError(f'{size!r} is not a size. Write it like "2G" or "512M".')
+    return None
+
+
 SandboxPath = Annotated[str, AfterValidator(_absolute)]
+Megabytes = Annotated[int | None, BeforeValidator(_megabytes)]
 
 
 class TomlTable(Record):
@@ -102,9 +111,9 @@ class EnvironmentTable(Phase):
     os: Annotated[Literal["linux", "windows"], BeforeValidator(_lower)] = "linux"
     cpus: PositiveFloat | None = None
     memory_mb: PositiveInt | None = None
-    memory: str | None = None
+    memory: Megabytes = None
     storage_mb: PositiveInt | None = None
-    storage: str | None = None
+    storage: Megabytes = None
     gpus: NonNegativeInt = 0
     tpu: Json | None = None
     workdir: SandboxPath | None = None
@@ -120,17 +129,9 @@ class EnvironmentTable(Phase):
     @model_validator(mode="after")
     def _sizes_are_given_once(self) -> Self:
         for key, size, in_mb in (("memory", self.memory, self.memory_mb), ("storage", self.storage, self.storage_mb)):
-            if size and in_mb not in (None, _megabytes(key, size)):
+            if size and in_mb not in (None, size):
                 raise ValueError(f"{key} and {key}_mb disagree. Keep one.")
         return self
-
-    @property
-    def megabytes(self) -> int | None:
-        return _megabytes("memory", self.memory) if self.memory else self.memory_mb
-
-    @property
-    def storage_megabytes(self) -> int | None:
-        return _megabytes("storage", self.storage) if self.storage else self.storage_mb
 
     @property
     def network(self) -> Network | None:
@@ -231,9 +232,3 @@ def read_task_toml(path: Path) -> TaskToml:
     written = read_toml(path)
     with located(path):
         return TaskToml.model_validate(written)
-
-
-def _megabytes(key: str, size: str) -> int:
-    if written := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMG])I?B?", size.strip().upper()):
-        return int(float(written[1]) * {"K": 1 / 1024, "M": 1, "G": 1024}[written[2]])
-    raise ValueError(f'{key} = {size!r} is not a size. Write it like "2G" or "512M".')

@@ -1,7 +1,6 @@
 """Checks: criteria that code can decide."""
 
-from tieout.domain.errors import BadInput
-from tieout.domain.plugins import CODE, Registry
+from tieout.domain.plugins import Registry
 from tieout.domain.records import Json
 from tieout.graders.checks.base import Check
 
@@ -19,14 +18,11 @@ BUILT_IN = {
     "set": "tieout.graders.checks.structure:Set",
     "script": "tieout.graders.checks.script:Script",
     "verifier": "tieout.graders.checks.verifier:Reward",
-    "submitted": "tieout.graders.checks.submitted:Submitted",
+    "submitted": "tieout.graders.checks.structure:Submitted",
 }
 CHECKS = Registry("check", "tieout.checks", Check, BUILT_IN)
 
 
 def load_check(written: Json) -> Check:
-    settings = {key: value for key, value in written.items() if key != CODE}
-    if "type" not in settings:
-        raise BadInput(f"the key 'type' is missing. Add one of: {', '.join(CHECKS.names)}.")
-    check: Check = CHECKS.load(str(settings.pop("type"))).model_validate(settings)
+    check: Check = CHECKS.configured(written)
     return check

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
@@ -14,7 +15,7 @@ from tieout.graders.checks.headings import Sheet, plain
 from tieout.graders.documents import cells
 from tieout.graders.documents.document import Document, some
 from tieout.graders.documents.kinds import kind_of
-from tieout.graders.figures import Figure, Unit, find_figures, notation_of, parse_unit, unit_in_heading
+from tieout.graders.figures import Figure, Notation, Unit, find_figures, notation_of, parse_unit, unit_in_heading
 from tieout.graders.record import AttemptRecord
 
 DASHES = ("-", "\u2013", "\u2014")
@@ -24,6 +25,39 @@ def valid_workbook(path: str | None) -> str | None:
     if path and kind_of(path) != "workbook":
         raise ValueError(f"'{path}' is not a workbook. Give an .xlsx, .xlsm, .xls or .ods file.")
     return path
+
+
+class _Figures:
+    """Reads the cells of one workbook as figures."""
+
+    def __init__(self, book: Document) -> None:
+        self._texts = [each for each in book.cells if isinstance(each.value, str)]
+
+    @cached_property
+    def _notation(self) -> Notation:
+        return notation_of("\n".join(f" {each.value}" for each in self._texts))
+
+    def of(self, cell: cells.Cell) -> Figure | None:
+        """A number, or text that is one figure and nothing more, such as `$41.2m`."""
+        if isinstance(cell.value, float):
+            if cell.shown.endswith("%"):
+                return Figure(cell.shown, cell.value * 100, parse_unit("%"))
+            return Figure(cell.shown, cell.value, None)
+        notation = self._notation if re.search(r"\d[.,]\d{3}", cell.shown) else None
+        return next((each for each in find_figures(cell.shown, notation) if each.text == cell.shown.strip()), None)
+
+    def scaled(self, cell: cells.Cell) -> list[Figure]:
+        """A bare number at each scale, such as `$000s`, that is given to its left, or else anywhere above it."""
+        figure = self.of(cell)
+        if figure is None or figure.unit or figure.others:
+            return []
+        texts = [each for each in self._texts if each.sheet == cell.sheet]
+        left = [each for each in texts if each.row == cell.row and each.column < cell.column]
+        for headings in (left, [each for each in texts if each.row < cell.row]):
+            units = (unit_in_heading(each.shown) for each in headings)
+            if factors := {unit.factor for unit in units if unit and unit.kind == "amount"}:
+                return [figure._replace(unit=Unit("amount", factor)) for factor in factors]
+        return []
 
 
 class CellCheck(Expectation):
@@ -56,11 +90,12 @@ class CellCheck(Expectation):
 
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
         book, unit = await delivered_document(self.file, record), self.unit_for(criterion)
-        found = self._find(book)
+        reader = _Figures(book)
+        found = self._find(book, reader)
         known = [cell for cell in found if cell.is_known]
-        figures = {cell: self._as_scaled(book, cell, unit) for cell in found}
+        figures = {cell: self._as_scaled(reader, cell, unit) for cell in found}
         wrong = [cell for cell in known if not self._is_right(figures[cell], unit)]
-        doubts = [doubt for cell in wrong if (doubt := self._doubt(book, cell, unit))]
+        doubts = [doubt for cell in wrong if (doubt := self._doubt(reader, cell, unit))]
         if doubts and len(doubts) == len(wrong):
             raise Ungradable(f"{wrong[0].locator} in {self.file} is {wrong[0].described[:MAX_QUOTE]}, {doubts[0]}")
         listed = some([f"{cell.locator} is {cell.shown or 'not computed'}" for cell in found])
@@ -92,31 +127,31 @@ class CellCheck(Expectation):
     def _is_right(self, figure: Figure | None, unit: Unit | None) -> bool:
         return figure is not None and not figure.others and self.matches(figure, unit)
 
-    def _as_scaled(self, book: Document, cell: cells.Cell, unit: Unit | None) -> Figure | None:
+    def _as_scaled(self, reader: _Figures, cell: cells.Cell, unit: Unit | None) -> Figure | None:
         """Its figure. One that is wrong as it stands takes the scale that the sheet gives it, where there is one."""
-        figure = _figure(book, cell)
+        figure = reader.of(cell)
         # An amount in ones, such as a share price, is often exempt from a sheet's scale.
-        if unit and unit.factor > 1 and not self._is_right(figure, unit) and len(scaled := _scaled(book, cell)) == 1:
+        if unit and unit.factor > 1 and not self._is_right(figure, unit) and len(scaled := reader.scaled(cell)) == 1:
             return scaled[0] if self.matches(scaled[0], unit) else figure
         return figure
 
-    def _doubt(self, book: Document, cell: cells.Cell, unit: Unit | None) -> str | None:
+    def _doubt(self, reader: _Figures, cell: cells.Cell, unit: Unit | None) -> str | None:
         """Why a cell that seems wrong may be right."""
         if cell.shown.strip() in DASHES and self.is_close(0):
             return "which may mean 0 or no figure"
-        figure = _figure(book, cell)
+        figure = reader.of(cell)
         meant = [figure._replace(number=each) for each in (figure.number, *figure.others)] if figure else []
         if any(self.matches(each, unit) for each in meant):
             return "text that can be read as two numbers"
-        if unit and any(self.matches(each, unit) for each in _scaled(book, cell)):
+        if unit and any(self.matches(each, unit) for each in reader.scaled(cell)):
             return "which is right only at a scale that the sheet may not mean for it"
         return None
 
-    def _find(self, book: Document) -> list[cells.Cell]:
+    def _find(self, book: Document, reader: _Figures) -> list[cells.Cell]:
         """At least one cell. Only labels can fit several."""
         if self.row is not None:
             sheets = [self._sheet(book, self.sheet)] if self.sheet else book.sheets
-            if found := [cell for sheet in sheets for cell in self._by_labels(book, sheet)]:
+            if found := [cell for sheet in sheets for cell in self._by_labels(Sheet(book, sheet), reader)]:
                 return found
             if unknown := [cell.locator for cell in book.cells if cell.sheet in sheets and cell.basis == "unknown"]:
                 raise Ungradable(f"the labels are not in {self.file}, unless in what was not computed: {some(unknown)}")
@@ -149,37 +184,10 @@ class CellCheck(Expectation):
                 return names[name]
         raise Unmet(f"{self.file} defines no name '{self.name}'")
 
-    def _by_labels(self, book: Document, sheet: str) -> Iterator[cells.Cell]:
-        grid = Sheet(book, sheet)
+    def _by_labels(self, grid: Sheet, reader: _Figures) -> Iterator[cells.Cell]:
         for row in grid.rows_labelled(str(self.row)):
-            valued = [cell for cell in row if cell.formula or _figure(book, cell)]
+            valued = [cell for cell in row if cell.formula or reader.of(cell)]
             dashes = [cell for cell in row if cell.shown.strip() in DASHES]
             under = grid.under(self.column, row) if self.column else (valued or dashes)[:1]
             # Under a merged heading, a currency sign or a note may have a column of its own.
             yield from [cell for cell in under if cell in valued] or under
-
-
-def _scaled(book: Document, cell: cells.Cell) -> list[Figure]:
-    """A bare number at each scale, such as `$000s`, that is given to its left, or else anywhere above it."""
-    figure = _figure(book, cell)
-    if figure is None or figure.unit or figure.others:
-        return []
-    texts = [each for each in book.cells if each.sheet == cell.sheet and isinstance(each.value, str)]
-    left = [each for each in texts if each.row == cell.row and each.column < cell.column]
-    for headings in (left, [each for each in texts if each.row < cell.row]):
-        units = (unit_in_heading(each.shown) for each in headings)
-        if factors := {unit.factor for unit in units if unit and unit.kind == "amount"}:
-            return [figure._replace(unit=Unit("amount", factor)) for factor in factors]
-    return []
-
-
-def _figure(book: Document, cell: cells.Cell) -> Figure | None:
-    """A number, or text that is one figure and nothing more, such as `$41.2m`."""
-    if isinstance(cell.value, float):
-        if cell.shown.endswith("%"):
-            return Figure(cell.shown, cell.value * 100, parse_unit("%"))
-        return Figure(cell.shown, cell.value, None)
-    notation = None
-    if re.search(r"\d[.,]\d{3}", cell.shown):
-        notation = notation_of("\n".join(f" {each.value}" for each in book.cells if isinstance(each.value, str)))
-    return next((figure for figure in find_figures(cell.shown, notation) if figure.text == cell.shown.strip()), None)

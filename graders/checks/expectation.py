@@ -2,7 +2,6 @@
 
 import math
 import re
-from functools import cached_property
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
@@ -35,15 +34,11 @@ Tolerance = Annotated[str, AfterValidator(_valid_tolerance)]
 
 
 def within(number: float, expected: float, tolerance: str) -> bool:
-    return abs(number - expected) <= _margin(expected, tolerance)
-
-
-def _margin(expected: float, tolerance: str) -> float:
     margin = float(tolerance.rstrip(" %"))
     if tolerance.endswith("%"):
         margin *= abs(expected) / 100
     # The slack lets a figure that is exactly at the tolerance pass in spite of binary fractions.
-    return margin + 1e-9 * max(abs(expected), margin)
+    return abs(number - expected) <= margin + 1e-9 * max(abs(expected), margin)
 
 
 class Expectation(Check):
@@ -79,12 +74,8 @@ class Expectation(Check):
     def is_range(self) -> bool:
         return False
 
-    @cached_property
-    def margin(self) -> float:
-        return _margin(self.expected, self.tolerance)
-
     def is_close(self, number: float) -> bool:
-        return abs(number - self.expected) <= self.margin
+        return within(number, self.expected, self.tolerance)
 
     def _has_size(self, number: float) -> bool:
         """Whatever its sign, which a criterion may give in words."""
@@ -95,7 +86,7 @@ class Expectation(Check):
             return False
         meanings = readings(figure, unit)
         # Read as ones, any figure is nearly 0 in millions, and would pass a balance check.
-        return any(map(self.is_close, meanings[:1] if abs(self.expected) <= self.margin else meanings))
+        return any(map(self.is_close, meanings[:1] if self.is_close(0) else meanings))
 
     def own_figure(self, figure: Figure, unit: Unit | None) -> float | None:
         """Of what a figure may mean, that which is nearest in size to the expected one."""

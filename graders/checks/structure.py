@@ -1,4 +1,4 @@
-"""The checks `schema` and `set`."""
+"""The checks `schema`, `submitted` and `set`."""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +14,8 @@ from tieout.domain.records import Json
 from tieout.domain.rubric import Criterion
 from tieout.domain.schemas import check_schema, misfit
 from tieout.domain.task import Task
-from tieout.graders.checks.base import MAX_QUOTE, OnDeliverable, Ungradable, Unmet, met
+from tieout.graders.answer import accepted_submission, answer_in
+from tieout.graders.checks.base import MAX_QUOTE, Check, OnDeliverable, Ungradable, Unmet, met
 from tieout.graders.checks.listed import MARK, items_in, mentioned, plain_item
 from tieout.graders.documents.kinds import kind_of, suffix_of
 from tieout.graders.phrases import without_markup
@@ -45,6 +46,24 @@ class Schema(OnDeliverable):
         except ValueError:
             return "NaN and Infinity are not valid JSON"
         return misfit(value, self.matches)
+
+
+class Submitted(Check):
+    """The agent made a submission that was accepted."""
+
+    fits: Json | None = None
+    """A JSON Schema, for imported answers, which no data room has tested."""
+
+    def validate_for(self, task: Task) -> None:
+        with located("fits"):
+            check_schema(self.fits or {})
+
+    async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
+        if (submission := await accepted_submission(record)) is None:
+            raise Unmet("no submission was accepted")
+        if self.fits and (fault := misfit(answer_in(submission), self.fits)):
+            raise Unmet(f"the submission does not fit the schema {fault}")
+        return Verdict(credit=1, reason="a submission was accepted")
 
 
 class Set(OnDeliverable):

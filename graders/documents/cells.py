@@ -16,6 +16,8 @@ The last two could not be computed. `unverified` has the value that was saved, a
 
 LAST_ROW, LAST_COLUMN = 1_048_576, 16_384
 STRING = r'"[^"]*"'
+CONSTANT = re.compile(r"TRUE|FALSE|[\d.]+(E[-+]?\d*)?")
+"""The tokenizer cuts `15E+3` after the E, and takes a name such as `INF` for a number."""
 CORNER = r"\$?([A-Z]{1,3})\$?([1-9]\d*)"
 
 
@@ -51,8 +53,18 @@ class Cell(NamedTuple):
     @property
     def is_calculation(self) -> bool:
         """Whether it has a formula that refers to something. `=185.4` is a typed number all the same."""
-        bare = re.sub(rf"{STRING}|[\w.]+\(|\b(?:TRUE|FALSE|[\d.]+E[-+]?\d+)\b", "", (self.formula or "").upper())
-        return bool(re.search(r"[^\W\d]|\d:\$?\d", bare))
+        if not self.formula:
+            return False
+        # Imported late, since it takes longer to load than most commands take to run.
+        from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
+
+        try:
+            tokens = Tokenizer((self.formula[1:-1] if self.formula[0] == "{" else self.formula).upper()).items
+        except (TokenizerError, IndexError):
+            # Such as `=SUM(B2#)`. A typed number always parses.
+            return True
+        operands = (each.value for each in tokens if each.type == Token.OPERAND and each.subtype != Token.TEXT)
+        return not all(map(CONSTANT.fullmatch, operands))
 
     @property
     def described(self) -> str:

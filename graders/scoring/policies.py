@@ -1,7 +1,7 @@
 """Scoring policies: how a rubric's credits become a score."""
 
-from tieout.domain.errors import BadInput, located
-from tieout.domain.plugins import CODE, Registry
+from tieout.domain.errors import located
+from tieout.domain.plugins import Registry
 from tieout.domain.rubric import Rubric
 from tieout.graders.scoring.policy import Policy
 
@@ -11,10 +11,7 @@ POLICIES = Registry("scoring policy", "tieout.policies", Policy, {"weighted": "t
 def load_policy(rubric: Rubric) -> Policy:
     if rubric.policy is None:
         return Policy()
-    settings = {key: value for key, value in rubric.policy.items() if key != CODE}
     with located("policy"):
-        if "type" not in settings:
-            raise BadInput(f"the key 'type' is missing. Add one of: {', '.join(POLICIES.names)}.")
-        policy: Policy = POLICIES.load(str(settings.pop("type"))).model_validate(settings)
+        policy: Policy = POLICIES.configured(rubric.policy)
         policy.validate_for(rubric)
     return policy

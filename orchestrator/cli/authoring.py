@@ -28,7 +28,7 @@ def init(
     settings: Settings = None,
 ) -> None:
     """Write a small task to start from, or a benchmark's tasks."""
-    from tieout.adapters.tasks.loaders import load_benchmark
+    from tieout.adapters.tasks.benchmark import load_benchmark
 
     entry, quoted = _benchmark_entry(benchmark, settings), shlex.quote(str(folder))
     try:
@@ -82,7 +82,7 @@ def check(
 
 def _entries(path: Path) -> list[str | dict[str, object]]:
     """What a sweep in the working folder would list under `tasks`."""
-    from tieout.adapters.tasks.loaders import load_benchmark
+    from tieout.adapters.tasks.benchmark import load_benchmark
     from tieout.orchestrator.planning.config import Sweep
 
     if not path.is_file():

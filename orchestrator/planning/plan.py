@@ -11,8 +11,8 @@ from tieout.adapters.gateway import catalog
 from tieout.adapters.gateway.prices import HOW_TO_PRICE
 from tieout.adapters.gateway.providers import has_known_cost, lacking_rates
 from tieout.adapters.harnesses import harness_class
+from tieout.adapters.tasks.benchmark import load_benchmark
 from tieout.adapters.tasks.harbor_task import check_line_ends
-from tieout.adapters.tasks.loaders import load_benchmark
 from tieout.adapters.tasks.task_folder import load_task, rubric_file, task_folders, task_name
 from tieout.domain.agent import Agent, Installation
 from tieout.domain.attempt import Attempt, Conditions, Image

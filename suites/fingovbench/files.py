@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +19,6 @@ PUBLIC = ("authority", "components")
 """These are no secret, and are taken from the case where its label lacks them."""
 MAX_BYTES = 500 * 2**20
 HOW_TO_MAP = "under `fields` in a sweep, or with --field NAME=PATH"
-
-
-@dataclass
-class Predictions:
-    by_case: dict[str, Prediction | Unusable] = field(default_factory=dict)
-    unreadable_lines: list[int] = field(default_factory=list)
-    """Those that name no case."""
-    unlabelled: int = 0
-    """How many lines are about cases that have no label, such as those of another split."""
 
 
 def paths_of(fields: Mapping[str, str]) -> dict[str, str]:
@@ -91,14 +81,15 @@ def read_labels(path: Path, fields: Mapping[str, str], cases: Mapping[str, Json]
     return labels
 
 
-def read_predictions(path: Path, cases: Collection[str]) -> Predictions:
-    """A bad line is the method's failure, so it is counted and not refused."""
-    found = Predictions()
+def read_predictions(path: Path, cases: Collection[str]) -> tuple[dict[str, Prediction | Unusable], list[str]]:
+    """By case, and notes on the lines left out. A bad line is the method's failure, so it is not refused."""
+    found: dict[str, Prediction | Unusable] = {}
+    nameless, unlabelled = [], 0
     for number, row in _lines(path):
         if (case := _case_id(at(row, CASE_ID))) is None:
-            found.unreadable_lines.append(number)
+            nameless.append(number)
         elif case not in cases:
-            found.unlabelled += 1
+            unlabelled += 1
         else:
             prediction: Prediction | Unusable
             try:
@@ -106,13 +97,20 @@ def read_predictions(path: Path, cases: Collection[str]) -> Predictions:
             except ValidationError:
                 prediction = "malformed"
             # Of two that differ, neither is the method's answer.
-            found.by_case[case] = prediction if found.by_case.get(case, prediction) == prediction else "malformed"
-    if not found.by_case:
+            found[case] = prediction if found.get(case, prediction) == prediction else "malformed"
+    if not found:
         raise BadInput(
             f"{path}: no line is a JSON object with the {CASE_ID} of a labelled case. Write one object on each "
             "line, and give the labels of the same split."
         )
-    return found
+    notes = []
+    if nameless:
+        notes.append(
+            f"Lines that are no JSON object with a case_id: {len(nameless)}, the first being line {nameless[0]}."
+        )
+    if unlabelled:
+        notes.append(f"Predictions left out because their cases have no label: {unlabelled}.")
+    return found, notes
 
 
 def _case_id(value: object) -> str | None:

@@ -4,17 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from math import fsum
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from tieout import Record, Task
+from tieout import BadInput, Record, Task
 from tieout.domain.grading import Bounds, exact
 from tieout.orchestrator.console.terminal import UNKNOWN, percent, print_table, score_or_bounds, span
 from tieout.orchestrator.console.text import inert
 from tieout.orchestrator.stats.statistics import MIN_TASKS, Interval, compare
 from tieout.orchestrator.store.reader import Reader
 from tieout.suites.fingovbench.check import prediction_in
+from tieout.suites.fingovbench.files import read_cases, read_labels, read_predictions
 from tieout.suites.fingovbench.labels import CHECK, Gold, Prediction, Unusable
 from tieout.suites.fingovbench.metrics import LOSS, METRICS, SAFETY, can_close, measure
 
@@ -56,6 +58,19 @@ class Scorecard(Record):
     authorities: int | None
     methods: list[Method]
     notes: list[str]
+
+
+def of_sweep(reader: Reader, name: str) -> Scorecard:
+    tasks = reader.tasks(reader.sweep(name).name)
+    if not (labels := labels_of(tasks)):
+        raise BadInput(f"'{name}' has no FinGovBench case. `tieout report {name}` gives its leaderboard.")
+    return scorecard(labels, stored_answers(reader, name, tasks))
+
+
+def of_files(predictions: Path, labels: Path, cases: Path | None, fields: Mapping[str, str]) -> Scorecard:
+    gold = read_labels(labels, fields, read_cases(cases, fields) if cases else {})
+    found, notes = read_predictions(predictions, gold)
+    return scorecard(gold, {predictions.name: [(case, found.get(case, "missing")) for case in gold]}, notes)
 
 
 def scorecard(labels: Mapping[str, Gold], answers: Mapping[str, Answers], notes: Iterable[str] = ()) -> Scorecard:

@@ -10,7 +10,7 @@ from tests.lab import CHECKOUT, SAYS_DONE, find_tasks
 from tests.orchestrator.test_plan import ids
 from tieout import BadInput, Criterion
 from tieout.adapters.harnesses import HARNESSES
-from tieout.adapters.tasks.loaders import BENCHMARKS
+from tieout.adapters.tasks.benchmark import BENCHMARKS
 from tieout.domain.plugins import CODE, FORMERLY_AT_THE_TOP, installed_entry_points
 from tieout.domain.records import digest
 from tieout.graders.checks import CHECKS

@@ -9,7 +9,7 @@ from tests.invented import EQUITY, GOLD_WORKBOOK, PRICE, finance_data
 from tests.lab import CHECKOUT, commands, find_tasks, statuses
 from tests.provider import verdict
 from tieout.adapters.scripted.conversation import use_tool
-from tieout.adapters.tasks.loaders import load_benchmark
+from tieout.adapters.tasks.benchmark import load_benchmark
 from tieout.domain.errors import BadInput
 from tieout.domain.grading import Judge
 from tieout.graders.grade import verdict_key

@@ -7,7 +7,7 @@ import pytest
 
 from tests.invented import case, fingovbench, write_lines
 from tests.lab import CHECKOUT, find_tasks
-from tieout.adapters.tasks.loaders import load_benchmark
+from tieout.adapters.tasks.benchmark import load_benchmark
 from tieout.domain.call import Reply
 from tieout.domain.errors import BadInput
 from tieout.orchestrator.planning.config import Sweep

@@ -104,7 +104,7 @@ class Number(Expectation, OnDeliverable):
         return comparison.verdict(claim)
 
     def _read(self, content: Document, with_years: bool) -> DocumentStatements:
-        if refusal := limits.for_statements().refusal_for(content.text):
+        if refusal := limits.for_deliverables().refusal_for(content.text):
             raise Ungradable(f"{self.place} is {refusal}. Check it with `path`, `cell` or `script`")
         return read_statements(content, with_years)
 

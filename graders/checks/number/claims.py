@@ -61,9 +61,10 @@ class Candidates:
         named = [each for each in self.alike if self._fits[each] < Fit.NONE]
         self._is_change = question.name.is_change or self._is_a_rate_of_change(named)
         self._named = [each for each in named if each.name.is_change == self._is_change]
-        self._statements, self._is_past = reading.statements, cache(self._find_is_past)
-        self.rank, self._foremost = cache(self._rank), cache(self._find_foremost)
-        self.standing = sorted(filter(self._stands, self._named), key=self.rank)
+        self._compared_periods = {each.period for each in reading.statements if each.role is Role.COMPARISON}
+        self._foremost = cache(self._find_foremost)
+        self._ranks = {each: self._rank(each) for each in self._named if self._stands(each)}
+        self.standing = sorted(self._ranks, key=self._ranks.__getitem__)
         """Those that the document may give for the quantity, from the best."""
 
     def by_name(self) -> Claim | None:
@@ -99,7 +100,7 @@ class Candidates:
         """Of a document that has the right figure nowhere: what it gives under the name."""
         if not self.standing:
             return None
-        tied = [each for each in self.standing if self.rank(each) == self.rank(self.standing[0])]
+        tied = [each for each in self.standing if self._ranks[each] == self._ranks[self.standing[0]]]
         concluded = [each for each in tied if each.emphasis is not Emphasis.NONE]
         return Claim((concluded or tied[:1])[-1], is_certain=self._fits[tied[0]] < Fit.PERHAPS)
 
@@ -157,10 +158,9 @@ class Candidates:
         # What is only assumed cannot contradict.
         return min(agreement(statement.assumed_period or sought, sought), Agreement.UNSURE)
 
-    def _find_is_past(self, period: Period) -> bool:
+    def _is_past(self, period: Period) -> bool:
         """Whether the document compares with it, so that a figure with no date is likely of a later one."""
-        earlier = (each.period for each in self._statements if each.role is Role.COMPARISON)
-        return any(each and agreement(each, period) is Agreement.SAME for each in earlier)
+        return any(each and agreement(each, period) is Agreement.SAME for each in self._compared_periods)
 
     def _compared_with(self, statement: Statement) -> list[Period]:
         """The periods of the figures that it is set against, as 185 is in `$185m (FY24: $170m)`."""
@@ -186,10 +186,12 @@ class Candidates:
         return leftmost, {each.period for each in peers if not each.is_in_table}
 
     def _against(self, supports: Sequence[Statement], rivals: Sequence[Statement]) -> Claim:
-        best, rank = supports[0], self.rank(supports[0])
+        best, rank = supports[0], self._ranks[supports[0]]
         rivals = [each for each in rivals if self._fits[each] < Fit.PERHAPS and _is_same_kind(each, best)]
         if better := [
-            each for each in rivals if self.rank(each) < rank or (self.rank(each) == rank and _comes_first(each, best))
+            each
+            for each in rivals
+            if self._ranks[each] < rank or (self._ranks[each] == rank and _comes_first(each, best))
         ]:
             is_settled = self._is_set_against(best, better[0]) and self._fits[better[0]] is Fit.EXACT
             return Claim(better[0], doubt="" if is_settled else self._both(best, better[0]))
@@ -198,11 +200,11 @@ class Candidates:
         if equal := [
             each
             for each in rivals
-            if self.rank(each) == rank
+            if self._ranks[each] == rank
             and (same_name(each, best) or _is_left_of(best, each))
             and each.sentence not in rows
         ]:
-            return self._among([each for each in supports if self.rank(each) == rank], equal)
+            return self._among([each for each in supports if self._ranks[each] == rank], equal)
         if rank.is_period_unsure and (self.question.period or best.role is Role.COMPARISON):
             return Claim(best, doubt="code cannot tell for which period")
         return Claim(best)
@@ -235,7 +237,7 @@ class Candidates:
 
     def _is_surely_named(self, rival: Statement) -> bool:
         """In a table it is enough that its row fits the name, and those of the right figure do not."""
-        rank = self.rank(rival)
+        rank = self._ranks[rival]
         is_beside = rival.is_in_table and all(each.paragraph == rival.paragraph for each in self.right)
         return not rank.is_period_unsure and rank.fit <= (Fit.QUALIFIED if is_beside else Fit.EXACT)
 

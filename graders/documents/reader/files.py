@@ -12,8 +12,7 @@ from .. import limits
 from ..document import Corrupt, Document, Part, Unreadable, some
 from ..kinds import SANDBOXED, kind_of, suffix_of
 from ..plain import read_plain
-from .damage import opening
-from .signatures import ZIP, starts_with
+from .formats import ZIP, opening, starts_with
 
 ZIPPED = (".xlsx", ".xlsm", ".docx", ".pptx", ".zip")
 

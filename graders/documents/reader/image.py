@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 from .. import limits
 from ..document import Document, Picture, Unreadable, some
-from .damage import opening
+from .formats import opening
 
 
 def read(path: Path) -> Document:

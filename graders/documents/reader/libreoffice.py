@@ -37,12 +37,14 @@ def require(part: str) -> None:
         )
 
 
-def converted(path: Path, suffix: str, import_filter: str | None = None) -> Path:
-    """A copy of the file as `docx` or `xlsx`, which lasts as long as the sandbox. Raises Corrupt or Unreadable.
+def converted(content: bytes, suffix: str, target: str, import_filter: str) -> Path:
+    """A file of the kind `suffix` as `docx` or `xlsx`. It lasts as long as the sandbox. Raises Corrupt or Unreadable.
 
-    With no `import_filter`, such as `MS Word 97`, LibreOffice goes by the content, and takes almost any for text.
+    With no `import_filter`, such as `MS Word 97`, LibreOffice would go by the content, and take almost any for text.
     """
-    return _all_converted([path], suffix, import_filter)[0]
+    path = Path(tempfile.mkdtemp(), f"input.{suffix}")
+    path.write_bytes(content)
+    return _all_converted([path], target, import_filter)[0]
 
 
 def recalculated(paths: Sequence[Path]) -> list[Path]:

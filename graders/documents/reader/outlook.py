@@ -14,8 +14,8 @@ from oxmsg.storage import Storage
 
 from ..document import Corrupt, Document, Part
 from . import mail
-from .damage import opening
 from .encapsulated import html_in
+from .formats import opening
 
 # The bytes that stand before the properties of a message, of one inside another, and of an attachment or a recipient.
 MESSAGE_HEADER, EMBEDDED_HEADER, OTHER_HEADER = 32, 24, 8

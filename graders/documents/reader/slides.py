@@ -12,7 +12,7 @@ from pptx.shapes.group import GroupShape
 from ..document import Document, Part, some, struck_note
 from ..grids import Block, Grid, GridRow, Slot, assembled, repeated
 from ..marks import Level, TextRun, with_marks
-from .damage import opening
+from .formats import opening
 from .image import embedded
 
 MAX_SKIPPED = 100

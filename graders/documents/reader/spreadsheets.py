@@ -3,16 +3,15 @@
 The content chooses the format, as it does in Excel: many programs export a web page or text, and name it `.xls`.
 """
 
+import shutil
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..cells import Value
 from ..document import Corrupt, Unreadable
-from .damage import opening
+from .formats import COMPOUND_FILE, ZIP, is_open_xml
 from .libreoffice import converted
-from .signatures import COMPOUND_FILE, ZIP
 from .values import Place
 
 START = 4096
@@ -27,11 +26,10 @@ TABBED = "Text - txt - csv (StarCalc):9,34,76,1,,1033"
 def as_xlsx(path: Path) -> tuple[Path, dict[Place, Value] | None]:
     """The copy, and for Excel's older format its values, which LibreOffice would replace with its own."""
     content = path.read_bytes()
+    if content.startswith(ZIP) and is_open_xml(path):
+        return Path(shutil.copy(path, Path(tempfile.mkdtemp(), "input.xlsx"))), None
     suffix, import_filter = _format(path, content)
-    copy = Path(tempfile.mkdtemp(), f"input.{suffix}")
-    copy.write_bytes(content)
-    result = converted(copy, "xlsx", import_filter) if import_filter else copy
-    return result, dict(_values(content)) if suffix == "xls" else None
+    return converted(content, suffix, "xlsx", import_filter), dict(_values(content)) if suffix == "xls" else None
 
 
 def _values(content: bytes) -> Iterator[tuple[Place, Value]]:
@@ -50,10 +48,9 @@ def _values(content: bytes) -> Iterator[tuple[Place, Value]]:
                     yield (sheet.name, row, column), kinds.get(cell.ctype, float)(cell.value)
 
 
-def _format(path: Path, content: bytes) -> tuple[str, str | None]:
+def _format(path: Path, content: bytes) -> tuple[str, str]:
     if content.startswith(ZIP):
-        with opening("a zip archive"), zipfile.ZipFile(path) as archive:
-            return ("xlsx", None) if "[Content_Types].xml" in archive.namelist() else ("ods", "calc8")
+        return "ods", "calc8"
     if content.startswith(COMPOUND_FILE):
         return "xls", "MS Excel 97"
     start = content[: 4 * START].removeprefix(b"\xef\xbb\xbf").lstrip().lower()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,12 +69,5 @@ def _value(cell: Any, strings: Sequence[str], epoch: datetime) -> Value:
         return text in ("1", "true")
     if kind == "e":
         return str(text)
-    return plain(from_ISO8601(text) if kind == "d" else float(text), epoch)
-
-
-def plain(value: Any, epoch: datetime) -> Value:
-    if isinstance(value, date | time | timedelta):
-        return float(to_excel(value, epoch))
-    if value is None or isinstance(value, bool | str):
-        return value
-    return float(value) if math.isfinite(value) else "#NUM!"
+    number = float(to_excel(from_ISO8601(text), epoch) if kind == "d" else text)
+    return number if math.isfinite(number) else "#NUM!"

@@ -11,7 +11,7 @@ from docx.oxml.parser import parse_xml
 
 from ..document import Document, Part, some, struck_note
 from ..grids import Block, Grid, GridRow, Slot, assembled, repeated
-from .damage import opening
+from .formats import opening
 from .image import embedded
 from .word_text import LEFT_OUT, PARAGRAPH, ParagraphReader, Styles, value_at
 

@@ -19,7 +19,7 @@ from .calculation.close_calls import SHORTFALL
 from .calculation.loading import defined_names, load, model_of
 from .calculation.model import Entry, Model
 from .calculation.recalculation import recalculated
-from .damage import opening
+from .formats import opening
 from .image import embedded
 from .spreadsheets import as_xlsx
 from .values import Place

@@ -4,8 +4,6 @@ The content chooses the format, as it does in Word: many programs export RTF or 
 """
 
 import re
-import tempfile
-import zipfile
 from pathlib import Path
 
 from olefile import OleFileIO
@@ -13,9 +11,8 @@ from olefile import OleFileIO
 from ..document import Document, Unreadable
 from ..plain import read_plain
 from . import mail, word
-from .damage import opening
+from .formats import COMPOUND_FILE, RTF, ZIP, is_open_xml, opening
 from .libreoffice import converted
-from .signatures import COMPOUND_FILE, RTF, ZIP
 
 START = 4096
 XML_FILTERS = {
@@ -29,9 +26,7 @@ WEB_ARCHIVE = re.compile(rb"^content-type:\s*multipart/related", re.IGNORECASE |
 def read(path: Path) -> Document:
     content = path.read_bytes()
     if content.startswith(ZIP):
-        with opening("a zip archive"), zipfile.ZipFile(path) as archive:
-            is_word = "[Content_Types].xml" in archive.namelist()
-        return word.read(path) if is_word else _through_writer(content, "odt", "writer8")
+        return word.read(path) if is_open_xml(path) else _through_writer(content, "odt", "writer8")
     if content.startswith(COMPOUND_FILE):
         return _through_writer(content, "doc", _binary_filter(path))
     text = content.removeprefix(b"\xef\xbb\xbf").lstrip()
@@ -55,7 +50,4 @@ def _binary_filter(path: Path) -> str:
 
 
 def _through_writer(content: bytes, suffix: str, import_filter: str) -> Document:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"input.{suffix}")
-        path.write_bytes(content)
-        return word.read(converted(path, "docx", import_filter))
+    return word.read(converted(content, suffix, "docx", import_filter))

@@ -3,10 +3,9 @@
 import structlog
 from pydantic import ValidationError
 
-from tieout import AttemptRecord, Check, CheckVerdict, Criterion, Evidence, Task, Ungradable, Unmet
+from tieout import AttemptRecord, Check, CheckVerdict, Criterion, Task, Ungradable, Unmet
 from tieout.domain.records import Json
 from tieout.domain.schemas import misfit
-from tieout.domain.tracing import FINAL_MESSAGE
 from tieout.graders.answer import answer_in
 from tieout.suites.ile.check import facts, forecasts
 from tieout.suites.ile.check.rule import Rule
@@ -57,8 +56,7 @@ class IleRule(Check):
         rule, answer = self._rule(), answer_in(record.result.final_message)
         if self.fits and (fault := misfit(answer, self.fits)):
             raise Unmet(f"the answer does not fit the task's schema {fault}")
-        credit, reason = rule.apply(answer if isinstance(answer, dict) else {"answer_summary": str(answer)})
-        return CheckVerdict(credit=float(credit), reason=reason, evidence=(Evidence(source=FINAL_MESSAGE, quote=""),))
+        return rule.apply(answer if isinstance(answer, dict) else {"answer_summary": str(answer)})
 
     def _rule(self) -> Rule:
         if self.rule not in RULES:

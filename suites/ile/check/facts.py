@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from tieout import Unmet
+from tieout import CheckVerdict, Unmet
 from tieout.domain.records import Json
 from tieout.suites.ile.check.rule import (
-    Earned,
     Exact,
     Rule,
     Tolerant,
+    earned,
     list_at,
     number,
     number_at,
@@ -28,17 +28,17 @@ ROUNDING = Fraction(1, 10**6)
 class RequiredPresent(Rule):
     path: str
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         values = values_at(answer, self.path)
         empty = sum(each in (None, "", [], {}) for each in values)
-        return Earned(bool(values) and not empty, f"{self.path} has {len(values)} values, of which {empty} are empty")
+        return earned(bool(values) and not empty, f"{self.path} has {len(values)} values, of which {empty} are empty")
 
 
 class NumericTolerance(Tolerant):
     path: str
     expected: Exact
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         return within(number_at(answer, self.path), self.expected, self.tolerance(self.expected))
 
 
@@ -48,7 +48,7 @@ class NumericAlternatives(Rule):
     values: list[Exact] = Field(min_length=1)
     tolerance: Exact
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         given = number_at(answer, f"$.structured_output.{self.path}")
         return within(given, min(self.values, key=lambda each: abs(given - each)), self.tolerance)
 
@@ -59,7 +59,7 @@ class RatioRelation(Tolerant):
     result_path: str
     scale: Exact = Fraction(1)
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         if not (denominator := number_at(answer, self.denominator_path)):
             raise Unmet(f"{self.denominator_path} is 0")
         ratio = number_at(answer, self.numerator_path) / denominator * self.scale
@@ -75,7 +75,7 @@ class RecordTolerance(Tolerant):
     value_field_aliases: list[str] = []
     expected: Exact
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         names = [self.match_value, *self.match_aliases]
         rows = [row for row in list_at(answer, self.path) if isinstance(row, dict)]
         rows = [row for row in rows if row.get(self.match_field) in names]
@@ -91,9 +91,9 @@ class ValueInSet(Rule):
     path: str
     allowed: list[Any]
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         given = value_at(answer, self.path)
-        return Earned(given in self.allowed, f"{given!r:.80} against the allowed {self.allowed}")
+        return earned(given in self.allowed, f"{given!r:.80} against the allowed {self.allowed}")
 
 
 class AllValuesInSet(Rule):
@@ -102,7 +102,7 @@ class AllValuesInSet(Rule):
     require_all: bool = False
     unique: bool = False
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         if not (given := values_at(answer, self.path)):
             raise Unmet(f"the answer has no {self.path}")
         for stray in (each for each in given if each not in self.allowed):
@@ -112,7 +112,7 @@ class AllValuesInSet(Rule):
                 raise Unmet(f"{self.path} lacks {each!r}")
             if self.unique and given.count(each) > 1:
                 raise Unmet(f"{self.path} repeats {each!r}")
-        return Earned(True, f"all {len(given)} values at {self.path} are allowed")
+        return earned(True, f"all {len(given)} values at {self.path} are allowed")
 
 
 class MinimumItemCount(Rule):
@@ -120,10 +120,10 @@ class MinimumItemCount(Rule):
     minimum: int
     distinct_by: str | None = None
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         items = list_at(answer, self.path)
         count = len({self._identity(item) for item in items} if self.distinct_by else items)
-        return Earned(count >= self.minimum, f"{self.path} has {count} items that count, and needs {self.minimum}")
+        return earned(count >= self.minimum, f"{self.path} has {count} items that count, and needs {self.minimum}")
 
     def _identity(self, item: object) -> str:
         name = item.get(self.distinct_by) if isinstance(item, dict) else None
@@ -142,7 +142,7 @@ class ArithmeticRelation(Rule):
     result_path: str
     tolerance_absolute: Exact = ROUNDING
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         total = sum((term.coefficient * number_at(answer, term.path) for term in self.terms), Fraction(0))
         return within(number_at(answer, self.result_path), total, self.tolerance_absolute)
 
@@ -152,20 +152,20 @@ class Reconciliation(Rule):
     right_paths: list[str]
     tolerance_absolute: Exact = ROUNDING
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         left, right = (
             sum((number_at(answer, path) for path in side), Fraction(0)) for side in (self.left_paths, self.right_paths)
         )
-        return Earned(abs(left - right) <= self.tolerance_absolute, f"the sides are {shown(left)} and {shown(right)}")
+        return earned(abs(left - right) <= self.tolerance_absolute, f"the sides are {shown(left)} and {shown(right)}")
 
 
 class NotAfterCutoff(Rule):
     path: str
     cutoff: Annotated[datetime, BeforeValidator(lambda given: datetime.fromisoformat(str(given)))]
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         given = str(value_at(answer, self.path))
         try:
-            return Earned(datetime.fromisoformat(given) <= self.cutoff, f"{given} against {self.cutoff.isoformat()}")
+            return earned(datetime.fromisoformat(given) <= self.cutoff, f"{given} against {self.cutoff.isoformat()}")
         except (ValueError, TypeError):
             raise Unmet(f"{given!r:.80} is not a time in the form of {self.cutoff.isoformat()}") from None

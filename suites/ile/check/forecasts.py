@@ -7,14 +7,14 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from tieout import Unmet
+from tieout import CheckVerdict, Unmet
 from tieout.domain.records import Json
 from tieout.suites.ile.check.rule import (
-    Earned,
     Exact,
     Positive,
     Rule,
     Tolerant,
+    earned,
     in_output,
     is_number,
     list_at,
@@ -51,22 +51,22 @@ class LinearPoint(Point):
             raise ValueError("it has no tolerance above 0.")
         return self
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         given, truth = self.scaled(self.forecast(answer)), self.expected_value
         tolerance = self.tolerance(truth)
-        return Earned(max(NOTHING, 1 - abs(given - truth) / tolerance), within(given, truth, tolerance).reason)
+        return earned(max(NOTHING, 1 - abs(given - truth) / tolerance), within(given, truth, tolerance).reason)
 
 
 class PointInTolerance(Point):
     expected_value: Any
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         given, truth = self.forecast(answer), self.expected_value
         if is_number(given) and is_number(truth):
             truth = Fraction(str(truth))
             return within(self.scaled(given), truth, self.tolerance(truth))
         is_same = str(given).strip().casefold() == str(truth).strip().casefold()
-        return Earned(is_same, f"{given!r:.80} against {truth!r}")
+        return earned(is_same, f"{given!r:.80} against {truth!r}")
 
 
 class Interval(Rule):
@@ -84,19 +84,19 @@ class Interval(Rule):
 class IntervalCoverage(Interval):
     expected_value: Exact
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         lower, upper = self.ends(answer)
         truth = self.expected_value / self.answer_scale_to_truth
-        return Earned(lower <= truth <= upper, f"{shown(lower)} to {shown(upper)} against {shown(truth)}")
+        return earned(lower <= truth <= upper, f"{shown(lower)} to {shown(upper)} against {shown(truth)}")
 
 
 class IntervalSharpness(Interval):
     maximum_interval_width: Exact
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         lower, upper = self.ends(answer)
         width, most = upper - lower, self.maximum_interval_width
-        return Earned(width <= most, f"the interval is {shown(width)} wide, and may be {shown(most)}")
+        return earned(width <= most, f"the interval is {shown(width)} wide, and may be {shown(most)}")
 
 
 class IntervalScore(Interval):
@@ -104,12 +104,12 @@ class IntervalScore(Interval):
     interval_alpha: Positive
     loss_scale: Positive
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         lower, upper = self.ends(answer)
         truth = self.expected_value / self.answer_scale_to_truth
         loss = upper - lower + 2 / self.interval_alpha * max(lower - truth, truth - upper, NOTHING)
         reason = f"{shown(lower)} to {shown(upper)} against {shown(truth)} is a loss of {shown(loss)}"
-        return Earned(max(NOTHING, 1 - loss / self.loss_scale), reason)
+        return earned(max(NOTHING, 1 - loss / self.loss_scale), reason)
 
 
 class Bins(BaseModel):
@@ -126,7 +126,7 @@ class Brier(Rule):
     realized_label: Any = None
     maximum_brier_score: Exact | None = None
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         given = {label: number_at(answer, in_output(path)) for label, path in self.probability_output_paths.items()}
         whole = 100 if max(given.values()) > 1 else 1
         chances = {label: each / whole for label, each in given.items()}
@@ -137,8 +137,8 @@ class Brier(Rule):
         brier = sum(((each - (label == outcome)) ** 2 for label, each in chances.items()), NOTHING)
         reason = f"the outcome was {outcome}, for a Brier score of {shown(brier)}"
         if self.outcome_bins:
-            return Earned(max(NOTHING, 1 - brier / 2), reason)
-        return Earned(brier <= (self.maximum_brier_score or 0), reason)
+            return earned(max(NOTHING, 1 - brier / 2), reason)
+        return earned(brier <= (self.maximum_brier_score or 0), reason)
 
     def _outcome(self) -> str:
         if bins := self.outcome_bins:
@@ -151,25 +151,25 @@ class ClosingPrice(Rule):
     actual_close: Positive
     error_scale_pp: Positive
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         if (given := number_at(answer, "$.forecast_close_usd")) <= 0:
             raise Unmet("the forecast is not above 0")
         loss = 100 * abs(given - self.actual_close) / self.anchor_close
         credit = as_published(max(NOTHING, 1 - loss / self.error_scale_pp))
-        return Earned(credit, f"{shown(given)} against a close of {shown(self.actual_close)}")
+        return earned(credit, f"{shown(given)} against a close of {shown(self.actual_close)}")
 
 
 class RankingRule(Rule):
     realized_metrics: dict[str, Exact]
     deadband_pp: Exact
 
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         ranking, outcomes = list_at(answer, "$.ranking"), self.realized_metrics
         if len(ranking) != len(outcomes) or any(name not in ranking for name in outcomes):
             raise Unmet(f"the ranking must name each of {', '.join(outcomes)} once")
         gaps = [outcomes[higher] - outcomes[lower] for higher, lower in combinations(ranking, 2)]
         total = sum((max(abs(gap) - self.deadband_pp, NOTHING) for gap in gaps), NOTHING)
         if not total:
-            return Earned(True, "no two outcomes differ by over the dead band, so the task is uninformative")
+            return earned(True, "no two outcomes differ by over the dead band, so the task is uninformative")
         inverted = sum((max(-gap - self.deadband_pp, NOTHING) for gap in gaps), NOTHING)
-        return Earned(as_published(1 - inverted / total), f"inverted pairs weigh {shown(inverted)} of {shown(total)}")
+        return earned(as_published(1 - inverted / total), f"inverted pairs weigh {shown(inverted)} of {shown(total)}")

@@ -5,28 +5,28 @@ import sys
 from abc import abstractmethod
 from decimal import Decimal
 from fractions import Fraction
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from tieout import Unmet
+from tieout import CheckVerdict, Evidence, Unmet
 from tieout.domain.records import Json
+from tieout.domain.tracing import FINAL_MESSAGE
 
 Exact = Annotated[Fraction, BeforeValidator(str)]
 """The decimal as it was written, and not the nearest binary number."""
 Positive = Annotated[Exact, Field(gt=0)]
 
 
-class Earned(NamedTuple):
-    credit: Fraction | bool
-    reason: str
+def earned(credit: Fraction | bool, reason: str) -> CheckVerdict:
+    return CheckVerdict(credit=float(credit), reason=reason, evidence=(Evidence(source=FINAL_MESSAGE, quote=""),))
 
 
 class Rule(BaseModel):
     """Its fields are the benchmark's own parameters. Others, which record where a figure came from, are ignored."""
 
     @abstractmethod
-    def apply(self, answer: Json) -> Earned:
+    def apply(self, answer: Json) -> CheckVerdict:
         """Raises Unmet where a value is missing or invalid."""
 
 
@@ -38,8 +38,8 @@ class Tolerant(Rule):
         return max(abs(expected) * self.tolerance_ratio, self.tolerance_absolute)
 
 
-def within(given: Fraction, expected: Fraction, tolerance: Fraction) -> Earned:
-    return Earned(abs(given - expected) <= tolerance, f"{shown(given)} against {shown(expected)} ± {shown(tolerance)}")
+def within(given: Fraction, expected: Fraction, tolerance: Fraction) -> CheckVerdict:
+    return earned(abs(given - expected) <= tolerance, f"{shown(given)} against {shown(expected)} ± {shown(tolerance)}")
 
 
 def values_at(answer: Any, path: str) -> list[Any]:

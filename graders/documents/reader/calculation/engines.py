@@ -127,20 +127,21 @@ def formualizer_has(function: str) -> bool:
 
 
 def ironcalc_parses(formula: str) -> bool:
-    book = ironcalc.create("probe")
-    with _unless_it_fails():
-        book.update_cell_with_formula(0, 1, 1, f"={formula}")
-        book.evaluate()
-        return bool(book.get_cell_value(0, 1, 1) != MALFORMED)
-    return True
+    return _alone_by_ironcalc(formula) != MALFORMED
 
 
 @cache
 def ironcalc_has(function: str) -> bool:
+    return _alone_by_ironcalc(f"{function}()") != "#NAME?"
+
+
+def _alone_by_ironcalc(formula: str) -> Value:
     book = ironcalc.create("probe")
-    book.update_cell_with_formula(0, 1, 1, f"={function}()")
-    book.evaluate()
-    return bool(book.get_cell_value(0, 1, 1) != "#NAME?")
+    with _unless_it_fails():
+        book.update_cell_with_formula(0, 1, 1, f"={formula}")
+        book.evaluate()
+        return _plain(book.get_cell_value(0, 1, 1))
+    return None
 
 
 def _plain(value: object) -> Value:

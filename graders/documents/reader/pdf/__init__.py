@@ -7,7 +7,7 @@ import pypdfium2
 from ... import limits
 from ...document import Document, Unreadable, some, struck_note
 from ...grids import assembled
-from ..damage import opening
+from ..formats import opening
 from ..image import picture
 from .layout import Layout
 from .page import Page
