@@ -74,7 +74,7 @@ class CellCheck(Expectation):
     row: str | None = Field(default=None, pattern=r"\S")
     """The label to the left of the cell."""
     column: str | None = Field(default=None, pattern=r"\S")
-    """The label above the cell. With none, the first figure after the row's label counts."""
+    """The label above the cell. With none, the first figure or formula after the row's label counts."""
     must_be_formula: bool = False
     """Whether the cell must be calculated from others."""
 

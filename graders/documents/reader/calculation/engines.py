@@ -120,10 +120,9 @@ def formualizer_has(function: str) -> bool:
     book = formualizer.Workbook()
     book.add_sheet("S")
     book.set_formula("S", 1, 1, f"={function}()")
-    try:
+    with _unless_it_fails():
         return _plain(book.evaluate_cell("S", 1, 1)) != "#NAME?"
-    except formualizer.ExcelEvaluationError as error:
-        return "#NAME?" not in str(error)
+    return False
 
 
 def ironcalc_parses(formula: str) -> bool:
