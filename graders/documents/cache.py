@@ -1,12 +1,12 @@
 """Reads each file once, and the binary ones in a sandbox."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from cachetools import LRUCache
 from pydantic import TypeAdapter
 
 from tieout.domain import delimited
@@ -42,8 +42,10 @@ class DocumentCache:
     def __init__(self, file: Callable[[str], Awaitable[Path]], open_sandbox: OpenSandbox) -> None:
         self.file = file
         self.open_sandbox = open_sandbox
-        self._cache: OrderedDict[tuple[str, str], tuple[Reading, int]] = OrderedDict()
-        self._cached_bytes = 0
+        # The cache would refuse a document that is larger than itself, so that one counts as filling it.
+        self._cache: LRUCache[tuple[str, str], Reading] = LRUCache(
+            CACHE_BYTES, lambda each: min(_weight(each), CACHE_BYTES)
+        )
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self._readers = asyncio.Semaphore(READERS_AT_ONCE)
 
@@ -53,14 +55,13 @@ class DocumentCache:
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key not in self._cache:
                 try:
-                    self._keep(key, await self._read(path, await self.file(digest)))
+                    self._cache[key] = await self._read(path, await self.file(digest))
                 except SandboxFailed as error:
                     raise NoSandbox(f"{path} could not be read: {error}") from None
                 except (Corrupt, Unreadable) as refusal:
                     # A new exception, since this one's traceback holds the file's content.
-                    self._keep(key, type(refusal)(str(refusal)))
-            self._cache.move_to_end(key)
-            reading, _ = self._cache[key]
+                    self._cache[key] = type(refusal)(str(refusal))
+            reading = self._cache[key]
         if isinstance(reading, Corrupt):
             raise Corrupt(f"{path} is corrupt: {reading}")
         if isinstance(reading, Unreadable):
@@ -83,16 +84,7 @@ class DocumentCache:
                     _, process = await self._run_reader(named)
                     for key, line in zip(batch, process.stdout.data.split(b"\n"), strict=False):
                         with suppress(ValueError):
-                            self._keep(key, await asyncio.to_thread(DOCUMENT.validate_json, line))
-
-    def _keep(self, key: tuple[str, str], reading: Reading) -> None:
-        size = _weight(reading)
-        self._cached_bytes -= self._cache.pop(key, (None, 0))[1]
-        while self._cache and self._cached_bytes + size > CACHE_BYTES:
-            _, (_, freed) = self._cache.popitem(last=False)
-            self._cached_bytes -= freed
-        self._cache[key] = reading, size
-        self._cached_bytes += size
+                            self._cache[key] = await asyncio.to_thread(DOCUMENT.validate_json, line)
 
     async def _read(self, path: str, file: Path) -> Document:
         if suffix_of(path) not in SANDBOXED:

@@ -258,11 +258,11 @@ class Sandboxes:
 
 
 async def test_each_content_is_read_once_until_the_cache_is_full(monkeypatch):
+    monkeypatch.setattr(cache, "CACHE_BYTES", 1)
     sandboxes, content = Sandboxes(), files.pdf("One")
     attempt = record(files={"a.pdf": content, "b.pdf": content, "c.pdf": b"torn"}, sandbox=sandboxes)
     await asyncio.gather(*(delivered(attempt, path) for path in ("a.pdf", "b.pdf", "a.pdf")))
     assert sandboxes.asked == 1
-    monkeypatch.setattr(cache, "CACHE_BYTES", 1)
     for _ in range(2):
         with pytest.raises(Corrupt):
             await delivered(attempt, "c.pdf")

@@ -37,6 +37,11 @@ async def test_with_no_judge_it_is_ungraded_and_a_judge_then_settles_it_once(lab
     assert len(lab.provider.conversations) == 1
 
 
+async def test_the_figure_that_the_judge_found_is_kept_with_the_verdict(lab):
+    verdict = await graded(lab, located("$45.0m"))
+    assert (verdict["status"], verdict["figure"]) == ("unmet", 45)
+
+
 async def test_the_judge_is_not_told_what_is_expected(lab):
     await graded(lab, located("$41.2m"))
     (asked,) = lab.provider.conversations

@@ -13,6 +13,7 @@ from tests.files import workbook, workbook_with_values
 from tests.lab import shared_data, statuses
 from tieout.domain.errors import BadInput, located
 from tieout.graders.checks import load_check
+from tieout.graders.documents.cells import Cell
 
 
 @asynccontextmanager
@@ -179,6 +180,18 @@ DEBT = {
     "B8": "=Cash Flow!B2",
 }
 MODEL = workbook({"Debt": DEBT}, {"Capacity": "Debt!$B$4", "Both": "Debt!$B$4:$C$4"}, {"B3": "0.0%"})
+
+
+@pytest.mark.parametrize(
+    ("formulas", "is_calculation"),
+    [
+        (["=185.4", "=15E+3", "=-.5*2%", "=round(1.5,0)", '="B2"&"a""b"', "=true", "=NA()", "{={1,2}}"], False),
+        (["=b2", "=Inf*2", "=SUM(2:3)", "='2024'!B2", "=SUM(B2#)", "=Sales[Net]", "{=TABLE(B1)}", "=#REF!"], True),
+    ],
+)
+def test_a_formula_is_a_calculation_only_if_it_refers_to_something(formulas, is_calculation):
+    found = {formula: Cell("S", 1, 1, 1.0, "1", formula).is_calculation for formula in formulas}
+    assert found == dict.fromkeys(formulas, is_calculation)
 
 
 async def test_cell():

@@ -197,7 +197,7 @@ async def test_each_mode_runs_end_to_end_under_its_cutoff(lab):
         name: {"answer_based": points, "strict": points} for name, points in SCORES.items()
     }
     told = [each.text for each in lab.provider.conversations if "submit_answer" in each.tools and each.turn]
-    assert all("$1,150 million" in text and "1,250" not in text for text in told)
+    assert {("$1,150 million" in text, "1,250" in text) for text in told} == {(True, False)}
     assert len(lab.provider.conversations) == 4 * 2 + 2
 
 
