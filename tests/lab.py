@@ -1,6 +1,5 @@
 """A folder in which a test writes tasks and sweeps, and runs them."""
 
-import asyncio
 import json
 import os
 import subprocess
@@ -10,19 +9,14 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.in_process import drive
 from tests.provider import PRICE
 from tieout.adapters.tasks.task_folder import load_task, task_folders
 from tieout.orchestrator.console.logs import configure_logs
-from tieout.orchestrator.execution.context import WorkerContext
-from tieout.orchestrator.execution.gradings import GradingJob, run_grading
-from tieout.orchestrator.execution.scratch import scratch
-from tieout.orchestrator.execution.tries import run_try
 from tieout.orchestrator.planning.config import Sweep
 from tieout.orchestrator.planning.plan import make_plan
 from tieout.orchestrator.reports.attempts import show_attempt
 from tieout.orchestrator.running.run import register
-from tieout.orchestrator.scheduling.budget import Budget, SpendHistory
-from tieout.orchestrator.scheduling.coordinator import Coordinator
 from tieout.orchestrator.store.location import Location
 from tieout.orchestrator.store.writer import Writer
 
@@ -105,25 +99,13 @@ class Lab:
         return make_plan(Sweep.from_file(self.sweep(*agents, **settings)), self.location)
 
     async def run_all(self, *agents, **settings):
-        """Runs each missing attempt once, and grades it, as workers and graders do but without starting Ray."""
+        """Runs and grades what is missing, without starting Ray. An error is tried again only where a test asks."""
+        settings["retries"] = {"attempts": 0} | settings.get("retries", {})
         plan = self.plan(*agents, **settings)
         self.store = writer = Writer(self.location)
         configure_logs(self.folder / "log.jsonl")
         register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
-        entries = {entry.id: entry for entry in writer.entries("test")}
-
-        async def finish(context, attempt):
-            try_id, outcome = entries[attempt.id].try_id, entries[attempt.id].outcome
-            if not outcome.counts:
-                try_id = writer.begin_try("test", attempt.id)
-                outcome = (await run_try(context, attempt, try_id)).outcome
-            if outcome.counts:
-                await run_grading(context, GradingJob(attempt.id, attempt.task, try_id))
-
-        with scratch(plan.settings.backend) as folder:
-            context = WorkerContext(plan.settings, folder, Coordinator(writer, Budget(None, SpendHistory())))
-            async with context.session:
-                await asyncio.gather(*(finish(context, attempt) for attempt in plan.attempts))
+        await drive(writer, plan.settings, plan.tasks, plan.attempts)
         return [json.loads(json.dumps(show_attempt(writer, attempt.id))) for attempt in plan.attempts]
 
     async def run(self, agent, **settings):

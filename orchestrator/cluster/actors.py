@@ -3,7 +3,7 @@
 import asyncio
 import os
 import resource
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -12,23 +12,20 @@ from pathlib import Path
 from typing import Any
 
 import ray
-import structlog
 
 from tieout.domain.attempt import Attempt, Image
-from tieout.orchestrator.cluster.ray_calls import ActorLost, result, start_actor
+from tieout.orchestrator.cluster.ray_calls import result, start_actor
 from tieout.orchestrator.cluster.routes import LocalRoute, RemoteRoute
-from tieout.orchestrator.execution.context import WORK_ID, WorkerContext
+from tieout.orchestrator.execution.context import WorkerContext
 from tieout.orchestrator.execution.gradings import GradingJob, run_grading
 from tieout.orchestrator.execution.scratch import keep
-from tieout.orchestrator.execution.tries import TryEnd, run_try
+from tieout.orchestrator.execution.tries import RunTry, TryEnd, run_try
 from tieout.orchestrator.planning.settings import RunSettings
+from tieout.orchestrator.scheduling.channel import ActorLost
 
 ATTEMPTS_PER_WORKER = 32
 THREADS = 64
 """For the blocking calls of a worker's sandboxes."""
-
-RunTry = Callable[[str], Awaitable[TryEnd]]
-"""Runs the try with that id."""
 
 
 @dataclass(frozen=True)
@@ -60,17 +57,11 @@ class ContextActor:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
         return WorkerContext(self._machine.settings, self._machine.scratch, self._coordinator)
 
-    def _begin(self, attempt_id: str, try_id: str) -> None:
-        """Each call to an actor has a context of its own."""
-        WORK_ID.set(attempt_id)
-        structlog.contextvars.bind_contextvars(sweep=self._machine.settings.sweep, attempt=attempt_id, try_id=try_id)
-
 
 class Worker(ContextActor):
     """The actor that runs tries, many at once."""
 
     async def run(self, attempt: Attempt, try_id: str, readers_image: Image | None = None) -> TryEnd:
-        self._begin(attempt.id, try_id)
         if readers_image:
             self._context.graders_image = readers_image
         return await run_try(self._context, attempt, try_id)
@@ -80,7 +71,6 @@ class Grader(ContextActor):
     """The actor that grades tries."""
 
     async def run(self, job: GradingJob) -> list[str]:
-        self._begin(job.attempt_id, job.try_id)
         return await run_grading(self._context, job)
 
 
@@ -128,8 +118,10 @@ class Actors:
 
     @asynccontextmanager
     async def place(self, attempt: Attempt) -> AsyncIterator[RunTry]:
-        """Waits for a machine with room for the attempt."""
         yield partial(self.workers.run, attempt)
+
+    async def grade(self, job: GradingJob) -> list[str]:
+        return list(await self.graders.run(job))
 
     def stop(self) -> None:
         self.workers.stop()

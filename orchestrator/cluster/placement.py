@@ -18,12 +18,14 @@ from tieout.domain.errors import BadInput, RunFailed
 from tieout.domain.records import digest
 from tieout.domain.task import Environment
 from tieout.orchestrator.cluster import shipping
-from tieout.orchestrator.cluster.actors import Actors, Machine, Pool, RunTry, Worker
+from tieout.orchestrator.cluster.actors import Actors, Machine, Pool, Worker
 from tieout.orchestrator.cluster.node import Node, this_build
-from tieout.orchestrator.cluster.ray_calls import ActorLost, called_through_ray, result, start_actor
+from tieout.orchestrator.cluster.ray_calls import called_through_ray, result, start_actor
 from tieout.orchestrator.cluster.routes import LocalRoute, Relay, RemoteRoute
 from tieout.orchestrator.cluster.unhealthy import UnhealthyNodes
+from tieout.orchestrator.execution.tries import RunTry
 from tieout.orchestrator.planning.settings import RunSettings
+from tieout.orchestrator.scheduling.channel import ActorLost
 from tieout.sandboxes.graders import graders_environment
 from tieout.sandboxes.protocol import Backend
 

@@ -5,12 +5,8 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from tieout.orchestrator.scheduling.channel import Remote
+from tieout.orchestrator.scheduling.channel import ActorLost, Remote
 from tieout.orchestrator.store.failure import StoreFailed
-
-
-class ActorLost(Exception):
-    """An actor died, or failed in a way that it could not record."""
 
 
 def start_actor(kind: type, node_id: str, *arguments: object, **options: object) -> Any:

@@ -10,8 +10,9 @@ from typing import Generic, NamedTuple, TypeVar
 import ray
 
 from tieout.orchestrator.cluster.placement import CLEAN_UP_SECONDS, Archives, OtherMachine
-from tieout.orchestrator.cluster.ray_calls import ActorLost, result, start_actor
+from tieout.orchestrator.cluster.ray_calls import result, start_actor
 from tieout.orchestrator.planning.settings import RunSettings
+from tieout.orchestrator.scheduling.channel import ActorLost
 
 T = TypeVar("T")
 

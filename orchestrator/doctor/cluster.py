@@ -14,6 +14,7 @@ from tieout.orchestrator.doctor.machine import examine_room
 from tieout.orchestrator.execution.scratch import scratch
 from tieout.orchestrator.planning.config import SweepFile
 from tieout.orchestrator.planning.settings import RunSettings
+from tieout.orchestrator.scheduling.channel import ActorLost
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.cache import default_cache
 from tieout.sandboxes.choose import choose_backend, load_backend
@@ -29,7 +30,6 @@ UNFIT = "It needs this release of tieout in Ray's own environment, and `tieout d
 def own_ray() -> Result:
     with scratch(load_backend("bubblewrap", default_cache(), [])) as folder, embedded_ray(folder):
         # These load Ray, which must have its settings first.
-        from tieout.orchestrator.cluster.ray_calls import ActorLost
         from tieout.orchestrator.cluster.survey import run_on, this_node
 
         try:

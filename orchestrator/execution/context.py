@@ -9,8 +9,10 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import aiohttp
+import structlog
 
 from tieout.adapters.gateway.gateway import Gateway
 from tieout.adapters.gateway.protocols import PROTOCOLS
@@ -21,12 +23,12 @@ from tieout.domain.attempt import Image
 from tieout.domain.errors import BadInput
 from tieout.domain.model import Api, Model
 from tieout.domain.records import digest
-from tieout.domain.task import Files
+from tieout.domain.redaction import redacting
+from tieout.domain.task import Files, Task
 from tieout.graders.documents.cache import DocumentCache
 from tieout.orchestrator.execution.storing import StoredCalls, get_blob
 from tieout.orchestrator.planning.settings import RunSettings
 from tieout.orchestrator.scheduling.budget import Payer
-from tieout.orchestrator.scheduling.coordinator import Coordinator
 from tieout.orchestrator.scheduling.scheduler import ModelRateLimiter
 from tieout.sandboxes.cache import default_cache
 from tieout.sandboxes.choose import choose_for_graders
@@ -35,12 +37,16 @@ from tieout.sandboxes.line_ends import mended_scripts
 from tieout.sandboxes.protocol import Backend, SandboxFailed, SandboxSpec
 from tieout.sandboxes.sandbox import Sandbox, open_sandbox
 
+if TYPE_CHECKING:
+    # It brings in SQLAlchemy, which would add a third to the start of every worker.
+    from tieout.orchestrator.scheduling.coordinator import Coordinator
+
 WORK_ID: ContextVar[str] = ContextVar("work_id", default="")
 """The attempt that is being run or graded, whose share of the budget its calls draw on."""
 
 
 class WorkerContext:
-    def __init__(self, settings: RunSettings, scratch: Path, coordinator: Coordinator) -> None:
+    def __init__(self, settings: RunSettings, scratch: Path, coordinator: "Coordinator") -> None:
         self.settings = settings
         self.scratch = scratch
         self.coordinator = coordinator
@@ -58,6 +64,14 @@ class WorkerContext:
     @cached_property
     def session(self) -> aiohttp.ClientSession:
         return new_session()
+
+    @contextmanager
+    def working_on(self, attempt_id: str, task: Task, try_id: str) -> Iterator[None]:
+        """Inside, calls draw on the attempt's share of the budget, logs name it, and its task's secrets are masked."""
+        WORK_ID.set(attempt_id)
+        names = {"sweep": self.settings.sweep, "attempt": attempt_id, "try_id": try_id}
+        with structlog.contextvars.bound_contextvars(**names), redacting(task.secrets):
+            yield
 
     async def gateway(
         self, model: Model, api: Api | None, calls: StoredCalls, limits: Limits, web_search: bool

@@ -15,7 +15,7 @@ from tieout.adapters.interchange.atif import to_atif
 from tieout.domain.agent import Limits
 from tieout.domain.grading import Judge, Verdict
 from tieout.domain.records import Json
-from tieout.domain.redaction import redacting, redactor
+from tieout.domain.redaction import redactor
 from tieout.domain.task import Task
 from tieout.graders import tracing
 from tieout.graders.grade import grade, grading_version, keys_in_force, may_need_judge, verdict_key
@@ -41,21 +41,21 @@ class GradingJob(NamedTuple):
     try_id: str
 
 
-class Versions(NamedTuple):
+class GradingVersions(NamedTuple):
     grading: str
     rubric: str
     keys: dict[str, str]
     """Of each criterion's verdict."""
 
 
-_versions: WeakKeyDictionary[WorkerContext, dict[str, Versions]] = WeakKeyDictionary()
+_versions: WeakKeyDictionary[WorkerContext, dict[str, GradingVersions]] = WeakKeyDictionary()
 """By the task's name. Neither a task nor the judge changes during a run."""
 
 
 async def run_grading(context: WorkerContext, job: GradingJob) -> list[str]:
     """Returns the reason for each criterion that is left ungraded."""
     # Graders can find a secret that was stored unmasked, as inside a workbook.
-    with redacting(job.task.secrets):
+    with context.working_on(job.attempt_id, job.task, job.try_id):
         return await _run_grading(context, job)
 
 
@@ -98,11 +98,11 @@ async def _run_grading(context: WorkerContext, job: GradingJob) -> list[str]:
     return [verdict.reason for verdict in verdicts.values() if verdict.credit is None]
 
 
-def _versions_of(context: WorkerContext, task: Task) -> Versions:
+def _versions_of(context: WorkerContext, task: Task) -> GradingVersions:
     known, judge = _versions.setdefault(context, {}), context.settings.judge
     if task.name not in known:
         keys = {criterion.id: verdict_key(criterion, task.tests, judge) for criterion in task.rubric.criteria}
-        known[task.name] = Versions(grading_version(task, judge), task.rubric_version, keys)
+        known[task.name] = GradingVersions(grading_version(task, judge), task.rubric_version, keys)
     return known[task.name]
 
 

@@ -1,7 +1,7 @@
 """One try of an attempt: a sandbox, a gateway and a harness, and then the record of what happened."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -23,7 +23,7 @@ from tieout.domain.attempt import Attempt, TryResult
 from tieout.domain.errors import RunFailed
 from tieout.domain.outcome import Outcome
 from tieout.domain.records import Json
-from tieout.domain.redaction import redacting, redactor
+from tieout.domain.redaction import redactor
 from tieout.domain.trajectory import Step
 from tieout.domain.variables import filled
 from tieout.domain.verifier import CONNECTIONS, SHARED_RUN
@@ -57,8 +57,12 @@ class TryEnd(NamedTuple):
     """The provider's filter ended it."""
 
 
+RunTry = Callable[[str], Awaitable[TryEnd]]
+"""Runs the try with that id."""
+
+
 async def run_try(context: WorkerContext, attempt: Attempt, try_id: str) -> TryEnd:
-    with redacting(attempt.task.secrets):
+    with context.working_on(attempt.id, attempt.task, try_id):
         return await _run_try(context, attempt, try_id)
 
 

@@ -3,6 +3,8 @@
 import asyncio
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple, Protocol
 
 import structlog
 
@@ -11,13 +13,12 @@ from tieout.domain.errors import RunFailed
 from tieout.domain.outcome import Outcome
 from tieout.domain.records import digest
 from tieout.graders.grade import NO_JUDGE
-from tieout.orchestrator.cluster.actors import Actors, RunTry
-from tieout.orchestrator.cluster.ray_calls import ActorLost
 from tieout.orchestrator.execution.gradings import GradingJob
-from tieout.orchestrator.execution.tries import TryEnd
+from tieout.orchestrator.execution.tries import RunTry, TryEnd
 from tieout.orchestrator.planning.settings import RunSettings
 from tieout.orchestrator.running.progress import Progress
 from tieout.orchestrator.scheduling.budget import Work
+from tieout.orchestrator.scheduling.channel import ActorLost
 from tieout.orchestrator.scheduling.coordinator import Coordinator
 from tieout.orchestrator.scheduling.estimates import judged, work_of
 from tieout.orchestrator.scheduling.scheduler import OUT_OF_BUDGET, Status
@@ -28,18 +29,41 @@ MAX_WARNINGS = 50
 log = structlog.get_logger()
 
 
+class Workers(Protocol):
+    """Whatever runs the tries and gradings. Either method may raise ActorLost."""
+
+    def place(self, attempt: Attempt) -> AbstractAsyncContextManager[RunTry]:
+        """Waits for a machine with room for the attempt, and holds that room."""
+
+    async def grade(self, job: GradingJob) -> list[str]:
+        """Returns the reason for each criterion that is left ungraded."""
+
+
+class Missing(NamedTuple):
+    """The work that a sweep still needs."""
+
+    to_run: Sequence[Attempt]
+    to_grade: Sequence[GradingJob]
+    done: int
+    """How many of its attempts need none."""
+
+    @property
+    def size(self) -> int:
+        return len(self.to_run) + len(self.to_grade)
+
+
 class Driver:
     def __init__(
         self,
         settings: RunSettings,
         coordinator: Coordinator,
-        actors: Actors,
+        workers: Workers,
         progress: Progress,
         check: Callable[[], None],
     ) -> None:
         """`check` raises RunFailed once this machine can no longer carry the run."""
         self._settings = settings
-        self._actors = actors
+        self._workers = workers
         self._coordinator = coordinator
         self._progress = progress
         self._check = check
@@ -47,12 +71,12 @@ class Driver:
         self._to_grade: asyncio.Queue[GradingJob] = asyncio.Queue()
         self._warned: set[Hashable] = set()
 
-    async def run(self, to_run: Sequence[Attempt], to_grade: Sequence[GradingJob]) -> None:
-        waiting, slots = iter(to_run), range(min(self._settings.written.concurrency, len(to_run) + len(to_grade)))
+    async def run(self, missing: Missing) -> None:
+        waiting, slots = iter(missing.to_run), range(min(self._settings.written.concurrency, missing.size))
         async with asyncio.TaskGroup() as group:
             helpers = [group.create_task(self._keep_watch()), *(group.create_task(self._grade_all()) for _ in slots)]
             # These have been paid for, so they have the first claim on the budget.
-            for job in to_grade:
+            for job in missing.to_grade:
                 work = Work(job.attempt_id, None, judged=judged(job.task, self._settings.judge))
                 if await self._coordinator.admit(work):
                     self._to_grade.put_nowait(job)
@@ -78,7 +102,7 @@ class Driver:
             for _ in self._tries:
                 if not await self._coordinator.admit(work, *map(digest, models)):
                     break
-                async with self._actors.place(attempt) as run_try:
+                async with self._workers.place(attempt) as run_try:
                     try_id = await self._coordinator.begin_try(self._settings.sweep, attempt.id)
                     end = await self._try(attempt, try_id, run_try)
                 if end.outcome.counts:
@@ -127,7 +151,7 @@ class Driver:
             self._progress.grading += 1
             for _ in self._tries:
                 try:
-                    ungraded = await self._actors.graders.run(job)
+                    ungraded = await self._workers.grade(job)
                     break
                 except ActorLost as lost:
                     ungraded = [f"its grader was lost: {lost}"]

@@ -21,6 +21,7 @@ from tieout.orchestrator.planning.config import Sweep
 from tieout.orchestrator.planning.plan import Plan, make_plan
 from tieout.orchestrator.planning.replacement import find_replacement
 from tieout.orchestrator.planning.settings import RunSettings
+from tieout.orchestrator.running.driver import Driver, Missing
 from tieout.orchestrator.running.progress import Progress
 from tieout.orchestrator.scheduling.budget import Budget
 from tieout.orchestrator.scheduling.coordinator import Coordinator, serving
@@ -80,6 +81,17 @@ def register(
         writer.register(settings.sweep, described, versioned, attempts)
 
 
+def find_missing(writer: Writer, sweep: str, tasks: Sequence[Task], attempts: Sequence[Attempt]) -> Missing:
+    """To run are those of `attempts` that do not count yet, and to grade all of the sweep's that do."""
+    writer.end_open_tries(sweep, "its run was killed")
+    entries = {entry.id: entry for entry in writer.entries(sweep)}
+    by_name = {task.name: task for task in tasks}
+    to_run = [attempt for attempt in attempts if not entries[attempt.id].outcome.counts]
+    counted = [entry for entry in entries.values() if entry.outcome.counts]
+    to_grade = [GradingJob(each.id, by_name[each.task], str(each.try_id)) for each in counted if not each.is_graded]
+    return Missing(to_run, to_grade, len(counted) - len(to_grade))
+
+
 def do_what_is_missing(
     writer: Writer,
     settings: RunSettings,
@@ -88,30 +100,23 @@ def do_what_is_missing(
     attempts: Sequence[Attempt],
     cluster: str | None = None,
 ) -> None:
-    """Runs those of `attempts` that do not count yet, and grades all of the sweep's that do."""
-    writer.end_open_tries(settings.sweep, "its run was killed")
-    entries = {entry.id: entry for entry in writer.entries(settings.sweep)}
-    by_name = {task.name: task for task in tasks}
-    to_run = [attempt for attempt in attempts if not entries[attempt.id].outcome.counts]
-    counted = [entry for entry in entries.values() if entry.outcome.counts]
-    to_grade = [GradingJob(each.id, by_name[each.task], str(each.try_id)) for each in counted if not each.is_graded]
-    done = len(counted) - len(to_grade)
+    to_run, to_grade, done = missing = find_missing(writer, settings.sweep, tasks, attempts)
     secrets = {secret for task in tasks for secret in task.secrets}
     with structlog.contextvars.bound_contextvars(sweep=settings.sweep), redacting(secrets):
         log.info(
             f"Sweep {settings.sweep}: {len(to_run)} to run, {len(to_grade)} only to grade, {done} already done",
             show=True,
         )
-        if not to_run and not to_grade:
+        if not missing.size:
             remove_abandoned(settings.backend)
             return
         budget = open_budget(writer, settings, tasks)
-        progress = Progress(len(counted) + len(to_run), done, budget.history.known_usd)
+        progress = Progress(done + missing.size, done, budget.history.known_usd)
         try:
             with scratch(settings.backend) as folder:
                 check_disks(settings.backend, folder)
                 with joined_ray(cluster, folder) if cluster else embedded_ray(folder), progress:
-                    _drive(writer, settings, location, folder, budget, progress, to_run, to_grade, bool(cluster))
+                    _drive(writer, settings, location, folder, budget, progress, missing, bool(cluster))
         except BadInput as error:
             # The sweep is stored by now, and its attempts are pending.
             raise RunFailed(str(error)) from None
@@ -127,25 +132,23 @@ def _drive(
     folder: Path,
     budget: Budget,
     progress: Progress,
-    to_run: Sequence[Attempt],
-    to_grade: Sequence[GradingJob],
+    missing: Missing,
     on_cluster: bool,
 ) -> None:
     # These load Ray, which must have its settings first.
     from tieout.orchestrator.cluster.actors import Actors
     from tieout.orchestrator.cluster.placement import Cluster
     from tieout.orchestrator.cluster.routes import LocalRoute
-    from tieout.orchestrator.running.driver import Driver
 
     def check() -> None:
         writer.locks.check()
         check_disks(settings.backend, folder)
 
-    near = LocalRoute(folder / "hub.sock", location.log)
-    actors = Cluster(settings, folder, near) if on_cluster else Actors(settings, folder, near, len(to_run))
+    near = LocalRoute(folder / "coordinator.sock", location.log)
+    actors = Cluster(settings, folder, near) if on_cluster else Actors(settings, folder, near, len(missing.to_run))
     try:
         with serving(Coordinator(writer, budget), near.socket):
-            asyncio.run(Driver(settings, near.connect(), actors, progress, check).run(to_run, to_grade))
+            asyncio.run(Driver(settings, near.connect(), actors, progress, check).run(missing))
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     finally:

@@ -18,6 +18,10 @@ from tieout.domain.errors import RunFailed
 LENGTH_BYTES = 8
 
 
+class ActorLost(Exception):
+    """A process that was called died, or failed in a way that it could not record."""
+
+
 class Remote:
     """An object whose methods are all async, called as if it were here."""
 

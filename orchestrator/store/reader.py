@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from pydantic_core import from_json
-from sqlalchemy import JSON, ColumnElement, Executable, Text, cast, func, select
+from sqlalchemy import JSON, ColumnElement, Executable, Text, bindparam, cast, func, select
 
 from tieout.domain.attempt import TryResult
 from tieout.domain.call import Call
@@ -49,6 +49,13 @@ from tieout.orchestrator.store.queries import (
 )
 from tieout.orchestrator.store.requests import unpack_request
 from tieout.orchestrator.store.spending import CallTotals, Cost, JudgeTotals, Prices, Spend
+
+# Those that every grading needs. To build a statement takes longer than to run it.
+TRY_ID = bindparam("try_id", type_=Text)
+TRY = select(TRIES).filter_by(id=TRY_ID)
+STEPS_OF_TRY = select(STEPS).filter_by(try_id=TRY_ID).order_by("number")
+TOOL_CALLS_OF_TRY = select(TOOL_CALLS).filter_by(try_id=TRY_ID).order_by("step", "position")
+TRACING_VERSION = select(TRACINGS.c.version).filter_by(try_id=TRY_ID)
 
 
 class StoredSweep(NamedTuple):
@@ -225,9 +232,7 @@ class Reader:
         return list(map(StoredTry._make, self.tuples(query)))
 
     def result(self, try_id: str) -> TryResult:
-        (row,) = self.rows(select(TRIES).filter_by(id=try_id))
-        steps = self.rows(select(STEPS).filter_by(try_id=try_id).order_by("number"))
-        calls = self.rows(select(TOOL_CALLS).filter_by(try_id=try_id).order_by("step", "position"))
+        (row,), steps, calls = (self.rows(query, try_id=try_id) for query in (TRY, STEPS_OF_TRY, TOOL_CALLS_OF_TRY))
         return rows.result_from(row, steps, calls)
 
     def tracing(self, try_id: str) -> Tracing | None:
@@ -236,7 +241,7 @@ class Reader:
         return rows.tracing_from(found[0], calculations) if found else None
 
     def tracing_version(self, try_id: str) -> int | None:
-        return next(iter(self.scalars(select(TRACINGS.c.version).filter_by(try_id=try_id))), None)
+        return next(iter(self.scalars(TRACING_VERSION, try_id=try_id)), None)
 
     def tracing_summaries(self, sweep: str, attempt_id: str | None = None) -> dict[str | None, TracingSummary]:
         """The summary of each last try's tracing, by try."""
@@ -310,16 +315,16 @@ class Reader:
             found[agent].update(names.split(","))
         return found
 
-    def tuples(self, query: Executable) -> list[Any]:
+    def tuples(self, query: Executable, **values: object) -> list[Any]:
         with self.engine.connect() as connection:
-            return list(connection.execute(query).all())
+            return list(connection.execute(query, values).all())
 
-    def scalars(self, query: Executable) -> list[Any]:
-        return [row[0] for row in self.tuples(query)]
+    def scalars(self, query: Executable, **values: object) -> list[Any]:
+        return [row[0] for row in self.tuples(query, **values)]
 
-    def rows(self, query: Executable) -> list[Json]:
+    def rows(self, query: Executable, **values: object) -> list[Json]:
         with self.engine.connect() as connection:
-            found = connection.execute(query)
+            found = connection.execute(query, values)
             names = list(found.keys())
             return [dict(zip(names, row, strict=True)) for row in found.all()]
 

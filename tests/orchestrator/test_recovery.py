@@ -53,7 +53,7 @@ def test_an_interrupt_waits_briefly_for_calls_in_flight_and_no_longer(lab, short
     with Run(lab, env={"TMPDIR": str(short_folder)}) as run:
         run.until(lambda: len(lab.provider.conversations) == 2)
         # The hub obeys whoever reaches it.
-        assert [each.parent.stat().st_mode & 0o777 for each in short_folder.glob("*/hub.sock")] == [0o700]
+        assert [each.parent.stat().st_mode & 0o777 for each in short_folder.glob("*/coordinator.sock")] == [0o700]
         os.kill(run.driver.pid, signal.SIGINT)
         interrupted = True
         run.end(1)
