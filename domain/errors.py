@@ -42,6 +42,15 @@ def located(place: object) -> Iterator[None]:
         raise BadInput(f"{place}: {_describe(error.errors()[0])}") from None
 
 
+@contextmanager
+def writing(path: object, remedy: str) -> Iterator[None]:
+    """Turns a failure to write there into a complaint about the setting that chose the place."""
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"{path} cannot be written: {error.strerror}. {remedy}") from None
+
+
 def _describe(problem: "ErrorDetails") -> str:
     path = [f"item {part + 1}" if isinstance(part, int) else part for part in problem["loc"]]
     match problem["type"]:

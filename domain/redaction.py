@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -73,13 +73,7 @@ class Redactor:
         return content
 
     def json(self, value: Any) -> Any:
-        if not self.secrets:
-            return value
-        if isinstance(value, dict):
-            return {self.json(key): self.json(each) for key, each in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(self.json, value))
-        return self.text(value) if isinstance(value, str) else value
+        return with_texts(value, self.text) if self.secrets else value
 
     def record(self, record: Kind) -> Kind:
         return record.model_validate(self.json(record.model_dump())) if self.secrets else record
@@ -90,6 +84,15 @@ class Redactor:
             value, before = secret.value.encode(), f"{secret.name}=".encode() * secret.is_ordinary
             content = content.replace(before + secret.mask(len(value)).encode(), before + value)
         return content
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """JSON with each of its keys and strings changed."""
+    if isinstance(value, dict):
+        return {with_texts(key, change): with_texts(each, change) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_texts(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
 
 
 _redactor: ContextVar[Redactor | None] = ContextVar("redactor", default=None)

@@ -2,22 +2,26 @@
 
 import io
 import tarfile
+import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
+
+from docker.models.containers import Container
 
 from tieout.domain.attempt import SkipLimit
 from tieout.domain.environment import Image
 from tieout.sandboxes.paths import overlong_start
-from tieout.sandboxes.protocol import Entry, TooLargeToList
+from tieout.sandboxes.protocol import FileEntry, TooLargeToList
 
 MAX_READ_MB = 20_000
 """An archive spells out a sparse file's every byte, and an agent can make terabytes of those in a moment."""
 
 
-def write_archive(
-    archive: IO[bytes],
+def copy_in(
+    container: Container,
+    scratch: Path,
     image: Image,
     folders: Mapping[str, int],
     files: Mapping[str, Path],
@@ -31,28 +35,30 @@ def write_archive(
             setattr(info, name, value)
         return info
 
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        for folder in sorted(folders):
-            tar.addfile(member(folder, type=tarfile.DIRTYPE, mode=folders[folder]))
-        for path, source in files.items():
-            mode = 0o755 if path in executables else 0o644
-            with source.open("rb") as content:
-                tar.addfile(member(path, size=source.stat().st_size, mode=mode), content)
-    archive.seek(0)
+    with tempfile.TemporaryFile(dir=scratch) as archive:
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            for folder in sorted(folders):
+                tar.addfile(member(folder, type=tarfile.DIRTYPE, mode=folders[folder]))
+            for path, source in files.items():
+                mode = 0o755 if path in executables else 0o644
+                with source.open("rb") as content:
+                    tar.addfile(member(path, size=source.stat().st_size, mode=mode), content)
+        archive.seek(0)
+        container.put_archive("/", archive)
 
 
-def read_archive(chunks: Iterator[bytes]) -> Iterator[Entry]:
+def read_archive(chunks: Iterator[bytes]) -> Iterator[FileEntry]:
     with tarfile.open(fileobj=io.BufferedReader(_Stream(chunks)), mode="r|") as tar:
         while member := tar.next():
             # It would otherwise remember every member.
             tar.members.clear()  # type: ignore[attr-defined]
             path = member.name.partition("/")[2]
             if member.isfile():
-                yield Entry(path, member.size, tar.extractfile(member))
+                yield FileEntry(path, member.size, tar.extractfile(member))
             elif member.islnk():
-                yield Entry(path, same_as=member.linkname.partition("/")[2])
+                yield FileEntry(path, same_as=member.linkname.partition("/")[2])
             elif not member.isdir() or overlong_start(path):
-                yield Entry(path)
+                yield FileEntry(path)
             if path and member.offset_data + member.size > MAX_READ_MB * 2**20:
                 raise TooLargeToList(path, SkipLimit.OTHER.reason(f"{MAX_READ_MB:,} MB that are looked through"))
 

@@ -25,7 +25,7 @@ from tieout.sandboxes.cache import cached, run_uv
 from tieout.sandboxes.graders import GRADERS_IMAGE, graders_environment
 from tieout.sandboxes.memory import MemoryMonitor, restrain
 from tieout.sandboxes.paths import overlong_start
-from tieout.sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, Entry, SandboxFailed, SandboxSpec
+from tieout.sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, FileEntry, SandboxFailed, SandboxSpec
 from tieout.sandboxes.sandbox import HOME
 from tieout.sandboxes.slirp import Slirp
 
@@ -205,7 +205,7 @@ class Namespaces:
             counted = again
         return int(counted.stdout.splitlines()[-1].split()[0])
 
-    def files(self, path: str) -> Iterator[Entry]:
+    def files(self, path: str) -> Iterator[FileEntry]:
         root = self._on_host(path)
         names = deque([""] if root and os.path.lexists(root) else [])
         while root and names:
@@ -218,9 +218,9 @@ class Namespaces:
             elif found and stat.S_ISREG(found.st_mode):
                 each.chmod(found.st_mode | 0o400)
                 with each.open("rb") as content:
-                    yield Entry(name, found.st_size, content)
+                    yield FileEntry(name, found.st_size, content)
             else:
-                yield Entry(name)
+                yield FileEntry(name)
 
     @asynccontextmanager
     async def at_rest(self) -> AsyncIterator[None]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import structlog
 
-from tieout.domain.errors import BadInput
+from tieout.domain.errors import BadInput, writing
 
 log = structlog.get_logger()
 
@@ -22,11 +22,9 @@ def cached(folder: Path, description: str, fill: Callable[[Path], None]) -> Path
     """The folder, filled if it was missing. It appears whole or not at all."""
     if folder.exists():
         return folder
-    try:
+    with writing(folder.parent, "Set XDG_CACHE_HOME."):
         folder.parent.mkdir(parents=True, exist_ok=True)
         lock = (folder.parent / ".lock").open("w")
-    except OSError as error:
-        raise BadInput(f"{folder.parent} cannot be written: {error.strerror}. Set XDG_CACHE_HOME.") from None
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():

@@ -33,15 +33,8 @@ def load_backend(name: str, cache: Path, private: Sequence[Path]) -> Backend:
     return backend
 
 
-def choose_backend(
-    choice: str, environments: Mapping[str, Environment], cache: Path, private: Sequence[Path]
-) -> tuple[Backend, dict[str, Image]]:
-    """The backend, and the image of each task by its name. `auto` takes the first that can run every task."""
-    return first_usable(candidates(choice), environments, cache, private)[:2]
-
-
 def choose_for_graders(choice: str, cache: Path, private: Sequence[Path]) -> tuple[Backend, Image]:
-    backend, images = choose_backend(choice, {"graders": graders_environment()}, cache, private)
+    backend, images, _ = first_usable(candidates(choice), {"graders": graders_environment()}, cache, private)
     return backend, images["graders"]
 
 
@@ -53,6 +46,7 @@ def candidates(choice: str, used: str | None = None) -> list[str]:
 def first_usable(
     names: Sequence[str], environments: Mapping[str, Environment], cache: Path, private: Sequence[Path]
 ) -> Chosen:
+    """The first of those kinds that can run every task, and the image of each task by its name."""
     refusals: dict[str, str] = {}
     for name in names:
         backend = load_backend(name, cache, private)

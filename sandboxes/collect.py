@@ -17,7 +17,7 @@ from typing import IO, NamedTuple
 
 from tieout.domain.attempt import SkipLimit
 from tieout.sandboxes.paths import MAX_DEPTH, MAX_PATH_BYTES, as_text, overlong_start
-from tieout.sandboxes.protocol import Entry, TooLargeToList
+from tieout.sandboxes.protocol import FileEntry, TooLargeToList
 
 MB = 2**20
 MAX_FILE_BYTES = 100 * MB
@@ -31,7 +31,7 @@ NOT_REGULAR = "not a regular file"
 TOO_DEEP = SkipLimit.OTHER.reason(f"{MAX_DEPTH} folders or {MAX_PATH_BYTES:,} bytes for a path")
 TOOL_FOLDERS = frozenset({".git", ".venv", "__pycache__", "node_modules", "site-packages"})
 
-Listing = Callable[[str], Iterator[Entry]]
+Listing = Callable[[str], Iterator[FileEntry]]
 """A container's `files`."""
 
 
@@ -57,7 +57,7 @@ def collect_whole(listing: Listing, root: str, exclude: Sequence[str], folder: P
     def is_excluded(path: str) -> bool:
         return any(fnmatchcase(f"/./{path}/", f"*/{pattern.rstrip('/')}/*") for pattern in exclude)
 
-    def wanted(path: str) -> Iterator[Entry]:
+    def wanted(path: str) -> Iterator[FileEntry]:
         return (entry for entry in listing(path) if not (entry.path and is_excluded(entry.path)))
 
     def absolute(by_path: Mapping[str, str]) -> dict[str, str]:

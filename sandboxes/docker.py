@@ -7,12 +7,12 @@ that belong to the image's user, which the host's user could neither read nor re
 import asyncio
 import os
 import posixpath
-import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import ParamSpec, TypeVar
 
 from docker.errors import APIError, DockerException, ImageNotFound
 from docker.models.containers import Container
@@ -25,14 +25,17 @@ from tieout.domain.network import Network, has_internet
 from tieout.domain.records import digest
 from tieout.domain.verifier import LOGS
 from tieout.sandboxes import firewall, limits, toolkit
-from tieout.sandboxes.archives import write_archive
+from tieout.sandboxes.archives import copy_in
 from tieout.sandboxes.docker_engine import build, client, examine, explanation, files_in, gpus, pull
 from tieout.sandboxes.docker_network import load_firewall, try_firewall
-from tieout.sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, Entry, SandboxFailed, SandboxSpec
+from tieout.sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, FileEntry, SandboxFailed, SandboxSpec
 from tieout.sandboxes.sandbox import HOME
 
 DEFAULT_CPUS = 2
 SCRATCH_LABEL = "tieout.scratch"
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Docker:
@@ -48,7 +51,7 @@ class Docker:
                 raise BadInput("the Docker engine is on another machine, and sandboxes need mounts. Unset DOCKER_HOST.")
         except DockerException:
             raise BadInput("no Docker engine answers. Start one, or check that you may use its socket.") from None
-        try:
+        with _as_bad_input("prepare the image"):
             if environment.docker_image:
                 reference = version = pull(environment.docker_image)
             else:
@@ -57,8 +60,6 @@ class Docker:
                 version = digest(environment.build_files or default_files)
                 reference = build(context, f"tieout-sandbox:{version[:16]}")
             return examine(reference, version, environment)
-        except (DockerException, RequestException) as error:
-            raise BadInput(f"Docker could not prepare the image: {explanation(error)}") from None
 
     def prepare_network(self) -> None:
         try:
@@ -106,38 +107,28 @@ class DockerContainer:
         self._refused_forks = 0
 
     async def is_up(self) -> bool:
-        with _as_sandbox_failure():
-            await asyncio.to_thread(self._container.reload)
-        return bool(self._container.attrs["State"]["Running"])
+        return await self._state("Running")
 
     async def stop(self) -> bool:
-        return await asyncio.to_thread(self._stop)
+        return await _ask(self._stop)
 
     async def ran_out_of_memory(self) -> bool:
-        with _as_sandbox_failure():
-            # An older engine tells only once the container has ended.
-            kills = await asyncio.to_thread(self._count, "oom_kill", "memory.events", "memory.oom_control")
-            if kills is not None:
-                return kills > 0
-            await asyncio.to_thread(self._container.reload)
-        return bool(self._container.attrs["State"]["OOMKilled"])
+        # An older engine tells only once the container has ended.
+        kills = await _ask(self._count, "oom_kill", "memory.events", "memory.oom_control")
+        return await self._state("OOMKilled") if kills is None else kills > 0
 
     async def memory_monitor(self) -> bool:
         """The kernel keeps the limits. This only learns whether it has refused a process since the last look."""
         before = self._refused_forks
-        with _as_sandbox_failure():
-            counted = await asyncio.to_thread(self._count, "max", "pids.events")
-        self._refused_forks = counted or before
+        self._refused_forks = await _ask(self._count, "max", "pids.events") or before
         return self._refused_forks > before
 
     async def bytes_on_disk(self) -> int:
-        with _as_sandbox_failure():
-            only = {"id": str(self._container.id)}
-            listed = await asyncio.to_thread(client().api.containers, all=True, size=True, filters=only)
-            size: int = sum(each.get("SizeRw", 0) for each in listed)
-            return size if size >= 0 else await asyncio.to_thread(self._bytes_changed)
+        listed = await _ask(client().api.containers, all=True, size=True, filters={"id": str(self._container.id)})
+        size: int = sum(each.get("SizeRw", 0) for each in listed)
+        return size if size >= 0 else await _ask(self._bytes_changed)
 
-    def files(self, path: str) -> Iterator[Entry]:
+    def files(self, path: str) -> Iterator[FileEntry]:
         with _as_sandbox_failure():
             yield from files_in(self._container, path)
 
@@ -146,28 +137,25 @@ class DockerContainer:
         return nullcontext()
 
     async def put(self, files: Mapping[str, Path]) -> None:
-        with _as_sandbox_failure(), tempfile.TemporaryFile(dir=self._scratch) as archive:
-            await asyncio.to_thread(write_archive, archive, self._image, {}, files, files.keys())
-            await asyncio.to_thread(self._container.put_archive, "/", archive)
+        await _ask(copy_in, self._container, self._scratch, self._image, {}, files, files.keys())
 
     async def make_folders(self, paths: Sequence[str]) -> None:
-        with _as_sandbox_failure(), tempfile.TemporaryFile(dir=self._scratch) as archive:
-            write_archive(archive, self._image, dict.fromkeys(paths, 0o755), {}, ())
-            await asyncio.to_thread(self._container.put_archive, "/", archive)
+        await _ask(copy_in, self._container, self._scratch, self._image, dict.fromkeys(paths, 0o755), {}, ())
 
     async def set_network(self, network: Network) -> None:
         if network != self._network:
-            await asyncio.to_thread(self._set_network, network)
+            await _ask(self._set_network, network)
 
     async def start_as(self, user: str, command: Sequence[str], env: Mapping[str, str]) -> None:
-        with _as_sandbox_failure():
-            await asyncio.to_thread(
-                self._container.exec_run, list(command), user=user, environment=dict(env), workdir="/", detach=True
-            )
+        await _ask(self._container.exec_run, list(command), user=user, environment=dict(env), workdir="/", detach=True)
 
     async def remove(self) -> None:
         with suppress(DockerException, RequestException):
             await asyncio.to_thread(self._container.remove, force=True, v=True)
+
+    async def _state(self, flag: str) -> bool:
+        await _ask(self._container.reload)
+        return bool(self._container.attrs["State"][flag])
 
     def _count(self, event: str, *files: str) -> int | None:
         """By its cgroup, in whichever of these files this version of cgroups has. None once that is gone."""
@@ -195,23 +183,27 @@ class DockerContainer:
 
     def _set_network(self, network: Network) -> None:
         labels, api, joining = self._container.labels, client().api, "none"
-        with _as_sandbox_failure():
-            if has_internet(network):
-                joining = load_firewall(self._container, network, self._cache, labels)
-            if joining != self._joined:
-                api.disconnect_container_from_network(str(self._container.id), self._joined)
-                api.connect_container_to_network(str(self._container.id), joining)
+        if has_internet(network):
+            joining = load_firewall(self._container, network, self._cache, labels)
+        if joining != self._joined:
+            api.disconnect_container_from_network(str(self._container.id), self._joined)
+            api.connect_container_to_network(str(self._container.id), joining)
         self._network, self._joined = network, joining
 
     def _stop(self) -> bool:
         was_up = False
-        with _as_sandbox_failure():
-            # The engine refuses to kill a container that has already ended.
-            with suppress(APIError):
-                self._container.kill()
-                was_up = True
-            self._container.wait(timeout=60)
+        # The engine refuses to kill a container that has already ended.
+        with suppress(APIError):
+            self._container.kill()
+            was_up = True
+        self._container.wait(timeout=60)
         return was_up
+
+
+async def _ask(call: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+    """Makes a blocking call to the engine, in a thread. Raises SandboxFailed."""
+    with _as_sandbox_failure():
+        return await asyncio.to_thread(call, *arguments, **options)
 
 
 @contextmanager
@@ -259,11 +251,9 @@ def _start(spec: SandboxSpec, command: Sequence[str], scratch: Path) -> Containe
             use_config_proxy=False,
         )
         try:
-            with tempfile.TemporaryFile(dir=scratch) as archive:
-                files = {posixpath.join(WORKSPACE, path): source for path, source in spec.files.items()}
-                executables = {posixpath.join(WORKSPACE, path) for path in spec.modes.executables}
-                write_archive(archive, spec.image, _folders(spec), files, executables)
-                container.put_archive("/", archive)
+            files = {posixpath.join(WORKSPACE, path): source for path, source in spec.files.items()}
+            executables = {posixpath.join(WORKSPACE, path) for path in spec.modes.executables}
+            copy_in(container, scratch, spec.image, _folders(spec), files, executables)
             container.start()
         except BaseException:
             container.remove(force=True, v=True)

@@ -5,9 +5,10 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import docker
 import structlog
@@ -19,7 +20,7 @@ from tieout.domain.environment import Environment, HealthCheck, Image
 from tieout.domain.errors import BadInput
 from tieout.domain.records import Json, content_digest
 from tieout.sandboxes.archives import read_archive
-from tieout.sandboxes.protocol import Entry
+from tieout.sandboxes.protocol import FileEntry
 
 # Prints the ids that the image's user really has, with nothing but the shell's built-in commands.
 WHO_AM_I = 'while read -r key id rest; do case $key in Uid:|Gid:) echo "$id";; esac; done </proc/self/status'
@@ -69,27 +70,28 @@ def examine(reference: str, version: str, environment: Environment) -> Image:
         entrypoint=config.get("Entrypoint") or (),
         healthcheck=_health_check(config),
     )
-    container = client().containers.create(
-        reference,
-        entrypoint=["/bin/sh", "-c", WHO_AM_I],
-        user=environment.user,
-        network_mode="none",
-        working_dir="/",
-        device_requests=gpus(environment),
-        log_config=LogConfig(type="json-file"),
-    )
-    try:
-        container.start()
+    command, network = ["/bin/sh", "-c", WHO_AM_I], "none"
+    with run_once(reference, command, network, user=environment.user, device_requests=gpus(environment)) as container:
         container.wait()
         user, group = map(int, container.logs(stderr=False).split())
         entries = files_in(container, image.workspace_folder)
         files = {entry.path: content_digest(entry.content.read()) for entry in entries if entry.content}
-    finally:
-        container.remove(force=True, v=True)
     return image.model_copy(update={"user": user, "group": group, "workspace": files})
 
 
-def files_in(container: Container, path: str) -> Iterator[Entry]:
+@contextmanager
+def run_once(image: str, command: list[str], network: str, **options: Any) -> Iterator[Container]:
+    """A started container whose output can be read, and which is removed at the end of the block."""
+    options |= {"working_dir": "/", "log_config": LogConfig(type="json-file"), "use_config_proxy": False}
+    container = client().containers.create(image, entrypoint=command, network_mode=network, **options)
+    try:
+        container.start()
+        yield container
+    finally:
+        container.remove(force=True, v=True)
+
+
+def files_in(container: Container, path: str) -> Iterator[FileEntry]:
     api = client().api
     # The engine locks a container until its archive is read or closed, and `get_archive` has no way to close one.
     url = f"{api.base_url}/v{api.api_version}/containers/{container.id}/archive"

@@ -14,14 +14,14 @@ from pathlib import Path
 
 from docker.errors import ImageNotFound
 from docker.models.containers import Container
-from docker.types import LogConfig, Mount
+from docker.types import Mount
 
 from tieout.domain.network import Address, Network
 from tieout.domain.records import Json
 from tieout.sandboxes import firewall, toolkit
 from tieout.sandboxes.addresses import RESOLV_CONF, resolv_conf, resolvers_in
 from tieout.sandboxes.cache import cached
-from tieout.sandboxes.docker_engine import client, files_in
+from tieout.sandboxes.docker_engine import client, files_in, run_once
 from tieout.sandboxes.protocol import SandboxFailed
 
 EMPTY_IMAGE = "tieout-empty"
@@ -74,25 +74,14 @@ def _bridge() -> Json:
 @contextmanager
 def _nft(script: str, network_mode: str, cache: Path, labels: dict[str, str]) -> Iterator[Container]:
     """A container in which the machine's nft has run the script. No file of a task's image gets its capability."""
-    container = client().containers.create(
-        _empty_image(),
-        entrypoint=["/nft/loader", "--library-path", "/nft", "/nft/nft", script],
-        network_mode=network_mode,
-        mounts=[Mount("/nft", str(_install_nft(cache)), "bind", read_only=True)],
-        cap_drop=["ALL"],
-        cap_add=["NET_ADMIN"],
-        log_config=LogConfig(type="json-file"),
-        labels=labels,
-        use_config_proxy=False,
-    )
-    try:
-        container.start()
+    command = ["/nft/loader", "--library-path", "/nft", "/nft/nft", script]
+    mounts = [Mount("/nft", str(_install_nft(cache)), "bind", read_only=True)]
+    rights = {"cap_drop": ["ALL"], "cap_add": ["NET_ADMIN"]}
+    with run_once(_empty_image(), command, network_mode, mounts=mounts, labels=labels, **rights) as container:
         if container.wait(timeout=120)["StatusCode"]:
             said = container.logs().decode(errors="replace").strip()
             raise SandboxFailed(f"its firewall would not load: {said[:300]}")
         yield container
-    finally:
-        container.remove(force=True)
 
 
 def _empty_image() -> str:

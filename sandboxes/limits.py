@@ -23,7 +23,7 @@ MIN_FREE_FILES = 1000
 
 OUT_OF_MEMORY = "ran out of memory"
 
-PATROL_SECONDS = 0.25
+LOOK_SECONDS = 0.25
 DISK_SECONDS = 2.0
 DYING_SECONDS = 2.0
 FEW_SANDBOXES = 32
@@ -130,7 +130,7 @@ class ResourceMonitor:
         counted, took = time.monotonic(), 0.0
         while not self._has_killed:
             crowding = max(len(self._active) / FEW_SANDBOXES, 1)
-            await asyncio.sleep(PATROL_SECONDS * crowding)
+            await asyncio.sleep(LOOK_SECONDS * crowding)
             # Many files take long to add up, and that too must not become the machine's main work.
             on_disk = (began := time.monotonic()) >= counted + max(DISK_SECONDS * crowding, 10 * took)
             await self.look(on_disk)

@@ -119,7 +119,8 @@ class Process:
         if self._input and not self._input.is_closing():
             self._input.write(data)
 
-    def end_input(self) -> None:
+    def end_input(self, last: bytes = b"") -> None:
+        self.write(last)
         if self._input:
             self._input.close()
 

@@ -44,7 +44,7 @@ class SandboxSpec:
     """Which of `files` can be executed, and the empty folders that are made beside them."""
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
     """Something in a sandbox. A folder is one only where its path is too long for anything in it to be kept."""
 
     path: str
@@ -73,7 +73,7 @@ class Container(Protocol):
     async def bytes_on_disk(self) -> int:
         """Of the files that it was given or has written. Raises SandboxFailed."""
 
-    def files(self, path: str) -> Iterator[Entry]:
+    def files(self, path: str) -> Iterator[FileEntry]:
         """Read after `stop`, or inside `at_rest`. Links are never followed. May raise TooLargeToList."""
 
     def at_rest(self) -> AbstractAsyncContextManager[None]:

@@ -123,9 +123,6 @@ class Sandbox:
         self.close_pipes()
         return was_up
 
-    async def ran_out_of_memory(self) -> bool:
-        return await self.container.ran_out_of_memory()
-
     async def collect(self, given: Mapping[str, str], named: Sequence[str] = ()) -> Collected:
         """After `stop`: the workspace's files, except those that still have their `given` digest.
 
@@ -171,7 +168,7 @@ class Sandbox:
         process = Process(stem)
         self._processes.append(process)
         if user:
-            await self.container.start_as(user, _bash(f"{PREPARE}run {number}; wait"), env)
+            await self.container.start_as(user, toolkit.bash(f"{PREPARE}run {number}; wait"), env)
         else:
             self._tell_process_1(str(number))
         try:
@@ -194,7 +191,7 @@ async def open_sandbox(backend: Backend, spec: SandboxSpec, tools: Path, run_fol
         stack.callback(os.close, control)
         mounts = spec.mounts | {IO: str(scratch / "io"), toolkit.MOUNT: str(tools)}
         spec = replace(spec, files=without_clashes(spec.files), mounts=mounts)
-        container = await backend.start(spec, _bash(INIT), scratch)
+        container = await backend.start(spec, toolkit.bash(INIT), scratch)
         stack.push_async_callback(container.remove)
         sandbox = Sandbox(container, spec, scratch, control)
         stack.callback(sandbox.close_pipes)
@@ -203,7 +200,3 @@ async def open_sandbox(backend: Backend, spec: SandboxSpec, tools: Path, run_fol
         sandbox.watch.begin()
         stack.callback(sandbox.watch.end)
         yield sandbox
-
-
-def _bash(script: str) -> list[str]:
-    return [*toolkit.command("bash"), "--norc", "-c", script]

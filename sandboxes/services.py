@@ -16,8 +16,6 @@ ENTRY_POINT_SECONDS = 10
 
 async def start_services(sandbox: Sandbox, env: Mapping[str, str]) -> None:
     """Raises SandboxFailed."""
-    if not sandbox.environment.as_in_harbor:
-        return
     if sandbox.image.entrypoint:
         await _start_entry_point(sandbox, env)
     for check in filter(None, (sandbox.image.healthcheck, sandbox.environment.healthcheck)):

@@ -33,6 +33,10 @@ def command(name: str) -> list[str]:
     return with_own_libraries(f"{MOUNT}/programs/{name}")
 
 
+def bash(script: str, *arguments: str) -> list[str]:
+    return [*command("bash"), "--norc", "-c", script, *arguments]
+
+
 def install(cache: Path) -> Path:
     found = {name: shutil.which(name) for name in PROGRAMS}
     if missing := " ".join(PROGRAMS[name] for name, path in found.items() if not path):

@@ -32,7 +32,8 @@ async def drive(writer, settings, tasks, attempts=()):
     if not missing.size:
         return
     coordinator = Coordinator(writer, open_budget(writer, settings, tasks))
-    with scratch(settings.backend) as folder, Progress(missing.done + missing.size, missing.done, 0) as progress:
+    progress = Progress(missing.done + missing.size, missing.done, spent=0)
+    with scratch(settings.backend) as folder, progress.shown():
         context = WorkerContext(settings, folder, coordinator)
         async with context.session:
             await Driver(settings, coordinator, InProcess(context), progress, check=lambda: None).run(missing)

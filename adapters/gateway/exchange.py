@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import reduce
-from typing import Any
 
 from tieout.adapters.gateway.prices import FREE, UNKNOWN, Bill
 from tieout.domain.call import CallFailed, CallStatus, Reply
 from tieout.domain.model import HIDDEN
 from tieout.domain.records import Json
+from tieout.domain.redaction import with_texts
 
 CALL_SECONDS = 3600
 """The longest that one call may take."""
@@ -113,14 +113,11 @@ class Failure(CallFailed):
         # Word by word, since a provider quotes a token without its `Bearer`.
         words = sorted((each for each in " ".join(secrets).split() if len(each) >= SHORTEST_SECRET), key=len)
 
-        def hidden(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: hidden(each) for key, each in value.items()}
-            if isinstance(value, str):
-                return reduce(lambda text, secret: text.replace(secret, HIDDEN), reversed(words), value)
-            return list(map(hidden, value)) if isinstance(value, list) else value
+        def hidden(text: str) -> str:
+            return reduce(lambda text, secret: text.replace(secret, HIDDEN), reversed(words), text)
 
-        return replace(self, message=hidden(self.message), sent=hidden(self.sent), reply=hidden(self.reply))
+        sent, reply = with_texts([self.sent, self.reply], hidden)
+        return replace(self, message=hidden(self.message), sent=sent, reply=reply)
 
 
 def secrets_among(named: Mapping[str, object]) -> list[str]:

@@ -18,7 +18,7 @@ from tieout.adapters.gateway.exchange import LONGEST_RETRY_AFTER, Failure, Upstr
 from tieout.adapters.gateway.protocols import PROTOCOLS
 from tieout.adapters.gateway.protocols.base import ModelProtocol, links_to_media
 from tieout.adapters.gateway.protocols.chat import as_sent_back
-from tieout.adapters.gateway.rate_limiter import OpenGate, RateLimiter, Sent, Stop
+from tieout.adapters.gateway.rate_limiter import RateLimiter, Sent, Stop
 from tieout.adapters.gateway.trajectory import TrajectoryBuilder
 from tieout.adapters.gateway.upstream import Upstream
 from tieout.domain.agent import Limits
@@ -72,7 +72,7 @@ class Gateway:
         self._place_of = place_of
         self._upstream = upstream
         self._calls = calls
-        self._limiter = limiter or OpenGate()
+        self._limiter = limiter or RateLimiter()
         self._lost = LostTime()
         self._retries = retries
         self._limits = limits

@@ -20,7 +20,7 @@ STALE_THINKING = re.compile(r"Invalid `signature` in `thinking` block|bound to a
 PLAIN_ORDER = ["text", "call"]
 
 
-class Given(NamedTuple):
+class ProviderTurn(NamedTuple):
     turn: Turn
     follows: list[Json]
     """The last message before it, which tells like replies apart."""
@@ -30,7 +30,7 @@ class Replay:
     """The replies of one try, or of one grading."""
 
     def __init__(self) -> None:
-        self._replies: dict[Hashable, list[Given]] = defaultdict(list)
+        self._replies: dict[Hashable, list[ProviderTurn]] = defaultdict(list)
         self._has_work = False
         """Whether any of them has something to hand back."""
         self._stale: dict[str, set[object]] = defaultdict(set)
@@ -44,13 +44,13 @@ class Replay:
         self._has_work |= not is_plain or any(block.signature for block in turn)
         # A plain one is kept too, or it would be taken for an earlier reply with the same words or calls.
         for key in _keys(turn):
-            self._replies[api, key].append(Given(turn, request.get(history.key, [])[-1:]))
+            self._replies[api, key].append(ProviderTurn(turn, request.get(history.key, [])[-1:]))
 
     def restore(self, api: Format, request: Json) -> Json:
         if not self._has_work:
             return request
         history, stale = HISTORIES[api], self._stale.get(_frame(request), ()) if self._stale else ()
-        runs, unused = history.split(request), dict[Hashable, list[Given]]()
+        runs, unused = history.split(request), dict[Hashable, list[ProviderTurn]]()
         # From the end, since it is the oldest of several like replies that a shortened history has dropped.
         for index, (is_models, messages) in reversed(list(enumerate(runs))):
             if is_models:

@@ -94,8 +94,7 @@ class NativeHarness(Harness):
                 raise SandboxFailed(f"the skills could not be copied: {copying.stderr.text[-500:]}")
         # On standard input an instruction can be of any length, and cannot be taken for a flag.
         process = await assignment.sandbox.spawn(command, env)
-        process.write(assignment.instruction.encode())
-        process.end_input()
+        process.end_input(assignment.instruction.encode())
         if (status := await process.wait()) and not self.has_finished(process.stdout.text):
             said = f"{process.stdout.text[-500:]}\n{process.stderr.text[-500:]}".strip()
             raise HarnessCrashed(f"{self.name} exited with status {status}: {said}")

@@ -59,7 +59,7 @@ class Opencode(NativeHarness):
     async def run(self, assignment: Assignment) -> None:
         bash, start = await self.ways_to_start(assignment)
         arguments = ["run", "--format", "json", "--auto", "--title", "task", "--model", f"gateway/{self.model.name}"]
-        command = [*toolkit.command("bash"), "--norc", "-c", LAUNCH, self.name, *start, *arguments]
+        command = toolkit.bash(LAUNCH, self.name, *start, *arguments)
         env = {
             "OPENCODE_CONFIG_CONTENT": json.dumps(await self._settings(assignment)),
             "SHELL": bash,

@@ -17,7 +17,7 @@ from tieout.orchestrator.console.terminal import UNKNOWN, percent, print_table
 from tieout.orchestrator.console.text import inert
 from tieout.orchestrator.planning.config import Sweep
 from tieout.orchestrator.planning.plan import make_plan
-from tieout.orchestrator.reports.attempts import list_attempts
+from tieout.orchestrator.reports.attempts import AttemptReport, attempt_reports
 from tieout.orchestrator.running.run import run_plan
 from tieout.orchestrator.store.location import Location
 from tieout.orchestrator.store.reader import Reader
@@ -42,11 +42,11 @@ def check_tasks(settings: Json, ceiling: float) -> list[Json]:
         plan = make_plan(sweep, location)
         attempts = [each for each in plan.attempts if each.agent.name != REFERENCE or "solve.sh" in each.task.solution]
         run_plan(replace(plan, attempts=list(map(_fitted, attempts))), location)
-        results = list_attempts(Reader(location), sweep.name)
+        results = attempt_reports(Reader(location), sweep.name)
     order = [agent["name"] for agent in agents]
-    results.sort(key=lambda each: order.index(each["agent"]))
+    results.sort(key=lambda each: order.index(each.agent))
     return [
-        _findings(task, [each for each in results if each["task"] == task.name], ceiling, bool(sweep.judge))
+        _findings(task, [each for each in results if each.task == task.name], ceiling, bool(sweep.judge))
         for task in plan.tasks
     ]
 
@@ -78,7 +78,7 @@ def _fitted(attempt: Attempt) -> Attempt:
     return attempt.model_copy(update={"agent": attempt.agent.model_copy(update=change)})
 
 
-def _findings(task: Task, attempts: Sequence[Json], ceiling: float, has_judge: bool) -> Json:
+def _findings(task: Task, attempts: Sequence[AttemptReport], ceiling: float, has_judge: bool) -> Json:
     criteria = [each for each in task.rubric.criteria if each.check or has_judge]
     runs = [_run(task, criteria, attempt) for attempt in attempts]
     problems = [
@@ -117,14 +117,14 @@ def _can_fail(criteria: Sequence[Criterion], has_solution: bool) -> bool:
     )
 
 
-def _run(task: Task, criteria: Sequence[Criterion], attempt: Json) -> Json:
-    credits = {verdict["criterion"]: verdict["credit"] for verdict in attempt["verdicts"]}
+def _run(task: Task, criteria: Sequence[Criterion], attempt: AttemptReport) -> Json:
+    credits = {verdict.criterion: verdict.credit for verdict in attempt.verdicts}
     earned = [each for each in criteria if each.weight > 0 and credits.get(each.id)]
     substance = tuple(each for each in criteria if each.dimension != "workflow")
     has_substance = any(each.weight > 0 for each in substance)
     return {
-        "name": attempt["agent"],
-        "outcome": attempt["outcome"],
+        "name": attempt.agent,
+        "outcome": attempt.outcome,
         "points": max(0, sum(each.weight * (credits.get(each.id) or 0) for each in criteria)),
         "possible": sum(each.weight for each in task.rubric.criteria if each.weight > 0),
         "output_and_judgment": score(Rubric.model_construct(criteria=substance), credits).bounds[0]
@@ -134,16 +134,16 @@ def _run(task: Task, criteria: Sequence[Criterion], attempt: Json) -> Json:
     }
 
 
-def _problems(criteria: Sequence[Criterion], attempt: Json, run: Json, ceiling: float) -> Iterator[str]:
-    name, verdicts = run["name"], {verdict["criterion"]: verdict for verdict in attempt["verdicts"]}
-    if attempt["outcome"] != "completed":
-        yield f"{name} ended as {attempt['outcome']}: {attempt['reason']}"
+def _problems(criteria: Sequence[Criterion], attempt: AttemptReport, run: Json, ceiling: float) -> Iterator[str]:
+    name, verdicts = run["name"], {verdict.criterion: verdict for verdict in attempt.verdicts}
+    if attempt.outcome != "completed":
+        yield f"{name} ended as {attempt.outcome}: {attempt.reason}"
     for criterion in criteria if verdicts else ():
         verdict = verdicts[criterion.id]
-        if verdict["credit"] is None:
-            yield f"'{criterion.id}' is ungraded for {name}: {verdict['reason']}"
-        elif name == REFERENCE and criterion.dimension == "output" and verdict["credit"] != (not criterion.is_pitfall):
-            yield f"the {name} fails '{criterion.id}': {verdict['reason']}"
+        if verdict.credit is None:
+            yield f"'{criterion.id}' is ungraded for {name}: {verdict.reason}"
+        elif name == REFERENCE and criterion.dimension == "output" and verdict.credit != (not criterion.is_pitfall):
+            yield f"the {name} fails '{criterion.id}': {verdict.reason}"
     if name != REFERENCE and (run["output_and_judgment"] or 0) > ceiling:
         yield f"{name} earns {run['points']:g} of {run['possible']:g} points, by {', '.join(run['earned'])}."
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from tieout.domain.errors import BadInput
+from tieout.domain.errors import BadInput, writing
 from tieout.orchestrator.store.location import Location
 
 if TYPE_CHECKING:
@@ -38,10 +38,8 @@ def output_to(path: Path | None) -> Iterator[None]:
     if not path:
         yield
         return
-    try:
+    with writing(path, "Choose another --out."):
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("w", encoding="utf-8") as file, redirect_stdout(file):
             yield
-    except OSError as error:
-        raise BadInput(f"{path} cannot be written: {error.strerror}. Choose another --out.") from None
     print(f"Wrote {path}.", file=sys.stderr)

@@ -26,9 +26,7 @@ def doctor(
 
     Given a sweep, it also tries each of its agents and judges, for a few cents.
     """
-    from tieout.orchestrator.console.logs import configure_logs
 
-    configure_logs()
     _say_nothing_twice()
     loaded = None if flags == SweepFlags(sandbox=flags.sandbox) else flags.load()
     findings = list(_examine(loaded, ray, loaded.written.sandbox if loaded else flags.sandbox or "auto"))

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from tieout.domain.errors import BadInput
+from tieout.domain.errors import BadInput, writing
 from tieout.orchestrator.cli.common import Grading, SweepName, open_store
 from tieout.orchestrator.store.location import Location
 
@@ -43,10 +43,8 @@ def import_(
     """Make a sweep of results from another tool."""
     from tieout.adapters.interchange.imported import Options
     from tieout.adapters.interchange.sources import read_sources
-    from tieout.orchestrator.console.logs import configure_logs
     from tieout.orchestrator.interchange.importing import grading_sweep, import_attempts
 
-    configure_logs()
     if not 0 < out_of < float("inf"):
         raise BadInput("--out-of must be a number above 0.")
     options = Options(agent, task, score, out_of, _pairs(column), where or (), _pairs(metadata), repeats, deliverables)
@@ -88,13 +86,11 @@ def export(
     reader.sweep(name)
     if deliverables and format != "atif":
         raise BadInput("--deliverables goes with --format atif.")
-    try:
+    with writing(out, "Choose another --out."):
         if format != "atif":
             print(f"Wrote {export_tables(reader, name, out, format)} attempts to {out}", file=sys.stderr)
             return
         count, attempts = export_trajectories(reader, name, out, deliverables), len(reader.entries(name))
-    except OSError as error:
-        raise BadInput(f"{error.filename or out} cannot be written: {error.strerror}. Choose another --out.") from None
     print(f"Wrote {count} trajectories to {out}.", file=sys.stderr)
     if count < attempts:
         print(

@@ -53,13 +53,11 @@ def label(
     ] = None,
 ) -> None:
     """Record a person's verdict. It overrides the grader's, which is kept."""
-    from tieout.orchestrator.console.logs import configure_logs
     from tieout.orchestrator.review.labels import Given, add_labels, read_labels
     from tieout.orchestrator.store.writer import Writer
 
     if attempt if table else not verdict:
         raise BadInput("give either ATTEMPT CRITERION VERDICT, or --table FILE.")
-    configure_logs()
     open_store()
     given = (
         read_labels(table, by, reason)

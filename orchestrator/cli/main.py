@@ -61,6 +61,11 @@ def _tieout(
     ] = False,
 ) -> None:
     """Runs agent harnesses on tasks, records all that they do, grades it, and ranks them."""
+    from tieout.orchestrator.console.logs import configure_logs
+
+    # Our matrices are too small for BLAS's threads, which spin as they wait. It reads this as NumPy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    configure_logs()
 
 
 def _hang_up(*_: object) -> None:

@@ -1,6 +1,5 @@
 """The commands that compare agents, and the one that forecasts a sweep."""
 
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -46,8 +45,6 @@ def report(
     ] = False,
 ) -> None:
     """Print a sweep's leaderboard and cost."""
-    # A report's matrices are too small for BLAS's threads. It reads this as NumPy is imported.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from tieout.orchestrator.reports.leaderboard import leaderboard
 
     if grading is not None and len(names) > 1:
@@ -127,7 +124,6 @@ def plan(
     format: Format = "table",
 ) -> None:
     """Say what a run would do and, after a pilot, what it would cost. Stores nothing, and needs no key."""
-    from tieout.orchestrator.console.logs import configure_logs
     from tieout.orchestrator.planning.plan import make_plan
     from tieout.orchestrator.reports.forecast import forecast
     from tieout.orchestrator.reports.text.forecast import forecast_blocks
@@ -135,7 +131,6 @@ def plan(
 
     if width is not None and not 0 < width < 100:
         raise BadInput(f"--width is {width:g}. Give the interval's whole width: 10 or 0.1 for ten points.")
-    configure_logs()
     location = Location.from_environment()
     planned = make_plan(flags.load(), location, dry=True)
     reader = Reader(location) if location.exists() else None

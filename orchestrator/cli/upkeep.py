@@ -21,14 +21,12 @@ def void(
     tasks: Annotated[list[str] | None, Option("--task", metavar="NAME", help="Only those on this task.")] = None,
 ) -> None:
     """Set attempts aside, to be run again. What they did and cost is kept."""
-    from tieout.orchestrator.console.logs import configure_logs
     from tieout.orchestrator.review.voiding import attempts_by_id, attempts_in, void_attempts
 
     if bool(attempts) == bool(sweep) or (attempts and (agents or tasks)):
         raise BadInput("give either the attempts' ids, or --sweep NAME with any --agent and --task.")
     if not reason.strip():
         raise BadInput("--reason is empty. Say why, since those who read the report will want to know.")
-    configure_logs()
     reader = open_store()
     entries = attempts_in(reader, sweep, agents or (), tasks or ()) if sweep else attempts_by_id(reader, attempts or ())
     if not entries:
@@ -41,11 +39,9 @@ def void(
 
 def remove(name: SweepName, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:
     """Remove a sweep for good. The attempts, calls and files that no other sweep has go with it."""
-    from tieout.orchestrator.console.logs import configure_logs
     from tieout.orchestrator.store.claims import claim_store
     from tieout.orchestrator.store.removal import attempts_only_in, remove_sweep
 
-    configure_logs()
     open_store().sweep(name)
     with claim_store(Location.from_environment()) as writer:
         if not yes:

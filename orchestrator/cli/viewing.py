@@ -18,8 +18,6 @@ def view(
     sandbox: Annotated[str, Option(metavar="NAME", help="Where workbooks, PDFs and the like are read.")] = "auto",
 ) -> None:
     """Serve results to a browser. It prints the address, with a secret in it, and runs until Ctrl-C."""
-    # A leaderboard's matrices are too small for BLAS's threads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from tieout.orchestrator.console.logs import configure_logs
     from tieout.orchestrator.viewer.guard import TOKEN_VARIABLE
     from tieout.orchestrator.viewer.server import serve

@@ -14,7 +14,7 @@ from typing import Any
 import ray
 
 from tieout.domain.attempt import Attempt, Image
-from tieout.orchestrator.cluster.ray_calls import result, start_actor
+from tieout.orchestrator.cluster.ray_calls import result, start_actor, this_node
 from tieout.orchestrator.cluster.routes import LocalRoute, RemoteRoute
 from tieout.orchestrator.execution.context import WorkerContext
 from tieout.orchestrator.execution.gradings import GradingJob, run_grading
@@ -110,8 +110,7 @@ class Actors:
     """A run's workers and graders. All are on the driver's machine, except the workers of a cluster."""
 
     def __init__(self, settings: RunSettings, scratch: Path, coordinator: LocalRoute, to_run: int) -> None:
-        node_id = ray.get_runtime_context().get_node_id()
-        self.here = Machine(node_id, settings, scratch, Path.home(), os.cpu_count() or 1)
+        self.here = Machine(this_node(), settings, scratch, Path.home(), os.cpu_count() or 1)
         size = -(-min(settings.written.concurrency, to_run) // ATTEMPTS_PER_WORKER)
         self.workers = Pool(Worker, self.here, coordinator, size)
         self.graders = Pool(Grader, self.here, coordinator, 1)

@@ -9,10 +9,17 @@ from tieout.orchestrator.scheduling.channel import ActorLost, Remote
 from tieout.orchestrator.store.failure import StoreFailed
 
 
+def this_node() -> str:
+    return str(ray.get_runtime_context().get_node_id())
+
+
+def on_node(node_id: str) -> dict[str, Any]:
+    """Ray's options for work that goes to that machine, and claims no CPU there."""
+    return {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node_id, soft=False)}
+
+
 def start_actor(kind: type, node_id: str, *arguments: object, **options: object) -> Any:
-    there = NodeAffinitySchedulingStrategy(node_id, soft=False)
-    options |= {"num_cpus": 0, "max_concurrency": 1_000_000, "scheduling_strategy": there}
-    return ray.remote(kind).options(**options).remote(*arguments)
+    return ray.remote(kind).options(max_concurrency=1_000_000, **on_node(node_id), **options).remote(*arguments)
 
 
 def called_through_ray(actor: Any) -> Remote:

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 import ray
 
 from tieout.orchestrator.cluster.placement import CLEAN_UP_SECONDS, Archives, OtherMachine
-from tieout.orchestrator.cluster.ray_calls import result, start_actor
+from tieout.orchestrator.cluster.ray_calls import on_node, result
 from tieout.orchestrator.planning.settings import RunSettings
 from tieout.orchestrator.scheduling.channel import ActorLost
 
@@ -29,23 +29,11 @@ class Surveyed(NamedTuple, Generic[T]):
     """Why it would get no attempt."""
 
 
-class Surveyor:
-    async def run(self, function: Callable[[], T]) -> T:
-        return function()
-
-
 async def run_on(node_id: str, function: Callable[[], T]) -> T:
     """Raises ActorLost."""
-    actor = start_actor(Surveyor, node_id)
-    try:
-        answer: T = await result(actor.run.remote(function))
-    finally:
-        ray.kill(actor)
+    task = ray.remote(lambda: function()).options(max_retries=0, **on_node(node_id))
+    answer: T = await result(task.remote())
     return answer
-
-
-def this_node() -> str:
-    return str(ray.get_runtime_context().get_node_id())
 
 
 def asks_for_a_token() -> bool:

@@ -17,7 +17,7 @@ from tieout.orchestrator.planning.settings import RunSettings
 from tieout.orchestrator.scheduling.channel import ActorLost
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.cache import default_cache
-from tieout.sandboxes.choose import choose_backend, load_backend
+from tieout.sandboxes.choose import candidates, first_usable, load_backend
 
 CLUSTER = "The cluster"
 NO_TOKEN = (
@@ -30,7 +30,8 @@ UNFIT = "It needs this release of tieout in Ray's own environment, and `tieout d
 def own_ray() -> Result:
     with scratch(load_backend("bubblewrap", default_cache(), [])) as folder, embedded_ray(folder):
         # These load Ray, which must have its settings first.
-        from tieout.orchestrator.cluster.survey import run_on, this_node
+        from tieout.orchestrator.cluster.ray_calls import this_node
+        from tieout.orchestrator.cluster.survey import run_on
 
         try:
             asyncio.run(run_on(this_node(), this_build))
@@ -69,6 +70,6 @@ def examine_cluster(address: str, sandbox: str) -> Iterator[Finding]:
 def _settings(sandbox: str) -> RunSettings:
     """Those of a run that has nothing to do."""
     cache, private = default_cache(), [Path.home()]
-    backend, _ = choose_backend(sandbox, {"default": Environment()}, cache, private)
+    backend = first_usable(candidates(sandbox), {"default": Environment()}, cache, private).backend
     written = SweepFile.model_validate({"tasks": ".", "agents": {"harness": "nop"}})
     return RunSettings("doctor", written, None, backend, toolkit.install(cache), private, {})

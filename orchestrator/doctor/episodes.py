@@ -50,7 +50,7 @@ TOOL = {
 }
 
 
-class Episode(NamedTuple):
+class EpisodeResult(NamedTuple):
     subject: str
     model: Model
     ending: Result
@@ -75,7 +75,7 @@ def examine_sweep(sweep: Sweep, cluster: str | None) -> Iterator[Finding]:
             # The episodes' one small task might be given another kind than the sweep's tasks are.
             sweep = sweep.model_copy(update={"written": written.model_copy(update={"sandbox": sandbox})})
 
-    def findings(episode: Episode, is_capped: bool, search: bool | None) -> Iterator[Finding]:
+    def findings(episode: EpisodeResult, is_capped: bool, search: bool | None) -> Iterator[Finding]:
         calls.extend(episode.calls)
         results = {"episode": episode.ending} | read_calls(episode.model, episode.calls, is_capped, search)
         return (Finding(episode.subject, test, *result) for test, result in results.items())
@@ -89,7 +89,7 @@ def examine_sweep(sweep: Sweep, cluster: str | None) -> Iterator[Finding]:
     yield Finding("These episodes", "spend", "ok", f"{spent}, {unknown} of them of unknown cost" if unknown else spent)
 
 
-def _agents_episodes(sweep: Sweep, cluster: str | None) -> list[Episode]:
+def _agents_episodes(sweep: Sweep, cluster: str | None) -> list[EpisodeResult]:
     models = {agent.name: agent.model for agent in sweep.agents if agent.model}
     agents, code = [agent for agent in sweep.agents if agent.model], secrets.token_hex(4)
     endings: dict[str, tuple[Result, Sequence[Call]]] = {}
@@ -108,7 +108,7 @@ def _agents_episodes(sweep: Sweep, cluster: str | None) -> list[Episode]:
                 endings |= _endings(Reader(location), code)
             except (BadInput, RunFailed) as error:
                 endings |= {agent.name: (("failed", str(error)), ()) for agent in ready}
-    return [Episode(f"Agent {name}", model, *endings[name]) for name, model in models.items()]
+    return [EpisodeResult(f"Agent {name}", model, *endings[name]) for name, model in models.items()]
 
 
 def _write_task(folder: Path, code: str, searches: bool) -> None:
@@ -161,7 +161,7 @@ class KeptCalls:
         self.by_id[call.id] = call
 
 
-async def _judges_episodes(sweep: Sweep) -> list[Episode]:
+async def _judges_episodes(sweep: Sweep) -> list[EpisodeResult]:
     judge = sweep.judge
     judge_models = [(f"Judge {name}", model, judge.effort) for name, model in judge.models.items()] if judge else []
     if model := verifier_model(sweep.written):
@@ -169,7 +169,7 @@ async def _judges_episodes(sweep: Sweep) -> list[Episode]:
     return await asyncio.gather(*(_judges_episode(*judge_model) for judge_model in judge_models))
 
 
-async def _judges_episode(subject: str, model: Model, effort: str | None) -> Episode:
+async def _judges_episode(subject: str, model: Model, effort: str | None) -> EpisodeResult:
     code, kept = secrets.token_hex(4), KeptCalls()
     ending: Result
     try:
@@ -182,7 +182,7 @@ async def _judges_episode(subject: str, model: Model, effort: str | None) -> Epi
     except (CallFailed, TimeoutError) as error:
         remedy = remedy_for(list(kept.by_id.values())) or "Check the provider's status."
         ending = "failed", f"{str(error).rstrip('.') or f'no reply in {LIMITS.seconds:g} s'}. {remedy}"
-    return Episode(subject, model, ending, list(kept.by_id.values()))
+    return EpisodeResult(subject, model, ending, list(kept.by_id.values()))
 
 
 async def _fetch_code(chat: Chat, model: Model, effort: str | None, code: str) -> str:

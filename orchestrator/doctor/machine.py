@@ -13,8 +13,7 @@ from tieout.domain.task import Environment
 from tieout.graders.documents.reader import LIBREOFFICE
 from tieout.orchestrator.doctor.findings import Finding, Result, found
 from tieout.orchestrator.execution.scratch import scratch
-from tieout.orchestrator.store.blobs import open_blobs, pack
-from tieout.orchestrator.store.failure import StoreFailed
+from tieout.orchestrator.store.blobs import check_bucket, open_blobs, pack
 from tieout.orchestrator.store.location import Location
 from tieout.orchestrator.store.reader import Reader
 from tieout.sandboxes import toolkit
@@ -149,18 +148,9 @@ def _store() -> Result:
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise BadInput(f"{nearest} is not a folder that you may write in. Set TIEOUT_STORE.")
     if location.blobs_url:
-        _write_and_remove_a_blob(location)
+        blobs, trial = open_blobs(location), pack(secrets.token_bytes(32))
+        check_bucket(blobs, trial)
+        blobs.remove([trial.digest])
     if not location.exists():
         return "ok", f"the first run will make it at {location.folder}"
     return "ok", f"{location.name} opens, with {len(Reader(location).sweeps())} sweeps"
-
-
-def _write_and_remove_a_blob(location: Location) -> None:
-    blobs, blob = open_blobs(location), pack(secrets.token_bytes(32))
-    try:
-        blobs.put(blob)
-        blobs.get(blob.digest)
-        blobs.remove([blob.digest])
-    except StoreFailed as failure:
-        cause = str(failure).partition(". What it holds")[0]
-        raise BadInput(f"{cause}. Check TIEOUT_BLOBS_URL, the bucket and the AWS_ variables.") from None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tieout.adapters.interchange.atif import to_atif
 from tieout.domain.environment import Environment, Files, Image
+from tieout.domain.records import Json
 from tieout.domain.task import Task
 from tieout.domain.trajectory import Step
 from tieout.domain.verifier import AGENT_LOGS
@@ -50,9 +51,9 @@ async def keep_artifacts(
     return files, skipped
 
 
-def trajectory(task: Task, steps: Sequence[Step]) -> object:
+def trajectory(task: Task, steps: Sequence[Step], session: str = "") -> Json:
     """With no harness or model named, as for the judge."""
-    return to_atif(task.name, {"name": "agent", "version": "unknown"}, steps, [], {"task": task.name})
+    return to_atif(session or task.name, {"name": "agent", "version": "unknown"}, steps, [], {"task": task.name})
 
 
 async def under(context: WorkerContext, folder: str, files: Mapping[str, str]) -> dict[str, Path]:

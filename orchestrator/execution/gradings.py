@@ -11,10 +11,8 @@ import structlog
 
 from tieout.adapters.gateway import catalog
 from tieout.adapters.gateway.providers import needs_of
-from tieout.adapters.interchange.atif import to_atif
 from tieout.domain.agent import Limits
 from tieout.domain.grading import Judge, Verdict
-from tieout.domain.records import Json
 from tieout.domain.redaction import redactor
 from tieout.domain.task import Task
 from tieout.graders import tracing
@@ -25,6 +23,7 @@ from tieout.graders.record import AttemptRecord
 from tieout.graders.scoring.score import metrics_of, score
 from tieout.graders.scoring.submission import unsubmitted
 from tieout.graders.tracing.tracer import tracer_of
+from tieout.orchestrator.execution.artifacts import trajectory
 from tieout.orchestrator.execution.context import WorkerContext
 from tieout.orchestrator.execution.storing import StoredCalls, get_blob
 from tieout.orchestrator.execution.verifiers import verifier_run
@@ -121,14 +120,7 @@ async def _trace(context: WorkerContext, job: GradingJob, record: AttemptRecord)
 
 async def _record(context: WorkerContext, job: GradingJob, grading_id: str) -> AttemptRecord:
     result = await context.coordinator.result(job.try_id)
-
-    def atif() -> Json:
-        """With no harness or model named, as for the judge."""
-        return to_atif(
-            job.attempt_id, {"name": "agent", "version": "unknown"}, result.steps, [], {"task": job.task.name}
-        )
-
-    task = job.task
+    task, atif = job.task, partial(trajectory, job.task, result.steps, job.attempt_id)
     load, verifier = partial(get_blob, context.coordinator), verifier_run(context, task, result, grading_id)
     record = AttemptRecord(
         task.instruction, task.dataroom, result, load, context.document_cache, task.tests, atif, verifier

@@ -198,7 +198,7 @@ class Try:
         return {"files": collected.files, "skipped": collected.skipped | skipped, "artifacts": artifacts}
 
     async def _blame_with(self, sandbox: Sandbox, ending: Stop, was_up: bool) -> Stop:
-        excess = sandbox.watch.excess or (OUT_OF_MEMORY if await sandbox.ran_out_of_memory() else None)
+        excess = sandbox.watch.excess or (OUT_OF_MEMORY if await sandbox.container.ran_out_of_memory() else None)
         if not excess and (full := sandbox.watch.full_disk()):
             return Stop(Outcome.ERROR, full)
         return _blame(ending, self.gateway, self.harness, was_up, excess)

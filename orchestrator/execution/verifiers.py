@@ -68,8 +68,7 @@ async def verify_in_try(
         grading_id, _ = await context.coordinator.begin_grading(context.settings.sweep, try_id, *versions, described)
     command = ["bash", "-c", f"cat >{TRAJECTORY}"]
     writing = await phases.sandbox.spawn_as(task.environment.user, command, {})
-    writing.write(json.dumps(trajectory(task, steps)).encode())
-    writing.end_input()
+    writing.end_input(json.dumps(trajectory(task, steps)).encode())
     with suppress(TimeoutError):
         await wait_for(writing.wait(), CHORE_SECONDS)
     return await _verify(context, phases, task, task.verifier, grading_id)

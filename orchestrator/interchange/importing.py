@@ -22,10 +22,8 @@ from tieout.orchestrator.planning.config import Sweep
 from tieout.orchestrator.planning.identity import ID_LENGTH
 from tieout.orchestrator.planning.plan import load_tasks
 from tieout.orchestrator.running.run import writing_to
-from tieout.orchestrator.store.blobs import pack
 from tieout.orchestrator.store.imports import FinishedImport, Graded, Grading, store_import
 from tieout.orchestrator.store.location import Location
-from tieout.orchestrator.store.writer import Writer
 
 CRITERION = "score"
 RUBRIC = Rubric(criteria=(Criterion(id=CRITERION, text="The score that the attempt was given elsewhere."),))
@@ -94,7 +92,9 @@ def import_attempts(
             if earlier.settings.get("imported") == settings["imported"]:
                 return False
             raise BadInput(f"there is already a sweep named '{name}', with other attempts. Choose another --name.")
-        _put_blobs(writer, contents)
+        with reading():
+            for content, source in contents.items():
+                writer.blobs.put_file(content, source)
         store_import(writer, name, settings, gradings, finished)
     if unanswered := sorted(ours.keys() - versions.keys()):
         log.warning(
@@ -212,16 +212,6 @@ def _finished(
         span=(attempt.started, attempt.ended) if attempt.started and attempt.ended else None,
         graded=graded,
     )
-
-
-def _put_blobs(writer: Writer, contents: Mapping[str, Path | bytes]) -> None:
-    for content, source in contents.items():
-        if not writer.blobs.has(content):
-            with reading():
-                blob = pack(source.read_bytes() if isinstance(source, Path) else source)
-            if blob.digest != content:
-                raise BadInput(f"{source!s} changed while it was being read. Import again.")
-            writer.put_blob(blob)
 
 
 def _note_uneven_means(attempts: Iterable[Imported]) -> None:

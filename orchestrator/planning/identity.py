@@ -18,7 +18,7 @@ def attempt_id(version: str, number: int) -> str:
     return digest(version, number)[:ID_LENGTH]
 
 
-class Versions:
+class AttemptVersions:
     """Gives each pair of a task and an agent its version, which all that pair's attempts share."""
 
     def __init__(self, stored: Mapping[str, Json]) -> None:

@@ -24,7 +24,7 @@ from tieout.domain.records import Json, digest
 from tieout.domain.task import Task
 from tieout.graders.validation import validate_rubric
 from tieout.orchestrator.planning.config import Sweep, SweepFile, verifier_model
-from tieout.orchestrator.planning.identity import Versions, attempt_id
+from tieout.orchestrator.planning.identity import AttemptVersions, attempt_id
 from tieout.orchestrator.planning.plugin_code import harness_code, with_code_digests
 from tieout.orchestrator.planning.secret_variables import with_secrets
 from tieout.orchestrator.planning.settings import RunSettings
@@ -87,7 +87,7 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
                 installations[agent.name] = harness_class(agent.harness)(agent).install(cache)
     warn_of_no_judge(tasks, sweep.judge)
     _warn_of_open_cutoffs(tasks, written)
-    versions = Versions(first_attempts(reader) if reader else {})
+    versions = AttemptVersions(first_attempts(reader) if reader else {})
     attempts = list(_attempts(sweep, tasks, backend, images, installations, versions))
     settings = RunSettings(sweep.name, written, sweep.judge, backend, tools, [*private, Path.home()], credentials)
     return Plan(sweep, tasks, attempts, settings, {name: why for name, why in passed_over.items() if name == used})
@@ -218,7 +218,7 @@ def _attempts(
     backend: Backend,
     images: Mapping[str, Image],
     installations: Mapping[str, Installation],
-    versions: Versions,
+    versions: AttemptVersions,
 ) -> Iterator[Attempt]:
     """Every agent on every task once before any twice, so that a half-done sweep is a fair comparison."""
     written, firsts = sweep.written, []

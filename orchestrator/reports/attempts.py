@@ -1,17 +1,18 @@
-"""Listings as JSON: a store's sweeps, a sweep's attempts, and the whole of one attempt."""
+"""Listings: a store's sweeps, a sweep's attempts, and the whole of one attempt."""
 
 import json
 from collections.abc import Mapping, Sequence
 
+from pydantic import Field
 from pydantic_core import to_jsonable_python
 
 from tieout.adapters.interchange.atif import to_atif
 from tieout.domain.attempt import TryResult
 from tieout.domain.errors import BadInput
-from tieout.domain.grading import Label, Verdict, exact, status_of
+from tieout.domain.grading import Bounds, Label, Verdict, exact
 from tieout.domain.outcome import Outcome
 from tieout.domain.records import Json
-from tieout.domain.rubric import Criterion
+from tieout.domain.rubric import Dimension
 from tieout.domain.tracing import Tracing, TracingSummary
 from tieout.domain.verifier import CONNECTIONS
 from tieout.orchestrator.reports.explanations import Explainer, Explanation
@@ -21,6 +22,45 @@ from tieout.orchestrator.store.reader import Reader, SweepAttempt
 NOT_YET_GRADED = Verdict(credit=None, reason="not yet graded")
 NOT_TRIED = TryResult(outcome=Outcome.PENDING)
 NOT_TRACED = Tracing(summary=TracingSummary())
+
+
+class VerdictReport(Verdict):
+    """A verdict with its criterion. Where a person has labelled it, theirs stands, and the grader's is `overridden`."""
+
+    index: int = Field(exclude=True)
+    """Its place in the rubric, from 1."""
+    criterion: str
+    text: str
+    dimension: Dimension
+    weight: float
+    labels: list[Label]
+    overridden: Verdict | None = None
+    roots: list[str]
+    follows_own_figures: bool | None
+
+    def as_json(self) -> Json:
+        found = self.model_dump(mode="json", exclude={"overridden": True, "labels": {"__all__": {"criterion"}}})
+        if graders := self.overridden:
+            found["overridden"] = {"status": graders.status} | graders.model_dump(mode="json")
+        return {"criterion": self.criterion, "status": self.status} | found
+
+
+class AttemptReport(Explanation):
+    """An attempt in a sweep, with its score, cost and verdicts."""
+
+    id: str
+    task: str
+    agent: str
+    number: int
+    outcome: Outcome
+    reason: str | None
+    cost_usd: float | None
+    score: float | None = None
+    score_bounds: Bounds | None = None
+    dimensions: dict[Dimension, float | None] = {}
+    passed: bool | None = None
+    metrics: dict[str, float | None] = {}
+    verdicts: list[VerdictReport] = Field(default=[], exclude=True)
 
 
 def show_attempt(reader: Reader, prefix: str, grading: int | None = None) -> Json:
@@ -86,7 +126,15 @@ def trajectory_as_atif(reader: Reader, entry: SweepAttempt) -> Json | None:
 
 
 def list_attempts(reader: Reader, sweep: str, attempt_id: str | None = None) -> list[Json]:
-    """The sweep's attempts or one of them, each with its score, cost and verdicts."""
+    """The same as `attempt_reports`, as the commands print it."""
+    return [
+        {"id": each.id} | each.model_dump() | {"verdicts": [verdict.as_json() for verdict in each.verdicts]}
+        for each in attempt_reports(reader, sweep, attempt_id)
+    ]
+
+
+def attempt_reports(reader: Reader, sweep: str, attempt_id: str | None = None) -> list[AttemptReport]:
+    """The sweep's attempts, or one of them."""
     reader.sweep(sweep)
     entries = scored_entries(reader, sweep, attempt_id)
     rubrics = reader.rubrics(sweep, {entry.task for entry in entries})
@@ -94,63 +142,55 @@ def list_attempts(reader: Reader, sweep: str, attempt_id: str | None = None) -> 
     verdicts, labels = reader.verdicts(sweep, attempt_id), reader.labels(sweep, attempt_id)
     tracings = reader.tracing_summaries(sweep, attempt_id)
     return [
-        _summary(entry)
-        | _assessment(
-            entry, explainers[entry.task], verdicts[entry.grading_id], labels[entry.try_id], tracings.get(entry.try_id)
-        )
-        for entry in entries
+        _report(each, explainers[each.task], verdicts[each.grading_id], labels[each.try_id], tracings.get(each.try_id))
+        for each in entries
     ]
 
 
-def _summary(entry: SweepAttempt) -> Json:
-    score = entry.score
-    return {
-        "id": entry.id,
-        "task": entry.task,
-        "agent": entry.agent,
-        "number": entry.number,
-        "outcome": entry.outcome,
-        "reason": entry.reason,
-        "score": exact(score.bounds) if score and entry.is_graded else None,
-        "score_bounds": score.bounds if score else None,
-        "dimensions": {name: exact(bounds) for name, bounds in score.dimensions.items()} if score else {},
-        "passed": score.passed if score else None,
-        "metrics": score.metrics if score else {},
-        "cost_usd": entry.cost.usd if entry.try_id else None,
-    }
-
-
-def _assessment(
+def _report(
     entry: SweepAttempt,
     explainer: Explainer,
     verdicts: Mapping[str, Verdict],
     labels: StoredLabels,
     tracing: TracingSummary | None,
-) -> Json:
-    if not entry.score:
-        return Explanation().model_dump() | {"verdicts": []}
+) -> AttemptReport:
+    own = {key: getattr(entry, key) for key in ("id", "task", "agent", "number", "outcome", "reason")}
+    own["cost_usd"] = entry.cost.usd if entry.try_id else None
+    if not (score := entry.score):
+        return AttemptReport(**own)
     rubric = explainer.rubric
     credits = with_labels(rubric, {name: each.credit for name, each in verdicts.items()}, labels)
     figures = {name: each.figure for name, each in verdicts.items()}
-    explanation, cascade = explainer.explain(exact(entry.score.bounds), credits, figures, tracing)
-    return explanation.model_dump() | {
-        "verdicts": [
-            _verdict(each, verdicts.get(each.id, NOT_YET_GRADED), labels_on(each, rubric, labels))
-            | {"roots": cascade.roots.get(each.id, []), "follows_own_figures": cascade.follows_own_figures.get(each.id)}
-            for each in rubric.criteria
-        ]
-    }
+    explanation, cascade = explainer.explain(exact(score.bounds), credits, figures, tracing)
+    reports = [
+        VerdictReport(
+            **_standing(verdicts.get(each.id, NOT_YET_GRADED), labels_on(each, rubric, labels)),
+            **each.model_dump(include={"text", "dimension", "weight"}),
+            index=index,
+            criterion=each.id,
+            roots=cascade.roots.get(each.id, []),
+            follows_own_figures=cascade.follows_own_figures.get(each.id),
+        )
+        for index, each in enumerate(rubric.criteria, 1)
+    ]
+    return AttemptReport(
+        **own | dict(explanation),
+        score=exact(score.bounds) if entry.is_graded else None,
+        score_bounds=score.bounds,
+        dimensions={name: exact(bounds) for name, bounds in score.dimensions.items()},
+        passed=score.passed,
+        metrics=score.metrics,
+        verdicts=reports,
+    )
 
 
-def _verdict(criterion: Criterion, verdict: Verdict, labels: Sequence[Label]) -> Json:
-    """Where a person has labelled it, theirs stands, and the grader's is under `overridden`."""
-    graders = {"status": verdict.status} | verdict.model_dump(mode="json")
-    shown = {"criterion": criterion.id} | criterion.model_dump(include={"text", "dimension", "weight"}) | graders
+def _standing(verdict: Verdict, labels: Sequence[Label]) -> Json:
+    """The fields of a VerdictReport that the newest label decides."""
+    found = dict(verdict) | {"labels": labels}
     if labels:
-        newest = labels[-1]
-        shown |= {"status": status_of(newest.credit), "credit": newest.credit, "reason": newest.reason}
-        shown |= {"evidence": [], "votes": [], "overridden": graders}
-    return shown | {"labels": [label.model_dump(exclude={"criterion"}) for label in labels]}
+        found |= {"credit": labels[-1].credit, "reason": labels[-1].reason}
+        found |= {"evidence": (), "votes": (), "overridden": verdict}
+    return found
 
 
 def list_sweeps(reader: Reader) -> list[Json]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from tieout.domain.records import Json
 from tieout.orchestrator.console.terminal import percent, print_table, score_or_bounds
-from tieout.orchestrator.reports.attempts import list_attempts
+from tieout.orchestrator.reports.attempts import attempt_reports
 from tieout.orchestrator.reports.leaderboard import leaderboard
 from tieout.orchestrator.reports.scores import scored_attempts
 from tieout.orchestrator.store.reader import Reader
@@ -55,9 +55,9 @@ ABSENT = ("absent", None)
 
 def _verdicts(reader: Reader, sweep: str) -> dict[tuple[str, str, str], tuple[str, float | None]]:
     return {
-        (attempt["task"], verdict["criterion"], attempt["id"]): (verdict["status"], verdict["credit"])
-        for attempt in list_attempts(reader, sweep)
-        for verdict in attempt["verdicts"]
+        (attempt.task, verdict.criterion, attempt.id): (verdict.status, verdict.credit)
+        for attempt in attempt_reports(reader, sweep)
+        for verdict in attempt.verdicts
     }
 
 

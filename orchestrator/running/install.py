@@ -10,7 +10,7 @@ from tieout.domain.task import Environment
 from tieout.orchestrator.console.logs import configure_logs
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.cache import default_cache
-from tieout.sandboxes.choose import choose_backend, load_backend, prepare_images
+from tieout.sandboxes.choose import candidates, first_usable, load_backend, prepare_images
 from tieout.sandboxes.graders import graders_environment
 
 DOWNLOADED = ("claude-code", "codex")
@@ -27,7 +27,7 @@ def install_ahead(harnesses: Sequence[str], sandbox: str) -> dict[str, str]:
         agents.append(harness_class(name)(Agent(name=name, harness=name, options=options)))
     toolkit.install(cache)
     environments = {"default": Environment(), "graders": graders_environment()}
-    choose_backend(sandbox, environments, cache, [])
+    first_usable(candidates(sandbox), environments, cache, [])
     # A later run may choose otherwise, when there is no network to fall back on.
     if sandbox == "auto":
         with suppress(BadInput):

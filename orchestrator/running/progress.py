@@ -1,9 +1,10 @@
 """What a run has done so far, on standard error: live on a terminal, and as plain lines elsewhere."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
-from types import TracebackType
 from typing import Self
 
 from rich.console import Console
@@ -25,21 +26,20 @@ class Progress:
     errors: int = 0
     _console: Console = field(default_factory=lambda: Console(stderr=True))
 
-    def __enter__(self) -> Self:
+    @contextmanager
+    def shown(self) -> Iterator[Self]:
         self._began, self._done_before = time.monotonic(), self.done
         self._printed = (0.0, "")
         self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
         if self._console.is_terminal:
             self._live.start()
         self.show()
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self._live.stop()
-        self.running = self.grading = 0
-        self._print()
+        try:
+            yield self
+        finally:
+            self._live.stop()
+            self.running = self.grading = 0
+            self._print()
 
     def show(self) -> None:
         if self._console.is_terminal:

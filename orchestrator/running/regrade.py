@@ -46,7 +46,7 @@ def regrade(
         if not accept_changes and (refusal := judge_refusal(writer, name, settings.judge, settings.written)):
             raise BadInput(refusal)
         register(writer, settings, described, tasks, attempts=None)
-        do_what_is_missing(writer, settings, location, tasks, attempts=[])
+        do_what_is_missing(writer, settings, tasks, attempts=[], cluster=None)
 
 
 def plan_regrading(

@@ -27,7 +27,6 @@ from tieout.orchestrator.scheduling.budget import Budget
 from tieout.orchestrator.scheduling.coordinator import Coordinator, serving
 from tieout.orchestrator.scheduling.estimates import open_budget
 from tieout.orchestrator.scheduling.scheduler import STOPPED
-from tieout.orchestrator.store.blobs import pack
 from tieout.orchestrator.store.claims import claim_attempts, claim_store
 from tieout.orchestrator.store.failure import StoreFailed
 from tieout.orchestrator.store.location import Location
@@ -62,7 +61,7 @@ def run_plan(plan: Plan, location: Location, cluster: str | None = None, accept_
                 show=True,
             )
         register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
-        do_what_is_missing(writer, plan.settings, location, plan.tasks, plan.attempts, cluster)
+        do_what_is_missing(writer, plan.settings, plan.tasks, plan.attempts, cluster)
 
 
 def register(
@@ -70,11 +69,7 @@ def register(
 ) -> None:
     for task in tasks:
         for path, content in task.stored_files.items():
-            if not writer.blobs.has(content):
-                blob = pack((task.folder / path).read_bytes())
-                if blob.digest != content:
-                    raise BadInput(f"{task.folder / path} changed while it was being read. Run again.")
-                writer.put_blob(blob)
+            writer.blobs.put_file(content, task.folder / path)
     versioned = [(task, grading_version(task, settings.judge)) for task in tasks]
     ids = {each.id for each in writer.entries(settings.sweep)} if attempts is None else {each.id for each in attempts}
     with claim_attempts(writer, settings.sweep, ids):
@@ -93,12 +88,7 @@ def find_missing(writer: Writer, sweep: str, tasks: Sequence[Task], attempts: Se
 
 
 def do_what_is_missing(
-    writer: Writer,
-    settings: RunSettings,
-    location: Location,
-    tasks: Sequence[Task],
-    attempts: Sequence[Attempt],
-    cluster: str | None = None,
+    writer: Writer, settings: RunSettings, tasks: Sequence[Task], attempts: Sequence[Attempt], cluster: str | None
 ) -> None:
     to_run, to_grade, done = missing = find_missing(writer, settings.sweep, tasks, attempts)
     secrets = {secret for task in tasks for secret in task.secrets}
@@ -110,13 +100,11 @@ def do_what_is_missing(
         if not missing.size:
             remove_abandoned(settings.backend)
             return
-        budget = open_budget(writer, settings, tasks)
-        progress = Progress(done + missing.size, done, budget.history.known_usd)
         try:
             with scratch(settings.backend) as folder:
                 check_disks(settings.backend, folder)
-                with joined_ray(cluster, folder) if cluster else embedded_ray(folder), progress:
-                    _drive(writer, settings, location, folder, budget, progress, missing, bool(cluster))
+                with joined_ray(cluster, folder) if cluster else embedded_ray(folder):
+                    _drive(writer, settings, folder, open_budget(writer, settings, tasks), missing, bool(cluster))
         except BadInput as error:
             # The sweep is stored by now, and its attempts are pending.
             raise RunFailed(str(error)) from None
@@ -126,14 +114,7 @@ def do_what_is_missing(
 
 
 def _drive(
-    writer: Writer,
-    settings: RunSettings,
-    location: Location,
-    folder: Path,
-    budget: Budget,
-    progress: Progress,
-    missing: Missing,
-    on_cluster: bool,
+    writer: Writer, settings: RunSettings, folder: Path, budget: Budget, missing: Missing, on_cluster: bool
 ) -> None:
     # These load Ray, which must have its settings first.
     from tieout.orchestrator.cluster.actors import Actors
@@ -144,17 +125,18 @@ def _drive(
         writer.locks.check()
         check_disks(settings.backend, folder)
 
-    near = LocalRoute(folder / "coordinator.sock", location.log)
+    near = LocalRoute(folder / "coordinator.sock", writer.location.log)
     actors = Cluster(settings, folder, near) if on_cluster else Actors(settings, folder, near, len(missing.to_run))
-    try:
-        with serving(Coordinator(writer, budget), near.socket):
-            asyncio.run(Driver(settings, near.connect(), actors, progress, check).run(missing))
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    finally:
-        actors.stop()
-        with suppress(StoreFailed):
-            progress.spent = writer.spend(settings.sweep).total.known_usd
+    with Progress(missing.done + missing.size, missing.done, budget.history.known_usd).shown() as progress:
+        try:
+            with serving(Coordinator(writer, budget), near.socket):
+                asyncio.run(Driver(settings, near.connect(), actors, progress, check).run(missing))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            actors.stop()
+            with suppress(StoreFailed):
+                progress.spent = writer.spend(settings.sweep).total.known_usd
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from tieout.adapters.gateway.rate_limiter import Sent, Stop
+from tieout.adapters.gateway.rate_limiter import RateLimiter, Sent, Stop
 from tieout.adapters.gateway.throttle import Throttle
 from tieout.domain.call import CallStatus
 from tieout.domain.model import Model
@@ -170,7 +170,7 @@ class Scheduler:
 
 
 @dataclass(frozen=True)
-class ModelRateLimiter:
+class ModelRateLimiter(RateLimiter):
     """What a gateway asks before each call to one model. It passes the question to the scheduler."""
 
     scheduler: Scheduler

@@ -2,7 +2,6 @@
 
 import os
 import uuid
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -37,11 +36,11 @@ def unpack(packed: bytes) -> bytes:
 
 
 def open_blobs(location: Location) -> "Blobs":
-    return Bucket(location.blobs_url) if location.blobs_url else Folder(location.blobs)
+    return Bucket(location.blobs_url) if location.blobs_url else Blobs(location.blobs)
 
 
-class Blobs(ABC):
-    """Where blobs are kept, by digest. Each method raises StoreFailed."""
+class Blobs:
+    """A folder of blobs, by digest. Each method raises StoreFailed."""
 
     def __init__(self, root: Path | str) -> None:
         self._root = root
@@ -49,6 +48,14 @@ class Blobs(ABC):
     def has(self, digest: str) -> bool:
         with self._guarded():
             return self._exists(self._path(digest))
+
+    def put_file(self, digest: str, source: Path | bytes) -> None:
+        """Stores it unless it is there. Raises BadInput where it no longer has the digest that it was listed with."""
+        if not self.has(digest):
+            blob = pack(source.read_bytes() if isinstance(source, Path) else source)
+            if blob.digest != digest:
+                raise BadInput(f"{source!s} changed while it was being read. Run the same command again.")
+            self.put(blob)
 
     def put(self, blob: Blob) -> None:
         with self._guarded():
@@ -80,20 +87,6 @@ class Blobs(ABC):
         except Exception as error:
             raise StoreFailed.at(self._root, error) from None
 
-    @abstractmethod
-    def _exists(self, path: str) -> bool: ...
-
-    @abstractmethod
-    def _write(self, path: str, packed: bytes) -> None: ...
-
-    @abstractmethod
-    def _read(self, path: str) -> bytes: ...
-
-    @abstractmethod
-    def _remove(self, paths: list[str]) -> None: ...
-
-
-class Folder(Blobs):
     def _exists(self, path: str) -> bool:
         return Path(path).exists()
 
@@ -133,6 +126,8 @@ def _sync(folder: Path) -> None:
 
 
 class Bucket(Blobs):
+    """The same on S3."""
+
     @cached_property
     def _s3(self) -> Any:
         """Loaded at first need, since most reports read no blob."""
@@ -153,3 +148,13 @@ class Bucket(Blobs):
 
     def _remove(self, paths: list[str]) -> None:
         self._s3.rm(paths)
+
+
+def check_bucket(blobs: Blobs, trial: Blob) -> None:
+    """Raises BadInput where that blob cannot be written and read back."""
+    try:
+        blobs.put(trial)
+        blobs.get(trial.digest)
+    except StoreFailed as failure:
+        cause = str(failure).partition(". What it holds")[0]
+        raise BadInput(f"{cause}. Check TIEOUT_BLOBS_URL, the bucket and the AWS_ variables.") from None

@@ -3,9 +3,8 @@
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
-from tieout.domain.errors import BadInput
-from tieout.orchestrator.store.blobs import pack
-from tieout.orchestrator.store.failure import StoreFailed
+from tieout.domain.errors import BadInput, writing
+from tieout.orchestrator.store.blobs import check_bucket, pack
 from tieout.orchestrator.store.location import Location
 from tieout.orchestrator.store.locks import REGISTERING, STORE, Taken, of_sweep
 from tieout.orchestrator.store.writer import Writer
@@ -16,11 +15,9 @@ REGISTERING_SECONDS = 600
 @contextmanager
 def claim_store(location: Location, sweep: str | None = None) -> Iterator[Writer]:
     """Opens the store to write one sweep, while others may be run. With no sweep named, the whole store is ours."""
-    try:
+    with writing(location.folder, "Set TIEOUT_STORE."):
         location.folder.mkdir(parents=True, exist_ok=True)
         location.log.touch()
-    except OSError as error:
-        raise BadInput(f"{error.filename} cannot be written: {error.strerror}. Set TIEOUT_STORE.") from None
     writer = Writer(location)
     with ExitStack() as stack:
         try:
@@ -33,11 +30,7 @@ def claim_store(location: Location, sweep: str | None = None) -> Iterator[Writer
             except Taken:
                 raise BadInput(f"another run is using the sweep '{sweep}'. Wait for it, or stop it.") from None
         if location.blobs_url:
-            try:
-                writer.put_blob(pack(b""))
-            except StoreFailed as failure:
-                cause = str(failure).partition(". What it holds")[0]
-                raise BadInput(f"{cause}. Check TIEOUT_BLOBS_URL, the bucket and the AWS_ variables.") from None
+            check_bucket(writer.blobs, pack(b""))
         stack.callback(writer.checkpoint)
         yield writer
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, insert, inspect, make_url, select, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, insert, inspect, make_url, select
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlmodel import col
@@ -16,11 +16,11 @@ from tieout.domain.errors import BadInput
 from tieout.orchestrator.store.corrections import LAST_UNCORRECTED, correct
 from tieout.orchestrator.store.failure import StoreFailed, first_line
 from tieout.orchestrator.store.location import Location
-from tieout.orchestrator.store.tables import FormatRow
+from tieout.orchestrator.store.tables import REVISION, FormatRow
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 LATEST_REVISION = "0004"
-"""Known here so that opening a current store need not import Alembic."""
+"""Known here so that making or opening a current store need not import Alembic."""
 
 # So that each side notices within a minute that the other's machine is gone, which also frees a lost run's locks.
 KEEP_ALIVE = {"keepalives_idle": 20, "keepalives_interval": 10, "keepalives_count": 3}
@@ -120,9 +120,9 @@ def _strict_json(value: object) -> str:
 
 
 def _revision(connection: Connection) -> str:
-    if not inspect(connection).has_table("alembic_version"):
+    if not inspect(connection).has_table(REVISION.name):
         return ""
-    return str(connection.scalar(text("SELECT version_num FROM alembic_version")) or "")
+    return str(connection.scalar(select(REVISION)) or "")
 
 
 def _from_a_newer_release(location: Location, connection: Connection, revision: str) -> str:
@@ -135,18 +135,30 @@ def _from_a_newer_release(location: Location, connection: Connection, revision: 
 
 
 def _migrate(engine: Engine) -> None:
-    from alembic import command
-    from alembic.config import Config
-
     with engine.begin() as connection:
         # One process at a time. Python's sqlite3 also opens no transaction of its own for changes to tables, and
         # half a migration would be a lost store.
         is_sqlite = engine.dialect.name == "sqlite"
         connection.exec_driver_sql("BEGIN IMMEDIATE" if is_sqlite else "SELECT pg_advisory_xact_lock(0)")
-        if (revision := _revision(connection)) < LATEST_REVISION:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, "head")
-            if revision <= LAST_UNCORRECTED:
-                correct(connection)
-            connection.execute(insert(FormatRow), {"format": LATEST_REVISION, "release": version("tieout")})
+        if (revision := _revision(connection)) >= LATEST_REVISION:
+            return
+        _upgrade(connection, revision) if revision else _create(connection)
+        connection.execute(insert(FormatRow), {"format": LATEST_REVISION, "release": version("tieout")})
+
+
+def _create(connection: Connection) -> None:
+    # Tables of these names that are already there are another program's, and must not be taken for ours.
+    FormatRow.metadata.create_all(connection, checkfirst=False)
+    REVISION.create(connection, checkfirst=True)
+    connection.execute(insert(REVISION), {"version_num": LATEST_REVISION})
+
+
+def _upgrade(connection: Connection, revision: str) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")
+    if revision <= LAST_UNCORRECTED:
+        correct(connection)

@@ -11,19 +11,18 @@ from sqlmodel import SQLModel, col
 from tieout.domain.attempt import TryResult
 from tieout.domain.call import Call
 from tieout.domain.grading import Score, Verdict
-from tieout.domain.records import Json, digest
-from tieout.domain.task import Task
+from tieout.domain.records import Json
 from tieout.orchestrator.store import rows, tables
 from tieout.orchestrator.store.requests import RequestPacker
-from tieout.orchestrator.store.writer import Writer, sweep_task_columns
+from tieout.orchestrator.store.writer import GradedTasks, Writer, add_grading, insert_rows
 
 Rows = Iterator[tuple[type[SQLModel], Json]]
 
 
 class Grading(NamedTuple):
-    """One of the sweep's: its tasks, each with its grading version, and its judge."""
+    """One of the sweep's: its tasks and its judge."""
 
-    tasks: Sequence[tuple[Task, str]]
+    tasks: GradedTasks
     judge: Json | None = None
 
 
@@ -58,33 +57,17 @@ def store_import(
     writer.put_blob(no_request)
     now = datetime.now(UTC)
     with writer.engine.begin() as connection:
-        keys = (tables.AttemptRow.id, tables.TaskRow.version, tables.RubricRow.version)
-        known = {value for key in keys for value in connection.scalars(select(col(key)))}
+        insert_rows(connection, tables.SweepRow, [{"name": name, "settings": settings, "grading": len(gradings)}])
+        for number, (tasks, judge) in enumerate(gradings, 1):
+            add_grading(connection, name, number, tasks, judge)
+        known = set(connection.scalars(select(col(tables.AttemptRow.id))))
         by_table: dict[str, list[Json]] = defaultdict(list)
-        sources = [_sweep_rows(name, settings, gradings, known)]
-        sources += [_attempt_rows(name, each, known, no_request.digest, now) for each in attempts]
-        for table, columns in (row for source in sources for row in source):
-            by_table[str(table.__tablename__)].append(columns)
+        for attempt in attempts:
+            for table, columns in _attempt_rows(name, attempt, known, no_request.digest, now):
+                by_table[str(table.__tablename__)].append(columns)
         for each in SQLModel.metadata.sorted_tables:
             if by_table[each.name]:
                 connection.execute(insert(each), by_table[each.name])
-
-
-def _sweep_rows(name: str, settings: Json, gradings: Sequence[Grading], known: set[str]) -> Rows:
-    yield tables.SweepRow, {"name": name, "settings": settings, "grading": len(gradings)}
-    for number, (tasks, judge) in enumerate(gradings, 1):
-        version = digest(sorted((task.name, graded_as) for task, graded_as in tasks))
-        yield tables.SweepGradingRow, {"sweep": name, "number": number, "version": version, "judge": judge}
-        for task, graded_as in tasks:
-            for table, version, keys in (
-                (tables.TaskRow, task.version, {"instruction", "dataroom"}),
-                (tables.RubricRow, task.rubric_version, {"rubric", "tests"}),
-            ):
-                if version not in known:
-                    known.add(version)
-                    yield table, {"version": version} | task.model_dump(mode="json", include=keys)
-            named = tables.SweepGradingRow(sweep=name, number=number, version="", judge=None)
-            yield tables.SweepTaskRow, sweep_task_columns(named, task, graded_as)
 
 
 def _attempt_rows(sweep: str, attempt: FinishedImport, known: set[str], request: str, now: datetime) -> Rows:
@@ -107,5 +90,4 @@ def _attempt_rows(sweep: str, attempt: FinishedImport, known: set[str], request:
         versions = {"version": graded.version, "rubric_version": graded.rubric_version}
         scored = {"score": graded.score.model_dump(), "complete": True}
         yield tables.GradingRow, {"id": id, "try_id": id, "sweep": sweep, "started": now} | versions | scored
-        keys = {"grading_id": id, "criterion": graded.criterion, "key": graded.version, "disputed": False}
-        yield tables.VerdictRow, graded.verdict.model_dump() | keys
+        yield tables.VerdictRow, rows.verdict_columns(id, graded.criterion, graded.version, graded.verdict)

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from tieout.domain.attempt import TryResult
 from tieout.domain.call import Call
+from tieout.domain.grading import Verdict
 from tieout.domain.records import Json, Record
 from tieout.domain.task import Task
 from tieout.domain.tracing import Calculation, Place, Tracing
@@ -85,10 +86,23 @@ def tracing_from(row: Json, calculations: Sequence[Json]) -> Tracing:
     return record(Tracing, row | {"calculations": listed})
 
 
-def task_settings(task: Task) -> Json:
-    """All that has no column of its own."""
+def verdict_columns(grading_id: str, criterion: str, key: str, verdict: Verdict) -> Json:
+    keys = {"grading_id": grading_id, "criterion": criterion, "key": key}
+    return verdict.model_dump() | keys | {"disputed": verdict.is_disputed}
+
+
+def task_columns(task: Task, grading_version: str) -> Json:
+    """As a sweep lists it. Its `settings` are all that has no column of its own."""
     apart = {"name", "folder", "metadata", "instruction", "dataroom", "rubric", "tests"}
-    return task.model_dump(mode="json", exclude=apart, exclude_defaults=True)
+    return {
+        "name": task.name,
+        "folder": str(task.folder.absolute()),
+        "task_version": task.version,
+        "rubric_version": task.rubric_version,
+        "grading_version": grading_version,
+        "task_metadata": task.metadata,
+        "settings": task.model_dump(mode="json", exclude=apart, exclude_defaults=True),
+    }
 
 
 def task_from(row: Json) -> Task:

@@ -10,7 +10,7 @@ from functools import cache
 
 import structlog
 from sqlalchemy import Connection, Insert, String, bindparam, delete, func, insert, update
-from sqlmodel import Session, SQLModel, col, select
+from sqlmodel import SQLModel, col, select
 
 from tieout.domain.attempt import FILE_MODES, HARNESS_CODE, Attempt, TryResult
 from tieout.domain.call import Call
@@ -60,6 +60,9 @@ DELETE_VERDICTS = delete(VerdictRow).where(
     col(VerdictRow.grading_id) == ID, col(VerdictRow.criterion).in_(bindparam("criteria"))
 )
 
+GradedTasks = Sequence[tuple[Task, str]]
+"""Each with its grading version."""
+
 log = structlog.get_logger()
 
 
@@ -71,18 +74,18 @@ class Writer(Reader):
     def __init__(self, location: Location) -> None:
         super().__init__(location)
         self.locks = Locks(location, self.engine)
-        self._location = location
+        self.location = location
         self._shared = threading.local()
 
     def checkpoint(self) -> None:
         """Makes the database file whole by itself, so that it can be copied. Call it after a command's last write."""
         try:
-            if checkpoint(self._location):
+            if checkpoint(self.location):
                 return
             cause = "another program is reading it"
         except sqlite3.Error as error:
             cause = first_line(error)
-        database = self._location.database
+        database = self.location.database
         log.warning(
             f"The latest results are safe in {database}-wal, but could not be moved into {database.name}: {cause}. "
             "If you copy the store, copy both files.",
@@ -106,32 +109,27 @@ class Writer(Reader):
         shared = getattr(self._shared, "connection", None)
         return nullcontext(shared) if shared else self.engine.begin()
 
-    def register(
-        self, name: str, settings: Json, tasks: Sequence[tuple[Task, str]], attempts: Sequence[Attempt] | None
-    ) -> None:
-        """Makes these tasks, each with its grading version, the sweep's current ones, and any attempts too."""
-        with Session(self.engine) as session, session.begin():
-            version = digest(sorted((task.name, graded_as) for task, graded_as in tasks))
-            earlier = session.exec(select(SweepGradingRow).where(SweepGradingRow.sweep == name)).all()
-            grading = next((row for row in earlier if row.version == version), None) or SweepGradingRow(
-                sweep=name, number=len(earlier) + 1, version=version, judge=settings["judge"]
-            )
-            session.merge(SweepRow(name=name, settings=settings, grading=grading.number))
-            _add_versions(session, TaskRow, {task.version: task for task, _ in tasks}, {"instruction", "dataroom"})
-            _add_versions(session, RubricRow, {task.rubric_version: task for task, _ in tasks}, {"rubric", "tests"})
-            session.flush()
-            session.add(grading)
-            session.exec(delete(SweepTaskRow).filter_by(sweep=name, grading=grading.number))
-            _insert(session.connection(), SweepTaskRow, (sweep_task_columns(grading, *each) for each in tasks))
+    def register(self, name: str, settings: Json, tasks: GradedTasks, attempts: Sequence[Attempt] | None) -> None:
+        """Makes these tasks the sweep's current ones, and any attempts too."""
+        with self.engine.begin() as connection:
+            earlier = connection.execute(select(SweepGradingRow).filter_by(sweep=name)).all()
+            version = _version_of(tasks)
+            number = next((row.number for row in earlier if row.version == version), len(earlier) + 1)
+            sweep = {"settings": settings, "grading": number, "updated": datetime.now(UTC)}
+            if not connection.execute(update(SweepRow).filter_by(name=name), sweep).rowcount:
+                insert_rows(connection, SweepRow, [sweep | {"name": name}])
+            if number > len(earlier):
+                add_grading(connection, name, number, tasks, settings["judge"])
+            else:
+                _list_tasks(connection, name, number, tasks)
             if attempts is not None:
-                _replace_attempts(session, name, attempts)
+                _replace_attempts(connection, name, attempts)
 
     def add_labels(self, labels: Sequence[tuple[str, str, Label]]) -> None:
         """Each with its try, and its criterion's meaning."""
-        with Session(self.engine) as session, session.begin():
-            session.add_all(
-                LabelRow(try_id=try_id, meaning=meaning, **label.model_dump()) for try_id, meaning, label in labels
-            )
+        columns = (label.model_dump() | {"try_id": try_id, "meaning": meaning} for try_id, meaning, label in labels)
+        with self.engine.begin() as connection:
+            insert_rows(connection, LabelRow, columns)
         self.checkpoint()
 
     def put_blob(self, blob: Blob) -> None:
@@ -146,7 +144,7 @@ class Writer(Reader):
         with self._transaction() as connection:
             number = connection.execute(TRIES_SO_FAR, {ID.key: attempt_id}).scalar_one() + 1
             row = {"id": try_id, "attempt_id": attempt_id, "number": number, "sweep": sweep, "outcome": Outcome.PENDING}
-            _insert(connection, TryRow, [row])
+            insert_rows(connection, TryRow, [row])
             connection.execute(UPDATE_ATTEMPT, {ID.key: attempt_id, "last_try": try_id})
         return try_id
 
@@ -156,8 +154,8 @@ class Writer(Reader):
         with self._transaction() as connection:
             if not connection.execute(END_TRY, columns).rowcount:
                 return Outcome(connection.execute(select(col(TryRow.outcome)).filter_by(id=try_id)).scalar_one())
-            _insert(connection, StepRow, rows.step_columns(try_id, result.steps))
-            _insert(connection, ToolCallRow, rows.tool_call_columns(try_id, result.steps))
+            insert_rows(connection, StepRow, rows.step_columns(try_id, result.steps))
+            insert_rows(connection, ToolCallRow, rows.tool_call_columns(try_id, result.steps))
         return result.outcome
 
     def end_open_tries(self, sweep: str, reason: str) -> None:
@@ -168,14 +166,15 @@ class Writer(Reader):
 
     def void(self, try_ids: Sequence[str], reason: str) -> None:
         """Their attempts are `pending` again. Nothing is erased."""
-        with Session(self.engine) as session, session.begin():
+        with self.engine.begin() as connection:
             for try_id in try_ids:
-                session.add(VoidRow(try_id=try_id, reason=reason))
-                session.get_one(AttemptRow, session.get_one(TryRow, try_id).attempt_id).last_try = None
+                insert_rows(connection, VoidRow, [{"try_id": try_id, "reason": reason}])
+                attempt_id = connection.scalar(select(col(TryRow.attempt_id)).filter_by(id=try_id))
+                connection.execute(UPDATE_ATTEMPT, {ID.key: attempt_id, "last_try": None})
 
     def begin_call(self, owner: Owner, call: Call, request: str) -> None:
         with self._transaction() as connection:
-            _insert(connection, CallRow, [rows.call_columns(call) | owner._asdict() | {"request": request}])
+            insert_rows(connection, CallRow, [rows.call_columns(call) | owner._asdict() | {"request": request}])
 
     def end_call(self, call: Call, reply: str | None) -> None:
         columns = rows.call_columns(call) | {ID.key: call.id, "reply": reply}
@@ -191,7 +190,7 @@ class Writer(Reader):
             if not (grading_id := earlier.get(version)):
                 grading_id = uuid.uuid4().hex
                 row = {"id": grading_id, "try_id": try_id, "version": version, "rubric_version": rubric_version}
-                _insert(connection, GradingRow, [row | {"judge": judge, "sweep": sweep}])
+                insert_rows(connection, GradingRow, [row | {"judge": judge, "sweep": sweep}])
             if not earlier:
                 return grading_id, {}
             found = connection.execute(select(VerdictRow).where(col(VerdictRow.grading_id).in_(earlier.values())))
@@ -203,25 +202,21 @@ class Writer(Reader):
         with self._transaction() as connection:
             for statement in DELETE_TRACING:
                 connection.execute(statement, {ID.key: try_id})
-            _insert(connection, TracingRow, [row])
-            _insert(connection, CalculationRow, rows.calculation_columns(try_id, tracing.calculations))
+            insert_rows(connection, TracingRow, [row])
+            insert_rows(connection, CalculationRow, rows.calculation_columns(try_id, tracing.calculations))
 
     def put_verdicts(
         self, grading_id: str, verdicts: Mapping[str, tuple[str, Verdict]], score: Score, complete: bool
     ) -> None:
         """Stores verdicts, each by criterion with its key, together with the score as it then stands."""
-        columns = [
-            verdict.model_dump()
-            | {"grading_id": grading_id, "criterion": criterion, "key": key, "disputed": verdict.is_disputed}
-            for criterion, (key, verdict) in verdicts.items()
-        ]
+        columns = [rows.verdict_columns(grading_id, name, *each) for name, each in verdicts.items()]
         with self._transaction() as connection:
             connection.execute(DELETE_VERDICTS, {ID.key: grading_id, "criteria": list(verdicts)})
-            _insert(connection, VerdictRow, columns)
+            insert_rows(connection, VerdictRow, columns)
             connection.execute(UPDATE_GRADING, {ID.key: grading_id, "score": score.model_dump(), "complete": complete})
 
 
-def _insert(connection: Connection, table: type[SQLModel], columns: Iterable[Json]) -> None:
+def insert_rows(connection: Connection, table: type[SQLModel], columns: Iterable[Json]) -> None:
     if listed := list(columns):
         connection.execute(_insert_into(table), listed)
 
@@ -231,53 +226,50 @@ def _insert_into(table: type[SQLModel]) -> Insert:
     return insert(table)
 
 
+def add_grading(connection: Connection, sweep: str, number: int, tasks: GradedTasks, judge: Json | None) -> None:
+    row = {"sweep": sweep, "number": number, "version": _version_of(tasks), "judge": judge}
+    insert_rows(connection, SweepGradingRow, [row])
+    _list_tasks(connection, sweep, number, tasks)
+
+
+def _version_of(tasks: GradedTasks) -> str:
+    return digest(sorted((task.name, graded_as) for task, graded_as in tasks))
+
+
+def _list_tasks(connection: Connection, sweep: str, grading: int, tasks: GradedTasks) -> None:
+    _add_versions(connection, TaskRow, {task.version: task for task, _ in tasks}, {"instruction", "dataroom"})
+    _add_versions(connection, RubricRow, {task.rubric_version: task for task, _ in tasks}, {"rubric", "tests"})
+    owner = {"sweep": sweep, "grading": grading}
+    connection.execute(delete(SweepTaskRow).filter_by(**owner))
+    insert_rows(connection, SweepTaskRow, (owner | rows.task_columns(*each) for each in tasks))
+
+
 def _add_versions(
-    session: Session, table: type[TaskRow | RubricRow], tasks: Mapping[str, Task], fields: set[str]
+    connection: Connection, table: type[TaskRow | RubricRow], tasks: Mapping[str, Task], fields: set[str]
 ) -> None:
-    known = set(session.exec(select(table.version)))
-    new = (version for version in tasks if version not in known)
-    _insert(
-        session.connection(),
-        table,
-        ({"version": each} | tasks[each].model_dump(mode="json", include=fields) for each in new),
+    new = tasks.keys() - set(connection.scalars(select(table.version)))
+    columns = ({"version": each} | tasks[each].model_dump(mode="json", include=fields) for each in new)
+    insert_rows(connection, table, columns)
+
+
+def _replace_attempts(connection: Connection, sweep: str, attempts: Sequence[Attempt]) -> None:
+    known = set(connection.scalars(select(AttemptRow.id)))
+    new = (
+        {"id": each.id, "task_version": each.task.version, "number": each.number, "settings": each.settings}
+        for each in attempts
+        if each.id not in known
     )
-
-
-def _attempt_columns(attempt: Attempt) -> Json:
-    return {
-        "id": attempt.id,
-        "task_version": attempt.task.version,
-        "number": attempt.number,
-        "settings": attempt.settings,
-    }
-
-
-def _replace_attempts(session: Session, sweep: str, attempts: Sequence[Attempt]) -> None:
-    known = set(session.exec(select(AttemptRow.id)))
-    _insert(session.connection(), AttemptRow, (_attempt_columns(each) for each in attempts if each.id not in known))
+    insert_rows(connection, AttemptRow, new)
     # One that was stored with no digest of its harness's code or its files' modes is taken to have had the present.
     lacks_modes = col(AttemptRow.settings)[FILE_MODES].as_string().is_(None)
-    without_modes = set(session.exec(select(AttemptRow.id).where(lacks_modes)))
+    without_modes = set(connection.scalars(select(AttemptRow.id).where(lacks_modes)))
     for attempt in (each for each in attempts if each.id in without_modes or (each.harness_code and each.id in known)):
-        row = session.get_one(AttemptRow, attempt.id)
+        stored = connection.execute(select(AttemptRow.settings).filter_by(id=attempt.id)).scalar_one()
         code = {HARNESS_CODE: attempt.harness_code} if attempt.harness_code else {}
-        row.settings = code | {FILE_MODES: attempt.file_modes} | row.settings
-    session.exec(delete(SweepAttemptRow).filter_by(sweep=sweep))
+        settings = code | {FILE_MODES: attempt.file_modes} | stored
+        connection.execute(UPDATE_ATTEMPT, {ID.key: attempt.id, "settings": settings})
+    connection.execute(delete(SweepAttemptRow).filter_by(sweep=sweep))
     named = (
         {"sweep": sweep, "attempt_id": each.id, "task": each.task.name, "agent": each.agent.name} for each in attempts
     )
-    _insert(session.connection(), SweepAttemptRow, named)
-
-
-def sweep_task_columns(grading: SweepGradingRow, task: Task, grading_version: str) -> Json:
-    return {
-        "sweep": grading.sweep,
-        "grading": grading.number,
-        "name": task.name,
-        "folder": str(task.folder.absolute()),
-        "task_version": task.version,
-        "rubric_version": task.rubric_version,
-        "grading_version": grading_version,
-        "task_metadata": task.metadata,
-        "settings": rows.task_settings(task),
-    }
+    insert_rows(connection, SweepAttemptRow, named)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tieout.domain.errors import BadInput, suggest
-from tieout.orchestrator.reports.attempts import connections_of, last_try, list_attempts
+from tieout.orchestrator.reports.attempts import attempt_reports, connections_of, last_try
 from tieout.orchestrator.reports.settings import differing_settings
 from tieout.orchestrator.review.labels import Given, add_labels
 from tieout.orchestrator.store.scoped import Scoped
@@ -22,7 +22,7 @@ def places_of(store: Scoped, query: Query) -> Places:
     if query.get("task") and not query.get("id"):
         return Places(sweep := required(query, "sweep"), find_task(store, sweep, query["task"]))
     sweep, entry = _within(store, query).find_attempt(required(query, "id"))
-    (listed,) = list_attempts(store.only(sweep, entry.task), sweep, entry.id)
+    (listed,) = attempt_reports(store.only(sweep, entry.task), sweep, entry.id)
     return Places(sweep, find_task(store, sweep, entry.task), listed, *last_try(store, entry))
 
 
@@ -32,7 +32,7 @@ def attempt(store: Scoped, query: Query) -> Content:
         query.get("tab", TABS[0]),
     )
     assert places.attempt
-    attempt_id = places.attempt["id"]
+    attempt_id = places.attempt.id
     if tab not in TABS:
         raise BadInput(f"an attempt has no tab '{tab}'. {suggest(tab, TABS)}")
     return "attempt.html", {
@@ -61,15 +61,15 @@ def side_by_side(store: Scoped, query: Query, ids: Sequence[str]) -> Content:
         raise BadInput(f"two attempts can stand side by side, and {len(set(ids))} were chosen. Go back and tick two.")
     sides = [places_of(store, {"sweep": query.get("sweep", ""), "id": each}) for each in ids]
     attempts = [each.attempt for each in sides if each.attempt]
-    verdicts = [{(each["criterion"], each["text"]): each for each in own["verdicts"]} for own in attempts]
+    verdicts = [{(each.criterion, each.text): each for each in own.verdicts} for own in attempts]
     pairs = [(verdicts[0].get(key), verdicts[1].get(key)) for key in verdicts[0] | verdicts[1]]
-    alike = [(a, b) for a, b in pairs if a and b and a["credit"] == b["credit"]]
+    alike = [(a, b) for a, b in pairs if a and b and a.credit == b.credit]
     return "compare.html", {
         "sweep": sides[0].sweep,
         "sides": sides,
         "alike": alike,
         "unlike": [pair for pair in pairs if pair not in alike],
-        "differences": differing_settings(*({"": store.settings(own["id"])} for own in attempts)),
+        "differences": differing_settings(*({"": store.settings(own.id)} for own in attempts)),
         "trajectories": [_trajectory(store, side, {}) for side in sides],
     }
 
@@ -84,7 +84,7 @@ def label(store: Scoped, query: Query, form: Query) -> None:
 
 def _trajectory(store: Scoped, places: Places, query: Query) -> TrajectoryView:
     assert places.attempt
-    return trajectory_of(places.result.steps, [call for call, _ in store.attempts_calls(places.attempt["id"])], query)
+    return trajectory_of(places.result.steps, [call for call, _ in store.attempts_calls(places.attempt.id)], query)
 
 
 def _within(store: Scoped, query: Query) -> Scoped:

@@ -7,10 +7,9 @@ from functools import cached_property
 
 from tieout.domain.attempt import TryResult
 from tieout.domain.errors import BadInput, suggest
-from tieout.domain.records import Json
 from tieout.domain.task import Files, Task
 from tieout.domain.tracing import FINAL_MESSAGE, Tracing
-from tieout.orchestrator.reports.attempts import NOT_TRACED, NOT_TRIED
+from tieout.orchestrator.reports.attempts import NOT_TRACED, NOT_TRIED, AttemptReport
 from tieout.orchestrator.viewer.links import url
 
 FOLDERS = DELIVERABLES, DATAROOM, ARTIFACTS, TESTS = "deliverables", "dataroom", "artifacts", "tests"
@@ -25,8 +24,7 @@ class Places:
 
     sweep: str
     task: Task
-    attempt: Json | None = None
-    """As `list_attempts` gives it."""
+    attempt: AttemptReport | None = None
     result: TryResult = NOT_TRIED
     tracing: Tracing = NOT_TRACED
 
@@ -37,11 +35,11 @@ class Places:
 
     def link(self, anchor: str = "", /, **query: object) -> str:
         if self.attempt:
-            return url("attempt", anchor, sweep=self.sweep, id=self.attempt["id"], **query)
+            return url("attempt", anchor, sweep=self.sweep, id=self.attempt.id, **query)
         return url("source", anchor, sweep=self.sweep, task=self.task.name, **query)
 
     def download(self, folder: str, file: str) -> str:
-        owner = {"id": self.attempt["id"]} if self.attempt else {"task": self.task.name}
+        owner = {"id": self.attempt.id} if self.attempt else {"task": self.task.name}
         return url("download", sweep=self.sweep, **owner, tab=folder, file=file)
 
     def digest(self, folder: str, path: str) -> str:

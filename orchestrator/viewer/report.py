@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from tieout.domain.records import Json
 from tieout.domain.task import Task
 from tieout.orchestrator.console.layout import ReportTable
-from tieout.orchestrator.reports.attempts import list_attempts
+from tieout.orchestrator.reports.attempts import AttemptReport, VerdictReport, attempt_reports
 from tieout.orchestrator.reports.explanations import CommonFailure, explain_sweep
 from tieout.orchestrator.reports.leaderboard import LeaderboardReport
 from tieout.orchestrator.reports.text.leaderboard import report_blocks
@@ -19,12 +18,14 @@ from tieout.orchestrator.viewer.links import nowhere
 from tieout.orchestrator.viewer.rendering import render
 from tieout.orchestrator.viewer.settings import settings_of
 
+Example = tuple[AttemptReport, VerdictReport]
+
 
 @dataclass(frozen=True)
 class Revealed:
     """What `--reveal` adds to a report, and would leak a benchmark."""
 
-    examples: Sequence[tuple[Json, Json]]
+    examples: Sequence[Example]
     """For each root failure, an attempt that has it, and its verdict."""
     tasks: Sequence[Task]
 
@@ -67,11 +68,11 @@ def _failures(reader: Reader, sweep: str, reveal: bool) -> Failures:
     return Failures(sweep, failures_chart(FAILURES, worst), explained.left_out, revealed)
 
 
-def _examples(reader: Reader, sweep: str, failures: Sequence[CommonFailure]) -> list[tuple[Json, Json]]:
+def _examples(reader: Reader, sweep: str, failures: Sequence[CommonFailure]) -> list[Example]:
     found = {
-        (attempt["task"], verdict["criterion"]): (attempt, verdict)
-        for attempt in list_attempts(reader, sweep)
-        for verdict in attempt["verdicts"]
-        if verdict["criterion"] in verdict["roots"]
+        (attempt.task, verdict.criterion): (attempt, verdict)
+        for attempt in attempt_reports(reader, sweep)
+        for verdict in attempt.verdicts
+        if verdict.criterion in verdict.roots
     }
     return [found[each.task, each.criterion] for each in failures]

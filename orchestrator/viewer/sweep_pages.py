@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from tieout.domain.errors import BadInput, suggest
 from tieout.domain.records import Json
 from tieout.domain.task import Task
-from tieout.orchestrator.reports.attempts import list_attempts, list_sweeps
+from tieout.orchestrator.reports.attempts import attempt_reports, list_sweeps
 from tieout.orchestrator.reports.explanations import explain_sweep
 from tieout.orchestrator.reports.leaderboard import LeaderboardReport, leaderboard
 from tieout.orchestrator.reports.ranking import Over
@@ -80,15 +80,15 @@ def task(store: Scoped, query: Query) -> Content:
     sweep, values = _sweep(store, query)
     found, only = find_task(store, sweep, required(query, "task")), query.get("agent") or None
     scoped = store.only(sweep, found.name, only)
-    attempts = list_attempts(scoped, sweep)
+    attempts = attempt_reports(scoped, sweep)
     if only and not attempts:
         raise BadInput(f"'{only}' has no attempt at '{found.name}'.")
     explained = explain_sweep(scoped, sweep)
     places = {each.name: place for place, each in enumerate(explained.agents)}
-    attempts.sort(key=lambda each: places.get(each["agent"], len(places)))
+    attempts.sort(key=lambda each: places.get(each.agent, len(places)))
     tones: dict[str, Counter[str]] = defaultdict(Counter)
-    for verdict in (each for attempt in attempts for each in attempt["verdicts"] if each["credit"] is not None):
-        tones[verdict["criterion"]][standing(verdict["status"], verdict["weight"]).tone] += 1
+    for verdict in (each for attempt in attempts for each in attempt.verdicts if each.credit is not None):
+        tones[verdict.criterion][standing(verdict.status, verdict.weight).tone] += 1
     return "task.html", values | {
         "task": found,
         "only": only,
@@ -107,7 +107,7 @@ def agent(store: Scoped, query: Query) -> Content:
     return "agent.html", values | {
         "name": name,
         "settings": as_yaml(agents[name]),
-        "page": page_of(list_attempts(scoped, sweep), ATTEMPTS, number(query, "page")),
+        "page": page_of(attempt_reports(scoped, sweep), ATTEMPTS, number(query, "page")),
         "summary": next(iter(explain_sweep(scoped, sweep).agents), None),
     }
 

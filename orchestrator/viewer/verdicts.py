@@ -3,8 +3,9 @@
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
-from tieout.domain.records import Json
 from tieout.domain.rubric import DIMENSIONS
+from tieout.orchestrator.reports.attempts import AttemptReport, VerdictReport
+from tieout.orchestrator.reports.explanations import RootFailure
 
 
 class VerdictMark(NamedTuple):
@@ -14,16 +15,16 @@ class VerdictMark(NamedTuple):
 
 
 class Branch(NamedTuple):
-    verdict: Json
-    failure: Json | None
+    verdict: VerdictReport
+    failure: RootFailure | None
     """Where it is a root."""
-    beneath: list[Json]
+    beneath: list[VerdictReport]
 
 
 class Section(NamedTuple):
     dimension: str
     branches: list[Branch]
-    elsewhere: list[Json]
+    elsewhere: list[VerdictReport]
     """Its failures whose root is in another dimension."""
 
 
@@ -38,15 +39,15 @@ def standing(status: str, weight: float) -> VerdictMark:
     return VerdictMark("bad", "\u2715", "Mistake made" if weight < 0 else "Unmet")
 
 
-def sections(attempt: Json) -> list[Section]:
+def sections(attempt: AttemptReport) -> list[Section]:
     """The costliest roots, and their dimensions, are first. A failure with several roots stands under the first."""
-    failures = {each["criterion"]: each for each in attempt["root_failures"]}
-    dimensions = {each["criterion"]: each["dimension"] for each in attempt["verdicts"]}
-    beneath: dict[str, list[Json]] = defaultdict(list)
+    failures = {each.criterion: each for each in attempt.root_failures}
+    dimensions = {each.criterion: each.dimension for each in attempt.verdicts}
+    beneath: dict[str, list[VerdictReport]] = defaultdict(list)
     found = {name: Section(name, [], []) for name in DIMENSIONS if name in dimensions.values()}
-    for index, shown in enumerate(attempt["verdicts"], 1):
-        verdict, name = shown | {"index": index}, shown["criterion"]
-        section, root = found[verdict["dimension"]], next(iter(verdict["roots"]), name)
+    for verdict in attempt.verdicts:
+        name = verdict.criterion
+        section, root = found[verdict.dimension], next(iter(verdict.roots), name)
         if root == name:
             section.branches.append(Branch(verdict, failures.get(name), beneath[name]))
         else:
@@ -58,4 +59,4 @@ def sections(attempt: Json) -> list[Section]:
 
 
 def _urgency(branch: Branch) -> tuple[float, bool]:
-    return -branch.failure["points_lost"] if branch.failure else 0, branch.verdict["status"] != "ungraded"
+    return -branch.failure.points_lost if branch.failure else 0, branch.verdict.status != "ungraded"

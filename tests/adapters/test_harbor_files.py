@@ -13,7 +13,7 @@ from tieout.adapters.tasks.task_toml import read_task_toml
 from tieout.domain.errors import BadInput
 from tieout.domain.task import Task
 from tieout.orchestrator.cli import running
-from tieout.orchestrator.store.rows import task_settings
+from tieout.orchestrator.store.rows import task_columns
 
 TEST = {"tests/test.sh": "echo 1 >/logs/verifier/reward.txt\n"}
 
@@ -94,7 +94,7 @@ def test_a_canary_is_kept_from_the_agent(lab):
 def test_a_script_that_a_rubric_runs_is_no_verifier(lab):
     lab.task(criteria=[{"id": "a", "text": "a", "check": {"type": "script", "run": "tests/test.sh"}}])
     read = load_task(task(lab))
-    assert (read.verifier, read.network, task_settings(read)) == (None, "none", {})
+    assert (read.verifier, read.network, task_columns(read, "")["settings"]) == (None, "none", {})
 
 
 def test_a_setting_from_the_host_is_part_of_an_attempt_and_a_secret_is_not(lab, monkeypatch, capsys):

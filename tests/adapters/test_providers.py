@@ -178,7 +178,8 @@ async def test_an_empty_balance_stops_attempts_that_are_under_way_and_no_other_m
     works, broke = runs(final="done"), failing(400, "Your credit balance is too low.")
     lab.provider.script = lambda each: (broke if each.request["model"] == "broke" else works)(each)
     models = {"good": lab.model(), "broke": lab.model(id="openai/broke", concurrency=1)}
-    attempts = await lab.run_all({"harness": "terminus", "model": list(models)}, models=models, attempts=3)
+    agents = {"harness": "terminus", "model": list(models)}
+    attempts = await lab.run_all(agents, models=models, attempts=3, concurrency=6)
     assert [each["outcome"] for each in attempts] == ["completed", "error"] * 3
     assert len({each["reason"] for each in attempts[1::2]}) == 1
     assert sorted(call["status"] for each in attempts[1::2] for call in calls(each)) == ["denied", "refused", "refused"]

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.operations import Operations
 from alembic.script import ScriptDirectory
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,6 +25,7 @@ from tests.lab import SAYS_DONE, calls, need
 from tests.provider import runs, verdict
 from tests.results import Result, add_tasks, registered, store_results, used
 from tests.servers import postgres_programs, postgres_server, s3_server, weed
+from tests.stores.first_tables import create_first_tables
 from tieout.domain.attempt import TryResult
 from tieout.domain.errors import BadInput
 from tieout.domain.trajectory import Step, ToolCall
@@ -93,6 +95,12 @@ def blob_count(location):
 
 
 def test_the_migrations_make_exactly_the_tables(location):
+    engine = open_database(location)
+    with engine.begin() as connection:
+        SQLModel.metadata.drop_all(connection)
+        create_first_tables(Operations(MigrationContext.configure(connection)))
+        connection.execute(text("UPDATE alembic_version SET version_num = '0001'"))
+    engine.dispose()
     with open_database(location).connect() as connection:
         differences = compare_metadata(MigrationContext.configure(connection), SQLModel.metadata)
     assert [each[1].name for each in differences] == ["ix_calls_agents_totals"] * bool(location.database_url)

@@ -54,7 +54,7 @@ class ModelProtocol(ProviderProtocol, Protocol):
     route: str
     output_limits: tuple[str, ...]
     """The request keys that cap a reply's length. The first is used where a request has none."""
-    ping: bytes
+    ping: bytes = b": waiting\n\n"
     """Something that a stream may carry while there is nothing to say."""
 
     def inputs(self, request: Json) -> Iterator[Input]: ...
@@ -67,9 +67,13 @@ class ModelProtocol(ProviderProtocol, Protocol):
     def stream(self, body: Json) -> bytes:
         """A whole reply as a stream."""
 
-    def error(self, status: CallStatus, message: str) -> Json: ...
+    def error(self, status: CallStatus, message: str) -> Json:
+        """By default, in OpenAI's form."""
+        code = "context_length_exceeded" if status is CallStatus.CONTEXT_FULL else "invalid_prompt"
+        return {"error": {"type": "invalid_request_error", "code": code, "message": message, "param": None}}
 
-    def stream_error(self, status: CallStatus, message: str) -> bytes: ...
+    def stream_error(self, status: CallStatus, message: str) -> bytes:
+        return write_events([self.error(status, message)])
 
 
 def load_json(text: bytes | str) -> Any:
@@ -203,8 +207,3 @@ def openai_usage(counts: Json | None, prompt: str, completion: str) -> Usage | N
         reasoning=reasoning,
         searches=details.get("web_search_requests") or 0,
     )
-
-
-def openai_error(status: CallStatus, message: str) -> Json:
-    code = "context_length_exceeded" if status is CallStatus.CONTEXT_FULL else "invalid_prompt"
-    return {"error": {"type": "invalid_request_error", "code": code, "message": message, "param": None}}

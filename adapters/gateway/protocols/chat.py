@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from tieout.adapters.gateway.protocols.base import (
     CutStream,
     Input,
-    openai_error,
+    ModelProtocol,
     openai_usage,
     parse_arguments,
     remove_keys,
@@ -14,7 +14,7 @@ from tieout.adapters.gateway.protocols.base import (
     write_events,
 )
 from tieout.adapters.gateway.protocols.stops import is_cut_off
-from tieout.domain.call import CallStatus, Reply
+from tieout.domain.call import Reply
 from tieout.domain.model import Api
 from tieout.domain.records import Json
 from tieout.domain.trajectory import ToolCall
@@ -24,11 +24,10 @@ TEXTS = ("content", "refusal", "reasoning_content", "reasoning")
 REASONING_LISTS = ("reasoning_details", "thinking_blocks", "reasoning_items")
 
 
-class ChatCompletions:
+class ChatCompletions(ModelProtocol):
     api: Api = "chat"
     route = "/v1/chat/completions"
     output_limits: tuple[str, ...] = ("max_completion_tokens", "max_tokens")
-    ping = b": waiting\n\n"
 
     def inputs(self, request: Json) -> Iterator[Input]:
         for message in request["messages"]:
@@ -89,12 +88,6 @@ class ChatCompletions:
             chunk | {"choices": [ending], "usage": body.get("usage")},
         ]
         return write_events(events) + b"data: [DONE]\n\n"
-
-    def error(self, status: CallStatus, message: str) -> Json:
-        return openai_error(status, message)
-
-    def stream_error(self, status: CallStatus, message: str) -> bytes:
-        return write_events([self.error(status, message)])
 
 
 def as_sent_back(body: Json) -> Json:

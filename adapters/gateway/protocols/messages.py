@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from tieout.adapters.gateway.protocols.base import (
     CutStream,
     Input,
+    ModelProtocol,
     parse_arguments,
     remove_keys,
     remove_tools,
@@ -25,7 +26,7 @@ HARMLESS_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_", "to
 SEARCH_TOOLS = ("web_search", "web_fetch")
 
 
-class Messages:
+class Messages(ModelProtocol):
     api: Api = "messages"
     route = "/v1/messages"
     output_limits: tuple[str, ...] = ("max_tokens",)
@@ -142,9 +143,6 @@ class Messages:
         if status is CallStatus.CONTEXT_FULL and "prompt is too long" not in message:
             message = f"prompt is too long: {message}"
         return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
-
-    def stream_error(self, status: CallStatus, message: str) -> bytes:
-        return write_events([self.error(status, message)])
 
 
 def _split_block(block: Json) -> tuple[Json, list[Json]]:

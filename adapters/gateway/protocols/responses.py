@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from tieout.adapters.gateway.protocols.base import (
     CutStream,
     Input,
-    openai_error,
+    ModelProtocol,
     openai_usage,
     parse_arguments,
     remove_tools,
@@ -22,11 +22,10 @@ from tieout.domain.usage import Usage
 HARMLESS_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch", "tool_search")
 
 
-class Responses:
+class Responses(ModelProtocol):
     api: Api = "responses"
     route = "/v1/responses"
     output_limits: tuple[str, ...] = ("max_output_tokens",)
-    ping = b": waiting\n\n"
 
     def inputs(self, request: Json) -> Iterator[Input]:
         if request.get("instructions"):
@@ -101,9 +100,6 @@ class Responses:
         ending = "response.incomplete" if body.get("status") == "incomplete" else "response.completed"
         events.append({"type": ending, "response": body})
         return write_events(event | {"sequence_number": number} for number, event in enumerate(events))
-
-    def error(self, status: CallStatus, message: str) -> Json:
-        return openai_error(status, message)
 
     def stream_error(self, status: CallStatus, message: str) -> bytes:
         failed = {"id": "resp_failed", "object": "response", "status": "failed", "output": []}

@@ -8,16 +8,14 @@ from tieout.sandboxes.sandbox import Sandbox
 
 DEFAULT_SECONDS = 300
 MAX_SHOWN_CHARACTERS = 40_000
-BASH = (*toolkit.command("bash"), "--norc", "-c")
 
 
 async def run_line(sandbox: Sandbox, line: str, given: str = "", seconds: float = DEFAULT_SECONDS) -> str:
     """Its output, and how it ended where that was not well. `given` is its standard input."""
     if "\0" in line or len(line.encode(errors="replace")) > 100_000:
         raise Refused("a command must be text of at most 100,000 bytes.")
-    process = await sandbox.spawn([*BASH, 'exec bash -c "$0" 2>&1', line])
-    process.write(given.encode(errors="replace"))
-    process.end_input()
+    process = await sandbox.spawn(toolkit.bash('exec bash -c "$0" 2>&1', line))
+    process.end_input(given.encode(errors="replace"))
     try:
         status = await asyncio.wait_for(process.wait(), seconds)
         ending = f"[Exit status {status}]" if status else ""
@@ -36,8 +34,7 @@ async def run_line(sandbox: Sandbox, line: str, given: str = "", seconds: float 
 
 async def write_file(sandbox: Sandbox, name: str, content: bytes) -> None:
     """In the working folder, with the agent's own rights."""
-    process = await sandbox.spawn([*BASH, 'exec "$@" >"./$0"', name, *toolkit.command("socat"), "-u", "-", "-"])
-    process.write(content)
-    process.end_input()
+    process = await sandbox.spawn(toolkit.bash('exec "$@" >"./$0"', name, *toolkit.command("socat"), "-u", "-", "-"))
+    process.end_input(content)
     if await process.wait():
         raise Refused(f"{name} could not be written: {process.stderr.text[-300:]}")

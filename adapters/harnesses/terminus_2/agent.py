@@ -171,7 +171,7 @@ class Terminus2(Harness):
 
 
 async def _run(sandbox: Sandbox, command: str) -> Json:
-    process = await sandbox.spawn([*toolkit.command("bash"), "--norc", "-c", PRELUDE + command])
+    process = await sandbox.spawn(toolkit.bash(PRELUDE + command))
     process.end_input()
     result = {"return_code": await process.wait(), "stdout": process.stdout.text, "stderr": process.stderr.text}
     # The sandbox keeps its processes, and would keep a copy of the terminal for each turn.

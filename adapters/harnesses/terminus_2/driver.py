@@ -35,7 +35,7 @@ def request(kind: str, **given: object) -> Any:
     os._exit(1)
 
 
-class Gateway(BaseLLM):  # type: ignore[misc]
+class GatewayLLM(BaseLLM):  # type: ignore[misc]
     def __init__(self, context_window: int | None, max_output_tokens: int | None) -> None:
         super().__init__()
         self._window, self._output = context_window, max_output_tokens
@@ -57,7 +57,7 @@ class Gateway(BaseLLM):  # type: ignore[misc]
         return self._output
 
 
-class Sandbox:
+class SandboxEnvironment:
     """As much of Harbor's BaseEnvironment as Terminus-2 uses. Every command runs as the agent's user."""
 
     default_user = None
@@ -73,9 +73,9 @@ class Sandbox:
 class Observed(Terminus2):  # type: ignore[misc]
     """Reports what it parses and types, and changes neither."""
 
-    gateway: Gateway
+    gateway: GatewayLLM
 
-    def _init_llm(self, **_: object) -> Gateway:
+    def _init_llm(self, **_: object) -> GatewayLLM:
         return self.gateway
 
     async def _handle_llm_interaction(self, *given: object) -> Any:
@@ -94,7 +94,7 @@ class Observed(Terminus2):  # type: ignore[misc]
 
 async def main() -> None:
     given = request("start")
-    Observed.gateway = Gateway(given["context_window"], given["max_output_tokens"])
+    Observed.gateway = GatewayLLM(given["context_window"], given["max_output_tokens"])
     agent = Observed(
         Path.cwd(),
         given["model"],
@@ -103,8 +103,8 @@ async def main() -> None:
         skills_dir=given["skills_dir"],
         **given["options"],
     )
-    await agent.setup(Sandbox())
-    await agent.run(given["instruction"], Sandbox(), AgentContext())
+    await agent.setup(SandboxEnvironment())
+    await agent.run(given["instruction"], SandboxEnvironment(), AgentContext())
 
 
 if __name__ == "__main__":

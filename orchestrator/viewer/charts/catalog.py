@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from tieout.domain.errors import BadInput
+from tieout.domain.errors import writing
 from tieout.orchestrator.reports.explanations import explain_sweep
 from tieout.orchestrator.reports.leaderboard import LeaderboardReport
 from tieout.orchestrator.store.reader import Reader
@@ -44,11 +44,9 @@ def charts(reader: Reader, board: LeaderboardReport) -> Mapping[str, Callable[[]
 
 
 def save_charts(reader: Reader, board: LeaderboardReport, folder: Path) -> None:
-    try:
+    with writing(folder, "Choose another --charts."):
         folder.mkdir(parents=True, exist_ok=True)
         for name, draw in charts(reader, board).items():
             if drawing := draw():
                 (folder / f"{name}.svg").write_bytes(drawing.svg())
                 (folder / f"{name}.png").write_bytes(drawing.png())
-    except OSError as error:
-        raise BadInput(f"{folder} cannot be written: {error.strerror}. Choose another --charts.") from None
