@@ -120,7 +120,8 @@ class DockerContainer:
     async def memory_monitor(self) -> bool:
         """The kernel keeps the limits. This only learns whether it has refused a process since the last look."""
         before = self._refused_forks
-        self._refused_forks = await _ask(self._count, "max", "pids.events") or before
+        counted = await _ask(self._count, "max", "pids.events")
+        self._refused_forks = counted or before
         return self._refused_forks > before
 
     async def bytes_on_disk(self) -> int:

@@ -2,11 +2,13 @@
 
 import asyncio
 from contextlib import nullcontext
+from dataclasses import replace
 
 from tieout.orchestrator.execution.context import WorkerContext
 from tieout.orchestrator.execution.gradings import run_grading
 from tieout.orchestrator.execution.scratch import scratch
 from tieout.orchestrator.execution.tries import run_try
+from tieout.orchestrator.planning.config import Retries
 from tieout.orchestrator.running.driver import Driver
 from tieout.orchestrator.running.progress import Progress
 from tieout.orchestrator.running.run import find_missing
@@ -28,6 +30,8 @@ class InProcess:
 
 
 async def drive(writer, settings, tasks, attempts=()):
+    """Each attempt gets one try, so that a test sees the error of the first."""
+    once = replace(settings, written=settings.written.model_copy(update={"retries": Retries(attempts=0)}))
     missing = find_missing(writer, settings.sweep, tasks, attempts)
     if not missing.size:
         return
@@ -36,4 +40,4 @@ async def drive(writer, settings, tasks, attempts=()):
     with scratch(settings.backend) as folder, progress.shown():
         context = WorkerContext(settings, folder, coordinator)
         async with context.session:
-            await Driver(settings, coordinator, InProcess(context), progress, check=lambda: None).run(missing)
+            await Driver(once, coordinator, InProcess(context), progress, check=lambda: None).run(missing)

@@ -99,8 +99,7 @@ class Lab:
         return make_plan(Sweep.from_file(self.sweep(*agents, **settings)), self.location)
 
     async def run_all(self, *agents, **settings):
-        """Runs and grades what is missing, without starting Ray. An error is tried again only where a test asks."""
-        settings["retries"] = {"attempts": 0} | settings.get("retries", {})
+        """Runs each missing attempt once, and grades it, without starting Ray."""
         plan = self.plan(*agents, **settings)
         self.store = writer = Writer(self.location)
         configure_logs(self.folder / "log.jsonl")

@@ -266,7 +266,7 @@ def _replace_attempts(connection: Connection, sweep: str, attempts: Sequence[Att
     for attempt in (each for each in attempts if each.id in without_modes or (each.harness_code and each.id in known)):
         stored = connection.execute(select(AttemptRow.settings).filter_by(id=attempt.id)).scalar_one()
         code = {HARNESS_CODE: attempt.harness_code} if attempt.harness_code else {}
-        settings = code | {FILE_MODES: attempt.file_modes} | stored
+        settings = code | {FILE_MODES: attempt.file_modes} | dict(stored)
         connection.execute(UPDATE_ATTEMPT, {ID.key: attempt.id, "settings": settings})
     connection.execute(delete(SweepAttemptRow).filter_by(sweep=sweep))
     named = (
