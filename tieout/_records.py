@@ -13,7 +13,7 @@ class Dimensions(TypedDict):
     judgment: float | None
 
 
-class Counts(TypedDict):
+class AttemptTally(TypedDict):
     scored: int
     error: int
     ungraded: int
@@ -62,7 +62,7 @@ class Standing:
     """The best and the worst that the data allow."""
     dimensions: Dimensions
     cost_per_task: float | None
-    attempts: Counts
+    attempts: AttemptTally
 
 
 @dataclass(frozen=True, kw_only=True)

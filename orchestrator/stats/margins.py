@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import scipy  # It loads `special` on first use, which a sweep that is too small for intervals never comes to.
 from numpy.random import default_rng
 from numpy.typing import NDArray
-from scipy.special import betaincinv, stdtr, stdtrit
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -131,7 +131,7 @@ def score_intervals(scores: Estimates) -> tuple[Floats, Floats]:
     trials = np.maximum(mean * (1 - mean) / scores.error**2, scores.size)
 
     def lower(mean: Floats) -> Floats:
-        binomial = betaincinv(np.maximum(mean * trials, 1e-9), (1 - mean) * trials + 1, ALPHA / 2)
+        binomial = scipy.special.betaincinv(np.maximum(mean * trials, 1e-9), (1 - mean) * trials + 1, ALPHA / 2)
         return np.asarray(np.min([mean - margin, mean * (1 - unseen), binomial], axis=0).clip(0, 1))
 
     return lower(mean), 1 - lower(1 - mean)
@@ -144,7 +144,7 @@ def joint_margins(differences: Estimates, pairs: int) -> tuple[Floats, Floats]:
     """
     student = _t_critical(differences.freedom, ALPHA / pairs)
     t = np.abs(differences.mean) / differences.error
-    p = np.minimum(pairs * 2 * stdtr(differences.freedom, -t), 1)
+    p = np.minimum(pairs * 2 * scipy.special.stdtr(differences.freedom, -t), 1)
     if differences.draws is None:
         return student * differences.error, p
     # Each row is measured against its own critical value, or one with few tasks would set the bar for all.
@@ -161,7 +161,7 @@ def detectable_gaps(differences: Estimates, margins: Floats) -> Floats:
 
 def _t_critical(freedom: Floats, tails: float) -> Floats:
     """The value that Student's |t| exceeds with the chance `tails`."""
-    return np.asarray(-stdtrit(freedom, tails / 2))
+    return np.asarray(-scipy.special.stdtrit(freedom, tails / 2))
 
 
 def _upper_quantile(draws: NDArray[np.floating]) -> NDArray[np.floating]:

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -100,3 +102,9 @@ def test_a_wrong_address_is_refused_at_once():
     for address, message in ((closed, "no Ray head answers"), (f"ray://{closed}", "HOST:PORT"), ("head", "HOST:PORT")):
         with pytest.raises(BadInput, match=message):
             check_address(address)
+
+
+def test_workers_and_graders_load_no_database_library():
+    code = "import sys, tieout.orchestrator.cluster.actors; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split()
+    assert {"ray", "sqlalchemy"}.intersection(loaded) == {"ray"}

@@ -1,7 +1,7 @@
 """The loop: show the terminal, read a reply, type its commands. It runs outside the sandbox."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,17 +24,34 @@ MAX_BAD_REPLIES = 10
 """In a row. Without it, a model that cannot write JSON would be paid to fail until the time limit."""
 
 
-class Terminus(Harness):
+class TypingHarness(Harness):
+    """A harness whose model replies with text to type, so that only the harness knows its commands."""
+
     api = "chat"
     efforts = EFFORTS
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
+        self._settings = {"stream": True} | ({"reasoning_effort": agent.effort} if agent.effort else {})
         self._typed: dict[str | None, list[ToolCall]] = defaultdict(list)
         """The commands of each reply, by the id of its call."""
         self._plain_outputs: set[str] = set()
+        """The messages that showed the model its commands' output and nothing else."""
         self._final_message = ""
 
+    async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
+        """Output becomes each command's result. It stays a message too where the model was shown something else."""
+        return [
+            step.model_copy(update={"tool_calls": (*step.tool_calls, *self._typed.get(step.call, ()))})
+            for step in steps
+            if not (step.source == "user" and step.message in self._plain_outputs)
+        ]
+
+    def final_message(self, steps: Sequence[Step]) -> str:
+        return self._final_message
+
+
+class Terminus(TypingHarness):
     def check_task(self, task: Task) -> None:
         refuse_headers("terminus", task.environment)
 
@@ -43,9 +60,8 @@ class Terminus(Harness):
 
     async def run(self, assignment: Assignment) -> None:
         assert assignment.chat and self.agent.model
-        settings = {"stream": True} | ({"reasoning_effort": self.agent.effort} if self.agent.effort else {})
         window = catalog.context_window(self.agent.model)
-        conversation = TerminusHistory(assignment.chat, assignment.instruction, settings, window)
+        conversation = TerminusHistory(assignment.chat, assignment.instruction, self._settings, window)
         terminal = await Terminal.open(assignment.sandbox)
         try:
             # An agent that closes its own terminal has ended its work.
@@ -93,23 +109,6 @@ class Terminus(Harness):
         if typed:
             self._plain_outputs.add(whole)
         return "".join(f"Warning: {warning}\n" for warning in action.warnings) + _shortened(whole)
-
-    async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
-        return with_typed(steps, self._typed, self._plain_outputs)
-
-    def final_message(self, steps: Sequence[Step]) -> str:
-        return self._final_message
-
-
-def with_typed(
-    steps: Sequence[Step], typed: Mapping[str | None, Sequence[ToolCall]], plain_outputs: Collection[str | None]
-) -> list[Step]:
-    """Output becomes each command's result. It stays a message too where the model was shown something else."""
-    return [
-        step.model_copy(update={"tool_calls": (*step.tool_calls, *typed.get(step.call, ()))})
-        for step in steps
-        if not (step.source == "user" and step.message in plain_outputs)
-    ]
 
 
 def _shortened(output: str) -> str:

@@ -4,7 +4,6 @@ import asyncio
 import json
 import shlex
 import tempfile
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,14 +14,14 @@ from pydantic import NonNegativeInt
 
 from tieout.adapters.gateway import catalog
 from tieout.adapters.gateway.protocols.base import load_json
-from tieout.adapters.harnesses.base import EFFORTS, Assignment, Harness, HarnessCrashed
-from tieout.adapters.harnesses.terminus.agent import with_typed
+from tieout.adapters.harnesses.base import Assignment, HarnessCrashed
+from tieout.adapters.harnesses.terminus.agent import TypingHarness
 from tieout.adapters.harnesses.terminus.conversation import COMPACTION
 from tieout.adapters.harnesses.terminus.terminal import TMUX_ENV
-from tieout.domain.agent import Agent, Installation
+from tieout.domain.agent import Installation
 from tieout.domain.call import CallFailed, CallStatus
 from tieout.domain.records import Json, Record, digest
-from tieout.domain.trajectory import MAIN_THREAD, Step, ToolCall
+from tieout.domain.trajectory import MAIN_THREAD, ToolCall
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.cache import cached, default_cache, run_installer, run_uv
 from tieout.sandboxes.process import MAX_OUTPUT_BYTES
@@ -66,19 +65,11 @@ class Terminus2Options(Record):
     """Whether the model's reasoning stays in the history that is sent back to it."""
 
 
-class Terminus2(Harness):
+class Terminus2(TypingHarness):
     Options = Terminus2Options
-    api = "chat"
-    efforts = EFFORTS
     takes_extras = True
-
-    def __init__(self, agent: Agent) -> None:
-        super().__init__(agent)
-        self._last_turn: str | None = None
-        self._typed: dict[str | None, list[ToolCall]] = defaultdict(list)
-        """The commands of each reply, by the id of its call."""
-        self._full_contexts = 0
-        self._final_message = ""
+    _last_turn: str | None = None
+    _full_contexts = 0
 
     def install(self, cache: Path) -> Installation:
         _python(cache)
@@ -116,7 +107,7 @@ class Terminus2(Harness):
         typed = self._typed[self._last_turn]
         match request["kind"]:
             case "start":
-                return self._settings(assignment)
+                return self._start(assignment)
             case "ask":
                 return await self._ask(request["messages"], request["is_turn"], assignment)
             case "run":
@@ -129,11 +120,12 @@ class Terminus2(Harness):
                     typed.append(ToolCall(id=name, name="bash_command", arguments=arguments))
             case "typed" if typed:
                 # Terminus-2 looks at the terminal once, after a reply's last command.
+                self._plain_outputs.add(request["output"])
                 results = [IN_LAST_RESULT] * (len(typed) - 1) + [request["output"]]
                 typed[:] = [call.model_copy(update={"result": each}) for call, each in zip(typed, results, strict=True)]
         return None
 
-    def _settings(self, assignment: Assignment) -> Json:
+    def _start(self, assignment: Assignment) -> Json:
         assert self.agent.model
         environment = assignment.sandbox.environment
         return {
@@ -149,10 +141,9 @@ class Terminus2(Harness):
     async def _ask(self, messages: Sequence[Json], is_turn: bool, assignment: Assignment) -> Json | None:
         """None where the context is full."""
         assert assignment.chat
-        settings = {"stream": True} | ({"reasoning_effort": self.agent.effort} if self.agent.effort else {})
         try:
             call, reply = await assignment.chat.ask(
-                messages, thread=MAIN_THREAD if is_turn else COMPACTION, settings=settings
+                messages, thread=MAIN_THREAD if is_turn else COMPACTION, settings=self._settings
             )
         except CallFailed as failure:
             self._full_contexts += is_turn
@@ -162,12 +153,6 @@ class Terminus2(Harness):
         if is_turn:
             self._last_turn, self._full_contexts = call.id, 0
         return reply.model_dump(include={"message", "reasoning", "truncated"})
-
-    async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
-        return with_typed(steps, self._typed, {calls[-1].result for calls in self._typed.values() if calls})
-
-    def final_message(self, steps: Sequence[Step]) -> str:
-        return self._final_message
 
 
 async def _run(sandbox: Sandbox, command: str) -> Json:
