@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, FromClause, Select, Table, and_, exists, or_, select
+from sqlalchemy import ColumnElement, FromClause, Select, Table, and_, exists, func, or_, select
 from sqlmodel import SQLModel
 
 from tieout.domain.outcome import Outcome
@@ -38,6 +38,8 @@ Query = Select[*tuple[Any, ...]]
 COUNTED = frozenset(each.value for each in Outcome if each.counts)
 IS_COUNTED = TRIES.c.outcome.in_(sorted(COUNTED))
 IS_LAST_TRY = TRIES.c.id == ATTEMPTS.c.last_try
+CALLS_WITH_TRIES = CALLS.outerjoin(GRADINGS).join(TRIES, TRIES.c.id == func.coalesce(CALLS.c.try_id, GRADINGS.c.try_id))
+"""Each call with the try that made it, or in whose grading it was made."""
 
 
 @dataclass(frozen=True)

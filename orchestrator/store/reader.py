@@ -28,6 +28,7 @@ from tieout.orchestrator.store.queries import (
     ATTEMPTS,
     CALCULATIONS,
     CALLS,
+    CALLS_WITH_TRIES,
     GRADINGS,
     LABELS,
     RUBRICS,
@@ -259,8 +260,7 @@ class Reader:
 
     def call_place(self, call_id: str) -> tuple[str, int]:
         """The attempt that a call is for, and its number there."""
-        is_its_try = TRIES.c.id == func.coalesce(CALLS.c.try_id, GRADINGS.c.try_id)
-        query = select(TRIES.c.attempt_id).select_from(CALLS.outerjoin(GRADINGS).join(TRIES, is_its_try))
+        query = select(TRIES.c.attempt_id).select_from(CALLS_WITH_TRIES)
         (attempt_id,) = self.scalars(query.where(CALLS.c.id == call_id))
         return attempt_id, [call.id for call, _ in self.attempts_calls(attempt_id)].index(call_id) + 1
 

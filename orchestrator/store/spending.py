@@ -6,7 +6,7 @@ from itertools import compress
 from operator import add
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import ColumnElement, Float, and_, case, exists, false, func, literal, null, or_, select
+from sqlalchemy import ColumnElement, Float, and_, case, exists, false, func, literal, null, or_, select, true
 
 from tieout.domain.call import CallStatus
 from tieout.domain.trajectory import IMPORTED_TOTAL, MAIN_THREAD
@@ -128,10 +128,12 @@ def judges_calls(scope: Scope, sweeps: Collection[str], prices: Prices) -> Query
     """The query for JudgeTotals: the gradings that the sweeps paid for, or that are of one of their attempts."""
     by_grading = select(CALLS.c.grading_id, *cost_columns(prices)).where(CALLS.c.grading_id.is_not(None))
     summed = by_grading.group_by(CALLS.c.grading_id).subquery()
-    is_paid = GRADINGS.c.sweep.in_(sweeps)
+    is_paid, its_try = GRADINGS.c.sweep.in_(sweeps), exists().where(TRIES.c.id == GRADINGS.c.try_id).correlate(GRADINGS)
     is_current = IS_LAST_TRY & _is_in(scope, sweeps, SWEEP_TASKS.c.grading_version == GRADINGS.c.version)
-    query = select(GRADINGS.c.try_id, func.coalesce(is_paid | is_current, false()), summed.c.usd, summed.c.unknown)
-    return query.select_from(summed.join(GRADINGS).join(TRIES).join(ATTEMPTS)).where(is_paid | is_listed_in(sweeps))
+    # Nearly all are the sweeps' own, and CASE then saves looking their tries up.
+    is_counted = case((is_paid, true()), else_=its_try.where(ATTEMPTS.c.id == TRIES.c.attempt_id, is_current))
+    query = select(GRADINGS.c.try_id, is_counted, summed.c.usd, summed.c.unknown).select_from(summed.join(GRADINGS))
+    return query.where(is_paid | its_try.where(is_listed_in(sweeps)))
 
 
 def _is_in(scope: Scope, sweeps: Collection[str], *conditions: ColumnElement[bool]) -> ColumnElement[bool]:

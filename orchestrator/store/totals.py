@@ -11,6 +11,7 @@ from tieout.domain.records import Json
 from tieout.orchestrator.store.queries import (
     ATTEMPTS,
     CALLS,
+    CALLS_WITH_TRIES,
     GRADINGS,
     IS_LAST_TRY,
     RUBRICS,
@@ -112,7 +113,8 @@ def price_sources(reader: Reader, sweeps: Collection[str]) -> list[tuple[str, st
     pairs = select(CALLS.c.model, CALLS.c.price_source).distinct().subquery()
     is_unrecorded = CALLS.c.price_source.is_(None) & pairs.c.price_source.is_(None) & (CALLS.c.cost_usd > 0)
     is_of_pair = (CALLS.c.model == pairs.c.model) & ((CALLS.c.price_source == pairs.c.price_source) | is_unrecorded)
-    query = select(pairs).where(exists().where(is_of_pair, is_call_of(is_try_of(sweeps))))
+    with_tries = exists().select_from(CALLS_WITH_TRIES)
+    query = select(pairs).where(with_tries.where(is_of_pair, is_try_of(sweeps)))
     return reader.tuples(query.order_by(*pairs.c))
 
 
