@@ -12,6 +12,8 @@ from tieout.domain.errors import located
 from tieout.domain.records import Json
 
 TABLES = ("data/test.parquet", "data/test.jsonl")
+AUTHORS_RULE = "author_original_rule"
+"""A checker that stands for several rules, which its parameter `type` tells apart."""
 
 
 class Published(BaseModel):

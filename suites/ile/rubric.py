@@ -3,7 +3,7 @@
 from tieout import BadInput, Criterion, Rubric
 from tieout.domain.form import Form
 from tieout.domain.records import Json
-from tieout.suites.ile.records import Exam, Item
+from tieout.suites.ile.records import AUTHORS_RULE, Exam, Item
 
 FORM = "judge.json"
 ACCEPTED = "submission_accepted"
@@ -39,9 +39,10 @@ def rubric_of(exam: Exam) -> Rubric:
         check={"type": "submitted", "fits": exam.submission_schema},
     )
     points = {item.rubric_id: str(item.max_score_exact) for item in exam.rubrics}
+    policy = {"type": "ile", "points": points, "out_of": exam.max_score, "accepted": ACCEPTED}
+    in_fractions = [each.id for each in criteria if each.check and each.check["rule"] == AUTHORS_RULE]
     return Rubric(
-        criteria=(*criteria, accepted),
-        policy={"type": "ile", "points": points, "out_of": exam.max_score, "accepted": ACCEPTED},
+        criteria=(*criteria, accepted), policy=policy | ({"in_fractions": in_fractions} if in_fractions else {})
     )
 
 

@@ -7,8 +7,9 @@ from tieout import AttemptRecord, Check, CheckVerdict, Criterion, Task, Ungradab
 from tieout.domain.records import Json
 from tieout.domain.schemas import misfit
 from tieout.graders.answer import answer_in
-from tieout.suites.ile.check import facts, forecasts
+from tieout.suites.ile.check import facts, forecasts, markets, single_tasks
 from tieout.suites.ile.check.rule import Rule
+from tieout.suites.ile.records import AUTHORS_RULE
 
 RULES: dict[str, type[Rule]] = {
     "required_present": facts.RequiredPresent,
@@ -28,8 +29,15 @@ RULES: dict[str, type[Rule]] = {
     "future_truth/interval_sharpness": forecasts.IntervalSharpness,
     "future_truth/p0_interval_score_80": forecasts.IntervalScore,
     "future_truth/multiclass_brier": forecasts.Brier,
-    "market/point": forecasts.ClosingPrice,
-    "market/ranking": forecasts.RankingRule,
+    "market/point": markets.ClosingPrice,
+    "market/ranking": markets.RankingRule,
+    "p0_distinct_assumptions": single_tasks.DistinctAssumptions,
+    "p0_fairlife_bridge": single_tasks.FairlifeBridge,
+    "p0_meta_derived": single_tasks.DerivedFromPosition,
+    "future_truth/p0_revision_direction": single_tasks.RevisionDirection,
+    f"{AUTHORS_RULE}/relative_error_band": single_tasks.RelativeErrorBand,
+    f"{AUTHORS_RULE}/inside_announced_guidance": single_tasks.InsideGuidance,
+    f"{AUTHORS_RULE}/brier_reward": single_tasks.BrierReward,
 }
 
 log = structlog.get_logger()
@@ -59,13 +67,12 @@ class IleRule(Check):
         return rule.apply(answer if isinstance(answer, dict) else {"answer_summary": str(answer)})
 
     def _rule(self) -> Rule:
-        if self.rule not in RULES:
-            raise Ungradable(f"tieout lacks the rule '{self.rule}'")
+        name = f"{self.rule}/{self.parameters.get('type')}" if self.rule == AUTHORS_RULE else self.rule
+        if name not in RULES:
+            raise Ungradable(f"tieout lacks the rule '{name}'")
         try:
-            return RULES[self.rule].model_validate(
-                {key: each for key, each in self.parameters.items() if each is not None}
-            )
+            return RULES[name].model_validate({key: each for key, each in self.parameters.items() if each is not None})
         except ValidationError as error:
             fault = error.errors()[0]
-            place = " ".join(map(str, (self.rule, *fault["loc"])))
+            place = " ".join(map(str, (name, *fault["loc"])))
             raise Ungradable(f"the rule's parameters cannot be used ({place}: {fault['msg']})") from None

@@ -1,7 +1,6 @@
 """The rules that a `checker_id` names: on figures known at the cutoff, and on the answer's own consistency."""
 
 from datetime import datetime
-from fractions import Fraction
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -9,20 +8,20 @@ from pydantic import BaseModel, BeforeValidator, Field
 from tieout import CheckVerdict, Unmet
 from tieout.domain.records import Json
 from tieout.suites.ile.check.rule import (
-    Exact,
     Rule,
     Tolerant,
     earned,
     list_at,
     number,
     number_at,
-    shown,
+    output_number,
+    total,
     value_at,
     values_at,
     within,
 )
 
-ROUNDING = Fraction(1, 10**6)
+ROUNDING = 1e-6
 
 
 class RequiredPresent(Rule):
@@ -36,20 +35,20 @@ class RequiredPresent(Rule):
 
 class NumericTolerance(Tolerant):
     path: str
-    expected: Exact
+    expected: float
 
     def apply(self, answer: Json) -> CheckVerdict:
-        return within(number_at(answer, self.path), self.expected, self.tolerance(self.expected))
+        return self.within_as_written(number_at(answer, self.path), self.expected)
 
 
 class NumericAlternatives(Rule):
     path: str
     """A key of `structured_output`."""
-    values: list[Exact] = Field(min_length=1)
-    tolerance: Exact
+    values: list[float] = Field(min_length=1)
+    tolerance: float
 
     def apply(self, answer: Json) -> CheckVerdict:
-        given = number_at(answer, f"$.structured_output.{self.path}")
+        given = output_number(answer, self.path)
         return within(given, min(self.values, key=lambda each: abs(given - each)), self.tolerance)
 
 
@@ -57,13 +56,13 @@ class RatioRelation(Tolerant):
     numerator_path: str
     denominator_path: str
     result_path: str
-    scale: Exact = Fraction(1)
+    scale: float = 1
 
     def apply(self, answer: Json) -> CheckVerdict:
         if not (denominator := number_at(answer, self.denominator_path)):
             raise Unmet(f"{self.denominator_path} is 0")
-        ratio = number_at(answer, self.numerator_path) / denominator * self.scale
-        return within(number_at(answer, self.result_path), ratio, self.tolerance(ratio))
+        ratio = number(number_at(answer, self.numerator_path) / denominator * self.scale, "the ratio")
+        return self.within_as_written(number_at(answer, self.result_path), ratio)
 
 
 class RecordTolerance(Tolerant):
@@ -73,7 +72,7 @@ class RecordTolerance(Tolerant):
     match_aliases: list[Any] = []
     value_field: str
     value_field_aliases: list[str] = []
-    expected: Exact
+    expected: float
 
     def apply(self, answer: Json) -> CheckVerdict:
         names = [self.match_value, *self.match_aliases]
@@ -84,7 +83,7 @@ class RecordTolerance(Tolerant):
         given = {number(rows[0][key], key) for key in (self.value_field, *self.value_field_aliases) if key in rows[0]}
         if len(given) != 1:
             raise Unmet(f"the record for {self.match_value!r} has {len(given)} values for {self.value_field}")
-        return within(given.pop(), self.expected, self.tolerance(self.expected))
+        return self.within_as_written(given.pop(), self.expected)
 
 
 class ValueInSet(Rule):
@@ -134,29 +133,30 @@ class MinimumItemCount(Rule):
 
 class WeightedTerm(BaseModel):
     path: str
-    coefficient: Exact = Fraction(1)
+    coefficient: float = 1
 
 
 class ArithmeticRelation(Rule):
     terms: list[WeightedTerm] = Field(min_length=1)
     result_path: str
-    tolerance_absolute: Exact = ROUNDING
+    tolerance_absolute: float = ROUNDING
 
     def apply(self, answer: Json) -> CheckVerdict:
-        total = sum((term.coefficient * number_at(answer, term.path) for term in self.terms), Fraction(0))
-        return within(number_at(answer, self.result_path), total, self.tolerance_absolute)
+        # Term by term, since `sum` would round otherwise.
+        expected = 0.0
+        for term in self.terms:
+            expected += term.coefficient * number_at(answer, term.path)
+        return within(number_at(answer, self.result_path), expected, self.tolerance_absolute)
 
 
 class Reconciliation(Rule):
     left_paths: list[str]
     right_paths: list[str]
-    tolerance_absolute: Exact = ROUNDING
+    tolerance_absolute: float = ROUNDING
 
     def apply(self, answer: Json) -> CheckVerdict:
-        left, right = (
-            sum((number_at(answer, path) for path in side), Fraction(0)) for side in (self.left_paths, self.right_paths)
-        )
-        return earned(abs(left - right) <= self.tolerance_absolute, f"the sides are {shown(left)} and {shown(right)}")
+        left, right = (total(number_at(answer, path) for path in side) for side in (self.left_paths, self.right_paths))
+        return earned(abs(left - right) <= self.tolerance_absolute, f"the sides are {left} and {right}")
 
 
 class NotAfterCutoff(Rule):

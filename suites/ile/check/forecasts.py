@@ -1,69 +1,62 @@
-"""The rules on what came to pass after the cutoff: a company's figures, and market prices."""
+"""The rules on a company's figures as they came to pass after the cutoff."""
 
+import re
 from bisect import bisect_right
-from fractions import Fraction
-from itertools import combinations
 from typing import Any, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, PositiveFloat, model_validator
 
 from tieout import CheckVerdict, Unmet
 from tieout.domain.records import Json
 from tieout.suites.ile.check.rule import (
-    Exact,
-    Positive,
     Rule,
     Tolerant,
+    compared,
     earned,
     in_output,
     is_number,
-    list_at,
     number,
     number_at,
-    shown,
+    output_number,
+    total,
     value_at,
     values_at,
     within,
 )
-from tieout.suites.ile.policy import as_published
-
-NOTHING = Fraction(0)
 
 
 class Point(Tolerant):
     primary_output_path: str
-    answer_scale_to_truth: Exact = Fraction(1)
+    expected_value: Any
+    answer_scale_to_truth: float = 1
+
+    @model_validator(mode="after")
+    def _has_a_tolerance(self) -> Self:
+        if is_number(self.expected_value) and self.tolerance(self.expected_value) <= 0:
+            raise ValueError("it has no tolerance above 0.")
+        return self
 
     def forecast(self, answer: Json) -> Any:
         path = self.primary_output_path
         return value_at(answer, path if values_at(answer, path) else in_output(path))
 
-    def scaled(self, forecast: Any) -> Fraction:
+    def scaled(self, forecast: Any) -> float:
         return number(forecast, self.primary_output_path) * self.answer_scale_to_truth
 
 
 class LinearPoint(Point):
-    expected_value: Exact
-
-    @model_validator(mode="after")
-    def _has_a_slope(self) -> Self:
-        if self.tolerance(self.expected_value) <= 0:
-            raise ValueError("it has no tolerance above 0.")
-        return self
+    expected_value: float
 
     def apply(self, answer: Json) -> CheckVerdict:
         given, truth = self.scaled(self.forecast(answer)), self.expected_value
         tolerance = self.tolerance(truth)
-        return earned(max(NOTHING, 1 - abs(given - truth) / tolerance), within(given, truth, tolerance).reason)
+        return earned(max(0, 1 - abs(given - truth) / tolerance), compared(given, truth, tolerance))
 
 
 class PointInTolerance(Point):
-    expected_value: Any
-
     def apply(self, answer: Json) -> CheckVerdict:
         given, truth = self.forecast(answer), self.expected_value
         if is_number(given) and is_number(truth):
-            truth = Fraction(str(truth))
             return within(self.scaled(given), truth, self.tolerance(truth))
         is_same = str(given).strip().casefold() == str(truth).strip().casefold()
         return earned(is_same, f"{given!r:.80} against {truth!r}")
@@ -72,48 +65,55 @@ class PointInTolerance(Point):
 class Interval(Rule):
     lower_output_path: str
     upper_output_path: str
-    answer_scale_to_truth: Positive = Fraction(1)
+    answer_scale_to_truth: PositiveFloat = 1
 
-    def ends(self, answer: Json) -> tuple[Fraction, Fraction]:
-        lower, upper = (number_at(answer, in_output(path)) for path in (self.lower_output_path, self.upper_output_path))
+    def end(self, answer: Json, path: str) -> float:
+        return number_at(answer, in_output(path))
+
+    def ends(self, answer: Json) -> tuple[float, float]:
+        lower, upper = self.end(answer, self.lower_output_path), self.end(answer, self.upper_output_path)
         if lower > upper:
-            raise Unmet(f"the interval runs backwards, from {shown(lower)} to {shown(upper)}")
+            raise Unmet(f"the interval runs backwards, from {lower} to {upper}")
         return lower, upper
 
 
 class IntervalCoverage(Interval):
-    expected_value: Exact
+    expected_value: float
 
     def apply(self, answer: Json) -> CheckVerdict:
-        lower, upper = self.ends(answer)
-        truth = self.expected_value / self.answer_scale_to_truth
-        return earned(lower <= truth <= upper, f"{shown(lower)} to {shown(upper)} against {shown(truth)}")
+        lower, upper = (each * self.answer_scale_to_truth for each in self.ends(answer))
+        return earned(lower <= self.expected_value <= upper, f"{lower} to {upper} against {self.expected_value}")
 
 
 class IntervalSharpness(Interval):
-    maximum_interval_width: Exact
+    maximum_interval_width: float
 
     def apply(self, answer: Json) -> CheckVerdict:
         lower, upper = self.ends(answer)
         width, most = upper - lower, self.maximum_interval_width
-        return earned(width <= most, f"the interval is {shown(width)} wide, and may be {shown(most)}")
+        return earned(width <= most, f"the interval is {width} wide, and may be {most}")
 
 
 class IntervalScore(Interval):
-    expected_value: Exact
-    interval_alpha: Positive
-    loss_scale: Positive
+    expected_value: float
+    interval_alpha: PositiveFloat
+    loss_scale: PositiveFloat
+
+    def end(self, answer: Json, path: str) -> float:
+        """Only this rule's paths can pick from a list, as in `$.range[0]`."""
+        _, *steps = re.findall(r"\.(\w+)|\[(\d+)\]", in_output(path))
+        return output_number(answer, *(name or int(index) for name, index in steps))
 
     def apply(self, answer: Json) -> CheckVerdict:
         lower, upper = self.ends(answer)
         truth = self.expected_value / self.answer_scale_to_truth
-        loss = upper - lower + 2 / self.interval_alpha * max(lower - truth, truth - upper, NOTHING)
-        reason = f"{shown(lower)} to {shown(upper)} against {shown(truth)} is a loss of {shown(loss)}"
-        return earned(max(NOTHING, 1 - loss / self.loss_scale), reason)
+        loss = upper - lower + 2 / self.interval_alpha * max(lower - truth, truth - upper, 0)
+        reason = f"{lower} to {upper} against {truth:.12g} is a loss of {loss:.12g}"
+        return earned(max(0, 1 - loss / self.loss_scale), reason)
 
 
 class Bins(BaseModel):
-    cutpoints: list[Exact]
+    cutpoints: list[float]
     labels: list[str]
 
 
@@ -124,52 +124,22 @@ class Brier(Rule):
     expected_value: Any = None
     outcome_bins: Bins | None = None
     realized_label: Any = None
-    maximum_brier_score: Exact | None = None
+    maximum_brier_score: float | None = None
 
     def apply(self, answer: Json) -> CheckVerdict:
         given = {label: number_at(answer, in_output(path)) for label, path in self.probability_output_paths.items()}
         whole = 100 if max(given.values()) > 1 else 1
         chances = {label: each / whole for label, each in given.items()}
-        total = sum(chances.values(), NOTHING)
-        if not all(0 <= each <= 1 for each in chances.values()) or abs(total - 1) > Fraction(1, 100):
+        if not all(0 <= each <= 1 for each in chances.values()) or abs(total(chances.values()) - 1) > 0.01:
             raise Unmet("the probabilities are not shares that total 1, or percentages that total 100")
         outcome = self._outcome()
-        brier = sum(((each - (label == outcome)) ** 2 for label, each in chances.items()), NOTHING)
-        reason = f"the outcome was {outcome}, for a Brier score of {shown(brier)}"
+        brier = total((each - (label == outcome)) ** 2 for label, each in chances.items())
+        reason = f"the outcome was {outcome}, for a Brier score of {brier}"
         if self.outcome_bins:
-            return earned(max(NOTHING, 1 - brier / 2), reason)
+            return earned(max(0, 1 - brier / 2), reason)
         return earned(brier <= (self.maximum_brier_score or 0), reason)
 
     def _outcome(self) -> str:
         if bins := self.outcome_bins:
-            return bins.labels[bisect_right(bins.cutpoints, Fraction(str(self.expected_value)))]
+            return bins.labels[bisect_right(bins.cutpoints, float(self.expected_value))]
         return str(self.realized_label)
-
-
-class ClosingPrice(Rule):
-    anchor_close: Positive
-    actual_close: Positive
-    error_scale_pp: Positive
-
-    def apply(self, answer: Json) -> CheckVerdict:
-        if (given := number_at(answer, "$.forecast_close_usd")) <= 0:
-            raise Unmet("the forecast is not above 0")
-        loss = 100 * abs(given - self.actual_close) / self.anchor_close
-        credit = as_published(max(NOTHING, 1 - loss / self.error_scale_pp))
-        return earned(credit, f"{shown(given)} against a close of {shown(self.actual_close)}")
-
-
-class RankingRule(Rule):
-    realized_metrics: dict[str, Exact]
-    deadband_pp: Exact
-
-    def apply(self, answer: Json) -> CheckVerdict:
-        ranking, outcomes = list_at(answer, "$.ranking"), self.realized_metrics
-        if len(ranking) != len(outcomes) or any(name not in ranking for name in outcomes):
-            raise Unmet(f"the ranking must name each of {', '.join(outcomes)} once")
-        gaps = [outcomes[higher] - outcomes[lower] for higher, lower in combinations(ranking, 2)]
-        total = sum((max(abs(gap) - self.deadband_pp, NOTHING) for gap in gaps), NOTHING)
-        if not total:
-            return earned(True, "no two outcomes differ by over the dead band, so the task is uninformative")
-        inverted = sum((max(-gap - self.deadband_pp, NOTHING) for gap in gaps), NOTHING)
-        return earned(as_published(1 - inverted / total), f"inverted pairs weigh {shown(inverted)} of {shown(total)}")
