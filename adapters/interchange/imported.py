@@ -69,6 +69,8 @@ class Imported:
     ended: datetime | None = None
     source_id: str | None = None
     """Where the other tool gives each attempt an id."""
+    is_export: bool = False
+    """It is from `tieout export`, which states the final message."""
 
 
 def is_name(name: object) -> bool:

@@ -177,6 +177,7 @@ def read_attempt(trajectory: Trajectory, options: Options) -> Imported:
             files=files,
             effort=settings.get("effort"),
             source_id=trajectory.root.get("trajectory_id") if own else None,
+            is_export="final_message" in own,
         )
 
 

@@ -10,6 +10,7 @@ from statistics import fmean
 import structlog
 
 from tieout.adapters.interchange.imported import UNKNOWN, Imported, is_name
+from tieout.adapters.interchange.submission import with_submission
 from tieout.adapters.tasks.files import digest_files, reading
 from tieout.domain.errors import BadInput, suggest
 from tieout.domain.grading import Verdict
@@ -58,7 +59,8 @@ def import_attempts(
         raise BadInput(f"--answer-file {answer_file} is outside the workspace. Write it as a rubric's `file` is.")
     ours = {task.name: task for task in load_tasks(sweep)} if sweep else {}
     attempts = _named_apart([replace(each, task=_match(each, ours)) for each in attempts] if ours else attempts)
-    attempts = _numbered(attempts)
+    rooms = {name: task.room for name, task in ours.items()}
+    attempts = [with_submission(each, rooms.get(each.task)) for each in _numbered(attempts)]
     scored = _tasks_as_scored(attempts, ours)
     versions = {task.name: task.version for task in scored}
     rubric_version = scored[0].rubric_version

@@ -6,6 +6,7 @@ import pytest
 
 from tests import invented_ile as ile
 from tests.attempts import record
+from tests.importing import desk as desk
 from tests.invented_ile import ANSWERS, SCORES, decided, report_grade, structured_grade
 from tests.lab import find_tasks, statuses
 from tests.provider import in_turn
@@ -188,6 +189,49 @@ def test_points_add_up_exactly_and_a_half_rounds_up():
     full = dict.fromkeys(("base", "forecast", "bridge", "submission_accepted"), 1)
     assert score(rubric, full).bounds == (1, 1)
     assert score(rubric, full | {"forecast": 0.0175}).metrics["answer_based"] == 67.3
+
+
+def test_a_score_on_a_half_is_rounded_as_the_official_scorer_rounds_it():
+    def published(checker, credit):
+        written = ile.structured()
+        written["rubrics"] = [ile.item("a", "15", deterministic={"checker_id": checker})]
+        return score(rubric_of(Exam.model_validate(written)), {"a": credit}).metrics["answer_based"]
+
+    # 15 x 0.19 is 2.85. 15 x 0.57 is 8.55, but as floats it is 8.549999999999999.
+    assert (published("value_in_set", 0.19), published("value_in_set", 0.57)) == (2.9, 8.5)
+    assert published("author_original_rule", 0.57) == 8.6
+
+
+def trajectory(*steps):
+    def step(number, said):
+        call = {"tool_call_id": str(number), "function_name": "submit_answer", "arguments": said}
+        more = {"message": said} if isinstance(said, str) else {"message": "", "tool_calls": [call]}
+        return {"step_id": number, "source": "agent", **more}
+
+    written = [step(*each) for each in enumerate(steps, 1)]
+    return json.dumps({"schema_version": "ATIF-v1.8", "agent": {"name": "theirs", "version": "1"}, "steps": written})
+
+
+def test_an_imported_trajectory_is_graded_on_its_last_submission(desk):
+    ile.write_copy(desk.lab.folder / "ile")
+    desk.write("runs/M90.json", trajectory({"forecast_close_usd": "soon"}, ANSWERS["M90"]))
+    desk.write("runs/M91.json", trajectory(ANSWERS["M91"], "I have submitted."))
+    desk.write("runs/N90.json", trajectory(ANSWERS["N90"]))
+    desk.write("runs/O90.json", trajectory(ANSWERS["O90"] | {"stray": 1}))
+    desk.lab.provider.script = ile.judge
+    attempts = desk.take(
+        "runs", "--tasks", desk.lab.sweep("nop", tasks=[{"benchmark": "ile", "path": "ile"}], judge={"model": "m"})
+    )
+    desk.lab.tieout("grade", "in")
+    assert {each["task"]: desk.show(each)["metrics"] for each in attempts} == {
+        name: {"answer_based": points, "strict": 0 if name == "O90" else points} for name, points in SCORES.items()
+    }
+
+
+def test_with_no_served_room_only_a_submission_at_the_end_is_the_answer(desk):
+    desk.write("runs/a.json", trajectory("Let me see.", {"answer": "4.5x"}))
+    desk.write("runs/b.json", trajectory({"answer": "4.5x"}, "It is 4.5x, from the model."))
+    assert [desk.show(each)["final_message"] for each in desk.take("runs")] == ["4.5x", "It is 4.5x, from the model."]
 
 
 async def test_each_mode_runs_end_to_end_under_its_cutoff(lab):
