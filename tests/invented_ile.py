@@ -10,7 +10,7 @@ import pyarrow.parquet
 
 from tieout.adapters.scripted.conversation import use_tool
 from tieout.domain.call import Reply
-from tieout.suites.ile.tools.research import RESEARCH_TOOLS
+from tieout.suites.ile.tools.common import RESEARCH_TOOLS
 
 TEXT = {"type": "string"}
 GRADE_TOOL = "submit_semantic_grade_v11"

@@ -21,6 +21,10 @@ class Refused(Exception):
     """What the agent asked for cannot be done. The message is for the agent."""
 
 
+class Outage(Exception):
+    """A service behind the tools has failed, so the try says nothing of the agent. The message is for the user."""
+
+
 async def confined(job: Callable[..., Any], **arguments: object) -> Any:
     command = (sys.executable, "-I", jobs.__file__, job.__name__, str(SECONDS))
     process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env={})

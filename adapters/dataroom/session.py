@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import structlog
 
-from tieout.adapters.dataroom.confined import Refused, problems_with
+from tieout.adapters.dataroom.confined import Outage, Refused, problems_with
 from tieout.adapters.dataroom.index import DocumentIndex
 from tieout.domain.dataroom import RoomCall, RoomLog, Shown
 from tieout.domain.records import Json
@@ -34,7 +34,7 @@ class ServedRoom:
         self.rules = document_index.rules
         self.budget = MAX_CALLS if self.rules.calls is None else self.rules.calls
         self.fault: str | None = None
-        """A failure of ours, after which the try says nothing of the agent."""
+        """A failure of ours or of a service, after which the try says nothing of the agent."""
         self._calls: list[RoomCall] = []
         self._used = 0
         self._submission: str | None = None
@@ -110,6 +110,9 @@ class ServedRoom:
             return await work()
         except Refused as refusal:
             return DataroomAnswer(str(refusal), failed=True)
+        except Outage as outage:
+            self.fault = str(outage)
+            return DataroomAnswer("the data room failed.", failed=True)
         except Exception as error:
             log.exception("the data room failed")
             self.fault = f"the data room failed: {error!r}"

@@ -1,7 +1,7 @@
 """What a harness is given, and what it must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -66,6 +66,10 @@ class Harness(ABC):
     def check_task(self, task: Task) -> None:
         """Raises BadInput where the harness cannot honour something that the task asks for."""
         return
+
+    def host_variables(self) -> Collection[str]:
+        """The user's variables that it needs outside the sandbox, as `${NAME}`. They come in `task.variables`."""
+        return ()
 
     def needs_sandbox(self, task: Task) -> bool:
         return True

@@ -33,6 +33,7 @@ def with_settings(
     images = prepare_images(backend, apart)
     verifier = {"model": verifier_model(written)} | written.verifier.model_dump(include={"network"}, exclude_none=True)
     agents_templates = [value for agent in agents for value in agent.env.values() if TEMPLATE.fullmatch(value)]
+    agents_templates += [each for agent in agents for each in harness_class(agent.harness)(agent).host_variables()]
     solves = any(harness_class(agent.harness).needs_solution for agent in agents)
     taken: set[str] = set()
     settled = []

@@ -7,12 +7,14 @@ import structlog
 
 from tieout import BadInput, Benchmark, write_task
 from tieout.adapters.tasks.dataroom_files import ROOM, SYSTEM_PROMPT, TOOLS, read_listings
-from tieout.adapters.tasks.files import LITTER, list_files
+from tieout.adapters.tasks.files import LITTER, list_files, read_json
 from tieout.domain.errors import located
 from tieout.suites.ile.records import TABLES, Exam, read_exams, task_files
 from tieout.suites.ile.rubric import FORM, form_of, rubric_of
 
 LISTING, SCHEMA = "documents.csv", "submission-schema.json"
+TIMEZONES = "environment/task-timezones.json"
+"""In the authors' repository: by task, the zone in which their data service reads a date."""
 
 log = structlog.get_logger()
 
@@ -25,9 +27,10 @@ class InvestorsLastExam(Benchmark):
 
     def write_tasks(self, folder: Path) -> None:
         exams, corpus = read_exams(self.path), self._corpus()
+        timezones = read_json(self.path / TIMEZONES) if (self.path / TIMEZONES).is_file() else {}
         for place, exam in exams.items():
             with located(place):
-                task = _write_task(folder, exam, is_listed=LISTING in corpus)
+                task = _write_task(folder, exam, timezones.get(exam.id), is_listed=LISTING in corpus)
             for name, entry in corpus.items():
                 # The listing names later documents too, so it stays out of the data room.
                 link = task / name if name == LISTING else task / "dataroom" / name
@@ -54,14 +57,14 @@ class InvestorsLastExam(Benchmark):
         return {each.name: each for each in self.corpus.iterdir() if not LITTER.fullmatch(each.name)}
 
 
-def _write_task(parent: Path, exam: Exam, is_listed: bool) -> Path:
+def _write_task(parent: Path, exam: Exam, timezone: str | None, is_listed: bool) -> Path:
     metadata = {
         "group": exam.ticker or exam.company,
         "company": exam.company,
         "category": exam.category_name,
         "category_id": exam.category_id,
         "mode": exam.submission_mode,
-    }
+    } | ({"timezone": timezone} if timezone else {})
     task = write_task(parent, exam.id, exam.question, rubric_of(exam), metadata)
     room = {
         "cutoff": exam.cutoff.isoformat(),

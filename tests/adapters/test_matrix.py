@@ -28,7 +28,7 @@ def assert_nothing_was_refused_or_lost(double):
 async def test_a_harness_on_a_provider(lab, double, harness):
     summaries = [Turn("<summary>Four steps were run.</summary>", thinking="A summary.")] * SUMMARIES[harness]
     start = [run(*WORK[:2]), Fault.RATE_LIMIT, run(WORK[2])]
-    # `tools` never compacts, and codex only when its own count is near the window. A full context ends both.
+    # `tools` compacts only if told to, and codex when its own count is near the window. A full context ends both.
     if ends_full := harness in ("codex", "tools"):
         long = run(WORK[3], tokens=WINDOW - 5000) if summaries else run(WORK[3])
         double.script = in_turn(*start, long, *summaries, run(WORK[4]), Fault.CONTEXT_FULL)
@@ -51,6 +51,20 @@ async def test_a_harness_on_a_provider(lab, double, harness):
     assert len(made) == len(double.asked) + len(double.refusals)
     assert attempt["cost_usd"] == cost_of(double)
     assert double.bills[0].reasoning > 0
+
+
+async def test_tools_compacts_on_a_provider(lab, double):
+    summary = Turn("Three steps were run.", thinking="A summary.")
+    double.script = in_turn(
+        run(*WORK[:2]), run(WORK[2]), run(WORK[3]), Fault.CONTEXT_FULL, summary, run(WORK[4]), finish
+    )
+    agent = {"harness": "tools", "model": "m", "effort": "high", "compact_at": 0.85, "recent_messages": 2}
+
+    attempt = await lab.run(agent, model=double.model(context_window=WINDOW))
+
+    assert_nothing_was_refused_or_lost(double)
+    assert (attempt["outcome"], sorted(commands(attempt))) == ("completed", WORK)
+    assert attempt["cost_usd"] == cost_of(double)
 
 
 async def test_the_judge_on_a_provider(lab, double):

@@ -14,7 +14,8 @@ from tests.provider import in_turn
 from tieout.adapters.scripted.conversation import use_tool
 from tieout.domain.call import Reply
 from tieout.domain.errors import BadInput
-from tieout.suites.ile.tools.research import RESEARCH_TOOLS, reference
+from tieout.suites.ile.tools.common import RESEARCH_TOOLS
+from tieout.suites.ile.tools.research import reference
 
 DEFINED = [
     {"type": "function", "function": {"name": name, "description": "As the task words it.", "parameters": {}}}

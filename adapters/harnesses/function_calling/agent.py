@@ -2,12 +2,21 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from tieout.adapters.dataroom.command import terms
+from tieout.adapters.dataroom.confined import Outage
+from tieout.adapters.dataroom.reader import READER, ReaderModel
+from tieout.adapters.dataroom.session import ServedRoom
+from tieout.adapters.dataroom.toolset import TOOLSETS
+from tieout.adapters.gateway import catalog
 from tieout.adapters.harnesses.base import EFFORTS, Assignment, Harness, HarnessCrashed
 from tieout.adapters.harnesses.extras import listing, refuse_headers
+from tieout.adapters.harnesses.function_calling.guards import MALFORMED, Guards, Request
+from tieout.adapters.harnesses.function_calling.history import COMPACTION, History
+from tieout.adapters.harnesses.function_calling.options import ToolsOptions
 from tieout.adapters.harnesses.function_calling.toolbox import BASH, SUBMIT, Toolbox, offered
 from tieout.domain.agent import Agent, Installation
 from tieout.domain.call import CallFailed, Reply
@@ -21,21 +30,41 @@ VERSION = "1"
 
 
 class FunctionCalling(Harness):
+    Options = ToolsOptions
     api = "chat"
     efforts = EFFORTS
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
+        self._options = ToolsOptions.model_validate(agent.options)
         self._results: dict[str | None, list[str]] = defaultdict(list)
         """Those of each reply's tool calls, by the id of its call."""
 
     def check_task(self, task: Task) -> None:
-        if BASH not in offered(task) and listing(task.environment):
+        options, functions = self._options, offered(task, self._options.toolset)
+        if BASH not in functions and listing(task.environment):
             raise BadInput('tools.json: `tools` reaches MCP servers and skills only through a shell. Add "bash".')
         refuse_headers("tools", task.environment)
+        if options.compact_at and self.agent.model and not catalog.context_window(self.agent.model):
+            cause = f"compact_at is a share of the context window, and that of {self.agent.model.id} is not known"
+            raise BadInput(f"{cause}. Set its context_window under `models`.")
+        toolsets = {name: each.toolset for name, each in functions.items() if each.toolset}
+        if options.toolset and TOOLSETS.load(options.toolset) not in toolsets.values():
+            raise BadInput(
+                f"tools.json defines no tool of the toolset {options.toolset}. Remove `toolset`, or this task."
+            )
+        if options.reader and not any(name in toolset.reading for name, toolset in toolsets.items()):
+            raise BadInput(
+                "tools.json defines no tool that a reader answers, such as `read`. Remove `reader`, or this task."
+            )
+        for toolset in set(toolsets.values()):
+            toolset.check_task(task)
+
+    def host_variables(self) -> Collection[str]:
+        return TOOLSETS.load(self._options.toolset).host_variables if self._options.toolset else ()
 
     def needs_sandbox(self, task: Task) -> bool:
-        return any(function.needs_sandbox for function in offered(task).values())
+        return any(function.needs_sandbox for function in offered(task, self._options.toolset).values())
 
     def instruction_for(self, task: Task) -> str:
         """A task that defines its own tools also says in its own words how to use the data room."""
@@ -46,28 +75,53 @@ class FunctionCalling(Harness):
         return Installation(version=VERSION)
 
     async def run(self, assignment: Assignment) -> None:
-        assert assignment.chat and assignment.task
-        toolbox, prompt = Toolbox(assignment), assignment.task.system_prompt
-        settings = {"stream": True, "reasoning_effort": self.agent.effort, "tools": toolbox.definitions}
-        messages: list[Json] = [{"role": "system", "content": prompt}] if prompt else []
-        messages.append({"role": "user", "content": assignment.instruction})
-        while not (assignment.room and assignment.room.is_closed):
-            try:
-                call, reply = await assignment.chat.ask(messages, settings={k: v for k, v in settings.items() if v})
-            except CallFailed as failure:
-                raise HarnessCrashed(str(failure)) from None
+        chat, room, model, options = assignment.chat, assignment.room, self.agent.model, self._options
+        assert chat and model and assignment.task
+        settings = {"stream": True} | ({"reasoning_effort": self.agent.effort} if self.agent.effort else {})
+        window = catalog.context_window(model) if options.reader or options.compact_at else None
+        reader = ReaderModel(chat, settings, window, model.max_output_tokens) if options.reader else None
+        toolbox, prompt = Toolbox(assignment, options, reader), assignment.task.system_prompt
+        opening: list[Json] = [{"role": "system", "content": prompt}] if prompt else []
+        opening.append({"role": "user", "content": assignment.instruction})
+        most_tokens = window and options.compact_at and window * options.compact_at
+        try:
+            async with AsyncExitStack() as stack:
+                for toolset in toolbox.toolsets.values():
+                    stack.push_async_callback(toolset.close)
+                    await toolset.open()
+                await self._loop(History(chat, opening, settings, most_tokens, options.recent_messages), toolbox, room)
+        except Outage as outage:
+            assert room
+            room.fault = str(outage)
+        except CallFailed as failure:
+            raise HarnessCrashed(str(failure)) from None
+
+    async def _loop(self, history: History, toolbox: Toolbox, room: ServedRoom | None) -> None:
+        guards = Guards(self._options)
+        while not (room and (room.is_closed or room.fault)):
+            call, reply = await history.ask(toolbox.definitions)
             if not reply.tool_calls:
-                if assignment.room and SUBMIT not in toolbox.functions and reply.message.strip():
+                if room and SUBMIT not in toolbox.functions and reply.message.strip():
                     # With no tool to submit through, the reply itself is the submission.
-                    answer = await assignment.room.submit(reply.message)
-                    messages += [_as_sent_back(reply), {"role": "user", "content": answer.text}]
+                    answer = await room.submit(reply.message)
+                    history.messages += [_as_sent_back(reply), {"role": "user", "content": answer.text}]
                     continue
                 return
-            messages.append(_as_sent_back(reply))
-            for tool_call, written in zip(reply.tool_calls, reply.as_message["tool_calls"], strict=True):
-                result = await toolbox.call(tool_call.name, _text((written.get("function") or {}).get("arguments")))
+            requests = _requests(reply)
+            guards.check_count(requests)
+            if guards.discards(requests):
+                self._results[call.id] = [MALFORMED] * len(requests)
+                history.messages.append({"role": "user", "content": MALFORMED})
+                continue
+            refusal = guards.refusal(requests)
+            history.messages.append(_as_sent_back(reply))
+            for tool_call, written in requests:
+                if refusal and tool_call.name != SUBMIT:
+                    result = refusal
+                else:
+                    result = await toolbox.call(tool_call.name, written, is_alone=len(requests) == 1)
                 self._results[call.id].append(result)
-                messages.append({"role": "tool", "tool_call_id": tool_call.id, "content": result})
+                history.messages.append({"role": "tool", "tool_call_id": tool_call.id, "content": result})
 
     async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
         """The results of the last reply's tool calls were never sent, so the gateway has not seen them."""
@@ -79,7 +133,15 @@ class FunctionCalling(Harness):
             ]
             return step.model_copy(update={"tool_calls": (*done, *step.tool_calls[len(done) :])})
 
-        return list(map(with_results, steps))
+        # What the reader and the summariser were given repeats whole documents and histories. Their calls hold it.
+        return [
+            with_results(step) for step in steps if step.source == "agent" or step.thread not in (READER, COMPACTION)
+        ]
+
+
+def _requests(reply: Reply) -> list[Request]:
+    written = (_text((each.get("function") or {}).get("arguments")) for each in reply.as_message["tool_calls"])
+    return [Request(*each) for each in zip(reply.tool_calls, written, strict=True)]
 
 
 def _as_sent_back(reply: Reply) -> Json:

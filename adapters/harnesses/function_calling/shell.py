@@ -38,3 +38,13 @@ async def write_file(sandbox: Sandbox, name: str, content: bytes) -> None:
     process.end_input(content)
     if await process.wait():
         raise Refused(f"{name} could not be written: {process.stderr.text[-300:]}")
+
+
+async def has_file(sandbox: Sandbox, path: str) -> bool:
+    """Whether a path leads, through no link, to a regular file inside the working folder."""
+    if not path.isprintable() or len(path) > 4096 or {"", ".", ".."} & set(path.split("/")):
+        return False
+    test = 'p=./$0; [ -f "$p" ] || exit; while [ "$p" != . ]; do [ -L "$p" ] && exit 1; p=${p%/*}; done; exit 0'
+    process = await sandbox.spawn([*BASH, test, path])
+    process.end_input()
+    return not await process.wait()

@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from tieout.adapters.dataroom import reading
 from tieout.adapters.dataroom.confined import Refused, problems_with
+from tieout.adapters.dataroom.reader import ReaderModel
 from tieout.adapters.dataroom.session import DataroomAnswer, ServedRoom
-from tieout.adapters.dataroom.toolset import TOOLSETS, Toolset
+from tieout.adapters.dataroom.toolset import TOOLSETS, ToolContext, Toolset
 from tieout.adapters.gateway.protocols.base import load_json
 from tieout.adapters.harnesses.base import Assignment
-from tieout.adapters.harnesses.function_calling.shell import DEFAULT_SECONDS, run_line, write_file
+from tieout.adapters.harnesses.function_calling.options import ToolsOptions
+from tieout.adapters.harnesses.function_calling.shell import DEFAULT_SECONDS, has_file, run_line, write_file
 from tieout.domain.dataroom import Tool
 from tieout.domain.errors import BadInput, suggest
 from tieout.domain.records import Json
@@ -67,22 +70,22 @@ class Function(NamedTuple):
     toolset: type[Toolset] | None = None
 
 
-def offered(task: Task) -> dict[str, Function]:
-    """Raises BadInput."""
+def offered(task: Task, toolset: str | None = None) -> dict[str, Function]:
+    """`toolset` is the one that the agent names. Raises BadInput."""
     tools = task.tools
     if tools is None:
         names = [BASH, *(READINGS if task.room and task.dataroom else ()), *([SUBMIT] if task.room else ())]
         tools = tuple(Tool(name=name) for name in names)
-    functions = {tool.name: _function(tool, task) for tool in tools}
+    functions = {tool.name: _function(tool, task, toolset) for tool in tools}
     if task.workspace_files and not any(function.needs_sandbox for function in functions.values()):
         raise BadInput('no tool in tools.json can read the data room. Add "bash", or serve it with a dataroom.yaml.')
     return functions
 
 
-def _function(tool: Tool, task: Task) -> Function:
+def _function(tool: Tool, task: Task, named: str | None) -> Function:
     if tool.command and tool.definition:
         return Function(tool.definition, tool.command, needs_sandbox=True)
-    added = _added_tools() if tool.definition and tool.name not in OURS else {}
+    added = _added_tools(named) if tool.definition and tool.name not in OURS else {}
     if tool.name not in (known := [*OURS, *added]):
         remedy = f'Define it, with a "command" to run. {suggest(tool.name, known)}'
         raise BadInput(f"tools.json: the harness `tools` has nothing that carries out '{tool.name}'. {remedy}")
@@ -100,38 +103,42 @@ def _function(tool: Tool, task: Task) -> Function:
     return Function(definition, None, tool.name in (toolset.saving if toolset else [BASH]), toolset)
 
 
-def _added_tools() -> dict[str, type[Toolset]]:
+def _added_tools(named: str | None) -> dict[str, type[Toolset]]:
     added: dict[str, type[Toolset]] = {}
-    for toolset in TOOLSETS.load_all():
+    for toolset in (each for each in TOOLSETS.load_all() if each.is_default):
         for name in toolset.parameters:
             if name in OURS or added.setdefault(name, toolset) is not toolset:
                 raise BadInput(f"'{name}' is a tool of {toolset.__module__} and of another module. Uninstall one.")
+    if named:
+        added |= dict.fromkeys((chosen := TOOLSETS.load(named)).parameters, chosen)
     return added
 
 
 class Toolbox:
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, assignment: Assignment, options: ToolsOptions, reader: ReaderModel | None) -> None:
         assert assignment.task
-        self.functions = offered(assignment.task)
+        self.functions = offered(assignment.task, options.toolset)
         self.definitions = [{"type": "function", "function": each.definition} for each in self.functions.values()]
         self._assignment = assignment
+        self._is_strict = options.strict_submission
         room, kinds = assignment.room, {each.toolset for each in self.functions.values()}
-        self._toolsets = {kind: kind(room.document_index, self._save) for kind in kinds if kind and room}
+        context = room and ToolContext(assignment.task, room.document_index, self._save, self._has_file, reader)
+        self.toolsets = {kind: kind(context) for kind in kinds if kind and context}
 
-    async def call(self, name: str, written: str) -> str:
-        """What the model is shown. Its mistakes are results too."""
+    async def call(self, name: str, written: str, is_alone: bool) -> str:
+        """What the model is shown. Its mistakes are results too. `is_alone` says that its reply had no other call."""
         try:
-            answer = await self._call(name, written)
+            answer = await self._call(name, written, is_alone)
         except Refused as refusal:
             answer = DataroomAnswer(str(refusal), failed=True)
         return f"Error: {answer.text}" if answer.failed else answer.text
 
-    async def _call(self, name: str, written: str) -> DataroomAnswer:
+    async def _call(self, name: str, written: str, is_alone: bool) -> DataroomAnswer:
         if name not in self.functions:
             raise Refused(f"there is no tool '{name}'. The tools are: {', '.join(self.functions) or 'none'}.")
         function, room = self.functions[name], self._assignment.room
         if name == SUBMIT and room and not function.command:
-            return await _submit(room, written)
+            return await _submit(room, written, await self._objection(written, is_alone))
         arguments = await _arguments(written, function.definition.get("parameters", {}))
         if function.command:
             return DataroomAnswer(await run_line(self._assignment.sandbox, function.command, json.dumps(arguments)))
@@ -144,24 +151,40 @@ class Toolbox:
             seconds = taken.get("timeout", DEFAULT_SECONDS)
             return DataroomAnswer(await run_line(self._assignment.sandbox, taken["command"], seconds=seconds))
         assert room
-        toolset = function.toolset and self._toolsets[function.toolset]
+        toolset = function.toolset and self.toolsets[function.toolset]
         work = getattr(toolset, name) if toolset else partial(READINGS[name], room.document_index)
         return await room.call(name, arguments, partial(work, **taken))
+
+    async def _objection(self, written: str, is_alone: bool) -> str | None:
+        """What `strict_submission` finds wrong with a submission."""
+        if not self._is_strict:
+            return None
+        found = [] if is_alone else [f"{SUBMIT} must be the only call in its reply."]
+        # The room itself rejects what is not JSON.
+        with suppress(Refused):
+            submission = await _arguments(written, {})
+            for toolset in self.toolsets.values():
+                found += await toolset.objections(submission)
+        return "\n".join(found) or None
+
+    async def _has_file(self, path: str) -> bool:
+        sandbox = self._assignment.opened_sandbox
+        return sandbox is not None and await has_file(sandbox, path)
 
     async def _save(self, name: str, content: bytes) -> None:
         await write_file(self._assignment.sandbox, name, content)
 
 
-async def _submit(room: ServedRoom, written: str) -> DataroomAnswer:
+async def _submit(room: ServedRoom, written: str, problem: str | None) -> DataroomAnswer:
     """With a schema the arguments are the submission, and without one their `answer` is."""
     if room.rules.submission_schema is not None:
-        return await room.submit(written)
+        return await room.submit(written, problem)
     try:
         arguments = await _arguments(written, {})
     except Refused as refusal:
         return await room.submit(written, str(refusal))
     is_text = list(arguments) == ["answer"] and isinstance(arguments["answer"], str)
-    return await room.submit(arguments["answer"] if is_text else written if arguments else "")
+    return await room.submit(arguments["answer"] if is_text else written if arguments else "", problem)
 
 
 async def _arguments(written: str, schema: Json) -> Json:

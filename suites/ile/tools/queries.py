@@ -3,21 +3,21 @@
 import asyncio
 import json
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from posixpath import basename, splitext
 
 from tieout.adapters.dataroom import jobs
 from tieout.adapters.dataroom.confined import Refused, confined
-from tieout.adapters.dataroom.index import DocumentIndex
 from tieout.adapters.dataroom.reading import MAX_CHARACTERS
 from tieout.adapters.dataroom.session import DataroomAnswer
 from tieout.adapters.dataroom.tables import DataroomTable, distinct, is_table, parquet_bytes, quoted, write_database
-from tieout.adapters.dataroom.toolset import Toolset
+from tieout.adapters.dataroom.toolset import ToolContext
 from tieout.domain.dataroom import Shown
 from tieout.domain.errors import suggest
-from tieout.domain.records import Json, content_digest
+from tieout.domain.records import Json
+from tieout.suites.ile.tools.common import ResearchToolset, answer
 
 MAX_PAGE_ROWS = 200
 KEPT_RESULTS = 2
@@ -25,10 +25,10 @@ KEPT_RESULTS = 2
 NAMING = re.compile(r"name|company|issuer|ticker|symbol|code", re.IGNORECASE)
 
 
-class Queries(Toolset):
-    def __init__(self, document_index: DocumentIndex, save: Callable[[str, bytes], Awaitable[None]]) -> None:
-        super().__init__(document_index, save)
-        paths = list(filter(is_table, document_index.documents))
+class Queries(ResearchToolset):
+    def __init__(self, context: ToolContext) -> None:
+        super().__init__(context)
+        paths = list(filter(is_table, self.document_index.documents))
         names = distinct([re.sub(r"\W+", "_", splitext(basename(path))[0]) for path in paths])
         self._tables = dict(zip(names, paths, strict=True))
         self._queries: dict[str, tuple[str, Json, int]] = {}
@@ -38,13 +38,13 @@ class Queries(Toolset):
         if table_id is None:
             listings = {name: self.document_index.listing(path) for name, path in self._tables.items()}
             listed = [{"table_id": name, "title": each.title, **each.labels} for name, each in listings.items()]
-            return _answer({"dialect": "SQLite", "tables": listed})
+            return answer({"dialect": "SQLite", "tables": listed})
         if table_id not in self._tables:
             raise Refused(f"there is no table '{table_id}'. {suggest(table_id, self._tables)[:1000]}")
         table = await self.document_index.table(self._tables[table_id])
         columns = zip(distinct(table.columns), await asyncio.to_thread(table.types), strict=True)
         fields = [{"name": name, "type": kind} for name, kind in columns]
-        return _answer({"table_id": table_id, "fields": fields, "total_rows": len(table.rows)})
+        return answer({"table_id": table_id, "fields": fields, "total_rows": len(table.rows)})
 
     async def table_lookup(
         self, query: str, dataset: str | None = None, market: str | None = None, limit: int = 50
@@ -62,13 +62,14 @@ class Queries(Toolset):
                 if found := _records(result):
                     candidates += [each | {"table_id": name} for each in found]
                     shown.append(Shown(source=path, text=json.dumps(found, ensure_ascii=False), is_read=False))
-        return _answer({"candidates": candidates}, shown)
+        return answer({"candidates": candidates}, shown)
 
     async def table_query(self, sql: str, parameters: Json | None = None, count: int = 50) -> DataroomAnswer:
         result = await self._run(sql, parameters or {})
         table_ref = f"table_{len(self._queries) + 1}"
         self._queries[table_ref] = sql, parameters or {}, count
         self._keep(table_ref, result)
+        self.citable.add(table_ref)
         return await self.table_read(table_ref)
 
     async def table_read(self, table_ref: str, cursor: str | None = None, count: int | None = None) -> DataroomAnswer:
@@ -80,12 +81,12 @@ class Queries(Toolset):
                 raise Refused(f"one row of {table_ref} is too long to show. Select less, or download it.")
         following = f"{first + len(rows)}:{count}" if first + len(rows) < len(result["rows"]) else None
         page = {"columns": result["columns"], "rows": rows, "total_rows": len(result["rows"]), "next_cursor": following}
-        return _answer({"table_ref": table_ref, "status": "ready", **page}, self._shown(result, text))
+        return answer({"table_ref": table_ref, "status": "ready", **page}, self._shown(result, text))
 
     async def table_cancel(self, table_ref: str) -> DataroomAnswer:
         """A query has always ended by the time that it has a table_ref."""
         await self._result(table_ref)
-        return _answer({"table_ref": table_ref, "status": "ready"})
+        return answer({"table_ref": table_ref, "status": "ready"})
 
     async def table_download(
         self, table_ref: str, format: str = "parquet", filename: str | None = None
@@ -96,14 +97,6 @@ class Queries(Toolset):
         else:
             content = await asyncio.to_thread(parquet_bytes, result["columns"], result["rows"])
         return DataroomAnswer(await self.saved(filename or f"{table_ref}.{format}", content), self._shown(result, ""))
-
-    async def saved(self, filename: str, content: bytes) -> str:
-        """Puts a file into the sandbox, and says so."""
-        name = basename(filename)
-        if name in ("", ".", "..") or "\0" in name:
-            raise Refused(f"'{filename}' is not a file's name.")
-        await self.save(name, content)
-        return json.dumps({"path": name, "size": len(content), "sha256": content_digest(content)}, ensure_ascii=False)
 
     def has_labels(self, path: str, wanted: Mapping[str, Sequence[str]]) -> bool:
         """A document passes a filter for which it has no label, so that a folder with no labels can be searched."""
@@ -154,7 +147,3 @@ def position(cursor: str | None, *start: int) -> Sequence[int]:
 def _records(result: Json) -> list[Json]:
     columns = distinct(result["columns"])
     return [dict(zip(columns, row, strict=True)) for row in result["rows"]]
-
-
-def _answer(said: Json, shown: Sequence[Shown] = ()) -> DataroomAnswer:
-    return DataroomAnswer(json.dumps(said, ensure_ascii=False), tuple(shown))

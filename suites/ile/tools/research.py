@@ -3,18 +3,20 @@
 import asyncio
 import json
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from posixpath import basename
 
 from tieout.adapters.dataroom import jobs
 from tieout.adapters.dataroom.confined import Refused, confined
-from tieout.adapters.dataroom.index import DocumentIndex
-from tieout.adapters.dataroom.reading import MAX_CHARACTERS, excerpt, take
+from tieout.adapters.dataroom.reader import size_of
+from tieout.adapters.dataroom.reading import excerpt, take
 from tieout.adapters.dataroom.session import DataroomAnswer
 from tieout.adapters.dataroom.tables import is_table
+from tieout.adapters.dataroom.toolset import ToolContext
 from tieout.domain.dataroom import Shown, is_later, last_moment
 from tieout.domain.records import Json, digest
+from tieout.suites.ile.tools.common import Passage
 from tieout.suites.ile.tools.queries import Queries, position
 
 LINES_IN = {"row": 1, "block": 1, "chunk": 40, "page": 40}
@@ -22,44 +24,13 @@ LINES_IN = {"row": 1, "block": 1, "chunk": 40, "page": 40}
 DEFAULT_UNITS = 10
 FORMATS = {"md": "markdown", "txt": "plain_text", "htm": "html"}
 
-TEXT, COUNT = {"type": "string"}, {"type": "integer", "minimum": 1}
-TEXTS = {"type": "array", "items": TEXT}
-
-
-def _takes(*required: str, **properties: Json) -> Json:
-    return {"type": "object", "properties": dict.fromkeys(required, TEXT) | properties, "required": list(required)}
-
-
-RANGE: Json = {"format": TEXT, "unit": {"enum": list(LINES_IN)}, "start": COUNT, "count": COUNT, "cursor": TEXT}
-SOURCE = _takes("document_ref", **RANGE) | {"additionalProperties": False}
-RESEARCH_TOOLS = {
-    "search": _takes(
-        "query",
-        **dict.fromkeys(("mode", "published_from", "cursor"), TEXT),
-        **dict.fromkeys(("datasets", "subtypes", "markets", "filing_forms"), TEXTS),
-        period={"type": "object"},
-        limit=COUNT,
-    ),
-    "read": _takes(document_ref=TEXT, sources={"type": "array", "items": SOURCE, "maxItems": 8}, **RANGE),
-    "download": _takes("document_ref", format=TEXT, filename=TEXT),
-    "tables": _takes(table_id=TEXT),
-    "table_lookup": _takes("query", dataset=TEXT, market=TEXT, limit=COUNT),
-    "table_query": _takes("sql", parameters={"type": "object"}, count=COUNT),
-    "table_read": _takes("table_ref", cursor=TEXT, count=COUNT),
-    "table_cancel": _takes("table_ref"),
-    "table_download": _takes("table_ref", format={"enum": ["parquet", "json"]}, filename=TEXT),
-}
-
 
 class Research(Queries):
     """The tools that search, read and download documents, together with those that work on tables."""
 
-    parameters = RESEARCH_TOOLS
-    saving = ("download", "table_download")
-
-    def __init__(self, document_index: DocumentIndex, save: Callable[[str, bytes], Awaitable[None]]) -> None:
-        super().__init__(document_index, save)
-        self._paths = {reference(path): path for path in document_index.documents}
+    def __init__(self, context: ToolContext) -> None:
+        super().__init__(context)
+        self._paths = {reference(path): path for path in self.document_index.documents}
 
     async def search(
         self,
@@ -102,18 +73,13 @@ class Research(Queries):
                 result["snippet"] = {"text": excerpt(lines[index], offset), "page_number": page, "row": index + 1}
                 shown.append(Shown(source=path, text=result["snippet"]["text"], is_read=False))
             results.append(result)
+            self.citable.add(reference(path))
         following = str(first + len(results)) if first + len(results) < len(found) else None
         answer = {"total": len(found), "results": results, "next_cursor": following}
         return DataroomAnswer(json.dumps(answer, ensure_ascii=False), tuple(shown))
 
-    async def read(self, sources: Sequence[Json] = (), **source: object) -> DataroomAnswer:
-        """Gives the text itself. The benchmark's own tool has a second model answer the query from it."""
-        if not sources and "document_ref" not in source:
-            raise Refused("give a document_ref, or sources.")
-        asked = sources or [source]
-        results = [await self._read(each, MAX_CHARACTERS // len(asked)) for each in asked]
-        answer = json.dumps({"sources": [result for result, _ in results]}, ensure_ascii=False)
-        return DataroomAnswer(answer, tuple(shown for _, shown in results))
+    async def passages(self, asked: Sequence[Json], budget: int) -> list[Passage]:
+        return [await self._passage(each, budget // len(asked)) for each in asked]
 
     async def download(
         self, document_ref: str, format: str | None = None, filename: str | None = None
@@ -137,10 +103,8 @@ class Research(Queries):
             )
         return DataroomAnswer(await self.saved(filename or name, content), (Shown(source=path, text=""),))
 
-    async def _read(self, asked: Json, most_characters: int) -> tuple[Json, Shown]:
+    async def _passage(self, asked: Json, budget: int) -> Passage:
         path = self._path(asked["document_ref"])
-        if asked.get("format") == "png":
-            raise Refused("pages are not to be had as pictures here. Read them as text.")
         lines = await self.document_index.lines(path)
         first, last = 1, len(lines)
         if asked.keys() & {"unit", "start", "count"}:
@@ -153,13 +117,16 @@ class Research(Queries):
         first, skipped, last = position(asked.get("cursor"), first, 0, last)
         if first < 1 or last > len(lines):
             raise Refused("this is not a cursor of that document.")
-        window, rest = take(lines, first, last, skipped, len(lines), most_characters)
-        result = {"document_ref": asked["document_ref"], **self._described(path), "text": "\n".join(window)}
+        window, rest = take(lines, first, last, skipped, len(lines), budget)
+        while self.context.reader and (size := size_of(text := "\n".join(window))) > budget:
+            window, rest = take(lines, first, last, skipped, len(lines), len(text) * budget // size)
         covered: Json = {"rows": [first, first + len(window) - 1], "total_rows": len(lines)}
         if rest:
             cursor = f"{rest[0]}:{rest[1]}:{last}"
             covered["remaining"] = {"resume": {"document_ref": asked["document_ref"], "cursor": cursor}}
-        return result | covered, Shown(source=path, text=result["text"])
+        return Passage(
+            path, "\n".join(window), {"document_ref": asked["document_ref"], **self._described(path)}, covered
+        )
 
     def _path(self, document_ref: str) -> str:
         if document_ref not in self._paths:
