@@ -45,6 +45,6 @@ async def has_file(sandbox: Sandbox, path: str) -> bool:
     if not path.isprintable() or len(path) > 4096 or {"", ".", ".."} & set(path.split("/")):
         return False
     test = 'p=./$0; [ -f "$p" ] || exit; while [ "$p" != . ]; do [ -L "$p" ] && exit 1; p=${p%/*}; done; exit 0'
-    process = await sandbox.spawn([*BASH, test, path])
+    process = await sandbox.spawn(toolkit.bash(test, path))
     process.end_input()
     return not await process.wait()
