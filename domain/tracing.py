@@ -1,13 +1,14 @@
 """A tracing: where each figure in an attempt's deliverables came from, and the calculations behind them."""
 
-from collections import Counter
 from typing import Literal
 
 from tieout.domain.records import Record
 
 FINAL_MESSAGE = "final message"
 
-FigureStatus = Literal["sourced", "calculated", "implied", "untraced"]
+FigureStatus = Literal["sourced", "calculated", "implied", "assumed", "mismatched", "untraced"]
+TRACED: tuple[FigureStatus, ...] = ("sourced", "calculated", "implied")
+FAULTS: tuple[FigureStatus, ...] = ("mismatched", "untraced")
 Stage = Literal["never opened", "opened but not used", "used"]
 """How far a source got towards the deliverables."""
 
@@ -25,6 +26,10 @@ class Place(Record):
 class TracedInput(Record):
     text: str
     status: FigureStatus
+    reason: str = ""
+    """Why it has that status."""
+    quote: str | None = None
+    """The source's sentence or row that it was matched with."""
     origin: str | None = None
     """In words, such as `qoe.csv row 9`."""
     origin_place: Place | None = None
@@ -70,8 +75,9 @@ class TracingSummary(Record):
 
     @property
     def traced_share(self) -> float | None:
-        counts = Counter(self.counts)
-        return 1 - counts["untraced"] / counts.total() if counts.total() else None
+        """An assumption counts neither for it nor against it."""
+        traced, faults = (sum(self.counts.get(each, 0) for each in group) for group in (TRACED, FAULTS))
+        return traced / (traced + faults) if traced + faults else None
 
 
 class Tracing(Record):

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 from tieout.domain.grading import Evidence, Verdict
 from tieout.domain.rubric import Criterion
 from tieout.domain.task import Task
+from tieout.domain.tracing import FAULTS
 from tieout.graders.checks.base import Check, SourcePath, Ungradable, Unmet, met, validate_source
 from tieout.graders.documents.document import Part, some
 from tieout.graders.record import AttemptRecord
@@ -88,7 +89,7 @@ class TracedCheck(Check):
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
         traced = await tracer_of(record).traced()
         tracing = traced.tracing
-        share, untraced = tracing.summary.traced_share, [each for each in tracing.figures if each.status == "untraced"]
+        share, untraced = tracing.summary.traced_share, [each for each in tracing.figures if each.status in FAULTS]
         if share is None:
             raise _unless_unread("the deliverables hold no figure", tracing.summary.unread)
         reason = f"{len(tracing.figures) - len(untraced)} of {len(tracing.figures)} figures are traced"

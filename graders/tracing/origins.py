@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from tieout.domain.tracing import FigureStatus, Place, TracedInput
+from tieout.domain.tracing import FAULTS, FigureStatus, Place, TracedInput
+from tieout.graders.tracing.index import rounds_to
 from tieout.graders.tracing.mentions import Mention
 
 Use = tuple[str, Mention | None]
@@ -24,13 +26,22 @@ class Origin:
     """What it may rest on through no figure that we can see."""
     is_grounded: bool = False
     """It needs no traced input to stand: it is a source's own figure, or code that reads files."""
+    reason: str = ""
+    quote: str | None = None
 
     @cached_property
     def inputs(self) -> list[tuple[Mention, "Origin"]]:
         return list(self.find_inputs())
 
     def as_input(self, text: str) -> TracedInput:
-        return TracedInput(text=text, status=self.status, origin=self.words, origin_place=self.place)
+        return TracedInput(
+            text=text,
+            status=self.status,
+            reason=self.reason,
+            quote=self.quote,
+            origin=self.words,
+            origin_place=self.place,
+        )
 
     @cached_property
     def sources(self) -> frozenset[str]:
@@ -55,4 +66,12 @@ class Origin:
                     waiting.append(each)
 
 
-UNTRACED = Origin("untraced")
+class Found(NamedTuple):
+    origin: Origin
+    exact: float
+    """The figure's value there, before any rounding."""
+
+
+def passes_on(origin: Origin, figure: Mention) -> bool:
+    """Whether the figure is only one of its inputs that has no source, perhaps rounded."""
+    return any(each.status in FAULTS and rounds_to(typed, figure) for typed, each in origin.inputs)

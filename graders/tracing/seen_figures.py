@@ -78,7 +78,7 @@ class SeenFigures:
         }
         self.seen = Known(room.index, np.full(len(room.index.values), NEVER, dtype=np.int32))
         self.runs: list[CodeRun] = []
-        self.from_web: list[tuple[int, Mention]] = []
+        self.from_web: list[tuple[int, list[Mention]]] = []
         self._room = room
         self._actions = actions
         self._writers: dict[str, CodeRun | None] = {}
@@ -125,7 +125,7 @@ class SeenFigures:
         result = action.output
         from_room = self._mark_seen(moment, action, result)
         if action.call.kind == "web" or (FETCHES.search(action.live_code) and "://" in action.live_code):
-            self.from_web += [(moment, each) for each in _figures(result) if not self.was_typed(each)]
+            self.from_web.append((moment, [each for each in _figures(result) if not self.was_typed(each)]))
             return
         earlier = [self._written_by[name] for name in sorted(action.data_files & self._written_by.keys())]
         if action.computes:

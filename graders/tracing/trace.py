@@ -17,7 +17,7 @@ from tieout.graders.tracing.figure_origins import FigureOrigins
 from tieout.graders.tracing.index import Index, Known, matches
 from tieout.graders.tracing.mentions import Mention
 from tieout.graders.tracing.openings import Openings
-from tieout.graders.tracing.origins import UNTRACED, Origin, Use
+from tieout.graders.tracing.origins import Origin, Use
 from tieout.graders.tracing.revisions import revisions
 from tieout.graders.tracing.seen_figures import SeenFigures
 
@@ -112,7 +112,7 @@ def _with_repeats(claims: Sequence[Claim]) -> list[Claim]:
     index = Index([(figure, origin) for _, figure, origin in claims if origin.status == "implied"])
     implied = [Known(index, np.zeros(len(index.values), dtype=np.int32))]
     return [
-        (place, figure, found[0][1] if origin is UNTRACED and (found := matches(figure, implied)) else origin)
+        (place, figure, found[0][1] if origin.status == "untraced" and (found := matches(figure, implied)) else origin)
         for place, figure, origin in claims
     ]
 
