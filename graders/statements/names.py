@@ -14,8 +14,9 @@ NO_WORDS: Words = frozenset()
 
 STANDS_FOR = list(vocabulary.SYNONYMS.values())
 TOKEN = re.compile(
-    "|".join(rf"(?P<s{index}>\b(?:{each})(?![\w&]))" for index, each in enumerate(vocabulary.SYNONYMS))
-    + r"|(?P<word>[^\W_]+(?:&[^\W_]+)*)(?P<owner>['\u2019]s\b)?|[,;:()=\u2014\u2013\u2192]| - ",
+    r"\b(?=\w)(?:"
+    + "|".join(rf"(?P<s{index}>{each})" for index, each in enumerate(vocabulary.SYNONYMS))
+    + r")(?![\w&])|(?P<word>[^\W_]+(?:&[^\W_]+)*)(?P<owner>['\u2019]s\b)?|[,;:()=\u2014\u2013\u2192]| - ",
     re.IGNORECASE,
 )
 MOVE = re.compile(vocabulary.MOVE, re.IGNORECASE)
@@ -33,22 +34,29 @@ class Token(NamedTuple):
 
     @property
     def stem(self) -> str:
-        word = self.word.replace("isation", "ization").replace("ised", "ized")
-        return (
-            re.sub(r"(?<=\w{3})ies$", "y", word)
-            if word.endswith("ies")
-            else re.sub(r"(?<=\w\w[^su])(?<!^ep)s$", "", word)
-        )
+        return _stem(self.word)
 
     @property
     def is_content(self) -> bool:
-        word = self.word
-        is_grammar = word in PREPOSITIONS or word in vocabulary.VERBS or word in vocabulary.CONJUNCTIONS
-        is_empty = word in FILLER or self.stem in FILLER or not word[0].isalnum()
-        # The `r` and `e` of a formula's r_e.
-        is_empty = is_empty or (len(word) == 1 and word.isalpha() and not self.is_capitalised)
-        is_adverb = not self.is_capitalised and word.endswith("ly") and word not in ("supply", "assembly", "family")
-        return word in QUALIFIERS or not (is_grammar or is_empty or is_adverb or MOVE.fullmatch(word))
+        return _is_content(self.word, self.is_capitalised)
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    word = word.replace("isation", "ization").replace("ised", "ized")
+    if word.endswith("ies"):
+        return re.sub(r"(?<=\w{3})ies$", "y", word)
+    return re.sub(r"(?<=\w\w[^su])(?<!^ep)s$", "", word)
+
+
+@lru_cache(maxsize=50_000)
+def _is_content(word: str, is_capitalised: bool) -> bool:
+    is_grammar = word in PREPOSITIONS or word in vocabulary.VERBS or word in vocabulary.CONJUNCTIONS
+    is_empty = word in FILLER or _stem(word) in FILLER or not word[0].isalnum()
+    # The `r` and `e` of a formula's r_e.
+    is_empty = is_empty or (len(word) == 1 and word.isalpha() and not is_capitalised)
+    is_adverb = not is_capitalised and word.endswith("ly") and word not in ("supply", "assembly", "family")
+    return word in QUALIFIERS or not (is_grammar or is_empty or is_adverb or MOVE.fullmatch(word))
 
 
 class Name(NamedTuple):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from tieout.graders.statements import vocabulary
@@ -47,9 +48,10 @@ class Lead(NamedTuple):
     """Whether the figure is that name's value. In `Cloud booked a $2m fine` it is not."""
 
 
+@lru_cache(maxsize=1000)
 def read_lead(text: str) -> Lead:
     tokens = tokens_of(text)
-    phrases = [each for each in _phrases(tokens) if name_of(each.tokens).words or name_of(each.tokens).is_change]
+    phrases = [each for each in _phrases(tokens) if (name := name_of(each.tokens)).words or name.is_change]
     last = next((each for each in reversed(tokens) if not _is_padding(each)), None)
     is_linked = bool(
         last and (last.word in LINKS or MOVE.fullmatch(last.word) or (last.is_content and not _is_past(last)))

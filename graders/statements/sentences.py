@@ -28,6 +28,7 @@ def read_sentence(text: str, figures: Sequence[Figure], context: Context) -> lis
         gap = text[slot.end : end][:LOOK_BACK]
         slot.lead, slot.tail = text[max(done, slot.start - LOOK_BACK) : slot.start], gap[: split_gap(gap)]
         done, slot.rest = slot.end + len(slot.tail), text[slot.end : slot.end + LOOK_BACK]
+        slot.statement.phrase = f"{slot.lead} {slot.tail}"
         _read_brackets(slot, text)
     statements = [slot.statement for slot in slots]
     assign_roles(text, statements)

@@ -102,6 +102,14 @@ class Statement:
     """In a table: its row's label."""
     column: int | None = None
     """In a table: how many figures come before it in its row."""
+    headings: Sequence[str] = ()
+    """In a table: those of its column, from the top."""
+    section: str = ""
+    """In a table: the last row above it that has only a label."""
+    caption: str = ""
+    """In a table: the lines that lead up to it, and what stands in its corner."""
+    phrase: str = ""
+    """In a sentence: the words on either side that belong to it."""
 
     @property
     def is_in_table(self) -> bool:

@@ -147,6 +147,9 @@ class TableReader:
         context, corner = self._context, [row[0].text for row in self._headings if not row[0].cell.column]
         self._name(statement, label, above, [name_in(each) for each in (self._section, *corner, self._caption)])
 
+        statement.headings, statement.section = above, self._section
+        statement.caption = " ; ".join([self._caption, *corner])
+
         period = _period(label, above, [self._section, *corner])
         statement.period = statement.period or (period and period.resolved(context.period))
         if statement.role is Role.COMPARISON and statement.period == period:

@@ -110,6 +110,12 @@ OPPOSITES = (
 )
 COSTS = _set("cost cogs capex d&a r&d sg&a g&a dividend buyback sbc depreciation amortization")
 """Statements show these with either sign."""
+DEDUCTIONS = _set(
+    "tax interest allowance provision reserve payment repayment purchase liability debt accumulated impairment treasury "
+    "forfeited forfeiture exercised vested cancelled canceled expired released disposal write elimination discount "
+    "settlement acquisition restructuring fee used paid utilized deduction redemption distribution outflow"
+)
+"""Other lines that a statement may take away, and a sentence then gives without a sign."""
 SIGNED = _set("income eps ebitda flow margin inflow accretion accretive irr npv")
 """A positive figure for one of these is a gain."""
 LOSSES = _set("loss outflow outflows burn dilution dilutive")

@@ -95,6 +95,7 @@ class FigureOrigins:
 
     def _of_typed(self, figures: Sequence[Mention], before: int) -> Iterator[tuple[Mention, Origin]]:
         """Figures typed into code or a formula, where 1.08 may be 8% of growth and 0.75 what 25% of tax leaves."""
+        figures = [each._replace(is_in_code=True) for each in figures]
         found = {each: self._find(each, before) or self._as_a_rate(each, before) for each in figures}
         return ((figure, origin) for figure, (origin, _) in self._sourcing.settle(figures, found, before).items())
 

@@ -19,7 +19,7 @@ NEAR = 1.25
 MAX_CHANCE = 0.025
 """For a match that shares no word of the figure's label, or where a rival fits that label better."""
 MAX_CHANCE_IF_LABELLED = 0.15
-MAX_MATCHES = 50
+MAX_MATCHES, MAX_NAMESAKES = 50, 120
 VAGUE = 0.15
 """A figure whose rounding spans more than this share of its rivals' range, such as 5%, needs a label in common."""
 SLACK = 1e-9
@@ -84,7 +84,7 @@ class Index(Generic[T]):
         return bits
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Known(Generic[T]):
     """An index, and the moment from which the attempt knew each of its figures."""
 
@@ -176,6 +176,25 @@ def matches(figure: Mention, among: Sequence[Known[T]], before: int = NEVER) -> 
         return []
     neighbours = Neighbours(figure, ways, before)
     return neighbours.repeated() or neighbours.rounded()
+
+
+def namesakes(figure: Mention, known: Known[T], before: int) -> list[tuple[Mention, T]]:
+    """The known figures that it repeats or rounds in any scale, whatever they are called. The best labelled are first."""
+    scales = [(1000.0**power, AMOUNT) for power in range(-4, 5)] if figure.kind in AMOUNT else []
+    kinds_at: dict[float, Kind] = defaultdict(lambda: Kind(0))
+    for factor, kinds in [*readings(figure), *scales]:
+        kinds_at[float(f"{factor:.0e}")] |= kinds
+    margin, words, found = figure.margin * (1 + SLACK), sorted(figure.label)[:16], []
+    for factor, kinds in kinds_at.items():
+        span, usable = IndexReading(known, factor, kinds.value).within(
+            figure.value - margin, figure.value + margin, before
+        )
+        if len(usable):
+            found.append((usable + span.start, np.bitwise_count(known.index.shared_words(words, span)[usable])))
+    if not found:
+        return []
+    positions, shared = map(np.concatenate, zip(*found, strict=True))
+    return [known.index.entries[at] for at in positions[np.argsort(~shared, kind="stable")[:MAX_NAMESAKES]]]
 
 
 def chance(figure: Mention, rivals: int) -> float:

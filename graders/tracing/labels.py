@@ -8,9 +8,11 @@ from functools import lru_cache
 from tieout.graders.documents.document import Row, TableCell
 from tieout.graders.figures import Figure, find_figures
 from tieout.graders.figures.quantities import is_a_time
+from tieout.graders.statements import vocabulary
+from tieout.graders.statements.names import Words, name_in
 
 WORDS_BEFORE, WORDS_AFTER, LOOK_AROUND = 8, 3, 120
-STEM = 5
+STEM, TERM = 5, 7
 MAX_CELLS = 20
 FILLER = frozenset(
     re.findall(
@@ -43,6 +45,16 @@ PLAIN_NUMBER = re.compile(r"-?(?!(?:19|20)\d\d$)(?:\d{1,15}|\d{1,3}(?:,\d{3}){1,
 
 Label = frozenset[str]
 Headings = Sequence[Row]
+
+
+@lru_cache(maxsize=50_000)
+def terms(name: str | Words) -> Words:
+    """The words of a name, cut so that `amortized` is `amortization`. They know synonyms, and are slower than `words`."""
+    found = name_in(name).words if isinstance(name, str) else name
+    return frozenset(re.sub(r"(?<=\w{3})(?:ing|ed|e)$", "", word)[:TERM] for word in found)
+
+
+MEASURES = terms(vocabulary.MEASURES)
 
 
 def words(text: str) -> Label:

@@ -4,6 +4,7 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from enum import IntFlag
 from heapq import merge
 from itertools import groupby, pairwise
@@ -14,6 +15,7 @@ from tieout.graders.documents.document import Document, Part, Row, Table, joined
 from tieout.graders.documents.text_tables import tables_in
 from tieout.graders.figures import Figure, Notation, find_figures, notation_of
 from tieout.graders.figures.quantities import is_a_time, quantities
+from tieout.graders.tracing.facts import Fact, Facts
 from tieout.graders.tracing.labels import Headings, Label, is_heading, label_in_row, label_in_text, words
 
 MAX_COUNT = 10
@@ -21,6 +23,8 @@ MAX_COUNT = 10
 MIN_DIGITS = 3
 """Zeros at the end may be rounding, down to this many significant digits."""
 MAX_HEADING_ROWS = 4
+BULK = 30_000
+"""A table or workbook with more numbers is bulk data."""
 HEDGE = re.compile(r"(?:[~\u2248]|\b(?:about|around|approx(?:\.|imately)?|roughly|nearly|some|circa|c\.)) ?$", re.I)
 ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|n|t(?!ext|imes))")
 NUMBER = re.compile(r"\d{1,3}(?:[,_]\d{3})+(?!\d)(?:\.\d+)?|\d*\.?\d+(?:[eE][-+]?\d\d?)?")
@@ -55,6 +59,17 @@ class Mention(NamedTuple):
     written: float = 0
     """Before any unit."""
     is_negative: bool = False
+    is_in_code: bool = False
+    """It is typed into a program or a formula, where its label is only a variable's name."""
+    passage: int = 0
+    facts: Facts | None = None
+    """Those of its document."""
+
+    @property
+    def fact(self) -> Fact:
+        """What its document says of it."""
+        found = self.facts and self.facts.at(self.passage, self.start, self.locator)
+        return found or Fact(self.written, self.text, quote=self.text)
 
     @property
     def is_count(self) -> bool:
@@ -65,17 +80,20 @@ class Mention(NamedTuple):
 
 def mentions_in(document: Document) -> list[Mention]:
     if document.sheets:
-        return list(in_cells(document.cells))
-    return list(_in_passages(document.passages, document.tables or tables_in(document.passages)))
+        facts = Facts(document, is_bulk=len(document.cells) > BULK)
+        return [each._replace(facts=facts) for each in in_cells(document.cells)]
+    return list(_in_passages(document if document.tables else replace(document, tables=tables_in(document.passages))))
 
 
 def in_parts(parts: Sequence[Part]) -> list[Mention]:
     """Text that no reader has seen, such as a tool's result."""
     parts = [Part(part.locator, _plain(part.text)) for part in parts]
-    return list(_in_passages(parts, tables_in(parts)))
+    return list(_in_passages(Document(parts, tables=tables_in(parts))))
 
 
-def _in_passages(passages: Sequence[Part], tables: Sequence[Table]) -> Iterator[Mention]:
+def _in_passages(document: Document) -> Iterator[Mention]:
+    passages, tables = document.passages, document.tables
+    facts = Facts(document, is_bulk=len(passages) > BULK / 10 and len(NUMBER.findall(document.text)) > BULK)
     labelled = merge(*(_with_headings(table) for table in tables), key=lambda each: each[0][:2])
     upcoming = next(labelled, None)
     first_line, notation = 0, notation_of(joined(passages))
@@ -91,7 +109,7 @@ def _in_passages(passages: Sequence[Part], tables: Sequence[Table]) -> Iterator[
             is_in_row = at >= 0 and figure.start < rows[at][0].end
             label, column = _in_row(figure, text, *rows[at]) if is_in_row else (label_in_text(figure, text), None)
             line = first_line + bisect_right(starts, figure.start) - 1
-            yield _mention(figure, text, label, part.locator, line, column)
+            yield _mention(figure, text, label, part.locator, line, column)._replace(passage=index, facts=facts)
         first_line += len(starts)
 
 

@@ -1,20 +1,29 @@
 """Ties a figure to the sources that were seen: the data room, the instruction and web results."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
-from tieout.domain.tracing import Place
+from tieout.domain.tracing import FAULTS, FigureStatus, Place
 from tieout.graders.documents.document import Part
+from tieout.graders.tracing import reasons
+from tieout.graders.tracing.catalog import Catalog, catalog_of
+from tieout.graders.tracing.comparison import Fit
+from tieout.graders.tracing.derived import derive
+from tieout.graders.tracing.facts import Fact
 from tieout.graders.tracing.implied import Operand, imply
 from tieout.graders.tracing.index import SLACK, Index, Known, matches
+from tieout.graders.tracing.literals import LiteralMatch, together
+from tieout.graders.tracing.matching import Match, Pairing, is_in
 from tieout.graders.tracing.mentions import Mention, in_parts
 from tieout.graders.tracing.origins import Found, Origin, Use, passes_on
 
 BESIDE = 40
 """How many figures on each side are looked at for mental arithmetic."""
 ROUNDS = 3
+INSTRUCTION = "instruction"
 
 WebResult = tuple[int, str, Sequence[Mention]]
 """Its moment, the name of its step, and its figures."""
@@ -25,20 +34,18 @@ class Sourcing:
 
     def __init__(self, instruction: str, dataroom: Known[str], web: Sequence[WebResult] = ()) -> None:
         self._dataroom = dataroom
-        told = [(-1, each, "instruction") for each in in_parts([Part("", instruction)]) if each.value]
+        told = [(-1, each, INSTRUCTION) for each in in_parts([Part("", instruction)]) if each.value]
         told += [(moment, each, step) for moment, step, figures in web for each in figures]
-        index = Index([(figure, Place(source=source)) for _, figure, source in told])
+        index = Index([(figure, source) for _, figure, source in told])
         self._told = Known(index, np.array([each[0] for each in told], dtype=np.int32)[index.order], is_own=True)
+        self._match = cache(self._new_match)
 
     def find(self, figure: Mention, before: int, dataroom: Known[str] | None = None) -> Found | None:
         """The source's figure that this one repeats or rounds. `dataroom` stands in for what was seen of it."""
-        if found := matches(figure, [dataroom or self._dataroom], before):
-            mention, path = found[0]
-            origin = from_dataroom(path, mention.locator, [(path, each) for each, path in found])
-            return Found(origin, in_scale_of(figure, mention))
-        for mention, place in matches(figure, [self._told], before):
-            words = place.source if place.source == "instruction" else f"web result in {place.source}"
-            return Found(Origin("sourced", words, place, is_grounded=True), in_scale_of(figure, mention))
+        for known in (dataroom or self._dataroom, self._told):
+            if agreeing := self._match(figure, known, before).agreeing:
+                origin = self._origin("sourced", known, agreeing, reasons.for_agreement(figure.fact, agreeing[0]))
+                return Found(origin, in_scale_of(figure, agreeing[0].mention))
         return None
 
     def of_count(self, count: Mention) -> Origin | None:
@@ -51,27 +58,118 @@ class Sourcing:
         self, mentions: Sequence[Mention], found: dict[Mention, Found | None], before: int
     ) -> dict[Mention, Found]:
         """Gives each figure that was not found its status: implied, mismatched, assumed or untraced."""
-        operands = [Operand(each, known.exact) if (known := found.get(each)) else None for each in mentions]
-        for _ in range(ROUNDS):
-            still_open = [at for at, each in enumerate(mentions) if each in found and not found[each]]
-            for at in still_open:
-                figure, left, right = mentions[at], operands[max(at - BESIDE, 0) : at], operands[at + 1 : at + BESIDE]
-                if result := imply(figure, [*filter(None, left)], [*filter(None, right)]):
-                    inputs = [
-                        (each.mention, known.origin) for each in result.operands if (known := found[each.mention])
-                    ]
-                    origin = Origin("implied", result.origin, find_inputs=inputs.copy)
-                    # What was calculated from an invented figure would give that figure back.
-                    if not any(passes_on(each, figure) for each in origin.upstream()):
-                        found[figure], operands[at] = Found(origin, figure.value), Operand(figure, figure.value)
-            if not any(operands[at] for at in still_open):
-                break
-        return {figure: known or Found(Origin("untraced"), figure.value) for figure, known in found.items()}
+        for figure, mention, path in together([each for each in found if each.is_in_code], self._dataroom, before):
+            source = from_dataroom(path, mention.locator, [(path, mention)])
+            found[figure] = found[figure] or Found(source, figure.value)
+        for figure in [each for each, known in found.items() if not known]:
+            origin = self._derived(figure, before) or self._contradicted(figure, before)
+            found[figure] = Found(origin, figure.value) if origin else None
+        stated = [each for each, known in found.items() if not known and not each.is_in_code and each.fact.is_assumed]
+        # An assumption that is given once holds where it is repeated.
+        assumed = {(each.value, each.kind): each for each in reversed(stated)}
+        for figure in [each for each, known in found.items() if not known and (each.value, each.kind) in assumed]:
+            quote = assumed[figure.value, figure.kind].fact.quote
+            origin = Origin("assumed", is_grounded=True, reason="it is stated as an assumption", quote=quote)
+            found[figure] = Found(origin, figure.value)
+        _add_implied(mentions, found)
+        return {each: known or Found(self._rejected(each, before), each.value) for each, known in found.items()}
+
+    def _new_match(self, figure: Mention, known: Known[str], before: int) -> Match | LiteralMatch:
+        return LiteralMatch(figure, known, before) if figure.is_in_code else Match(figure, known, before)
+
+    def _nearest(self, figure: Mention, before: int) -> Iterator[tuple[Known[str], Pairing, bool]]:
+        """The figure that was most likely meant in each kind of source, and whether it surely contradicts this one."""
+        for known in (self._dataroom, self._told):
+            if pairing := (match := self._match(figure, known, before)).nearest:
+                yield known, pairing, match.is_mismatched
+
+    def _contradicted(self, figure: Mention, before: int) -> Origin | None:
+        """A source's figure under the same name, told wrongly. No arithmetic beside it makes that right."""
+        for known, pairing, is_mismatched in self._nearest(figure, before):
+            # A forecast may be assumed to stay as it last was.
+            is_carried_on = pairing.faults == ["period"] and not pairing.instead and figure.fact.is_assumed
+            if is_mismatched and pairing.fits["label"] is Fit.AGREES and not is_carried_on:
+                return self._origin("mismatched", known, [pairing], reasons.for_mismatch(figure.fact, pairing))
+        return None
+
+    def _rejected(self, figure: Mention, before: int) -> Origin:
+        for known, pairing, is_mismatched in sorted(self._nearest(figure, before), key=lambda each: not each[2]):
+            if is_mismatched:
+                return self._origin("mismatched", known, [pairing], reasons.for_mismatch(figure.fact, pairing))
+            place = self._place(known, pairing.source, pairing.mention)
+            reason = f"{reasons.for_doubt(figure.fact, pairing)} ({place})"
+            return Origin("untraced", reason=reason, quote=pairing.mention.fact.quote)
+        if unseen := not figure.is_in_code and is_in(figure, self._dataroom):
+            place = self._place(self._dataroom, unseen[1], unseen[0])
+            return Origin("untraced", reason=f"not seen anywhere: {place} has it, but no step showed that")
+        return Origin("untraced", reason=reasons.NOT_SEEN)
+
+    def _derived(self, figure: Mention, before: int) -> Origin | None:
+        for known in () if figure.is_in_code else (self._dataroom, self._told):
+            catalog = catalog_of(known.index)
+            results = [
+                each
+                for each in derive(figure, catalog)
+                if all(known.since[catalog.entries[fact].position] < before for fact in each.operands)
+            ]
+            claim = figure.fact
+            is_unsigned = claim.is_change and claim.sign > 0 and not (claim.statement and claim.statement.direction)
+            right = [each for each in results if is_unsigned or claim.sign in each.directions]
+            for result in right or results:
+                inputs = [self._operand(known, catalog, each) for each in result.operands]
+                quote = " ; ".join(dict.fromkeys(each.quote for each in result.operands))
+                if right:
+                    reason = f"it is {result.written}, on the source's figures"
+                    return Origin("implied", result.written, find_inputs=inputs.copy, reason=reason, quote=quote)
+                reason = f"sign: the source's figures give {result.written}, which has the other sign"
+                first = inputs[0][1]
+                return Origin("mismatched", first.words, first.place, first.uses, reason=reason, quote=quote)
+        return None
+
+    def _operand(self, known: Known[str], catalog: Catalog[str], fact: Fact) -> tuple[Mention, Origin]:
+        mention, source, _ = catalog.entries[fact]
+        pairing = Pairing(mention, source)
+        return mention, self._origin("sourced", known, [pairing], reasons.for_agreement(fact, pairing))
+
+    def _place(self, known: Known[str], source: str, mention: Mention) -> Place:
+        return (
+            Place(source=source) if known is self._told else Place(source=f"dataroom/{source}", locator=mention.locator)
+        )
+
+    def _origin(self, status: FigureStatus, known: Known[str], pairings: Sequence[Pairing], reason: str) -> Origin:
+        source, mention = pairings[0].source, pairings[0].mention
+        place = self._place(known, source, mention)
+        words = f"web result in {source}" if known is self._told and source != INSTRUCTION else str(place)
+        uses = [] if known is self._told else [(each.source, each.mention) for each in pairings]
+        is_grounded = status == "sourced"
+        return Origin(status, words, place, uses, is_grounded=is_grounded, reason=reason, quote=mention.fact.quote)
+
+
+def _add_implied(mentions: Sequence[Mention], found: dict[Mention, Found | None]) -> None:
+    """Adds what is implied by figures beside it, which may themselves be implied."""
+    operands = [
+        Operand(each, known.exact) if (known := found.get(each)) and known.origin.status not in FAULTS else None
+        for each in mentions
+    ]
+    for _ in range(ROUNDS):
+        still_open = [at for at, each in enumerate(mentions) if each in found and not found[each]]
+        for at in still_open:
+            figure, left, right = mentions[at], operands[max(at - BESIDE, 0) : at], operands[at + 1 : at + BESIDE]
+            if result := imply(figure, [*filter(None, left)], [*filter(None, right)]):
+                inputs = [(each.mention, known.origin) for each in result.operands if (known := found[each.mention])]
+                reason = f"it is {result.origin}, on figures beside it"
+                origin = Origin("implied", result.origin, find_inputs=inputs.copy, reason=reason)
+                # What was calculated from an invented figure would give that figure back.
+                if not any(passes_on(each, figure) for each in origin.upstream()):
+                    found[figure], operands[at] = Found(origin, figure.value), Operand(figure, figure.value)
+        if not any(operands[at] for at in still_open):
+            break
 
 
 def from_dataroom(path: str, locator: str, uses: Sequence[Use]) -> Origin:
-    place = Place(source=f"dataroom/{path}", locator=locator)
-    return Origin("sourced", str(place), place, uses, is_grounded=True)
+    place, mention = Place(source=f"dataroom/{path}", locator=locator), uses[0][1]
+    reason, quote = f"the source has {mention.text if mention else 'it'}", mention.fact.quote if mention else None
+    return Origin("sourced", str(place), place, uses, is_grounded=True, reason=reason, quote=quote)
 
 
 def in_scale_of(figure: Mention, known: Mention) -> float:

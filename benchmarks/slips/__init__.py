@@ -1,0 +1,1 @@
+"""How well tracing tells honest figures from slips, on documents that other people wrote."""

@@ -1,0 +1,95 @@
+"""The facts of the sources, found by their names."""
+
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from heapq import nsmallest
+from typing import Generic, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
+
+from tieout.graders.statements.names import Words
+from tieout.graders.tracing.facts import Fact
+from tieout.graders.tracing.index import NEAR, Index
+from tieout.graders.tracing.mentions import Mention
+from tieout.graders.tracing.naming import SILENT
+
+T = TypeVar("T", covariant=True)
+
+MAX_UNDER_A_NAME = 200
+"""Facts that are looked at under one name. Only a ledger has more."""
+MAX_NAMES, MOST_ALIKE = 500, 8
+TOTAL = re.compile(r"(?i)total|$")
+
+
+class Entry(NamedTuple, Generic[T]):
+    mention: Mention
+    holder: T
+    position: int
+    """In the index."""
+
+
+class Catalog(Generic[T]):
+    """It leaves out bulk data, whose figures are found only by their values."""
+
+    def __init__(self, index: Index[T]) -> None:
+        self.entries: dict[Fact, Entry[T]] = {
+            fact: Entry(mention, holder, position)
+            for position, (mention, holder) in enumerate(index.entries)
+            if mention.facts and not mention.facts.is_bulk and (fact := mention.fact).statement
+        }
+        self._by_name: dict[Words, list[Fact]] = defaultdict(list)
+        self._by_term: dict[str, list[Fact]] = defaultdict(list)
+        self._totals: dict[object, list[Fact]] = defaultdict(list)
+        for fact in sorted(self.entries, key=lambda fact: fact.value):
+            self._by_name[fact.name - SILENT or fact.name].append(fact)
+            if fact.statement and fact.is_in_table and TOTAL.match(fact.statement.row):
+                mention = self.entries[fact].mention
+                self._totals[mention.facts, fact.table, mention.column].append(fact)
+            for term in fact.name | fact.around:
+                self._by_term[term].append(fact)
+        counts = Counter(term for name in self._by_name for term in name)
+        self._names: dict[str, list[Words]] = defaultdict(list)
+        self._names_with: dict[str, list[Words]] = defaultdict(list)
+        for name in filter(None, self._by_name):
+            self._names[min(name, key=lambda term: (counts[term], term))].append(name)
+            for term in name:
+                self._names_with[term].append(name)
+
+    def named_in(self, terms: Words) -> Iterator[Fact]:
+        """The facts whose whole name is among these terms."""
+        for name in (name for term in sorted(terms) for name in self._names.get(term, ()) if name <= terms):
+            yield from self._by_name[name][:MAX_UNDER_A_NAME]
+
+    def like(self, name: Words) -> Iterator[Fact]:
+        """The facts whose names are the most like this one."""
+        lists = sorted((self._names_with[term] for term in sorted(name) if term in self._names_with), key=len)
+        names = dict.fromkeys(each for names in lists[:2] for each in names[:MAX_NAMES])
+        for each in nsmallest(MOST_ALIKE, names, key=lambda each: len(each ^ name) - len(each & name)):
+            yield from self._by_name[each][:MAX_UNDER_A_NAME]
+
+    def total_below(self, fact: Fact) -> Fact | None:
+        """The next total in its table's column."""
+        own = self.entries[fact].mention
+        below = (
+            each
+            for each in self._totals[own.facts, fact.table, own.column]
+            if self.entries[each].mention.line > own.line
+        )
+        return min(below, key=lambda each: self.entries[each].mention.line, default=None)
+
+    def near(self, fact: Fact, terms: Words) -> Iterator[Fact]:
+        """The facts of about its size that have all of these terms, in their names or around them."""
+        facts = min((self._by_term.get(term, []) for term in terms), key=len)
+        start, stop = (bisect_left(facts, fact.value * each, key=lambda e: e.value) for each in (1 / NEAR, NEAR))
+        return (facts[at] for at in range(start, stop) if terms <= facts[at].name | facts[at].around)
+
+
+_catalogs: WeakKeyDictionary[Index[str], Catalog[str]] = WeakKeyDictionary()
+
+
+def catalog_of(index: Index[str]) -> Catalog[str]:
+    """It is made once for all the attempts at a task, as the index is."""
+    if index not in _catalogs:
+        _catalogs[index] = Catalog(index)
+    return _catalogs[index]

@@ -1,0 +1,142 @@
+"""Compares a deliverable's figure with a source's of the same digits, in period, scale, sign and currency."""
+
+import math
+import re
+from enum import IntEnum
+from typing import Literal
+
+from tieout.graders.figures.units import are_foreign
+from tieout.graders.statements import vocabulary
+from tieout.graders.statements.periods import Agreement, Period, agreement, find_periods
+from tieout.graders.tracing.facts import Fact
+from tieout.graders.tracing.labels import terms
+
+Aspect = Literal["period", "scale", "sign", "currency", "label"]
+
+DEDUCTIONS = terms(vocabulary.COSTS | vocabulary.DEDUCTIONS)
+SIGNED, BALANCES = terms(vocabulary.SIGNED | {"revenue"}), terms(vocabulary.BALANCES)
+EITHER_WAY = re.compile(r"\((?:benefit|loss|gain|income|expense|used|decrease|increase|credit|deficit)", re.IGNORECASE)
+
+
+class Fit(IntEnum):
+    CONTRADICTS = 0
+    DOUBTFUL = 1
+    """They seem to differ, but on evidence that is not firm."""
+    SILENT = 2
+    """One of the two does not say."""
+    AGREES = 3
+
+
+def compare(claim: Fact, source: Fact) -> dict[Aspect, Fit]:
+    return {
+        "period": period_fit(claim, source),
+        "scale": scale_fit(claim, source),
+        "sign": _sign_fit(claim, source),
+        "currency": Fit.CONTRADICTS if are_foreign(claim.currencies, source.currencies) else Fit.AGREES,
+    }
+
+
+def can_be_alike(claim: Fact, source: Fact) -> bool:
+    """A percentage is never an amount. A number with no unit may be either."""
+    return not (claim.kind and source.kind) or claim.kind == source.kind
+
+
+def scale_fit(claim: Fact, source: Fact) -> Fit:
+    if not (claim.scales and source.scales) or "amount" not in (claim.kind, source.kind):
+        return Fit.SILENT
+    gaps = (claim.number * mine / (source.number * theirs) for mine in claim.scales for theirs in source.scales)
+    if any(abs(math.log10(gap)) < 0.5 for gap in gaps):
+        return Fit.AGREES
+    return Fit.CONTRADICTS if claim.is_scale_stated and source.is_scale_stated else Fit.DOUBTFUL
+
+
+def period_fit(claim: Fact, source: Fact) -> Fit:
+    if not (claim.period and source.period):
+        return Fit.SILENT
+    # `Growth from 2018 to 2019` is of 2019.
+    periods = [claim.period, *(periods_named(claim) if claim.is_change else ())]
+    distance = min(periods_apart(each, source) for each in periods)
+    if distance[0] is Agreement.SAME:
+        return Fit.AGREES
+    if for_period(claim, source):
+        return Fit.CONTRADICTS if claim.is_period_stated else Fit.DOUBTFUL
+    if distance[0] is Agreement.LIKELY or (distance[0] is Agreement.UNSURE and not distance[1]):
+        return Fit.SILENT
+    if not claim.is_period_stated:
+        return Fit.SILENT
+    is_firm = distance[0] is Agreement.DIFFERENT and source.is_period_stated
+    return Fit.CONTRADICTS if is_firm else Fit.DOUBTFUL if source.is_period_stated or source.is_in_table else Fit.SILENT
+
+
+def for_period(claim: Fact, source: Fact) -> Fact | None:
+    """Another figure of the source's series, whose period is more like the claim's."""
+    if not (period := claim.period):
+        return None
+    nearest = min((each for each in source.series if each.period), key=lambda e: periods_apart(period, e), default=None)
+    distance = nearest and periods_apart(period, nearest)
+    return (
+        nearest if distance and distance < periods_apart(period, source) and distance[0] < Agreement.DIFFERENT else None
+    )
+
+
+def periods_named(claim: Fact) -> list[Period]:
+    """All those of its sentence, or of its column."""
+    statement = claim.statement
+    text = "" if not statement else " ; ".join(statement.headings) if claim.is_in_table else statement.quote
+    return [each.period for each in find_periods(text) if each.period.year]
+
+
+def periods_apart(claimed: Period, source: Fact) -> tuple[Agreement, int]:
+    """How far a period is from a source's, and by how many years."""
+    if not (given := source.period):
+        return Agreement.UNSURE, 0
+    if source.name & BALANCES and not source.is_change:
+        given = given._replace(months=None)
+    readings = [given]
+    if given.month and given.year and source.year_end and not claimed.month:
+        # Its place in the company's year, which is named for its end.
+        through = (given.month - source.year_end - 1) % 12 + 1
+        fiscal = given._replace(year=given.year + (given.month > source.year_end), through=through, month=None)
+        readings = [fiscal, given._replace(through=given.month, month=None)] if claimed.through else [given]
+    elif given.month == 1 and given.year and claimed.year == given.year - 1 and not (claimed.month or claimed.through):
+        return Agreement.UNSURE, 0
+    years = abs(claimed.year - given.year) if claimed.year and given.year else 0
+    found = min(agreement(claimed, each) for each in readings)
+    is_the_year_before = given.month and given.month <= 2 and claimed.through == 12 and years == 1
+    if is_the_year_before and found is not Agreement.SAME and (claimed.year or 0) < (given.year or 0):
+        # A year that ends in January is often named for its start.
+        return Agreement.UNSURE, 0
+    return found, years
+
+
+def _sign_fit(claim: Fact, source: Fact) -> Fit:
+    if claim.sign == source.sign:
+        return Fit.AGREES
+    if not (claim.statement and source.statement) or source.statement.has_no_known_sign:
+        return Fit.SILENT
+    if claim.is_change and not claim.is_written_negative:
+        # A cost that is shown in brackets rises as its change is negative.
+        is_unsure = not claim.statement.direction or (source.is_in_table and is_a_deduction(source))
+        return Fit.SILENT if is_unsure or source.statement.name.is_loss else Fit.CONTRADICTS
+    names = claim.name | source.name
+    if claim.sign < 0:
+        if source.statement.may_be_negated or (
+            source.is_change and not source.statement.direction and not source.is_in_table
+        ):
+            return Fit.SILENT
+        # A bridge takes anything away, by brackets or a minus in a table.
+        is_taken_away = claim.is_in_table or "(" in claim.text or not claim.kind
+        is_plain = claim.is_written_negative and not claim.is_change and (is_a_deduction(source) or not names & SIGNED)
+        return Fit.SILENT if is_taken_away and is_plain else Fit.CONTRADICTS
+    is_mixed = any(each.sign > 0 for each in source.series) or EITHER_WAY.search(source.label)
+    says_which = claim.name & DEDUCTIONS and not EITHER_WAY.search(claim.label)
+    if claim.statement.may_be_negated or (is_a_deduction(source) and not is_mixed):
+        return Fit.SILENT
+    if says_which and is_mixed and not source.name & DEDUCTIONS - SIGNED:
+        return Fit.SILENT
+    return Fit.CONTRADICTS if is_mixed or names & SIGNED or source.is_change else Fit.DOUBTFUL
+
+
+def is_a_deduction(fact: Fact) -> bool:
+    """Statements show such a line with either sign."""
+    return bool(fact.name & DEDUCTIONS or re.match(r"(?i)less\b", fact.label))

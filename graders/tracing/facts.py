@@ -1,0 +1,284 @@
+"""A fact: a figure with the label, period, scale, sign and currency that its document gives it."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate, groupby, islice
+
+from tieout.graders.documents.document import Document, Part, Row, TableCell
+from tieout.graders.documents.grids import BAR
+from tieout.graders.figures import Unit, unit_in_heading
+from tieout.graders.figures.units import CURRENCY, Currencies, Kind, currencies_of
+from tieout.graders.statements import vocabulary
+from tieout.graders.statements.names import NO_WORDS, Words, name_in
+from tieout.graders.statements.periods import Period, find_periods
+from tieout.graders.statements.reader import read_statements
+from tieout.graders.statements.statement import Role, Statement
+from tieout.graders.statements.tables import UNSCALED
+from tieout.graders.tracing.labels import MEASURES, terms
+
+WINDOW, HEADING_ROWS = 20, 4
+"""Bulk data is read this many passages at a time, under the first rows of its table."""
+MAX_QUOTE = 400
+NOTE_REACH = 4000
+"""In characters, how far from a table a note on scale may stand and still be meant for it."""
+SCALE_NOTE = re.compile(r"(?i)[^.\n]{0,30}(?:in ?(?:thousands|millions|billions)|[$€£'\u2019] ?000s?\b|[$€£]m\b)")
+COUNTED = re.compile(r"(?i)\b(?:shares?|units?|options?|awards?|rsus?|years?|life|term|stores?|outstanding)\b|except")
+"""A table's scale may or may not be meant for such a row."""
+MOVES = re.compile(rf"(?i)\b(?:{vocabulary.MOVE}|impact|effect|added|net of|yoy|vs)")
+ASSUMES = re.compile(r"(?i)\b(?:assum(?:e[sd]?|ing|ptions?)|illustrative|hypothetical|suppose|placeholder)\b")
+LENGTH_AND_END = re.compile(r"(?i)(?:(?:six|nine|twelve)\smonths|year)s?\s(?:then\s)?ended\s[\w ]{3,14}")
+
+
+@dataclass(eq=False)
+class Fact:
+    number: float = 0
+    """As written, without its sign."""
+    text: str = ""
+    kind: Kind | None = None
+    """None where nothing says whether it is an amount, a percentage or a multiple."""
+    scales: tuple[float, ...] = ()
+    """What a written 1 may be worth, the likeliest first. Empty where nothing says."""
+    is_scale_stated: bool = False
+    """By its own unit or its table's heading, and not only by a note nearby."""
+    currencies: Currencies = frozenset()
+    period: Period | None = None
+    is_period_stated: bool = False
+    """By its own sentence, row or column, and not only by a heading or an earlier sentence."""
+    name: Words = NO_WORDS
+    """The terms of its row and column, or of its phrase."""
+    around: Words = NO_WORDS
+    """Those of the rest of its sentence, its section, its caption and the headings above."""
+    label: str = ""
+    """Its name as it is written."""
+    quote: str = ""
+    statement: Statement | None = None
+    series: list["Fact"] = field(default_factory=list)
+    """The same quantity for each period that its table or sentence gives, itself among them."""
+    year_end: int | None = None
+    """The month in which its document's fiscal year ends."""
+
+    @property
+    def value(self) -> float:
+        return self.number * (self.scales[0] if self.scales else 1)
+
+    @property
+    def is_in_table(self) -> bool:
+        return bool(self.statement and self.statement.is_in_table)
+
+    @property
+    def is_change(self) -> bool:
+        return bool(self.statement and self.statement.name.is_change)
+
+    @property
+    def may_be_a_change(self) -> bool:
+        """Whether anything around it speaks of one."""
+        statement = self.statement
+        said = [self.quote, statement.section, statement.caption] if statement and self.is_in_table else [self.label]
+        return bool(MOVES.search(" ".join(said))) or not (self.period or self.name & MEASURES)
+
+    @property
+    def is_written_negative(self) -> bool:
+        return bool(self.statement and self.statement.figure.number < 0)
+
+    @property
+    def sign(self) -> int:
+        """A loss and a fall are negative, however they are written."""
+        if not (statement := self.statement) or self.is_written_negative:
+            return -1 if statement else 1
+        if self.is_change:
+            return (statement.direction or 1) * (-1 if statement.name.is_loss else 1)
+        # Beside a loss in brackets, a figure with none is a profit.
+        is_a_profit = self.is_in_table and any(each.is_written_negative for each in self.series)
+        return -1 if statement.name.is_loss and not is_a_profit else 1
+
+    @property
+    def table(self) -> int | None:
+        """What it shares with the other facts of its table."""
+        return self.statement.paragraph if self.statement and self.is_in_table else None
+
+    @property
+    def is_assumed(self) -> bool:
+        """Whether its own words, or the heading that it stands under, call it an assumption."""
+        if not (statement := self.statement):
+            return False
+        own = " ".join([self.label, statement.section, *statement.headings])
+        if not self.is_in_table:
+            own += " " + statement.quote[: statement.figure.start - statement.sentence]
+        return bool(ASSUMES.search(own) or "assumption" in statement.context | statement.scope)
+
+
+class Facts:
+    """Those of one document, which are read when they are first asked for."""
+
+    def __init__(self, document: Document, is_bulk: bool = False) -> None:
+        self._given = document
+        self.is_bulk = is_bulk
+        """It has too many figures to be read whole."""
+        self._windows: dict[int, tuple[int, Facts]] = {}
+
+    def at(self, passage: int, start: int, locator: str) -> Fact | None:
+        """That of the figure which starts there. In a workbook, `locator` says which cell that is in."""
+        if self._given.sheets:
+            passage, offset = self._tabulated[1][locator]
+            start += offset
+        if self.is_bulk:
+            shift, window = self._window(passage // WINDOW * WINDOW)
+            return window.at(passage + shift, start, locator)
+        start += self._starts[passage]
+        spans = self._spans
+        at = bisect_right(spans, start, key=lambda span: span[0]) - 1
+        # One reader may take in a bracket or a sign that the other leaves out.
+        return next((fact for first, end, fact in spans[max(at, 0) : at + 2] if first - 2 <= start < end), None)
+
+    @cached_property
+    def _tabulated(self) -> tuple[Document, dict[str, tuple[int, int]]]:
+        return _as_tables(self._given) if self._given.sheets else (self._given, {})
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(len(part.text) + 1 for part in self._tabulated[0].passages)]
+
+    def _window(self, first: int) -> tuple[int, "Facts"]:
+        """With how far its passages are shifted."""
+        if first not in self._windows:
+            document, last = self._tabulated[0], first + WINDOW
+            tables = [table for table in document.tables if table and table[0].passage < last]
+            tables = [table for table in tables if table[-1].passage >= first]
+            top = [row.passage for row in islice(tables[0], HEADING_ROWS) if row.passage < first] if tables else []
+            kept = [*dict.fromkeys(top), *range(first, min(last, len(document.passages)))]
+            places = {passage: place for place, passage in enumerate(kept)}
+            cut = [[row._replace(passage=places[row.passage]) for row in _rows_in(table, kept)] for table in tables]
+            part = Document([document.passages[each] for each in kept], tables=cut)
+            self._windows[first] = places[first] - first, Facts(part)
+        return self._windows[first]
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int, Fact]]:
+        spans = []
+        series: dict[object, list[Fact]] = defaultdict(list)
+        for statement in read_statements(self._tabulated[0]).statements:
+            ends = [statement, *([replace(statement, figure=statement.upper)] if statement.upper else [])]
+            for each in ends:
+                fact = self._fact(each)
+                place = each.paragraph if each.is_in_table else each.sentence
+                row = each.sentence if each.is_in_table and terms(each.row) else None
+                fact.series = series[place, row, fact.name, fact.kind, fact.is_change]
+                fact.series.append(fact)
+                spans.append((each.figure.start, each.figure.end, fact))
+        return sorted(spans, key=lambda span: span[0])
+
+    def _fact(self, statement: Statement) -> Fact:
+        figure, own = statement.figure, statement.name.words
+        if statement.is_in_table:
+            label = " ".join([statement.row, *(each for each in statement.headings if terms(each))]).strip()
+            name = terms(label) or terms(statement.section) or terms(own)
+            if name_in(statement.row).needs_a_subject:
+                name |= terms(own)
+            around = terms(statement.section) | terms(statement.caption) | terms(own)
+        else:
+            label, name, around = (
+                " ".join(statement.phrase.split()),
+                terms(own),
+                terms(statement.quote[: MAX_QUOTE * 2]),
+            )
+        scales, is_stated = self._scales(statement)
+        is_money = bool(figure.currencies or (figure.kind == "amount" and figure.unit))
+        return Fact(
+            number=abs(figure.number),
+            text=figure.text,
+            kind=figure.kind if figure.unit or figure.currencies else None,
+            scales=scales,
+            is_scale_stated=is_stated,
+            currencies=figure.currencies or (self._currency if statement.is_in_table or is_money else frozenset()),
+            period=None if statement.role is Role.UNKNOWN else statement.period or statement.assumed_period,
+            is_period_stated=bool(statement.period),
+            name=name,
+            around=(around | terms(statement.context | statement.scope)) - name,
+            label=label,
+            quote=_quote(statement),
+            statement=statement,
+            year_end=self._year_end,
+        )
+
+    def _scales(self, statement: Statement) -> tuple[tuple[float, ...], bool]:
+        figure, said = statement.figure, " ".join([statement.row, *statement.headings, statement.section])
+        may_be_a_count = not re.search(CURRENCY, figure.text) and COUNTED.search(said)
+        if figure.unit:
+            is_its_own = figure.kind != "amount" or re.search(r"[a-zA-Z]\W*$", figure.text)
+            return (figure.unit.factor, 1) if may_be_a_count and not is_its_own else (figure.unit.factor,), True
+        note = self._note_near(figure.start) or statement.assumed_unit
+        if statement.is_in_table:
+            if UNSCALED.search(said):
+                return (1, note.factor) if note else (), False
+            return ((note.factor, 1) if may_be_a_count else (note.factor,)) if note else (), False
+        # A sentence gives its own scale, but a line of data such as `revenue: 41.2` need not.
+        is_a_sentence = figure.currencies and statement.quote.rstrip().endswith(".")
+        return (1, note.factor) if note and is_a_sentence else (1,) if is_a_sentence else (), False
+
+    @cached_property
+    def _notes(self) -> list[tuple[int, Unit]]:
+        found = ((each.end(), unit_in_heading(each[0])) for each in SCALE_NOTE.finditer(self._tabulated[0].text))
+        return [(at, unit) for at, unit in found if unit and unit.kind == "amount"]
+
+    def _note_near(self, offset: int) -> Unit | None:
+        """None where two that differ are near."""
+        start, stop = (
+            bisect_left(self._notes, offset + side * NOTE_REACH, key=lambda each: each[0]) for side in (-1, 1)
+        )
+        near = {unit.factor: unit for _, unit in self._notes[start:stop]}
+        return next(iter(near.values())) if len(near) == 1 else None
+
+    @cached_property
+    def _currency(self) -> Currencies:
+        """The one in which nearly all of the document's amounts are."""
+        signs = Counter(map(currencies_of, re.findall(rf"{CURRENCY}(?= ?\(?\d|m\b)", self._tabulated[0].text)))
+        return next((each for each, count in signs.items() if count >= 0.8 * signs.total()), frozenset())
+
+    @cached_property
+    def _year_end(self) -> int | None:
+        """`Nine months ended September 30` shows that the year ends in December."""
+        periods = (
+            each.period for said in LENGTH_AND_END.findall(self._tabulated[0].text) for each in find_periods(said)
+        )
+        ends = Counter((each.month - each.months - 1) % 12 + 1 for each in periods if each.month and each.months)
+        return next((month for month, count in ends.items() if count > ends.total() / 2), None)
+
+
+def _rows_in(table: Sequence[Row], passages: Sequence[int]) -> Iterator[Row]:
+    for passage in passages:
+        start, stop = (find(table, passage, key=lambda row: row.passage) for find in (bisect_left, bisect_right))
+        yield from table[start:stop]
+
+
+def _quote(statement: Statement) -> str:
+    """Its sentence, or its row with the headings of its column."""
+    start = 0 if statement.is_in_table else max(statement.figure.start - statement.sentence - MAX_QUOTE * 3 // 4, 0)
+    quote = " ".join(statement.quote[start:].split())[:MAX_QUOTE]
+    return f"{quote} [column: {' '.join(statement.headings)[:MAX_QUOTE]}]" if statement.headings else quote
+
+
+def _as_tables(book: Document) -> tuple[Document, dict[str, tuple[int, int]]]:
+    """A workbook with each sheet as a table under its name, and the passage and offset at which each cell then is."""
+    passages: list[Part] = []
+    tables: list[list[Row]] = []
+    places = {}
+    widths = {(area.sheet, area.top, area.left): area.right - area.left + 1 for area in book.merged}
+    for sheet, in_sheet in groupby(book.cells, key=lambda cell: cell.sheet):
+        cells = list(in_sheet)
+        left = min(cell.column for cell in cells)
+        passages.append(Part(sheet, f"## {sheet}"))
+        tables.append([])
+        for number, in_row in groupby(cells, key=lambda cell: cell.row):
+            row, start = [], 0
+            for cell in in_row:
+                text = (cell.printed or cell.shown).replace("\n", " ")
+                row.append(TableCell(text, start, cell.column - left, widths.get((sheet, number, cell.column), 1)))
+                places[cell.locator] = len(passages), start
+                start += len(text) + len(BAR)
+            tables[-1].append(Row(len(passages), 0, start - len(BAR), [each for each in row if each.text]))
+            passages.append(Part(sheet, BAR.join(each.text for each in row)))
+    return Document(passages, tables=tables), places

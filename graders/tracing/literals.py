@@ -1,0 +1,49 @@
+"""Matches the numbers that are typed into code, which say little of what they are."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from tieout.graders.statements.periods import Period
+from tieout.graders.tracing.comparison import Fit, for_period
+from tieout.graders.tracing.facts import Fact
+from tieout.graders.tracing.index import Known, matches, namesakes
+from tieout.graders.tracing.matching import Pairing
+from tieout.graders.tracing.mentions import Mention
+
+MAX_PAIRINGS = 12
+
+
+class LiteralMatch:
+    """A variable's name is too terse to contradict a label. Its year, as in `sales_2025`, can contradict a period."""
+
+    def __init__(self, literal: Mention, known: Known[str], before: int) -> None:
+        years = [int(word) for word in literal.label if word.isdigit()]
+        claim = Fact(period=Period(years[0]) if len(years) == 1 else None)
+        pairings = [Pairing(*each) for each in matches(literal, [known], before)[:MAX_PAIRINGS]]
+        for each in pairings:
+            source = each.mention.fact
+            is_of_another_year = claim.period and source.period and source.period.year not in (None, *years)
+            each.instead = for_period(claim, source) if is_of_another_year else None
+            each.fits = {"label": Fit.AGREES, "period": Fit.CONTRADICTS if each.instead else Fit.SILENT}
+        self.agreeing = [each for each in pairings if not each.instead]
+        self.is_mismatched = bool(pairings and not self.agreeing)
+        if not pairings:
+            pairings = [Pairing(*each, fits={"label": Fit.DOUBTFUL}) for each in _verbatim(literal, known, before)[:1]]
+        self.nearest = None if self.agreeing else next(iter(pairings), None)
+
+
+def together(literals: Sequence[Mention], known: Known[str], before: int) -> Iterator[tuple[Mention, Mention, str]]:
+    """Those that stand in one row, or close in one column, of a source. Chance explains one short number, but not two."""
+    groups: dict[object, dict[Mention, tuple[Mention, str]]] = defaultdict(dict)
+    for literal in literals:
+        for mention, path in _verbatim(literal, known, before):
+            groups[path, mention.line].setdefault(literal, (mention, path))
+            if (table := mention.fact.table) is not None:
+                groups[path, table, mention.column].setdefault(literal, (mention, path))
+    for group in groups.values():
+        if len({each.value for each in group}) > 1:
+            yield from ((literal, *found) for literal, found in group.items())
+
+
+def _verbatim(literal: Mention, known: Known[str], before: int) -> list[tuple[Mention, str]]:
+    return [each for each in namesakes(literal, known, before) if each[0].written == literal.written]

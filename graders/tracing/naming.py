@@ -1,0 +1,85 @@
+"""Whether a deliverable and a source call a figure by the same name."""
+
+import re
+from enum import IntEnum
+
+from tieout.graders.statements import vocabulary
+from tieout.graders.statements.names import Words
+from tieout.graders.tracing.facts import Fact
+from tieout.graders.tracing.labels import MEASURES, terms
+
+CORE = terms(vocabulary.CORE)
+OPPOSITES = [terms(each) for each in (*vocabulary.OPPOSITES, frozenset({"high", "low"}))]
+SILENT = terms(vocabulary.NEUTRAL - {"cost", "income", "revenue"} | {"net", "stock", "share", "value", "usd"})
+"""A name is the same with or without one of these."""
+GENERIC = SILENT | terms(frozenset({"cost", "income", "revenue", "other", "asset", "liability", "cash", "current"}))
+"""Too many names have one of these for it to show that two are the same."""
+
+
+class Likeness(IntEnum):
+    DIFFERENT = 0
+    UNRELATED = 1
+    """They share no word, but one may be another way to say the other."""
+    UNNAMED = 2
+    """One of the two has no name."""
+    PARTLY = 3
+    SAME = 4
+
+
+def likeness(claim: Fact, source: Fact) -> Likeness:
+    if not claim.name or not source.name:
+        return Likeness.PARTLY if shared(claim, source) - GENERIC else Likeness.UNNAMED
+    missing, extra = missing_from(source, claim), missing_from(claim, source)
+    if _are_opposites(claim, source) or (missing & CORE and extra & CORE):
+        return Likeness.DIFFERENT
+    in_both = claim.name & source.name
+    is_whole = len(missing) * 3 <= len(claim.name) and len(extra) * 3 <= len(source.name)
+    if is_whole and (in_both or not (missing or extra)):
+        return Likeness.SAME
+    if shared(claim, source) - GENERIC or (shared(claim, source) and not (missing - GENERIC and extra - GENERIC)):
+        return Likeness.PARTLY
+    return Likeness.DIFFERENT if claim.name & MEASURES and source.is_in_table else Likeness.UNRELATED
+
+
+def shared(claim: Fact, source: Fact) -> Words:
+    """The terms of either's name that the other has, in its name or around it."""
+    return claim.name & (source.name | source.around) | source.name & claim.around
+
+
+def missing_from(other: Fact, fact: Fact) -> Words:
+    """The terms of a fact's name that the other has nowhere."""
+    return fact.name - other.name - other.around - SILENT
+
+
+def is_better_named(rival: Fact, source: Fact, claim: Fact) -> bool:
+    """Whether the claim is about `rival`, another quantity, more than it is about `source`."""
+    if rival.table is not None and rival.table == source.table and not _is_inherited(claim):
+        said, theirs, its = _spelling(claim.label), _spelling(rival.label), _spelling(source.label)
+        if theirs != its and theirs <= said and rival.name >= claim.name & (source.name | rival.name):
+            return not its <= said or its < theirs
+    if missing_from(claim, rival) or not claim.name & rival.name:
+        return False
+    its, theirs = (claim.name & (each.name | each.around) - SILENT for each in (source, rival))
+    # A sentence's name may have words that only happen to stand near.
+    extra = missing_from(claim, source)
+    is_a_part = (
+        extra if source.is_in_table else extra & terms(source.statement.name.specifics if source.statement else "")
+    )
+    return theirs > its or (theirs == its and bool(is_a_part) and not missing_from(rival, claim))
+
+
+def _are_opposites(claim: Fact, source: Fact) -> bool:
+    for group in OPPOSITES:
+        mine, theirs = claim.name & group - SILENT, source.name & group - SILENT
+        if mine and theirs and not mine & (source.name | source.around) and not theirs & claim.name:
+            return True
+    return False
+
+
+def _is_inherited(fact: Fact) -> bool:
+    return bool(fact.statement and fact.statement.is_inherited)
+
+
+def _spelling(label: str) -> Words:
+    """Every word, since `Total` and `at the end of the year` tell a table's rows apart too."""
+    return frozenset(re.findall(r"[^\W_]+", re.sub(r"\(\w\)|(?<=\w\w)s\b|(?<=[a-z])\d\b", "", label.lower())))
