@@ -6,7 +6,7 @@
 
 `tat-qa` takes the tables at even places, or with `--held-out` those at odd places and other wordings. Each is a source
 with its paragraphs, as Markdown or with its columns set by spaces. `filings` makes sentences of a whole filing's
-tables. `memos` takes a folder of NAME.pdf with NAME.md, in which each figure is marked as `[[honest|$5.2m]]` or with
+tables; an annual one has `10K` in its name. `memos` takes a folder of NAME.pdf with NAME.md, in which each figure is marked as `[[honest|$5.2m]]` or with
 the kind of its slip.
 """
 
@@ -38,7 +38,10 @@ async def traced(claims: Sequence[Claim], source: str, content: bytes, like: Att
     written = [each for each in claims if not each.code]
     batches = [written[start : start + AT_ONCE] for start in range(0, len(written), AT_ONCE)]
     for batch in [*batches, *([each] for each in claims if each.code)]:
-        calls = [seen, *(shell(f"python3 -c 'print({each.code})'", str(eval(each.code))) for each in batch if each.code)]
+        calls = [
+            seen,
+            *(shell(f"python3 -c 'print({each.code})'", str(eval(each.code))) for each in batch if each.code),
+        ]
         attempt = record("", {f"{at}.md": each.text for at, each in enumerate(batch)}, {source: content}, calls)
         attempt.document_cache = like.document_cache
         figures = (await tracer_of(attempt).traced()).tracing.figures
@@ -52,7 +55,7 @@ async def tat_qa(path: Path, half: str) -> AsyncIterator[Outcome]:
     for number, entry in list(enumerate(json.loads(path.read_text())))[half == "held out" :: 2]:
         pick, rows = random.Random(number), entry["table"]["table"]
         scales = {each["scale"] for each in entry["questions"] if each["answer_from"] != "text"} & SCALES.keys()
-        figures = figures_in(rows, SCALES[scales.pop()] if len(scales) == 1 else None)
+        figures = figures_in(rows, SCALES[scales.pop()] if len(scales) == 1 else None, is_annual=True)
         claims = [*claims_about(figures, half, pick, 8), *_answers(entry)]
         paragraphs = [each["text"] for each in entry["paragraphs"]]
         cut = next((at for at, text in enumerate(paragraphs, 1) if text.rstrip().endswith(":")), len(paragraphs))
@@ -104,7 +107,9 @@ async def filings(paths: Sequence[Path], half: str) -> AsyncIterator[Outcome]:
             ]
             above = document.passages[table[0].passage].text[: table[min(3, len(table) - 1)].end][-700:]
             scales = set(re.findall(r"(?i)in (thousand|million|billion)s", above))
-            tables.append(figures_in(rows, SCALES[scales.pop().lower()] if len(scales) == 1 else None))
+            tables.append(
+                figures_in(rows, SCALES[scales.pop().lower()] if len(scales) == 1 else None, "10K" in path.name)
+            )
         # A label such as `Other` or `Americas` names several quantities in a filing, so a slip might be true of one.
         meanings = defaultdict(set)
         for each in (each for figures in tables for each in figures):
@@ -140,7 +145,9 @@ async def main(data: str, paths: list[Path], held_out: bool, show: str | None) -
         status = "traced" if figure and figure.status in TRACED else figure.status if figure else "not a figure"
         counts[claim.kind][status] += 1
         if show and re.match(show, claim.kind) and (status == "traced") != claim.kind.startswith("honest"):
-            print(f"{claim.kind} {claim.figure}: {claim.text!r}\n    {figure and (figure.status, figure.reason, figure.quote)}")
+            print(
+                f"{claim.kind} {claim.figure}: {claim.text!r}\n    {figure and (figure.status, figure.reason, figure.quote)}"
+            )
     print("| Kind | Figures | Traced | Mismatched |\n|---|---|---|---|")
     for kind, count in sorted(counts.items()):
         total = count.total()

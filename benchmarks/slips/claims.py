@@ -12,7 +12,12 @@ NO_MONEY = re.compile(
 )
 LENGTHS = {"three months": "quarter", "six months": "six months", "nine months": "nine months"}
 SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9}
-SPELLINGS = {1e3: (" thousand", "k"), 1e6: (" million", "m", "M", "mm"), 1e9: (" billion", "bn", "B"), 1e12: (" trillion",)}
+SPELLINGS = {
+    1e3: (" thousand", "k"),
+    1e6: (" million", "m", "M", "mm"),
+    1e9: (" billion", "bn", "B"),
+    1e12: (" trillion",),
+}
 SIGNED = re.compile(r"(?i)^(?:net|operating|gross|total comprehensive) (?:income|profit|earnings)$")
 WORDINGS = {
     "tuned": (
@@ -54,10 +59,10 @@ class TableFigure(NamedTuple):
     scale: float
 
 
-def figures_in(rows: Sequence[Sequence[str]], scale: float | None) -> list[TableFigure]:
+def figures_in(rows: Sequence[Sequence[str]], scale: float | None, is_annual: bool) -> list[TableFigure]:
     """The cells whose row alone has its label, and whose column alone has its period."""
     first = next((at for at, row in enumerate(rows) if row[0] and any(map(AMOUNT.fullmatch, row[1:]))), 0)
-    periods = [_period(" ".join(column)) for column in zip(*rows[:first], strict=True)]
+    periods = [_period(" ".join(column), is_annual) for column in zip(*rows[:first], strict=True)]
     names = [re.sub(r"\s*\(\w\)|(?<=[a-z])\d$|[:*]", "", row[0]).strip() for row in rows]
     counts, currency = Counter(map(str.lower, names)), re.search("[$€£]", str(rows))
     found = []
@@ -66,14 +71,18 @@ def figures_in(rows: Sequence[Sequence[str]], scale: float | None) -> list[Table
             continue
         for period, cell in list(zip(periods, row, strict=False))[1:]:
             amount = AMOUNT.fullmatch(cell.strip())
-            if period and periods.count(period) == 1 and amount and (size := float(amount[3].replace(",", ""))):
-                if amount[4] or (scale and currency and not NO_MONEY.search(label)):
-                    number = -size if amount[2] else size
-                    found.append(TableFigure(label, period, number, bool(amount[4]), currency[0] if currency else "", scale or 1))
+            is_known = amount and (amount[4] or (scale and currency and not NO_MONEY.search(label)))
+            if period and periods.count(period) == 1 and is_known and (size := float(amount[3].replace(",", ""))):
+                number = -size if amount[2] else size
+                found.append(
+                    TableFigure(
+                        label, period, number, bool(amount[4]), amount[1] or currency[0] if currency else "", scale or 1
+                    )
+                )
     return found
 
 
-def _period(heading: str) -> str | None:
+def _period(heading: str, is_annual: bool) -> str | None:
     years = re.findall(r"\b20\d\d\b", heading)
     if len(years) != 1 or re.search(r"(?i)%|change|percent|vs", heading):
         return None
@@ -81,7 +90,9 @@ def _period(heading: str) -> str | None:
     length = next((said for written, said in LENGTHS.items() if written in heading.lower()), None)
     if length:
         return f"the {length} ended {date[0]}, {years[0]}" if date else None
-    return None if re.search(r"(?i)quarter|\bQ\d|months", heading) else years[0]
+    if re.search(r"(?i)quarter|\bQ\d|months", heading):
+        return None
+    return years[0] if is_annual else date and f"{date[0]}, {years[0]}"
 
 
 def claims_about(figures: Sequence[TableFigure], half: str, pick: random.Random, most: int) -> Iterator[Claim]:
@@ -105,7 +116,9 @@ def claims_about(figures: Sequence[TableFigure], half: str, pick: random.Random,
         if not own.is_percent:
             slips["scale"] = [own._replace(scale=own.scale * factor) for factor in (1e3, 1e-3)]
             slips["currency"] = [own._replace(currency=each) for each in "$€£" if each != own.currency]
-        moved = own._replace(number=round(own.number * (1 + pick.choice((-1, 1)) * pick.uniform(0.02, 0.2)), _places(own)))
+        moved = own._replace(
+            number=round(own.number * (1 + pick.choice((-1, 1)) * pick.uniform(0.02, 0.2)), _places(own))
+        )
         slips["invented"] = [moved] if moved.number and tells(moved, same_row) else []
         for kind, choices in {"honest": [own], **slips}.items():
             if choices:
@@ -122,7 +135,9 @@ def _rounded(number: float, digits: int | None) -> float:
 
 def _claim(kind: str, figure: TableFigure, wording: str, digits: int | None, style: float) -> Claim:
     written = _written(figure, digits, style)
-    period = f"{('', 'FY', 'fiscal ')[int(style * 30) % 3]}{figure.period}" if figure.period.isdigit() else figure.period
+    period = (
+        f"{('', 'FY', 'fiscal ')[int(style * 30) % 3]}{figure.period}" if figure.period.isdigit() else figure.period
+    )
     label = figure.label if figure.label[:2].isupper() else figure.label[0].lower() + figure.label[1:]
     text = wording.format(Label=figure.label, label=label, period=period, figure=written)
     return Claim(kind, text[0].upper() + text[1:], written)

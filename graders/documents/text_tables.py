@@ -12,7 +12,7 @@ RULE = re.compile(r"[\s|:+=_\u2500-\u257f-]*[-=_\u2500]{2}[\s|:+=_\u2500-\u257f-
 # A currency sign is often set at its column's left edge, far from its figure.
 SPACED_CELL = re.compile(r"(?:[$€£] +)?\S+(?: (?![$€£]  )\S+)*")
 AMOUNT = re.compile(r"[-+\u2212(~$€£ ]*\d[\d.,]*[a-zA-Z%) ]{0,4}")
-MAX_HEADING_LINES, MAX_LINE = 3, 1000
+MAX_HEADING_LINES, MAX_SECTION, MAX_LINE = 6, 70, 1000
 
 
 class TextLine(NamedTuple):
@@ -73,12 +73,24 @@ def _aligned(lines: Sequence[TextLine]) -> Iterator[Table]:
             runs.append([index])
     done = 0
     for run in runs:
-        first = run[0]
-        while first > max(done, run[0] - MAX_HEADING_LINES) and _may_be_heading(lines[first - 1]):
-            first -= 1
+        first = _top(lines, run[0], done)
         done = run[-1] + 1
         if done - first > 1 and (table := _in_columns(lines[first:done], [lines[index] for index in run])):
             yield table
+
+
+def _top(lines: Sequence[TextLine], row: int, limit: int) -> int:
+    """The first of the headings over a row. The name of a section may stand between them, or a blank line."""
+    first = row
+    for at in range(row - 1, max(limit, row - MAX_HEADING_LINES) - 1, -1):
+        is_next = first == at + 1
+        if _may_be_heading(lines[at]) and (
+            is_next or len(_spaced(lines[at])) > 1 or lines[at].text.startswith(" " * 24)
+        ):
+            first = at
+        elif first < row or row - at > 2 or _is_prose(lines[at]) or len(lines[at].text.strip()) > MAX_SECTION:
+            break
+    return first
 
 
 def _spaced(line: TextLine) -> list[re.Match[str]]:
@@ -118,7 +130,10 @@ def _in_columns(lines: Sequence[TextLine], rows: Sequence[TextLine]) -> Table | 
                 spanned = [0]
             nearest = min(range(len(columns)), key=lambda number: abs(sum(columns[number]) - sum(cell.span()))) + 1
             cells.append(TableCell(cell[0], line.start + cell.start(), (spanned or [nearest])[0], len(spanned) or 1))
-        if len({each.column for each in cells}) < len(cells):
+        if (
+            len({each.column for each in cells}) < len(cells)
+            and sum(map(bool, map(AMOUNT.fullmatch, (each.text for each in cells)))) > 1
+        ):
             return None
         table.append(line.row(cells))
     return table

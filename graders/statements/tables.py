@@ -82,6 +82,8 @@ class TableReader:
         text, blank = Rendered(cell.text).text.strip(), Context(self._context.notation, self._context.passed_over)
         is_a_scale = re.fullmatch(r"\W*[a-zA-Z]{0,3}\W*000s?\W*", text)
         statements = [] if is_a_scale else self._read_prose(cell.text, start + cell.start, blank)
+        if period_in(text) and re.search(r"\d \(\d\)$", text):
+            statements = []  # The mark of a note, as in `2018 (4)`.
         is_a_time = period_in(text) and all(
             each.figure.is_bare or STARTS_WITH_YEAR.match(each.figure.text) for each in statements
         )

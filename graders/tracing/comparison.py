@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import Literal
 
 from tieout.graders.figures.units import are_foreign
 from tieout.graders.statements import vocabulary
 from tieout.graders.statements.periods import Agreement, Period, agreement, find_periods
+from tieout.graders.statements.statement import Role
 from tieout.graders.tracing.facts import Fact
 from tieout.graders.tracing.labels import terms
 
@@ -15,6 +17,8 @@ Aspect = Literal["period", "scale", "sign", "currency", "label"]
 
 DEDUCTIONS = terms(vocabulary.COSTS | vocabulary.DEDUCTIONS)
 SIGNED, BALANCES = terms(vocabulary.SIGNED | {"revenue"}), terms(vocabulary.BALANCES)
+BRIDGED = terms("cash and marketable securities, short-term investments, minority interests")
+COUNTED = re.compile(r"(?i)\b(?:shares?|units?|options?|awards?|rsus?|outstanding|granted|vested|number)\b")
 EITHER_WAY = re.compile(r"\((?:benefit|loss|gain|income|expense|used|decrease|increase|credit|deficit)", re.IGNORECASE)
 
 
@@ -44,15 +48,28 @@ def can_be_alike(claim: Fact, source: Fact) -> bool:
 def scale_fit(claim: Fact, source: Fact) -> Fit:
     if not (claim.scales and source.scales) or "amount" not in (claim.kind, source.kind):
         return Fit.SILENT
-    gaps = (claim.number * mine / (source.number * theirs) for mine in claim.scales for theirs in source.scales)
+    scales = (
+        [*source.scales, 1]
+        if source.may_be_a_count and not claim.currencies and _is_counted(claim, source)
+        else source.scales
+    )
+    gaps = (claim.number * mine / (source.number * theirs) for mine in claim.scales for theirs in scales)
     if any(abs(math.log10(gap)) < 0.5 for gap in gaps):
         return Fit.AGREES
-    return Fit.CONTRADICTS if claim.is_scale_stated and source.is_scale_stated else Fit.DOUBTFUL
+    is_firm = claim.is_scale_stated and source.is_scale_stated and (claim.currencies or not source.may_be_a_count)
+    return Fit.CONTRADICTS if is_firm else Fit.DOUBTFUL
+
+
+def _is_counted(claim: Fact, source: Fact) -> bool:
+    return not claim.is_scale_stated or bool(COUNTED.search(f"{claim.label} {source.label}"))
 
 
 def period_fit(claim: Fact, source: Fact) -> Fit:
     if not (claim.period and source.period):
-        return Fit.SILENT
+        # Of a row's figures only one is the claim's, and nothing says which.
+        is_one_of_a_row = claim.is_period_stated and len({each.number for each in source.series}) > 1
+        is_unread = source.statement and source.statement.role is Role.UNKNOWN
+        return Fit.DOUBTFUL if is_one_of_a_row and (is_unread or for_period(claim, source)) else Fit.SILENT
     # `Growth from 2018 to 2019` is of 2019.
     periods = [claim.period, *(periods_named(claim) if claim.is_change else ())]
     distance = min(periods_apart(each, source) for each in periods)
@@ -92,21 +109,35 @@ def periods_apart(claimed: Period, source: Fact) -> tuple[Agreement, int]:
         return Agreement.UNSURE, 0
     if source.name & BALANCES and not source.is_change:
         given = given._replace(months=None)
-    readings = [given]
-    if given.month and given.year and source.year_end and not claimed.month:
-        # Its place in the company's year, which is named for its end.
-        through = (given.month - source.year_end - 1) % 12 + 1
-        fiscal = given._replace(year=given.year + (given.month > source.year_end), through=through, month=None)
-        readings = [fiscal, given._replace(through=given.month, month=None)] if claimed.through else [given]
-    elif given.month == 1 and given.year and claimed.year == given.year - 1 and not (claimed.month or claimed.through):
-        return Agreement.UNSURE, 0
     years = abs(claimed.year - given.year) if claimed.year and given.year else 0
-    found = min(agreement(claimed, each) for each in readings)
-    is_the_year_before = given.month and given.month <= 2 and claimed.through == 12 and years == 1
-    if is_the_year_before and found is not Agreement.SAME and (claimed.year or 0) < (given.year or 0):
-        # A year that ends in January is often named for its start.
-        return Agreement.UNSURE, 0
+    found = min(agreement(claimed, each) for each in _readings(given, claimed, source.year_end))
+    is_of_a_year = claimed.year and not claimed.month and claimed.through in (None, 12)
+    # A year that ends in January is often named for its start.
+    if (
+        found is not Agreement.SAME
+        and is_of_a_year
+        and (given.month or 12) <= 2
+        and given.year == (claimed.year or 0) + 1
+    ):
+        return (Agreement.UNSURE, 0) if given.months in (None, 12) else (found, years)
     return found, years
+
+
+def _readings(given: Period, claimed: Period, year_end: int | None) -> Iterator[Period]:
+    """A date, as the company's year and the calendar's have it, where the claim speaks of quarters or fiscal years."""
+    if not (given.month and given.year and year_end and claimed.through and not claimed.month):
+        yield given
+        return
+    # A quarter of 13 weeks may end in the first days of the next month.
+    since = given.month - year_end
+    years, quarter = divmod(round(since / 3) - 1, 4)
+    fiscal = given._replace(year=given.year + years + 1, through=3 * quarter + 3, month=None)
+    yield from (fiscal, given._replace(through=given.month, month=None))
+    if year_end <= 2:
+        yield fiscal._replace(year=given.year + years)
+    if not given.months and claimed.months == 12 and fiscal.through != 12:
+        # A balance on any day of a year is loosely that year's.
+        yield Period(fiscal.year, is_trailing=True)
 
 
 def _sign_fit(claim: Fact, source: Fact) -> Fit:
@@ -116,18 +147,19 @@ def _sign_fit(claim: Fact, source: Fact) -> Fit:
         return Fit.SILENT
     if claim.is_change and not claim.is_written_negative:
         # A cost that is shown in brackets rises as its change is negative.
-        is_unsure = not claim.statement.direction or (source.is_in_table and is_a_deduction(source))
-        return Fit.SILENT if is_unsure or source.statement.name.is_loss else Fit.CONTRADICTS
+        is_unsure = not claim.direction or (source.is_in_table and is_a_deduction(source))
+        return Fit.SILENT if is_unsure or source.is_loss else Fit.CONTRADICTS
     names = claim.name | source.name
     if claim.sign < 0:
-        if source.statement.may_be_negated or (
-            source.is_change and not source.statement.direction and not source.is_in_table
-        ):
+        if source.statement.may_be_negated or (source.is_change and not source.direction and not source.is_in_table):
             return Fit.SILENT
         # A bridge takes anything away, by brackets or a minus in a table.
         is_taken_away = claim.is_in_table or "(" in claim.text or not claim.kind
-        is_plain = claim.is_written_negative and not claim.is_change and (is_a_deduction(source) or not names & SIGNED)
-        return Fit.SILENT if is_taken_away and is_plain else Fit.CONTRADICTS
+        if not (is_taken_away and claim.is_written_negative) or claim.is_change or EITHER_WAY.search(source.label):
+            return Fit.CONTRADICTS
+        if is_a_deduction(source) or is_a_deduction(claim) or (source.name <= BRIDGED and claim.kind != "percent"):
+            return Fit.SILENT
+        return Fit.CONTRADICTS if names & SIGNED else Fit.DOUBTFUL
     is_mixed = any(each.sign > 0 for each in source.series) or EITHER_WAY.search(source.label)
     says_which = claim.name & DEDUCTIONS and not EITHER_WAY.search(claim.label)
     if claim.statement.may_be_negated or (is_a_deduction(source) and not is_mixed):

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import combinations, islice, permutations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 from tieout.graders.figures.units import Kind, are_foreign
 from tieout.graders.statements.names import Words
 from tieout.graders.statements.periods import Agreement, Period
+from tieout.graders.statements.vocabulary import MOVE
 from tieout.graders.tracing.catalog import Catalog
 from tieout.graders.tracing.comparison import is_a_deduction, periods_apart, periods_named
 from tieout.graders.tracing.facts import Fact
@@ -24,6 +25,7 @@ OF_A_SUM = terms("average cagr sum combined cumulative aggregate proportion rati
 AVERAGE = re.compile(r"(?i)\b(?:average[sd]?|mean)\b")
 TOTAL = re.compile(r"(?i)\b(?:total\w*|sum|combined|cumulative|together|aggregate)\b")
 COMPARES = re.compile(r"(?i)\b(?:difference|gap|exceed\w*|(?:more|less|greater) than|minus|less|net of|excluding)\b")
+CHANGE = re.compile(rf"(?i)\b{MOVE}\b")
 DEFINITIONS = [
     (terms(name), terms(first), operator, terms(second))
     for name, first, operator, second in (
@@ -54,7 +56,7 @@ class Derivation(NamedTuple):
 def derive(figure: Mention, catalog: Catalog[str]) -> list[Derivation]:
     """The sums that give it, whatever its sign. Empty where so many are possible that chance may explain it."""
     claim, fitting, others = figure.fact, [], set()
-    for each in _derivations(claim, catalog) if claim.name else ():
+    for each in _derivations(claim, catalog) if claim.name or claim.label else ():
         is_foreign = are_foreign(claim.currencies, each.operands[0].currencies)
         if each.value and not is_foreign and (not claim.kind or claim.kind in each.kinds):
             for value in _as_written(each, figure):
@@ -93,7 +95,10 @@ def _derivations(claim: Fact, catalog: Catalog[str]) -> Iterator[Derivation]:
             directions = (1, -1) if is_a_deduction(a) or is_a_deduction(b) else (sign,)
             yield Derivation(a.value / b.value, ["percent", "multiple"], "{} / {}", [a, b], directions)
         elif operator == "+":
-            yield Derivation(_signed(a) + _signed(b), kinds, "{} + {}", [a, b])
+            total = _signed(a) + _signed(b)
+            yield Derivation(
+                total, kinds, "{} + {}", [a, b], (1, -1) if is_a_deduction(a) else (1 if total > 0 else -1,)
+            )
         else:
             taken = b.value if is_a_deduction(b) else _signed(b)
             yield Derivation(_signed(a) - taken, kinds, "{} - {}", [a, b])
@@ -102,15 +107,15 @@ def _derivations(claim: Fact, catalog: Catalog[str]) -> Iterator[Derivation]:
 def _series_named(claim: Fact, catalog: Catalog[str]) -> list[list[Fact]]:
     """Those whose name is the most like the claim's."""
     name = claim.name - OF_A_SUM - SILENT or claim.name
-
-    def misfit(fact: Fact) -> int:
-        return len(name - fact.name - fact.around) + len(missing_from(claim, fact))
-
-    found = [each for each in catalog.like(name) if len(each.series) > 1 and not each.is_change]
-    fits = {id(each.series): (misfit(each), each.series) for each in found}
-    best = min((fit for fit, _ in fits.values()), default=0)
-    close = (series for fit, series in fits.values() if fit == best <= (len(name) + len(series[0].name)) // 3)
-    return list(islice(close, MAX_SERIES))
+    said = name | terms(claim.label) - OF_A_SUM - SILENT
+    fits = {}
+    for each in (*catalog.like(name), *catalog.named_in(said | claim.around)):
+        has, extra = said & (each.name | each.around), missing_from(claim, each)
+        is_named = each.name & said and len(name - has) + len(extra) <= (len(name) + len(each.name)) // 3
+        if is_named and len(each.series) > 1 and not (each.is_change and not claim.name & each.name):
+            fits[id(each.series)] = len(has) + len(each.name & said) - 2 * len(extra), each.series
+    best = max((fit for fit, _ in fits.values()), default=0)
+    return [series for fit, series in fits.values() if fit >= best - 1][:MAX_SERIES]
 
 
 def _over_time(claim: Fact, series: Sequence[Fact], said: str) -> Iterator[Derivation]:
@@ -122,7 +127,7 @@ def _over_time(claim: Fact, series: Sequence[Fact], said: str) -> Iterator[Deriv
         if len(named) > 1 and len(meant) < 2:
             continue
         kinds: Sequence[Kind] = [alike[0].kind or "amount"]
-        if claim.is_change or "cagr" in claim.name or COMPARES.search(said):
+        if claim.is_change or CHANGE.search(claim.label) or "cagr" in claim.name or COMPARES.search(said):
             for earlier, later in combinations(meant, 2) if meant else _with_previous(claim, alike):
                 yield from _changes(claim, earlier, later, kinds)
         between = alike[alike.index(meant[0]) : alike.index(meant[-1]) + 1] if meant else alike
@@ -148,7 +153,7 @@ def _changes(claim: Fact, earlier: Fact, later: Fact, kinds: Sequence[Kind]) -> 
     change = _signed(later) - _signed(earlier)
     sign = 1 if change > 0 else -1
     # A cost in brackets, or a loss, grows as it falls.
-    directions = (1, -1) if later.sign < 0 or earlier.sign < 0 else (sign,)
+    directions = (1, -1) if later.sign < 0 or earlier.sign < 0 or "difference" in claim.label else (sign,)
     yield Derivation(change, kinds, "{} - {}", [later, earlier], directions)
     yield Derivation(change / earlier.value, ["percent"], "{} / {} - 1", [later, earlier], directions)
     if "cagr" in claim.name and (years := _order(later)[0] - _order(earlier)[0]) > 1:
@@ -177,7 +182,7 @@ def _pairs(claim: Fact, catalog: Catalog[str], said: str) -> Iterator[tuple[Fact
         if a.series is not b.series and _go_together(a, b) and claim.name - OF_A_SUM - SILENT <= _words_of(a, b):
             yield from ((a, operator, b) for operator in operators)
     if "/" in operators and re.search(r"(?i)\b(?:of (?:the )?total|share|mix|proportion)\b", said):
-        yield from ((each, "/", total) for each in rows if (total := catalog.total_below(each)))
+        yield from ((each, "/", total) for each in rows if (total := catalog.total_below(each)) and total.value)
 
 
 def _words_of(*facts: Fact) -> Words:
@@ -190,11 +195,18 @@ def _is_a_level_for(claim: Fact, fact: Fact) -> bool:
 
 def _go_together(a: Fact, b: Fact) -> bool:
     is_in_scale = a.table == b.table or bool(a.scales and b.scales)
-    return a is not b and a.period == b.period and (a.kind == "percent") == (b.kind == "percent") and is_in_scale
+    return (
+        bool(a.value and b.value)
+        and a is not b
+        and a.period == b.period
+        and (a.kind == "percent") == (b.kind == "percent")
+        and is_in_scale
+    )
 
 
 def _is_of(fact: Fact, period: Period) -> bool:
-    return periods_apart(period, fact) <= (Agreement.UNSURE, 0)
+    agreement, years = periods_apart(period, fact)
+    return agreement < Agreement.UNSURE or (agreement is Agreement.UNSURE and not years)
 
 
 def _order(fact: Fact) -> tuple[int, int]:

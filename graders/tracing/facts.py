@@ -11,7 +11,7 @@ from itertools import accumulate, groupby, islice
 from tieout.graders.documents.document import Document, Part, Row, TableCell
 from tieout.graders.documents.grids import BAR
 from tieout.graders.figures import Unit, unit_in_heading
-from tieout.graders.figures.units import CURRENCY, Currencies, Kind, currencies_of
+from tieout.graders.figures.units import CURRENCY, CURRENCY_NAME, Currencies, Kind, currencies_of
 from tieout.graders.statements import vocabulary
 from tieout.graders.statements.names import NO_WORDS, Words, name_in
 from tieout.graders.statements.periods import Period, find_periods
@@ -26,10 +26,19 @@ MAX_QUOTE = 400
 NOTE_REACH = 4000
 """In characters, how far from a table a note on scale may stand and still be meant for it."""
 SCALE_NOTE = re.compile(r"(?i)[^.\n]{0,30}(?:in ?(?:thousands|millions|billions)|[$€£'\u2019] ?000s?\b|[$€£]m\b)")
-COUNTED = re.compile(r"(?i)\b(?:shares?|units?|options?|awards?|rsus?|years?|life|term|stores?|outstanding)\b|except")
-"""A table's scale may or may not be meant for such a row."""
+UNIT_NOTE = re.compile(rf"(?i)\([^()]*(?:thousands|millions|billions|note)[^()]*\)|{CURRENCY}\W?(?:000|m\b)?")
 MOVES = re.compile(rf"(?i)\b(?:{vocabulary.MOVE}|impact|effect|added|net of|yoy|vs)")
-ASSUMES = re.compile(r"(?i)\b(?:assum(?:e[sd]?|ing|ptions?)|illustrative|hypothetical|suppose|placeholder)\b")
+NO_LOSS = re.compile(r"(?i)loss(?:es)? (?:carry|reserve|provision|allowance)|allowance for")
+BOTH_WAYS = re.compile(r"(?i)(?:increase|decrease)\)? ?(?:/|or)? ?\(?(?:increase|decrease)")
+ASSUMES = re.compile(
+    r"(?i)(?<!liabilities )(?<!debt )\b(?:assum(?:e[sd]?|ing|ptions?)|illustrative|hypothetical|suppose|placeholder)\b"
+    r"(?! (?:liabilit|debt|dilution))"
+)
+ENDS = {
+    "opening": re.compile(r"(?i)\b(?:beginning|opening|start of)\b"),
+    "closing": re.compile(r"(?i)\b(?:end of (?:the )?(?:fiscal )?(?:year|period)|(?:ending|closing) (?:balance|cash))"),
+}
+"""The two balances of a roll-forward, which no other word tells apart."""
 LENGTH_AND_END = re.compile(r"(?i)(?:(?:six|nine|twelve)\smonths|year)s?\s(?:then\s)?ended\s[\w ]{3,14}")
 
 
@@ -44,6 +53,8 @@ class Fact:
     """What a written 1 may be worth, the likeliest first. Empty where nothing says."""
     is_scale_stated: bool = False
     """By its own unit or its table's heading, and not only by a note nearby."""
+    may_be_a_count: bool = False
+    """It has no currency sign, so it may be of shares or people, for which its table's scale may not be meant."""
     currencies: Currencies = frozenset()
     period: Period | None = None
     is_period_stated: bool = False
@@ -87,13 +98,23 @@ class Fact:
     @property
     def sign(self) -> int:
         """A loss and a fall are negative, however they are written."""
-        if not (statement := self.statement) or self.is_written_negative:
-            return -1 if statement else 1
+        if self.is_written_negative:
+            return -1
         if self.is_change:
-            return (statement.direction or 1) * (-1 if statement.name.is_loss else 1)
+            return (self.direction or 1) * (-1 if self.is_loss else 1)
         # Beside a loss in brackets, a figure with none is a profit.
         is_a_profit = self.is_in_table and any(each.is_written_negative for each in self.series)
-        return -1 if statement.name.is_loss and not is_a_profit else 1
+        return -1 if self.is_loss and not is_a_profit else 1
+
+    @property
+    def is_loss(self) -> bool:
+        """`Net loss` is one, and `loss carryforwards` are not."""
+        return bool(self.statement and self.statement.name.is_loss and not NO_LOSS.search(self.label))
+
+    @property
+    def direction(self) -> int:
+        """1 or -1 for a change whose words say which way it went. `Increase (decrease)` does not."""
+        return self.statement.direction if self.statement and not BOTH_WAYS.search(self.label) else 0
 
     @property
     def table(self) -> int | None:
@@ -160,10 +181,14 @@ class Facts:
     def _spans(self) -> list[tuple[int, int, Fact]]:
         spans = []
         series: dict[object, list[Fact]] = defaultdict(list)
-        for statement in read_statements(self._tabulated[0]).statements:
+        statements = read_statements(self._tabulated[0]).statements
+        over_all: dict[int, Words] = {}
+        for each in (each for each in statements if each.is_in_table):
+            over_all[each.paragraph] = over_all.get(each.paragraph, _of_column(each)) & _of_column(each)
+        for statement in statements:
             ends = [statement, *([replace(statement, figure=statement.upper)] if statement.upper else [])]
             for each in ends:
-                fact = self._fact(each)
+                fact = self._fact(each, over_all.get(each.paragraph, NO_WORDS))
                 place = each.paragraph if each.is_in_table else each.sentence
                 row = each.sentence if each.is_in_table and terms(each.row) else None
                 fact.series = series[place, row, fact.name, fact.kind, fact.is_change]
@@ -171,29 +196,30 @@ class Facts:
                 spans.append((each.figure.start, each.figure.end, fact))
         return sorted(spans, key=lambda span: span[0])
 
-    def _fact(self, statement: Statement) -> Fact:
+    def _fact(self, statement: Statement, over_all: Words) -> Fact:
+        """`over_all` has the terms that stand over every column of its table, and so name none of them."""
         figure, own = statement.figure, statement.name.words
         if statement.is_in_table:
-            label = " ".join([statement.row, *(each for each in statement.headings if terms(each))]).strip()
-            name = terms(label) or terms(statement.section) or terms(own)
+            columns = [each for each in statement.headings if terms(UNIT_NOTE.sub("", each)) - over_all]
+            label = " ".join([statement.row, *columns]).strip()
+            name = terms(statement.row) or terms(statement.section) or terms(own) - over_all
             if name_in(statement.row).needs_a_subject:
-                name |= terms(own)
+                name |= terms(own) - over_all
+            name = name | _of_column(statement) - over_all or over_all
             around = terms(statement.section) | terms(statement.caption) | terms(own)
         else:
-            label, name, around = (
-                " ".join(statement.phrase.split()),
-                terms(own),
-                terms(statement.quote[: MAX_QUOTE * 2]),
-            )
+            label = " ".join(statement.phrase.split())
+            name, around = terms(own) or terms(label), terms(statement.quote[: MAX_QUOTE * 2])
+        name |= {end for end, pattern in ENDS.items() if pattern.search(label)}
         scales, is_stated = self._scales(statement)
-        is_money = bool(figure.currencies or (figure.kind == "amount" and figure.unit))
         return Fact(
             number=abs(figure.number),
             text=figure.text,
             kind=figure.kind if figure.unit or figure.currencies else None,
             scales=scales,
             is_scale_stated=is_stated,
-            currencies=figure.currencies or (self._currency if statement.is_in_table or is_money else frozenset()),
+            may_be_a_count=statement.is_in_table and not re.search(r"[^\d\W]|[$€£]", figure.text),
+            currencies=self._currencies(statement),
             period=None if statement.role is Role.UNKNOWN else statement.period or statement.assumed_period,
             is_period_stated=bool(statement.period),
             name=name,
@@ -204,17 +230,22 @@ class Facts:
             year_end=self._year_end,
         )
 
+    def _currencies(self, statement: Statement) -> Currencies:
+        """The row `Yen bonds` says in what they were issued, and not in what they are reported."""
+        figure = statement.figure
+        if re.search(rf"(?i)\b{CURRENCY_NAME}\b", statement.row):
+            return currencies_of(figure.text)
+        return figure.currencies or (self._currency if statement.is_in_table else frozenset())
+
     def _scales(self, statement: Statement) -> tuple[tuple[float, ...], bool]:
         figure, said = statement.figure, " ".join([statement.row, *statement.headings, statement.section])
-        may_be_a_count = not re.search(CURRENCY, figure.text) and COUNTED.search(said)
         if figure.unit:
-            is_its_own = figure.kind != "amount" or re.search(r"[a-zA-Z]\W*$", figure.text)
-            return (figure.unit.factor, 1) if may_be_a_count and not is_its_own else (figure.unit.factor,), True
+            return (figure.unit.factor,), True
         note = self._note_near(figure.start) or statement.assumed_unit
         if statement.is_in_table:
             if UNSCALED.search(said):
                 return (1, note.factor) if note else (), False
-            return ((note.factor, 1) if may_be_a_count else (note.factor,)) if note else (), False
+            return (note.factor,) if note else (), False
         # A sentence gives its own scale, but a line of data such as `revenue: 41.2` need not.
         is_a_sentence = figure.currencies and statement.quote.rstrip().endswith(".")
         return (1, note.factor) if note and is_a_sentence else (1,) if is_a_sentence else (), False
@@ -245,7 +276,17 @@ class Facts:
             each.period for said in LENGTH_AND_END.findall(self._tabulated[0].text) for each in find_periods(said)
         )
         ends = Counter((each.month - each.months - 1) % 12 + 1 for each in periods if each.month and each.months)
-        return next((month for month, count in ends.items() if count > ends.total() / 2), None)
+        # Years of 52 weeks end in either of two months.
+        agreed = (
+            month
+            for month, count in ends.most_common(1)
+            if count + ends[month % 12 + 1] + ends[(month - 2) % 12 + 1] > ends.total() / 2
+        )
+        return next(agreed, None)
+
+
+def _of_column(statement: Statement) -> Words:
+    return NO_WORDS.union(*(terms(UNIT_NOTE.sub("", each)) for each in statement.headings))
 
 
 def _rows_in(table: Sequence[Row], passages: Sequence[int]) -> Iterator[Row]:

@@ -44,8 +44,8 @@ class Pairing:
 class Match:
     """All that the sources have to say about one figure."""
 
-    def __init__(self, figure: Mention, known: Known[str], before: int) -> None:
-        self._figure, self._claim, self._known, self._before = figure, figure.fact, known, before
+    def __init__(self, figure: Mention, claim: Fact, known: Known[str], before: int) -> None:
+        self._figure, self._claim, self._known, self._before = figure, claim, known, before
         named = [
             Pairing(mention, source, likeness(self._claim, mention.fact))
             for mention, source in namesakes(figure, known, before)
@@ -81,7 +81,8 @@ class Match:
         if not (pairing := self.nearest):
             return False
         if pairing.fits["label"] >= Fit.SILENT:
-            return pairing.worst is Fit.CONTRADICTS
+            is_meant = pairing.likeness is Likeness.SAME or chance(self._figure, 1) <= PRECISE
+            return pairing.worst is Fit.CONTRADICTS and is_meant
         others = [fit for aspect, fit in pairing.fits.items() if aspect != "label"]
         is_telling = chance(self._figure, 1) <= PRECISE or self._is_beside(pairing)
         return pairing.fits["label"] is Fit.CONTRADICTS and min(others) >= Fit.SILENT and is_telling
@@ -126,6 +127,7 @@ class Match:
             for each in catalog_of(self._known.index).named_in(claim.name | claim.around)
             if each.name & claim.name
             and each not in own
+            and (each.is_in_table or each.kind)
             and _is_of_a_kind(claim, each)
             and period_fit(claim, each) >= Fit.SILENT
         ]

@@ -5,11 +5,11 @@ from enum import IntEnum
 
 from tieout.graders.statements import vocabulary
 from tieout.graders.statements.names import Words
-from tieout.graders.tracing.facts import Fact
+from tieout.graders.tracing.facts import ENDS, Fact
 from tieout.graders.tracing.labels import MEASURES, terms
 
 CORE = terms(vocabulary.CORE)
-OPPOSITES = [terms(each) for each in (*vocabulary.OPPOSITES, frozenset({"high", "low"}))]
+OPPOSITES = [terms(each) for each in (*vocabulary.OPPOSITES, frozenset({"high", "low"}))] + [frozenset(ENDS)]
 SILENT = terms(vocabulary.NEUTRAL - {"cost", "income", "revenue"} | {"net", "stock", "share", "value", "usd"})
 """A name is the same with or without one of these."""
 GENERIC = SILENT | terms(frozenset({"cost", "income", "revenue", "other", "asset", "liability", "cash", "current"}))
@@ -59,6 +59,8 @@ def is_better_named(rival: Fact, source: Fact, claim: Fact) -> bool:
             return not its <= said or its < theirs
     if missing_from(claim, rival) or not claim.name & rival.name:
         return False
+    if not missing_from(rival, claim) and likeness(claim, source) < Likeness.SAME and not _is_inherited(claim):
+        return True
     its, theirs = (claim.name & (each.name | each.around) - SILENT for each in (source, rival))
     # A sentence's name may have words that only happen to stand near.
     extra = missing_from(claim, source)

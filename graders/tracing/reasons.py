@@ -41,6 +41,8 @@ def _difference(aspect: Aspect, claim: Fact, source: Fact) -> str:
     if aspect == "period" and source.period:
         claimed = f", not {_period(claim.period)}" if claim.period else ""
         return f"the source has {source.text} under {_period(source.period)}{claimed}"
+    if aspect == "period":
+        return f"the source gives {source.text} no period that could be read"
     if aspect == "scale":
         scale = SCALES.get(source.scales[0], f"units of {source.scales[0]:g}")
         return f"the source's {source.text} is in {scale}, which makes {source.value:,.10g}"

@@ -1,13 +1,16 @@
 """Ties a figure to the sources that were seen: the data room, the instruction and web results."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from tieout.domain.tracing import FAULTS, FigureStatus, Place
 from tieout.graders.documents.document import Part
+from tieout.graders.figures.units import CURRENCY
 from tieout.graders.tracing import reasons
 from tieout.graders.tracing.catalog import Catalog, catalog_of
 from tieout.graders.tracing.comparison import Fit
@@ -38,6 +41,9 @@ class Sourcing:
         told += [(moment, each, step) for moment, step, figures in web for each in figures]
         index = Index([(figure, source) for _, figure, source in told])
         self._told = Known(index, np.array([each[0] for each in told], dtype=np.int32)[index.order], is_own=True)
+        self._asks_for_a_scale = bool(
+            re.search(r"(?i)\b(?:thousands|millions|billions)\b|[$€£](?:m|bn|000)", instruction)
+        )
         self._match = cache(self._new_match)
 
     def find(self, figure: Mention, before: int, dataroom: Known[str] | None = None) -> Found | None:
@@ -75,7 +81,18 @@ class Sourcing:
         return {each: known or Found(self._rejected(each, before), each.value) for each, known in found.items()}
 
     def _new_match(self, figure: Mention, known: Known[str], before: int) -> Match | LiteralMatch:
-        return LiteralMatch(figure, known, before) if figure.is_in_code else Match(figure, known, before)
+        return (
+            LiteralMatch(figure, known, before)
+            if figure.is_in_code
+            else Match(figure, self._claim(figure), known, before)
+        )
+
+    def _claim(self, figure: Mention) -> Fact:
+        """`$1,280` means just that, unless its document or the instruction names a scale."""
+        fact = figure.fact
+        if fact.is_scale_stated or not re.search(CURRENCY, figure.text):
+            return fact
+        return replace(fact, scales=() if self._asks_for_a_scale else fact.scales or (1,))
 
     def _nearest(self, figure: Mention, before: int) -> Iterator[tuple[Known[str], Pairing, bool]]:
         """The figure that was most likely meant in each kind of source, and whether it surely contradicts this one."""
@@ -113,7 +130,7 @@ class Sourcing:
                 if all(known.since[catalog.entries[fact].position] < before for fact in each.operands)
             ]
             claim = figure.fact
-            is_unsigned = claim.is_change and claim.sign > 0 and not (claim.statement and claim.statement.direction)
+            is_unsigned = claim.is_change and claim.sign > 0 and not claim.direction
             right = [each for each in results if is_unsigned or claim.sign in each.directions]
             for result in right or results:
                 inputs = [self._operand(known, catalog, each) for each in result.operands]
