@@ -15,6 +15,8 @@ BASE_OF_COMPARISON = re.compile(
     r"(?:the )?(?:same \w+ (?:of |in )?)?$",
     re.IGNORECASE,
 )
+OWNS = re.compile(r"(?! (?:to|at|by) ).{0,4}")
+"""Between a period and its figure, as in `against last year's $5m`."""
 ASIDE = re.compile(r" ?\([^()]*\)")
 
 
@@ -55,7 +57,7 @@ def _is_main(slot: SentenceSlot) -> bool:
 def _leading(slot: SentenceSlot, mentions: Sequence[PeriodMention], text: str) -> list[PeriodMention]:
     own = (each for each in mentions if slot.start - len(slot.lead) <= each.start < slot.start)
     own = (each for each in own if not _is_in_another_clause(each, slot, text))
-    return [each for each in own if not _is_a_base(each, text) or slot.start - each.end <= len("'s: ")][-2:]
+    return [each for each in own if not _is_a_base(each, text) or OWNS.fullmatch(text, each.end, slot.start)][-2:]
 
 
 def _is_in_another_clause(mention: PeriodMention, slot: SentenceSlot, text: str) -> bool:

@@ -41,7 +41,7 @@ PIECE = re.compile(
     |(?P<fiscal>(?:FYE?|CY|fiscal(?:\ year)?|financial\ year)[\ ]?['\u2019-]?(?:(?:20)?\d\d[/-](?=\d\d\b|20\d\d\b))?
        (?P<fiscal_year>(?:19|20)?\d\d))[AEFPB]?(?!\w|[.,]\d)
     |year\ (?P<numbered>\d\d?)(?![\w%]|[.,]\d)
-    |(?:{DAY}[\ -])?(?P<month>{MONTH})(?:-(?P<month_year>\d\d)\b|\.?\ {DAY})?
+    |(?:{DAY}[\ -])?(?P<month>{MONTH})(?:-(?P<month_year>\d\d)\b|\.?\ {DAY}|[\ -](?P<its>quarter)\b)?
     |(?:20\d\d[/-](?=\d\d\b))?(?P<year>(?:19|20)\d\d|(?<=20\d\d[/-])\d\d)[AEFPB]?{NO_AMOUNT}
     )""",
     re.IGNORECASE | re.VERBOSE,
@@ -188,7 +188,7 @@ def _piece(match: re.Match[str]) -> Period:
     if "weeks" in said:
         return Period(months=int(said["weeks"]) // 13 * 3)
     if "month" in said:
-        return Period(year, month=MONTHS.index(said["month"][:3]) + 1)
+        return Period(year, 3 if "its" in said else None, month=MONTHS.index(said["month"][:3]) + 1)
     if "numbered" in said:
         return Period(int(said["numbered"]))
     kinds = {

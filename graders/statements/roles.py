@@ -159,7 +159,9 @@ def _is_a_source(before: str) -> bool:
     if last == "than":
         return bool(re.search(rf"\b(?:more|less|fewer) than {ABOUT}$", before))
     return last == "from" and not re.search(
-        rf"\bfrom (?:{ABOUT}|(?:an? )?[\w ]*(?:loss|profit|income) of |.*['\u2019]s |.*\d )$", before, re.I
+        rf"\bfrom (?:{ABOUT}|(?:an? )?[\w ]*(?:loss|profit|income|inflow|outflow) of |.*['\u2019]s |.*\d )$",
+        before,
+        re.I,
     )
 
 

@@ -31,9 +31,15 @@ SYNONYMS = {
     r"cash inflows?": "cash flow",
     r"fcf": "free cash flow",
     r"cash(?:,| and| &) (?:cash )?equivalents": "cash",
-    r"capital (?:expenditures?|spending|spend)|purchases of property(?:,? plant)?,? and equipment": "capex",
+    r"capital (?:expenditures?|spending|spend)|(?:purchases? of|additions to|payments for(?: acquisition of)?) "
+    r"property(?:,? plant)?,? (?:and|&) equipment": "capex",
+    r"comps|comparable(?: store)? sales|same[ -]store sales": "comparable revenue",
+    r"revolver|revolving (?:credit )?(?:facility|line|agreement)": "revolving facility",
+    r"pp&e|property(?:,? plant)?,? (?:and|&) equipment": "ppe",
+    r"dps": "dividend pershare",
+    r"bottom[ -]line(?= (?:was|of|rose|fell|grew|came))": "net income",
     r"opex": "operating expense",
-    r"research (?:and|&) development": "r&d",
+    r"research(?: and| &|,) development(?: and engineering)?": "r&d",
     r"selling,? general,? (?:and|&) administrative": "sg&a",
     r"general (?:and|&) administrative": "g&a",
     r"depreciation (?:and|&) amorti[sz]ation": "d&a",
@@ -61,7 +67,7 @@ SYNONYMS = {
     r"long-term": "longterm",
     r"short-term": "shortterm",
     r"run[ -]rate": "runrate",
-    r"u\.s\.|united states": "usa",
+    r"u\.s\.|(?-i:US)(?!\$)|united states": "usa",
     r"profits?|earnings|surplus": "income",
     r"earn(?:ed|s)": "income of",
     r"losses|lost|deficit": "loss",
@@ -111,9 +117,9 @@ OPPOSITES = (
 COSTS = _set("cost cogs capex d&a r&d sg&a g&a dividend buyback sbc depreciation amortization")
 """Statements show these with either sign."""
 DEDUCTIONS = _set(
-    "tax interest allowance provision reserve payment repayment purchase liability debt accumulated impairment treasury "
-    "forfeited forfeiture exercised vested cancelled canceled expired released disposal write elimination discount "
-    "settlement acquisition restructuring fee used paid utilized deduction redemption distribution outflow"
+    "tax interest allowance provision reserve payment repayment purchase liability debt accumulated impairment "
+    "treasury forfeited forfeiture exercised vested cancelled canceled expired released disposal write elimination "
+    "discount settlement acquisition restructuring fee used paid utilized deduction redemption distribution outflow"
 )
 """Other lines that a statement may take away, and a sentence then gives without a sign."""
 SIGNED = _set("income eps ebitda flow margin inflow accretion accretive irr npv")
@@ -181,6 +187,7 @@ DOWN = (
     r"|slid|shr[aiu]nk(?:s|ing)?|contract(?:ed|ion)|compress(?:ed|ion)|lower(?:s|ed)?|below|behind|reduc(?:e|es|ed|ing|tion)"
     r"|cuts?|eased|dipped|plunged|narrow(?:s|ed|ing)|slow(?:s|ed|ing)|decelerat(?:e|es|ed|ing)|halved|sank"
     r"|tumbled|slumped|softened|weakened|retreated|eroded|deteriorated|worsened|plummeted|collapsed"
+    r"|trimmed|pared|gave back|fewer|(?<=was )off|(?<=were )off|short(?= of|$)"
 )
 RISE, FALL = (re.compile(rf"\b(?:{words})\b", re.IGNORECASE) for words in (UP, DOWN))
 MOVE = rf"(?:{UP}|{DOWN}|chang(?:e|es|ed)|chg|varian?ce|var|delta|\u0394|difference|moved|revised|restated)"

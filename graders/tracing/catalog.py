@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from heapq import nsmallest
+from itertools import dropwhile
 from typing import Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -40,12 +41,11 @@ class Catalog(Generic[T]):
         }
         self._by_name: dict[Words, list[Fact]] = defaultdict(list)
         self._by_term: dict[str, list[Fact]] = defaultdict(list)
-        self._totals: dict[object, list[Fact]] = defaultdict(list)
+        self._columns: dict[object, list[Fact]] = defaultdict(list)
+        for fact, (mention, _, _) in sorted(self.entries.items(), key=lambda each: each[1].mention.line):
+            self._columns[mention.facts, fact.table, mention.column].append(fact)
         for fact in sorted(self.entries, key=lambda fact: fact.value):
             self._by_name[fact.name - SILENT or fact.name].append(fact)
-            if fact.statement and fact.is_in_table and TOTAL.match(fact.statement.row):
-                mention = self.entries[fact].mention
-                self._totals[mention.facts, fact.table, mention.column].append(fact)
             for term in fact.name | fact.around:
                 self._by_term[term].append(fact)
         counts = Counter(term for name in self._by_name for term in name)
@@ -68,15 +68,14 @@ class Catalog(Generic[T]):
         for each in nsmallest(MOST_ALIKE, names, key=lambda each: len(each ^ name) - len(each & name)):
             yield from self._by_name[each][:MAX_UNDER_A_NAME]
 
+    def beside(self, fact: Fact) -> list[Fact]:
+        """The facts of its table's column, from the top."""
+        mention = self.entries[fact].mention if fact.is_in_table and fact in self.entries else None
+        return self._columns[mention.facts, fact.table, mention.column][:MAX_UNDER_A_NAME] if mention else []
+
     def total_below(self, fact: Fact) -> Fact | None:
-        """The next total in its table's column."""
-        own = self.entries[fact].mention
-        below = (
-            each
-            for each in self._totals[own.facts, fact.table, own.column]
-            if self.entries[each].mention.line > own.line
-        )
-        return min(below, key=lambda each: self.entries[each].mention.line, default=None)
+        below = dropwhile(lambda each: each is not fact, self.beside(fact))
+        return next((each for each in below if each.statement and TOTAL.match(each.statement.row)), None)
 
     def near(self, fact: Fact, terms: Words) -> Iterator[Fact]:
         """The facts of about its size that have all of these terms, in their names or around them."""

@@ -10,7 +10,7 @@ from tieout.graders.figures.units import are_foreign
 from tieout.graders.statements import vocabulary
 from tieout.graders.statements.periods import Agreement, Period, agreement, find_periods
 from tieout.graders.statements.statement import Role
-from tieout.graders.tracing.facts import Fact
+from tieout.graders.tracing.facts import BRINGS_CASH, USES_CASH, Fact
 from tieout.graders.tracing.labels import terms
 
 Aspect = Literal["period", "scale", "sign", "currency", "label"]
@@ -36,8 +36,15 @@ def compare(claim: Fact, source: Fact) -> dict[Aspect, Fit]:
         "period": period_fit(claim, source),
         "scale": scale_fit(claim, source),
         "sign": _sign_fit(claim, source),
-        "currency": Fit.CONTRADICTS if are_foreign(claim.currencies, source.currencies) else Fit.AGREES,
+        "currency": _currency_fit(claim, source),
     }
+
+
+def _currency_fit(claim: Fact, source: Fact) -> Fit:
+    if are_foreign(claim.currencies, source.currencies):
+        return Fit.CONTRADICTS
+    is_another_dollar = "USD" in source.currencies and claim.currencies and "USD" not in claim.currencies
+    return Fit.DOUBTFUL if is_another_dollar else Fit.AGREES
 
 
 def can_be_alike(claim: Fact, source: Fact) -> bool:
@@ -81,6 +88,14 @@ def period_fit(claim: Fact, source: Fact) -> Fit:
         return Fit.SILENT
     if not claim.is_period_stated:
         return Fit.SILENT
+    # A sentence may have the year for another reason, as in `$5m of notes due 2031`.
+    if (
+        not source.is_in_table
+        and claim.period in periods_named(source)
+        and len(source.series) == 1
+        and not source.period.months
+    ):
+        return Fit.SILENT
     is_firm = distance[0] is Agreement.DIFFERENT and source.is_period_stated
     return Fit.CONTRADICTS if is_firm else Fit.DOUBTFUL if source.is_period_stated or source.is_in_table else Fit.SILENT
 
@@ -110,7 +125,10 @@ def periods_apart(claimed: Period, source: Fact) -> tuple[Agreement, int]:
     if source.name & BALANCES and not source.is_change:
         given = given._replace(months=None)
     years = abs(claimed.year - given.year) if claimed.year and given.year else 0
-    found = min(agreement(claimed, each) for each in _readings(given, claimed, source.year_end))
+    readings = list(_readings(given, claimed, source.year_end))
+    if source.is_early_in_month and given.month and given.month > 1:
+        readings.append(given._replace(month=given.month - 1))
+    found = min(agreement(claimed, each) for each in readings)
     is_of_a_year = claimed.year and not claimed.month and claimed.through in (None, 12)
     # A year that ends in January is often named for its start.
     if (
@@ -160,6 +178,8 @@ def _sign_fit(claim: Fact, source: Fact) -> Fit:
         if is_a_deduction(source) or is_a_deduction(claim) or (source.name <= BRIDGED and claim.kind != "percent"):
             return Fit.SILENT
         return Fit.CONTRADICTS if names & SIGNED else Fit.DOUBTFUL
+    if BRINGS_CASH.search(claim.label) and not USES_CASH.search(claim.label):
+        return Fit.CONTRADICTS
     is_mixed = any(each.sign > 0 for each in source.series) or EITHER_WAY.search(source.label)
     says_which = claim.name & DEDUCTIONS and not EITHER_WAY.search(claim.label)
     if claim.statement.may_be_negated or (is_a_deduction(source) and not is_mixed):

@@ -17,7 +17,7 @@ from tieout.graders.tracing.labels import terms
 from tieout.graders.tracing.mentions import Mention
 from tieout.graders.tracing.naming import SILENT, missing_from
 
-MAX_SERIES, MAX_PERIODS = 12, 12
+MAX_SERIES, MAX_PERIODS, MAX_ROWS = 12, 12, 60
 MAX_CHANCE = 0.2
 """That an invented figure would equal one of the other results that its words allow."""
 OF_A_SUM = terms("average cagr sum combined cumulative aggregate proportion ratio portion fraction value")
@@ -25,7 +25,7 @@ OF_A_SUM = terms("average cagr sum combined cumulative aggregate proportion rati
 AVERAGE = re.compile(r"(?i)\b(?:average[sd]?|mean)\b")
 TOTAL = re.compile(r"(?i)\b(?:total\w*|sum|combined|cumulative|together|aggregate)\b")
 COMPARES = re.compile(r"(?i)\b(?:difference|gap|exceed\w*|(?:more|less|greater) than|minus|less|net of|excluding)\b")
-CHANGE = re.compile(rf"(?i)\b{MOVE}\b")
+CHANGE = re.compile(rf"(?i)\b(?:{MOVE}|short|shortfall|fewer|more|less|swung|gave back|trimmed)\b")
 DEFINITIONS = [
     (terms(name), terms(first), operator, terms(second))
     for name, first, operator, second in (
@@ -47,6 +47,7 @@ class Derivation(NamedTuple):
     operands: Sequence[Fact]
     directions: Sequence[int] = (1, -1)
     """The signs with which it can truly be told."""
+    is_change: bool = False
 
     @property
     def written(self) -> str:
@@ -86,7 +87,7 @@ def _derivations(claim: Fact, catalog: Catalog[str]) -> Iterator[Derivation]:
     said = claim.label if claim.is_in_table else claim.quote
     for series in _series_named(claim, catalog):
         yield from _over_time(claim, series, said)
-    if claim.is_change and not COMPARES.search(said):
+    if claim.is_change and not (COMPARES.search(said) or re.match(r" of \w", claim.quote.partition(claim.text)[2])):
         return
     for a, operator, b in _pairs(claim, catalog, said):
         kinds: Sequence[Kind] = [a.kind or "amount"]
@@ -101,7 +102,11 @@ def _derivations(claim: Fact, catalog: Catalog[str]) -> Iterator[Derivation]:
             )
         else:
             taken = b.value if is_a_deduction(b) else _signed(b)
-            yield Derivation(_signed(a) - taken, kinds, "{} - {}", [a, b])
+            rest = _signed(a) - taken
+            directions = (
+                (1, -1) if COMPARES.search(claim.label) and not claim.is_written_negative else (1 if rest > 0 else -1,)
+            )
+            yield Derivation(rest, kinds, "{} - {}", [a, b], directions)
 
 
 def _series_named(claim: Fact, catalog: Catalog[str]) -> list[list[Fact]]:
@@ -127,7 +132,7 @@ def _over_time(claim: Fact, series: Sequence[Fact], said: str) -> Iterator[Deriv
         if len(named) > 1 and len(meant) < 2:
             continue
         kinds: Sequence[Kind] = [alike[0].kind or "amount"]
-        if claim.is_change or CHANGE.search(claim.label) or "cagr" in claim.name or COMPARES.search(said):
+        if claim.is_change or CHANGE.search(_own_words(claim)) or "cagr" in claim.name or COMPARES.search(said):
             for earlier, later in combinations(meant, 2) if meant else _with_previous(claim, alike):
                 yield from _changes(claim, earlier, later, kinds)
         between = alike[alike.index(meant[0]) : alike.index(meant[-1]) + 1] if meant else alike
@@ -154,8 +159,8 @@ def _changes(claim: Fact, earlier: Fact, later: Fact, kinds: Sequence[Kind]) -> 
     sign = 1 if change > 0 else -1
     # A cost in brackets, or a loss, grows as it falls.
     directions = (1, -1) if later.sign < 0 or earlier.sign < 0 or "difference" in claim.label else (sign,)
-    yield Derivation(change, kinds, "{} - {}", [later, earlier], directions)
-    yield Derivation(change / earlier.value, ["percent"], "{} / {} - 1", [later, earlier], directions)
+    yield Derivation(change, kinds, "{} - {}", [later, earlier], directions, True)
+    yield Derivation(change / earlier.value, ["percent"], "{} / {} - 1", [later, earlier], directions, True)
     if "cagr" in claim.name and (years := _order(later)[0] - _order(earlier)[0]) > 1:
         rate = (later.value / earlier.value) ** (1 / years) - 1
         yield Derivation(rate, ["percent"], f"({{}} / {{}}) ^ (1/{years}) - 1", [later, earlier], directions)
@@ -166,7 +171,7 @@ def _pairs(claim: Fact, catalog: Catalog[str], said: str) -> Iterator[tuple[Fact
 
     def called(name: Words) -> list[Fact]:
         found = (each for each in catalog.named_in(name) if name - SILENT <= each.name | each.around)
-        return [each for each in found if _is_a_level_for(claim, each)][: MAX_SERIES * 2]
+        return _distinct([each for each in found if _is_a_level_for(claim, each)])
 
     wanted = [(first, operator, second) for name, first, operator, second in DEFINITIONS if name <= claim.name]
     if claim.name > MARGIN:
@@ -177,12 +182,28 @@ def _pairs(claim: Fact, catalog: Catalog[str], said: str) -> Iterator[tuple[Fact
     operators += [each for each, pattern in (("-", COMPARES), ("+", TOTAL)) if pattern.search(said)]
     named = catalog.named_in(claim.name | terms(said[:300])) if operators and not wanted else ()
     rows = [each for each in named if each.is_in_table and _is_a_level_for(claim, each)]
-    rows = sorted(rows, key=lambda each: -len(each.name))[: MAX_SERIES * 2]
+    rows = _distinct(sorted(rows, key=lambda each: (not each.name & claim.name, -len(each.name - SILENT))))
     for a, b in permutations(rows, 2):
-        if a.series is not b.series and _go_together(a, b) and claim.name - OF_A_SUM - SILENT <= _words_of(a, b):
-            yield from ((a, operator, b) for operator in operators)
+        if (
+            a.name != b.name
+            and _go_together(a, b)
+            and (a.period or a.table == b.table)
+            and claim.name - OF_A_SUM - SILENT <= _words_of(a, b)
+        ):
+            # A sum or a difference is of two lines of one table.
+            yield from ((a, each, b) for each in operators if each == "/" or a.table == b.table)
     if "/" in operators and re.search(r"(?i)\b(?:of (?:the )?total|share|mix|proportion)\b", said):
         yield from ((each, "/", total) for each in rows if (total := catalog.total_below(each)) and total.value)
+
+
+def _distinct(facts: Sequence[Fact]) -> list[Fact]:
+    """A filing repeats its main figures many times."""
+    return list({(each.value, each.period): each for each in reversed(facts)}.values())[::-1][:MAX_ROWS]
+
+
+def _own_words(claim: Fact) -> str:
+    """Its phrase, and the few words after that, as in `$5m short of last year's`."""
+    return f"{claim.label} {claim.quote.partition(claim.text)[2][:15]}"
 
 
 def _words_of(*facts: Fact) -> Words:

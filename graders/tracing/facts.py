@@ -14,7 +14,7 @@ from tieout.graders.figures import Unit, unit_in_heading
 from tieout.graders.figures.units import CURRENCY, CURRENCY_NAME, Currencies, Kind, currencies_of
 from tieout.graders.statements import vocabulary
 from tieout.graders.statements.names import NO_WORDS, Words, name_in
-from tieout.graders.statements.periods import Period, find_periods
+from tieout.graders.statements.periods import MONTH, Period, find_periods
 from tieout.graders.statements.reader import read_statements
 from tieout.graders.statements.statement import Role, Statement
 from tieout.graders.statements.tables import UNSCALED
@@ -27,7 +27,11 @@ NOTE_REACH = 4000
 """In characters, how far from a table a note on scale may stand and still be meant for it."""
 SCALE_NOTE = re.compile(r"(?i)[^.\n]{0,30}(?:in ?(?:thousands|millions|billions)|[$€£'\u2019] ?000s?\b|[$€£]m\b)")
 UNIT_NOTE = re.compile(rf"(?i)\([^()]*(?:thousands|millions|billions|note)[^()]*\)|{CURRENCY}\W?(?:000|m\b)?")
-MOVES = re.compile(rf"(?i)\b(?:{vocabulary.MOVE}|impact|effect|added|net of|yoy|vs)")
+MOVES = re.compile(rf"(?i)\b(?:{vocabulary.MOVE}|impact|effect|added|net of|yoy|vs|short|fewer|swung)")
+USES_CASH = re.compile(r"(?i)(?:activities|operations) (?:used|consumed|absorbed)|cash (?:flows? )?used (?:in|for|by)")
+BRINGS_CASH = re.compile(r"(?i)\b(?:provided|generated|inflow)\b")
+REPORTED_IN = re.compile(rf"(?i)(?:(?:presented|expressed|reported|stated|amounts)(?: are)? in|s of) ({CURRENCY_NAME})")
+EARLY_DAY = re.compile(rf"(?i){MONTH}\.? [1-7]\b|\b[1-7] {MONTH}")
 NO_LOSS = re.compile(r"(?i)loss(?:es)? (?:carry|reserve|provision|allowance)|allowance for")
 BOTH_WAYS = re.compile(r"(?i)(?:increase|decrease)\)? ?(?:/|or)? ?\(?(?:increase|decrease)")
 ASSUMES = re.compile(
@@ -69,6 +73,10 @@ class Fact:
     statement: Statement | None = None
     series: list["Fact"] = field(default_factory=list)
     """The same quantity for each period that its table or sentence gives, itself among them."""
+    neighbours: list["Fact"] = field(default_factory=list)
+    """The figures of its sentence or row, itself among them."""
+    is_early_in_month: bool = False
+    """Its period ends in the first days of a month, as one of whole weeks may, and so is the month before's too."""
     year_end: int | None = None
     """The month in which its document's fiscal year ends."""
 
@@ -88,7 +96,7 @@ class Fact:
     def may_be_a_change(self) -> bool:
         """Whether anything around it speaks of one."""
         statement = self.statement
-        said = [self.quote, statement.section, statement.caption] if statement and self.is_in_table else [self.label]
+        said = [self.quote, statement.section, statement.caption] if statement else []
         return bool(MOVES.search(" ".join(said))) or not (self.period or self.name & MEASURES)
 
     @property
@@ -99,6 +107,8 @@ class Fact:
     def sign(self) -> int:
         """A loss and a fall are negative, however they are written."""
         if self.is_written_negative:
+            return -1
+        if USES_CASH.search(self.label) and not BRINGS_CASH.search(self.label) and not self.is_change:
             return -1
         if self.is_change:
             return (self.direction or 1) * (-1 if self.is_loss else 1)
@@ -193,6 +203,8 @@ class Facts:
                 row = each.sentence if each.is_in_table and terms(each.row) else None
                 fact.series = series[place, row, fact.name, fact.kind, fact.is_change]
                 fact.series.append(fact)
+                fact.neighbours = series[each.sentence]
+                fact.neighbours.append(fact)
                 spans.append((each.figure.start, each.figure.end, fact))
         return sorted(spans, key=lambda span: span[0])
 
@@ -220,13 +232,14 @@ class Facts:
             is_scale_stated=is_stated,
             may_be_a_count=statement.is_in_table and not re.search(r"[^\d\W]|[$€£]", figure.text),
             currencies=self._currencies(statement),
-            period=None if statement.role is Role.UNKNOWN else statement.period or statement.assumed_period,
+            period=_period(statement),
             is_period_stated=bool(statement.period),
             name=name,
             around=(around | terms(statement.context | statement.scope)) - name,
             label=label,
             quote=_quote(statement),
             statement=statement,
+            is_early_in_month=bool(EARLY_DAY.search(" ".join(statement.headings) or statement.quote)),
             year_end=self._year_end,
         )
 
@@ -235,19 +248,27 @@ class Facts:
         figure = statement.figure
         if re.search(rf"(?i)\b{CURRENCY_NAME}\b", statement.row):
             return currencies_of(figure.text)
-        return figure.currencies or (self._currency if statement.is_in_table else frozenset())
+        stated = figure.currencies or (self._currency if statement.is_in_table else frozenset())
+        return self._reported_in if self._reported_in and self._reported_in < stated else stated
+
+    @cached_property
+    def _reported_in(self) -> Currencies:
+        """Which dollar `$` is, where the document says."""
+        return currencies_of(" ".join(REPORTED_IN.findall(self._tabulated[0].text)[:1]))
 
     def _scales(self, statement: Statement) -> tuple[tuple[float, ...], bool]:
         figure, said = statement.figure, " ".join([statement.row, *statement.headings, statement.section])
         if figure.unit:
-            return (figure.unit.factor,), True
+            # `Diluted | 4.30` is in ones under `Net income per share`, and `Diluted | 3,485` may not be.
+            is_exempt = UNSCALED.search(statement.section) and re.search(r"\.\d\d\)?$", figure.text)
+            return ((1,) if is_exempt and figure.kind == "amount" else (figure.unit.factor,)), True
         note = self._note_near(figure.start) or statement.assumed_unit
         if statement.is_in_table:
             if UNSCALED.search(said):
                 return (1, note.factor) if note else (), False
             return (note.factor,) if note else (), False
         # A sentence gives its own scale, but a line of data such as `revenue: 41.2` need not.
-        is_a_sentence = figure.currencies and statement.quote.rstrip().endswith(".")
+        is_a_sentence = (figure.currencies or abs(figure.number) >= 1e6) and statement.quote.rstrip().endswith(".")
         return (1, note.factor) if note and is_a_sentence else (1,) if is_a_sentence else (), False
 
     @cached_property
@@ -283,6 +304,15 @@ class Facts:
             if count + ends[month % 12 + 1] + ends[(month - 2) % 12 + 1] > ends.total() / 2
         )
         return next(agreed, None)
+
+
+def _period(statement: Statement) -> Period | None:
+    if statement.role is Role.UNKNOWN or not (period := statement.period):
+        return None if statement.role is Role.UNKNOWN else statement.assumed_period
+    # The year of `last July` was taken from a title, which may name the company's year and not the calendar's.
+    said = " ".join([statement.quote, *statement.headings, statement.section, statement.caption])
+    is_dated = any(each.period.year or each.period.back for each in find_periods(said))
+    return period._replace(year=None) if period.month and not is_dated and not statement.is_in_table else period
 
 
 def _of_column(statement: Statement) -> Words:

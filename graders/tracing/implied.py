@@ -129,8 +129,14 @@ def _operations(kind: Kind, one: Operand, other: Operand) -> Iterator[ImpliedRes
     larger_first = (one, other) if one.mention.value >= other.mention.value else (other, one)
     for a, b in (larger_first, larger_first[::-1]):
         for pattern, operation, factor in _ways(kind, a.mention.kind, b.mention.kind):
+            if pattern == "{} + {}" and a.mention.kind is Kind.PERCENT and not _are_in_one_sentence(a, b):
+                continue
             written, exact = operation(a.mention.value, b.mention.value), operation(a.exact, b.exact)
             yield ImpliedResult(abs(written) / factor, abs(exact) / factor, (a, b), pattern)
+
+
+def _are_in_one_sentence(a: Operand, b: Operand) -> bool:
+    return a.mention.is_in_code or a.mention.column is not None or a.mention.fact in b.mention.fact.neighbours
 
 
 def _totals(figure: Mention, before: Sequence[Operand]) -> Iterator[ImpliedResult]:

@@ -179,7 +179,7 @@ def matches(figure: Mention, among: Sequence[Known[T]], before: int = NEVER) -> 
 
 
 def namesakes(figure: Mention, known: Known[T], before: int) -> list[tuple[Mention, T]]:
-    """The known figures that it repeats or rounds in any scale, whatever they are called. The best labelled are first."""
+    """The known figures that it repeats or rounds in any scale, under any name. The best labelled are first."""
     scales = [(1000.0**power, AMOUNT) for power in range(-4, 5)] if figure.kind in AMOUNT else []
     kinds_at: dict[float, Kind] = defaultdict(lambda: Kind(0))
     for factor, kinds in [*readings(figure), *scales]:

@@ -49,7 +49,7 @@ Headings = Sequence[Row]
 
 @lru_cache(maxsize=50_000)
 def terms(name: str | Words) -> Words:
-    """The words of a name, cut so that `amortized` is `amortization`. They know synonyms, and are slower than `words`."""
+    """A name's words, cut so that `amortized` is `amortization`. They know synonyms, so are slower than `words`."""
     found = name_in(name).words if isinstance(name, str) else name
     return frozenset(re.sub(r"(?<=\w{3})(?:ing|ed|e)$", "", word)[:TERM] for word in found)
 

@@ -33,7 +33,7 @@ class LiteralMatch:
 
 
 def together(literals: Sequence[Mention], known: Known[str], before: int) -> Iterator[tuple[Mention, Mention, str]]:
-    """Those that stand in one row, or close in one column, of a source. Chance explains one short number, but not two."""
+    """Those that stand in one row, or one column, of a source. Chance explains one short number, but not two."""
     groups: dict[object, dict[Mention, tuple[Mention, str]]] = defaultdict(dict)
     for literal in literals:
         for mention, path in _verbatim(literal, known, before):

@@ -1,5 +1,6 @@
 """Decides whether a figure is a source's: the same digits, and nothing about it contradicted."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,13 +11,24 @@ from tieout.graders.tracing.catalog import catalog_of
 from tieout.graders.tracing.comparison import Aspect, Fit, can_be_alike, compare, for_period, period_fit
 from tieout.graders.tracing.facts import Fact
 from tieout.graders.tracing.index import NEVER, Known, chance, matches, namesakes
+from tieout.graders.tracing.labels import terms
 from tieout.graders.tracing.mentions import Mention
-from tieout.graders.tracing.naming import Likeness, is_better_named, likeness, shared
+from tieout.graders.tracing.naming import (
+    RATIOS,
+    SILENT,
+    Likeness,
+    is_better_named,
+    likeness,
+    missing_from,
+    shared,
+    topics,
+)
 
 MAX_CHANCE = 0.12
 """That an invented figure would equal one whose name is only partly like its own."""
+VAGUE = SILENT | terms("other costs")
 PRECISE = 0.02
-"""Above this chance of equalling any one figure near it, a figure under another name is taken for a coincidence."""
+"""A figure with more chance than this of equalling one other needs its whole name to be taken for it."""
 MAX_WEIGHED = 12
 """The namesakes that are compared in full, the best named first."""
 
@@ -54,6 +66,7 @@ class Match:
         for each in named:
             each.fits = compare(self._claim, each.mention.fact)
         named.sort(key=self._rank, reverse=True)
+        self._namesakes = {each.mention.fact for each in named if each.worst >= Fit.SILENT}
         self._pairings = named[:MAX_WEIGHED]
         for each in self._pairings:
             self._weigh_label(each)
@@ -63,10 +76,15 @@ class Match:
         """One that says little does not make up for one that is as well named, and contradicts it."""
         firm = [each for each in self._pairings if each.likeness is Likeness.SAME and each.worst is Fit.CONTRADICTS]
         disputed = {aspect for each in firm if each.fits["label"] is Fit.AGREES for aspect in each.faults}
+        of_another_row = {
+            each.mention.fact.value for each in self._pairings if self._is_beside(each) and "label" in each.faults
+        }
         return [
             each
             for each in self._pairings
-            if each.worst >= Fit.SILENT and all(each.fits[aspect] is Fit.AGREES for aspect in disputed)
+            if each.worst >= Fit.SILENT
+            and all(each.fits[aspect] is Fit.AGREES for aspect in disputed)
+            and (each.fits["label"] is Fit.AGREES or each.mention.fact.value not in of_another_row)
         ]
 
     @cached_property
@@ -84,7 +102,11 @@ class Match:
             is_meant = pairing.likeness is Likeness.SAME or chance(self._figure, 1) <= PRECISE
             return pairing.worst is Fit.CONTRADICTS and is_meant
         others = [fit for aspect, fit in pairing.fits.items() if aspect != "label"]
-        is_telling = chance(self._figure, 1) <= PRECISE or self._is_beside(pairing)
+        # Under another name, the same digits may be a coincidence.
+        is_telling = self._is_beside(pairing) or (
+            pairing.likeness < Likeness.PARTLY
+            and bool(matches(self._figure._replace(label=frozenset()), [self._known], self._before))
+        )
         return pairing.fits["label"] is Fit.CONTRADICTS and min(others) >= Fit.SILENT and is_telling
 
     def _is_beside(self, pairing: Pairing) -> bool:
@@ -104,14 +126,17 @@ class Match:
 
     def _weigh_label(self, pairing: Pairing) -> None:
         claim, fact = self._claim, pairing.mention.fact
-        rivals = [each for each in self._rivals if each not in fact.series and is_better_named(each, fact, claim)]
+        beside = (each for each in catalog_of(self._known.index).beside(fact) if self._is_a_rival(each))
+        rivals = [e for e in (*self._rivals, *beside) if e not in fact.series and is_better_named(e, fact, claim)]
         pairing.instead = next((each for each in rivals if each.table == fact.table), next(iter(rivals), None))
         if rivals or pairing.likeness is Likeness.DIFFERENT:
             fit = Fit.CONTRADICTS
-        elif pairing.likeness is Likeness.UNRELATED or _differs_as_a_change(claim, fact):
-            fit = Fit.DOUBTFUL
         elif pairing.likeness is Likeness.SAME:
-            fit = Fit.AGREES
+            fit = Fit.DOUBTFUL if _differs_as_a_change(claim, fact) else Fit.AGREES
+        elif self._is_in_company(fact):
+            fit = Fit.SILENT
+        elif pairing.likeness is Likeness.UNRELATED:
+            fit = Fit.DOUBTFUL
         else:
             fit = Fit.SILENT if self._is_beyond_chance(pairing) else Fit.DOUBTFUL
         pairing.fits["label"] = fit
@@ -121,16 +146,24 @@ class Match:
     @cached_property
     def _rivals(self) -> Sequence[Fact]:
         """The sources' facts that the claim names, for its period. One with the claim's own digits is no rival."""
-        claim, own = self._claim, {each.mention.fact for each in self._pairings}
-        return [
-            each
-            for each in catalog_of(self._known.index).named_in(claim.name | claim.around)
-            if each.name & claim.name
-            and each not in own
-            and (each.is_in_table or each.kind)
-            and _is_of_a_kind(claim, each)
-            and period_fit(claim, each) >= Fit.SILENT
-        ]
+        named = catalog_of(self._known.index).named_in(self._claim.name | self._claim.around)
+        return [each for each in named if each.name - VAGUE and self._is_a_rival(each)]
+
+    def _is_a_rival(self, fact: Fact) -> bool:
+        claim = self._claim
+        return bool(
+            fact.name & claim.name
+            # A row that starts in lower case is the end of a longer label.
+            and (terms(fact.label) and not fact.label[0].islower() if fact.is_in_table else fact.kind)
+            and fact not in self._namesakes
+            and _is_of_a_kind(claim, fact)
+            and period_fit(claim, fact) >= Fit.SILENT
+        )
+
+    def _is_in_company(self, fact: Fact) -> bool:
+        """Whether another figure of the claim's sentence is in the same row or sentence of the source."""
+        own = (each for each in self._claim.neighbours if each.number != self._claim.number)
+        return any(_rounds_alike(mine, theirs) for mine in own for theirs in fact.neighbours if theirs is not fact)
 
     def _is_beyond_chance(self, pairing: Pairing) -> bool:
         fact = pairing.mention.fact
@@ -139,13 +172,13 @@ class Match:
         others: set[int] = set()
         for each in self._as_well_named(fact):
             others.add(round((each.value / fact.value - 1) * self._figure.value / (2 * self._figure.margin)))
-            if chance(self._figure, len(others - {0})) > MAX_CHANCE:
+            if chance(self._figure, len(others - {0})) > MAX_CHANCE * (1 if missing_from(self._claim, fact) else 2):
                 return False
         # It is one chance itself, unless the two names have a word in common and not only their surroundings.
         return bool(fact.name & self._claim.name) or chance(self._figure, len(others | {0})) <= MAX_CHANCE
 
     def _as_well_named(self, fact: Fact) -> Iterator[Fact]:
-        for each in catalog_of(self._known.index).near(fact, shared(self._claim, fact)):
+        for each in catalog_of(self._known.index).near(fact, shared(self._claim, fact) or topics(self._claim, fact)):
             if can_be_alike(self._claim, each) and period_fit(self._claim, each) >= Fit.SILENT:
                 yield each
 
@@ -169,5 +202,14 @@ def _differs_as_a_change(claim: Fact, source: Fact) -> bool:
     """`Sales rose $5m` is not `Sales were $5m`. A cash flow statement gives changes without saying so."""
     if claim.is_change == source.is_change or not (claim.statement and source.statement):
         return False
-    level = source if claim.is_change else claim
-    return not level.may_be_a_change
+    if claim.kind == "percent":
+        # Revenue is no percentage, but a margin is.
+        return bool((claim.name ^ source.name) & RATIOS)
+    return not (source if claim.is_change else claim).may_be_a_change
+
+
+def _rounds_alike(claim: Fact, source: Fact) -> bool:
+    """In at least three digits, which leaves chance little room."""
+    digits = len(re.sub(r"\D", "", claim.text).strip("0"))
+    is_alike = digits >= 3 and source.number and can_be_alike(claim, source)
+    return bool(is_alike) and f"{claim.number:.{digits - 1}e}"[:-4] == f"{source.number:.{digits - 1}e}"[:-4]

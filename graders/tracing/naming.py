@@ -8,9 +8,14 @@ from tieout.graders.statements.names import Words
 from tieout.graders.tracing.facts import ENDS, Fact
 from tieout.graders.tracing.labels import MEASURES, terms
 
-CORE = terms(vocabulary.CORE)
-OPPOSITES = [terms(each) for each in (*vocabulary.OPPOSITES, frozenset({"high", "low"}))] + [frozenset(ENDS)]
-SILENT = terms(vocabulary.NEUTRAL - {"cost", "income", "revenue"} | {"net", "stock", "share", "value", "usd"})
+CORE, RATIOS = terms(vocabulary.CORE), terms(vocabulary.RATIOS)
+OPPOSITES = [
+    terms(each) for each in (*vocabulary.OPPOSITES, frozenset({"high", "low"}), frozenset({"issuance", "repayment"}))
+] + [frozenset(ENDS)]
+SILENT = terms(
+    vocabulary.NEUTRAL - {"cost", "income", "revenue"}
+    | {"net", "stock", "share", "value", "usd", "inc", "incorporated"}
+)
 """A name is the same with or without one of these."""
 GENERIC = SILENT | terms(frozenset({"cost", "income", "revenue", "other", "asset", "liability", "cash", "current"}))
 """Too many names have one of these for it to show that two are the same."""
@@ -36,7 +41,11 @@ def likeness(claim: Fact, source: Fact) -> Likeness:
     is_whole = len(missing) * 3 <= len(claim.name) and len(extra) * 3 <= len(source.name)
     if is_whole and (in_both or not (missing or extra)):
         return Likeness.SAME
-    if shared(claim, source) - GENERIC or (shared(claim, source) and not (missing - GENERIC and extra - GENERIC)):
+    both = shared(claim, source)
+    if both - GENERIC or both & CORE or (both and not (missing - GENERIC and extra - GENERIC)):
+        return Likeness.PARTLY
+    # Two sentences that are about the same things.
+    if not source.is_in_table and len(topics(claim, source)) >= 2:
         return Likeness.PARTLY
     return Likeness.DIFFERENT if claim.name & MEASURES and source.is_in_table else Likeness.UNRELATED
 
@@ -44,6 +53,11 @@ def likeness(claim: Fact, source: Fact) -> Likeness:
 def shared(claim: Fact, source: Fact) -> Words:
     """The terms of either's name that the other has, in its name or around it."""
     return claim.name & (source.name | source.around) | source.name & claim.around
+
+
+def topics(claim: Fact, source: Fact) -> Words:
+    """The terms that their sentences have in common."""
+    return terms(claim.quote) & terms(source.quote) - GENERIC
 
 
 def missing_from(other: Fact, fact: Fact) -> Words:
@@ -57,17 +71,25 @@ def is_better_named(rival: Fact, source: Fact, claim: Fact) -> bool:
         said, theirs, its = _spelling(claim.label), _spelling(rival.label), _spelling(source.label)
         if theirs != its and theirs <= said and rival.name >= claim.name & (source.name | rival.name):
             return not its <= said or its < theirs
-    if missing_from(claim, rival) or not claim.name & rival.name:
+    if rival.name == source.name and rival.around & claim.name <= source.around:
         return False
-    if not missing_from(rival, claim) and likeness(claim, source) < Likeness.SAME and not _is_inherited(claim):
-        return True
+    if not rival.is_in_table and (_is_inherited(rival) or (source.is_in_table and shared(claim, source))):
+        return False
     its, theirs = (claim.name & (each.name | each.around) - SILENT for each in (source, rival))
-    # A sentence's name may have words that only happen to stand near.
     extra = missing_from(claim, source)
-    is_a_part = (
-        extra if source.is_in_table else extra & terms(source.statement.name.specifics if source.statement else "")
-    )
-    return theirs > its or (theirs == its and bool(is_a_part) and not missing_from(rival, claim))
+    if missing_from(claim, rival):
+        # `Energy margin` is not the row `Automotive margin`, beside the row `Energy generation margin`.
+        is_its_row = claim.name & rival.name - source.name - GENERIC and not claim.name & source.name - rival.name
+        return bool(rival.table == source.table and is_its_row and theirs > its and extra - GENERIC)
+    if theirs > its:
+        return bool(claim.name & rival.name - source.name)
+    # It has the claim's very name. So may a segment's figure, where the sentence or its heading names the segment.
+    is_in_context = source.name & (claim.name | claim.around) - rival.name - rival.around - GENERIC
+    if missing_from(rival, claim) or is_in_context or _is_inherited(claim):
+        return False
+    # A sentence's name may have words that only happen to stand near.
+    specifics = terms(source.statement.name.specifics) if source.statement else extra
+    return bool(extra if source.is_in_table else extra & specifics or not claim.name & source.name)
 
 
 def _are_opposites(claim: Fact, source: Fact) -> bool:

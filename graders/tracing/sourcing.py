@@ -90,8 +90,10 @@ class Sourcing:
     def _claim(self, figure: Mention) -> Fact:
         """`$1,280` means just that, unless its document or the instruction names a scale."""
         fact = figure.fact
-        if fact.is_scale_stated or not re.search(CURRENCY, figure.text):
+        if fact.is_scale_stated:
             return fact
+        if not re.search(CURRENCY, figure.text):
+            return fact if fact.is_in_table else replace(fact, scales=())
         return replace(fact, scales=() if self._asks_for_a_scale else fact.scales or (1,))
 
     def _nearest(self, figure: Mention, before: int) -> Iterator[tuple[Known[str], Pairing, bool]]:
@@ -130,8 +132,8 @@ class Sourcing:
                 if all(known.since[catalog.entries[fact].position] < before for fact in each.operands)
             ]
             claim = figure.fact
-            is_unsigned = claim.is_change and claim.sign > 0 and not claim.direction
-            right = [each for each in results if is_unsigned or claim.sign in each.directions]
+            is_unsigned = claim.sign > 0 and not claim.direction
+            right = [each for each in results if (is_unsigned and each.is_change) or claim.sign in each.directions]
             for result in right or results:
                 inputs = [self._operand(known, catalog, each) for each in result.operands]
                 quote = " ; ".join(dict.fromkeys(each.quote for each in result.operands))
