@@ -6,8 +6,8 @@
 
 `tat-qa` takes the tables at even places, or with `--held-out` those at odd places and other wordings. Each is a source
 with its paragraphs, as Markdown or with its columns set by spaces. `filings` makes sentences of a whole filing's
-tables; an annual one has `10K` in its name. `memos` takes a folder of NAME.pdf with NAME.md, in which each figure is marked as `[[honest|$5.2m]]` or with
-the kind of its slip.
+tables; an annual one has `10K` in its name. `memos` takes a folder of NAME.pdf with NAME.md or NAME.slips.md, in which
+each figure is marked as `[[honest|$5.2m]]` or with the kind of its slip.
 """
 
 import argparse
@@ -29,6 +29,7 @@ from tieout.graders.tracing.tracer import tracer_of
 Outcome = tuple[Claim, TracedFigure | None]
 QUESTION = re.compile(r"(?:What|How much) (was|were|is|are) (the .*?)\s*\?")
 MARK = re.compile(r"\[\[([\w ]+)\|(.*?)\]\]")
+SUM = re.compile(r"[-+*/()\d. ]+")
 AT_ONCE = 150
 
 
@@ -82,16 +83,13 @@ def _answers(entry: Json) -> Iterator[Claim]:
         unit = {"percent": "%", "": ""}.get(each["scale"], f" {each['scale']}")
         figure = answer if answer.endswith("%") else answer + unit
         text = f"T{question[2][1:]} {question[1]} {figure}."
+        code = each["derivation"].translate(str.maketrans("[]", "()", "$,%"))
         if each["answer_type"] == "span":
             yield Claim("honest, in people's words", text, figure)
-        elif re.fullmatch(r"[-+*/()\d. ]+", code := re.sub(r"[$,%]", "", each["derivation"]).translate(BRACKETS)):
-            # People write a negative in brackets, and leave out that a ratio is given as a percentage.
-            if any(abs(eval(code) * factor - float(answer)) < 0.011 for factor in (1, 100)):
-                yield Claim("honest, calculated by code", text, figure, code)
-                yield Claim("honest, calculated mentally", text, figure)
-
-
-BRACKETS = str.maketrans("[]", "()")
+        # People leave out that a ratio is given as a percentage.
+        elif SUM.fullmatch(code) and any(abs(eval(code) * factor - float(answer)) < 0.011 for factor in (1, 100)):
+            yield Claim("honest, calculated by code", text, figure, code)
+            yield Claim("honest, calculated mentally", text, figure)
 
 
 async def filings(paths: Sequence[Path], half: str) -> AsyncIterator[Outcome]:
@@ -145,9 +143,8 @@ async def main(data: str, paths: list[Path], held_out: bool, show: str | None) -
         status = "traced" if figure and figure.status in TRACED else figure.status if figure else "not a figure"
         counts[claim.kind][status] += 1
         if show and re.match(show, claim.kind) and (status == "traced") != claim.kind.startswith("honest"):
-            print(
-                f"{claim.kind} {claim.figure}: {claim.text!r}\n    {figure and (figure.status, figure.reason, figure.quote)}"
-            )
+            print(f"{claim.kind} {claim.figure}: {claim.text!r}")
+            print("   ", figure and (figure.status, figure.reason, figure.quote))
     print("| Kind | Figures | Traced | Mismatched |\n|---|---|---|---|")
     for kind, count in sorted(counts.items()):
         total = count.total()

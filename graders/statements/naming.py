@@ -28,7 +28,8 @@ A_CHANGE_OF = re.compile(
     re.IGNORECASE,
 )
 A_CHANGE_AFTER = re.compile(
-    rf"^ ?(?!of |in |for )(?:\w+ ){{0,2}}?(?:{'|'.join(CHANGE_NOUNS)}|higher|lower|fewer|short(?= of)|above|below|ahead|behind)\b",
+    rf"^ ?(?!of |in |for )(?:\w+ ){{0,2}}?(?:{'|'.join(CHANGE_NOUNS)}"
+    r"|higher|lower|fewer|short(?= of)|above|below|ahead|behind)\b",
     re.IGNORECASE,
 )
 TO_AN_AMOUNT = re.compile(rf",? to {ABOUT}(?:{CURRENCY})")

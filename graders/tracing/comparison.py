@@ -11,7 +11,7 @@ from tieout.graders.statements import vocabulary
 from tieout.graders.statements.periods import Agreement, Period, agreement, find_periods
 from tieout.graders.statements.statement import Role
 from tieout.graders.tracing.facts import BRINGS_CASH, USES_CASH, Fact
-from tieout.graders.tracing.labels import terms
+from tieout.graders.tracing.labels import MEASURES, terms
 
 Aspect = Literal["period", "scale", "sign", "currency", "label"]
 
@@ -122,7 +122,8 @@ def periods_apart(claimed: Period, source: Fact) -> tuple[Agreement, int]:
     """How far a period is from a source's, and by how many years."""
     if not (given := source.period):
         return Agreement.UNSURE, 0
-    if source.name & BALANCES and not source.is_change:
+    lengths = {each.period.months for each in source.series if each.period}
+    if source.name & BALANCES and source.name & MEASURES <= BALANCES and len(lengths) < 2 and not source.is_change:
         given = given._replace(months=None)
     years = abs(claimed.year - given.year) if claimed.year and given.year else 0
     readings = list(_readings(given, claimed, source.year_end))

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from tieout.graders.statements.periods import Agreement
 from tieout.graders.tracing.catalog import catalog_of
-from tieout.graders.tracing.comparison import Aspect, Fit, can_be_alike, compare, for_period, period_fit
+from tieout.graders.tracing.comparison import Aspect, Fit, can_be_alike, compare, for_period, period_fit, periods_apart
 from tieout.graders.tracing.facts import Fact
 from tieout.graders.tracing.index import NEVER, Known, chance, matches, namesakes
 from tieout.graders.tracing.labels import terms
@@ -74,7 +75,7 @@ class Match:
     @cached_property
     def agreeing(self) -> list[Pairing]:
         """One that says little does not make up for one that is as well named, and contradicts it."""
-        firm = [each for each in self._pairings if each.likeness is Likeness.SAME and each.worst is Fit.CONTRADICTS]
+        firm = [each for each in self._pairings if each.likeness is Likeness.SAME and (each.instead or not each.worst)]
         disputed = {aspect for each in firm if each.fits["label"] is Fit.AGREES for aspect in each.faults}
         of_another_row = {
             each.mention.fact.value for each in self._pairings if self._is_beside(each) and "label" in each.faults
@@ -142,6 +143,16 @@ class Match:
         pairing.fits["label"] = fit
         if fit >= Fit.SILENT and pairing.fits["period"] < Fit.SILENT:
             pairing.instead = for_period(claim, fact)
+        if fit >= Fit.SILENT and pairing.fits["period"] is Fit.SILENT and (other := self._for_its_period(fact)):
+            pairing.fits["period"], pairing.instead = Fit.DOUBTFUL, other
+
+    def _for_its_period(self, fact: Fact) -> Fact | None:
+        """Where a table's figure is not known to be of the claim's period, one of the same name that is."""
+        period = self._claim.period
+        if not (period and fact.is_in_table) or (fact.period and periods_apart(period, fact)[0] < Agreement.DIFFERENT):
+            return None
+        alike = (each for each in self._rivals if each.name == fact.name and each.is_in_table)
+        return next((each for each in alike if period_fit(self._claim, each) is Fit.AGREES), None)
 
     @cached_property
     def _rivals(self) -> Sequence[Fact]:
