@@ -28,6 +28,7 @@ PIECE = re.compile(
     |(?P<nine>(?-i:9M))(?P<nine_year>{SHORT_YEAR}|{SPACED_YEAR}|(?=\ (?:FY|20\d\d)))
     |(?P<ordinal>{"|".join(ORDINALS)})[\ -](?:fiscal\ )?(?P<part>quarter|half)
     |(?P<trailing>LTM|TTM|(?:trailing|last)[\ -](?:twelve|12)[\ -]months?)
+    |(?:three|quarter)\ and\ (?:six|nine|twelve)[\ -]months?(?:\ periods?)?
     |(?P<length>three|six|nine|twelve|[369]|12)[\ -]months?(?:\ period)?
     |(?P<weeks>13|26|39|5[23])[\ -]weeks?(?=\ (?:period\ )?(?:end|to\b))
     |(?P<to_date>YTD|year[\ -]to[\ -]date)

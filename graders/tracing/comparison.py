@@ -89,12 +89,7 @@ def period_fit(claim: Fact, source: Fact) -> Fit:
     if not claim.is_period_stated:
         return Fit.SILENT
     # A sentence may have the year for another reason, as in `$5m of notes due 2031`.
-    if (
-        not source.is_in_table
-        and claim.period in periods_named(source)
-        and len(source.series) == 1
-        and not source.period.months
-    ):
+    if not source.is_in_table and claim.period in periods_named(source) and not source.period.months:
         return Fit.SILENT
     is_firm = distance[0] is Agreement.DIFFERENT and source.is_period_stated
     return Fit.CONTRADICTS if is_firm else Fit.DOUBTFUL if source.is_period_stated or source.is_in_table else Fit.SILENT
