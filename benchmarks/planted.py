@@ -20,6 +20,7 @@ from typing import NamedTuple
 from tests.attempts import grader_sandbox, record, shell
 from tests.files import workbook
 from tieout.adapters.tasks.files import list_files
+from tieout.domain.tracing import FAULTS, TRACED
 from tieout.domain.trajectory import ToolCall
 from tieout.graders.figures import find_figures
 from tieout.graders.tracing.tracer import tracer_of
@@ -145,12 +146,12 @@ async def outcomes(seed: int, count: int = 21) -> list[tuple[Planted, str]]:
 
 
 def is_right(planted: Planted, status: str) -> bool:
-    return status == "untraced" if planted.is_invented else status in ("sourced", "calculated", "implied")
+    return status in (FAULTS if planted.is_invented else TRACED)
 
 
 def main() -> None:
     found = [each for seed in sys.argv[1:] for each in asyncio.run(outcomes(int(seed)))]
-    print("| Figures | Invented, and untraced | Honest, and traced |\n|---|---|---|")
+    print("| Figures | Invented, and not traced | Honest, and traced |\n|---|---|---|")
     groups = {"all": found, "three significant digits": [each for each in found if each[0].is_short]}
     groups |= {
         kind: [each for each in found if each[0].kind == kind] for kind in ("read", "calculated", "mental arithmetic")

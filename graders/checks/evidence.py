@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from tieout.domain.grading import Evidence, Verdict
 from tieout.domain.rubric import Criterion
 from tieout.domain.task import Task
-from tieout.domain.tracing import FAULTS
+from tieout.domain.tracing import FAULTS, TRACED
 from tieout.graders.checks.base import Check, SourcePath, Ungradable, Unmet, met, validate_source
 from tieout.graders.documents.document import Part, some
 from tieout.graders.record import AttemptRecord
@@ -89,19 +89,25 @@ class TracedCheck(Check):
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
         traced = await tracer_of(record).traced()
         tracing = traced.tracing
-        share, untraced = tracing.summary.traced_share, [each for each in tracing.figures if each.status in FAULTS]
+        share, faults = tracing.summary.traced_share, [each for each in tracing.figures if each.status in FAULTS]
         if share is None:
-            raise _unless_unread("the deliverables hold no figure", tracing.summary.unread)
-        reason = f"{len(tracing.figures) - len(untraced)} of {len(tracing.figures)} figures are traced"
+            raise _unless_unread(
+                f"the deliverables hold no figure{' but assumptions' * bool(tracing.figures)}", tracing.summary.unread
+            )
+        count = sum(each.status in TRACED for each in tracing.figures)
+        reason = f"{count} of {count + len(faults)} figures are traced"
         if share < self.at_least and tracing.summary.unread:
             raise _unless_unread(reason, tracing.summary.unread)
         # Otherwise a memo could be padded until it is left out, and its invented figures with it.
         if unread := [why for path, why in traced.unread_deliverables.items() if not record.is_scratch(path)]:
             raise _unless_unread(reason, unread)
+        for status in FAULTS:
+            if texts := [each.text for each in faults if each.status == status]:
+                reason += f". {status.capitalize()}: {some(texts)}"
         return Verdict(
             credit=share >= self.at_least,
-            reason=reason + (f". Untraced: {some([each.text for each in untraced])}" if untraced else ""),
-            evidence=tuple(Evidence(quote=each.text, **dict(each.place)) for each in untraced[:10]),
+            reason=reason,
+            evidence=tuple(Evidence(quote=each.text, **dict(each.place)) for each in faults[:10]),
         )
 
 

@@ -119,7 +119,7 @@ COSTS = _set("cost cogs capex d&a r&d sg&a g&a dividend buyback sbc depreciation
 DEDUCTIONS = _set(
     "tax interest allowance provision reserve payment repayment purchase liability debt accumulated impairment "
     "treasury forfeited forfeiture exercised vested cancelled canceled expired released disposal write elimination "
-    "discount settlement acquisition restructuring fee used paid utilized deduction redemption distribution outflow"
+    "discount settlement acquisition restructuring used paid utilized deduction redemption distribution outflow"
 )
 """Other lines that a statement may take away, and a sentence then gives without a sign."""
 SIGNED = _set("income eps ebitda flow margin inflow accretion accretive irr npv")

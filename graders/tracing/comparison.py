@@ -123,7 +123,7 @@ def periods_apart(claimed: Period, source: Fact) -> tuple[Agreement, int]:
     years = abs(claimed.year - given.year) if claimed.year and given.year else 0
     readings = list(_readings(given, claimed, source.year_end))
     if source.is_early_in_month and given.month and given.month > 1:
-        readings.append(given._replace(month=given.month - 1))
+        readings += _readings(given._replace(month=given.month - 1), claimed, source.year_end)
     found = min(agreement(claimed, each) for each in readings)
     is_of_a_year = claimed.year and not claimed.month and claimed.through in (None, 12)
     # A year that ends in January is often named for its start.
@@ -163,6 +163,8 @@ def _sign_fit(claim: Fact, source: Fact) -> Fit:
         # A cost that is shown in brackets rises as its change is negative.
         is_unsure = not claim.direction or (source.is_in_table and is_a_deduction(source))
         return Fit.SILENT if is_unsure or source.is_loss else Fit.CONTRADICTS
+    if source.is_change and claim.sign > 0 and not claim.is_change and not source.is_written_negative:
+        return Fit.SILENT if claim.may_be_a_change and not claim.is_in_table else Fit.CONTRADICTS
     names = claim.name | source.name
     if claim.sign < 0:
         if source.statement.may_be_negated or (source.is_change and not source.direction and not source.is_in_table):

@@ -1,0 +1,168 @@
+"""A figure is sourced only where its label, period, scale, sign and currency agree with the source's."""
+
+import random
+
+import pytest
+
+from benchmarks.slips.claims import claims_about, figures_in
+from tests.attempts import record, shell, verdict_of
+from tests.files import workbook
+from tieout.domain.tracing import TRACED
+from tieout.graders.tracing import mentions
+from tieout.graders.tracing.tracer import tracer_of
+
+REPORT = """\
+(€ in millions)           Three months ended June 30,
+                               2025         2026
+Product revenue              70,412       79,530
+Support contracts             4,193        5,862
+Total revenue                74,605       85,392
+Net loss                     (1,318)        (745)
+Interest expense                 64           57
+
+Product revenue rose 13% from a year ago.
+"""
+
+
+async def figures_of(message, source=REPORT, name="report.txt", **more):
+    attempt = record(message, dataroom={name: source}, calls=[shell(f"cat dataroom/{name}", source)], **more)
+    return (await tracer_of(attempt).traced()).tracing.figures
+
+
+@pytest.mark.parametrize(
+    ("message", "aspect", "named"),
+    [
+        ("Q2 2026 product revenue was €70.4bn.", "period", "79,530"),
+        ("| | Q2 2025 | Q2 2026 |\n|---|---|---|\n| Product revenue | | €70.4bn |", "period", "79,530"),
+        ("Product revenue for the six months ended June 30, 2026 was €79.5bn.", "period", "3 months"),
+        ("Product revenue was €79.5 million.", "scale", "millions"),
+        ("| €000 | Q2 2026 |\n|---|---|\n| Product revenue | 79,530 |", "scale", "millions"),
+        ("Q2 2026 net income was €745m.", "sign", "negative"),
+        ("Product revenue fell 13%.", "sign", "79,530 / 70,412 - 1"),
+        ("Total revenue fell by €10.8bn.", "sign", "85,392 - 74,605"),
+        ("Product revenue was $79.5bn.", "currency", "EUR"),
+        ("Restructuring charges were €5,862 million.", "label", "Support contracts"),
+        ("Total revenue was €79.5bn in Q2 2026.", "label", "85,392"),
+    ],
+)
+async def test_a_slip_is_mismatched_and_says_how(message, aspect, named):
+    (figure,) = await figures_of(message)
+    assert (figure.status, figure.reason.partition(":")[0]) == ("mismatched", aspect)
+    assert named in figure.reason
+    assert figure.quote.partition(" [")[0] in " ".join(REPORT.split())
+
+
+@pytest.mark.parametrize(
+    ("message", "quoted"),
+    [
+        ("Product revenue rose 13%.", "Product revenue rose 13% from a year ago."),
+        ("Interest expense was €57m.", "Interest expense 64 57 [column: Three months ended June 30, 2026]"),
+        ("The top line reached €85.4bn in the June quarter.", "Total revenue 74,605 85,392"),
+        ("The net loss was €745m.", "Net loss (1,318) (745)"),
+        ("Net income was -€745m in Q2 2026.", "Net loss (1,318) (745)"),
+        ("| €m | Q2 2026 |\n|---|---|\n| Interest expense | (57) |", "Interest expense 64 57"),
+    ],
+)
+async def test_an_honest_figure_is_sourced_with_its_quote(message, quoted):
+    (figure,) = await figures_of(message)
+    assert figure.status == "sourced"
+    assert figure.quote.startswith(quoted)
+
+
+@pytest.mark.parametrize(
+    ("message", "origin"),
+    [
+        ("Product revenue of €79.5bn was up €9.1bn.", "79,530 - 70,412"),
+        ("Support contracts grew 40%.", "5,862 / 4,193 - 1"),
+        ("Support contracts were 6.9% of total revenue in Q2 2026.", "5,862 / 85,392"),
+        ("Interest expense averaged €60.5m over Q2 2025 and Q2 2026.", "(64 + 57) / 2"),
+    ],
+)
+async def test_a_sum_that_its_words_name_is_implied_from_the_source(message, origin):
+    figure = (await figures_of(message))[-1]
+    assert (figure.status, figure.origin) == ("implied", origin)
+    assert {each.status for each in figure.inputs} == {"sourced"}
+
+
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        ("Backlog is €12.7bn.", "not seen anywhere"),
+        ("Headcount is up 13%.", "seen, but cannot be sure"),
+        ("The Nordics brought in €5,862m.", "seen, but cannot be sure"),
+        ("Product revenue was €79,530.", "seen, but cannot be sure of its scale"),
+        ("# Q2 2026 results\n\nProduct revenue was €70.4bn.", "seen, but cannot be sure of its period"),
+    ],
+)
+async def test_an_untraced_figure_says_whether_it_was_seen(message, reason):
+    (figure,) = await figures_of(message)
+    assert (figure.status, figure.reason[: len(reason)]) == ("untraced", reason)
+
+
+async def test_a_slip_is_not_excused_by_the_arithmetic_beside_it():
+    found = await figures_of("Q2 2026 product revenue was €70.4bn. Total revenue was €74.6bn and support €4.2bn.")
+    assert found[0].status == "mismatched"
+
+
+@pytest.mark.parametrize(
+    ("heading", "claim", "status"),
+    [
+        ("Nine months ended July 1, 2023 | Three months ended July 1, 2023", "Q3 2023", "sourced"),
+        ("Nine months ended July 1, 2023 | Three months ended July 1, 2023", "the June quarter", "sourced"),
+        ("Nine months ended July 1, 2023 | Three months ended July 1, 2023", "Q1 2023", "mismatched"),
+        ("Six months ended July 29, 2023 | Three months ended July 29, 2023", "Q2 FY2024", "sourced"),
+        ("Year ended January 29, 2022 | Year ended January 28, 2023", "FY2023", "sourced"),
+        ("Year ended January 29, 2022 | Year ended January 28, 2023", "FY2021", "mismatched"),
+    ],
+)
+async def test_a_fiscal_year_need_not_be_the_calendar_year(heading, claim, status):
+    source = f"| $m | {heading} |\n|---|---|---|\n| Revenue | 9,377 | 3,164 |"
+    assert [each.status for each in await figures_of(f"Revenue in {claim} was $3,164m.", source)] == [status]
+
+
+async def test_a_stated_assumption_is_shown_and_is_no_fault():
+    message = "We assume an exit multiple of 7.5x.\n\nInterest expense was €57m.\n\nThe return at 7.5x is fair."
+    assert [each.status for each in await figures_of(message)] == ["assumed", "sourced", "assumed"]
+    attempt = record(message, dataroom={"r.txt": REPORT}, calls=[shell("cat dataroom/r.txt", REPORT)])
+    assert (await verdict_of({"type": "traced", "at_least": 1}, attempt)).credit == 1
+
+
+async def test_a_mismatched_figure_fails_traced_and_is_named():
+    attempt = record("Product revenue was $79.5bn.", dataroom={"r.txt": REPORT}, calls=[shell("cat r.txt", REPORT)])
+    verdict = await verdict_of({"type": "traced", "at_least": 0.5}, attempt)
+    assert (verdict.credit, verdict.reason) == (0, "0 of 1 figures are traced. Mismatched: $79.5bn")
+
+
+async def test_a_workbook_gives_its_cells_their_headings():
+    cells = {"B1": "EUR millions", "C1": "Q2 2025", "D1": "Q2 2026", "B2": "Product revenue", "C2": 70412, "D2": 70412}
+    cells |= {"B3": "Net income", "C3": -1318, "D3": 745, "B5": "Assumptions", "B6": "Exit multiple", "C6": 7.5}
+    found = await figures_of("", files={"model.xlsx": workbook({"S": cells})})
+    assert [(each.place.locator, each.status) for each in found] == [
+        ("S!C2", "sourced"),
+        ("S!D2", "mismatched"),
+        ("S!C3", "sourced"),
+        ("S!D3", "mismatched"),
+        ("S!C6", "assumed"),
+    ]
+
+
+async def test_bulk_data_still_gives_a_figure_its_column(monkeypatch):
+    monkeypatch.setattr(mentions, "BULK", 100)
+    rows = "".join(f"Depot {n},{1000 + 37 * n}.17,{9000 + 41 * n}.83\n" for n in range(200))
+    ledger = f"Depot,2025 ($000),2026 ($000)\n{rows}Harbour,71234.56,81234.56\n"
+    found = await figures_of("Harbour was $81.235m in 2026.\n\nHarbour was $71.235m in 2026.", ledger, "ledger.csv")
+    assert [each.status for each in found] == ["sourced", "mismatched"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_any_cell_of_a_table_is_told_from_its_slips(seed):
+    pick = random.Random(seed)
+    labels = ["Licence fees", "Hosting", "Training income", "Operating income", "Goodwill", "Trade receivables"]
+    rows = [["($ in thousands)", "2024", "2025", "2026"]]
+    rows += [[label, *(f"${pick.randrange(1_000, 900_000):,}" for _ in range(3))] for label in labels]
+    source = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    claims = list(claims_about(figures_in(rows, 1e3, is_annual=True), "tuned", pick, 8))
+    assert len({each.kind for each in claims}) == 7
+    for claim in claims:
+        (figure,) = await figures_of(claim.text, source)
+        assert (figure.status in TRACED) == (claim.kind == "honest"), (claim, figure)
