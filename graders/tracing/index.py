@@ -43,7 +43,9 @@ READINGS: dict[Kind, list[tuple[float, Kind]]] = {
 
 def readings(figure: Mention) -> list[tuple[float, Kind]]:
     in_basis_points = figure.kind is Kind.PERCENT and "b" in figure.text.lower()
-    return [*READINGS[figure.kind], (1e4, Kind.BARE)] if in_basis_points else READINGS[figure.kind]
+    # 3,210 is no percentage, though 32.1 may be.
+    found = [each for each in READINGS[figure.kind] if each[0] != 0.01 or figure.value < 1000]
+    return [*found, (1e4, Kind.BARE)] if in_basis_points else found
 
 
 def rounds_to(known: Mention, figure: Mention) -> bool:

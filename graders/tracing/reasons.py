@@ -32,7 +32,7 @@ def for_doubt(claim: Fact, pairing: Pairing) -> str:
     if pairing.fits["label"] >= Fit.SILENT:
         aspect = pairing.faults[0]
         return f"seen, but cannot be sure of its {aspect}: {_difference(aspect, claim, source)}"
-    is_alike = pairing.likeness >= Likeness.UNNAMED and not pairing.instead
+    is_alike = pairing.likeness in (Likeness.UNNAMED, Likeness.PARTLY) and not pairing.instead
     why = "which chance may explain" if is_alike else "which may be another quantity"
     return f"seen, but cannot be sure: the source has {_described(source)}, {why}"
 
