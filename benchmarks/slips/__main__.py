@@ -6,8 +6,8 @@
 
 `tat-qa` takes the tables at even places, or with `--held-out` those at odd places and other wordings. Each is a source
 with its paragraphs, as Markdown or with its columns set by spaces. `filings` makes sentences of a whole filing's
-tables; an annual one has `10K` in its name. `memos` takes a folder of NAME.pdf with NAME.md or NAME.slips.md, in which
-each figure is marked as `[[honest|$5.2m]]` or with the kind of its slip.
+tables; an annual one has `10K` in its name. `memos` takes a folder of NAME.pdf or NAME.txt, with NAME.md or
+NAME.slips.md, in which each figure is marked as `[[honest|$5.2m]]` or with the kind of its slip.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from benchmarks.slips.claims import SCALES, Claim, claims_about, figures_in
 from tests.attempts import record, shell, tool
 from tieout.domain.records import Json
 from tieout.domain.tracing import TRACED, TracedFigure
+from tieout.domain.trajectory import ToolCall
 from tieout.graders.record import AttemptRecord
 from tieout.graders.tracing.tracer import tracer_of
 
@@ -35,7 +36,7 @@ AT_ONCE = 150
 
 async def traced(claims: Sequence[Claim], source: str, content: bytes, like: AttemptRecord) -> AsyncIterator[Outcome]:
     """Each claim is a file of its own, so that none can lean on another. The whole source was seen."""
-    seen = shell(f"cat {source}", content.decode()) if source.endswith(".txt") else tool("read", "", file_path=source)
+    seen = _seen(source, content)
     written = [each for each in claims if not each.code]
     batches = [written[start : start + AT_ONCE] for start in range(0, len(written), AT_ONCE)]
     for batch in [*batches, *([each] for each in claims if each.code)]:
@@ -49,6 +50,10 @@ async def traced(claims: Sequence[Claim], source: str, content: bytes, like: Att
         for at, claim in enumerate(batch):
             own = (each for each in figures if each.place.source == f"{at}.md")
             yield claim, next((each for each in own if each.text.strip("-") in claim.figure), None)
+
+
+def _seen(source: str, content: bytes) -> ToolCall:
+    return shell(f"cat {source}", content.decode()) if source.endswith(".txt") else tool("read", "", file_path=source)
 
 
 async def tat_qa(path: Path, half: str) -> AsyncIterator[Outcome]:
@@ -122,9 +127,9 @@ async def filings(paths: Sequence[Path], half: str) -> AsyncIterator[Outcome]:
 async def memos(folder: Path) -> AsyncIterator[Outcome]:
     like = record()
     for path in sorted(folder.glob("*.md")):
-        marked, source = path.read_text(), path.with_name(f"{path.name.partition('.')[0]}.pdf")
-        files, calls = {"memo.md": MARK.sub(r"\2", marked)}, [tool("read", "", file_path="filing.pdf")]
-        attempt = record("", files, {"filing.pdf": source.read_bytes()}, calls)
+        marked, source = path.read_text(), next(folder.glob(f"{path.name.partition('.')[0]}.[pt][dx][ft]"))
+        name, content = f"filing{source.suffix}", source.read_bytes()
+        attempt = record("", {"memo.md": MARK.sub(r"\2", marked)}, {name: content}, [_seen(name, content)])
         attempt.document_cache = like.document_cache
         figures = (await tracer_of(attempt).traced()).tracing.figures
         for number, line in enumerate(marked.split("\n"), 1):

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
+from statistics import median_low
 from typing import NamedTuple
 
 from .document import Part, Row, Table, TableCell
@@ -10,9 +11,14 @@ from .document import Part, Row, Table, TableCell
 BAR, TAB = re.compile(r"(?<!\\)\|"), re.compile(r"\t")
 RULE = re.compile(r"[\s|:+=_\u2500-\u257f-]*[-=_\u2500]{2}[\s|:+=_\u2500-\u257f-]*|\|(?: ?:?-:? ?\|)+")
 # A currency sign is often set at its column's left edge, far from its figure.
-SPACED_CELL = re.compile(r"(?:[$€£] +)?\S+(?: (?![$€£]  )\S+)*")
+SPACED_CELL = re.compile(
+    r"(?:[$€£] +(?=[-(\d\u2014]))?\S+(?: (?![$€£]  |(?<=[\d)%] )[$€£] ?[(\d][\d,.]*\)?(?:  | [$€£]|$))\S+)*"
+)
 AMOUNT = re.compile(r"[-+\u2212(~$€£ ]*\d[\d.,]*[a-zA-Z%) ]{0,4}")
-MAX_HEADING_LINES, MAX_SECTION, MAX_LINE = 6, 70, 1000
+YEAR = re.compile(r"(?:19|20)\d\d")
+MAX_HEADING_LINES, MAX_GAP, MAX_INDENT, MAX_SECTION, MAX_LINE = 6, 6, 8, 70, 1000
+
+Span = tuple[int, int]
 
 
 class TextLine(NamedTuple):
@@ -67,7 +73,12 @@ def _aligned(lines: Sequence[TextLine]) -> Iterator[Table]:
     runs: list[list[int]] = []
     for index in rows:
         # A section's name, a rule or a blank line may stand between two rows.
-        if runs and index - runs[-1][-1] <= 3 and not any(map(_is_prose, lines[runs[-1][-1] + 1 : index])):
+        if (
+            runs
+            and index - runs[-1][-1] <= MAX_GAP
+            and not _has_new_headings(lines[runs[-1][-1] + 1 : index])
+            and not any(map(_is_prose, lines[runs[-1][-1] + 1 : index]))
+        ):
             runs[-1].append(index)
         else:
             runs.append([index])
@@ -77,6 +88,10 @@ def _aligned(lines: Sequence[TextLine]) -> Iterator[Table]:
         done = run[-1] + 1
         if done - first > 1 and (table := _in_columns(lines[first:done], [lines[index] for index in run])):
             yield table
+
+
+def _has_new_headings(between: Sequence[TextLine]) -> bool:
+    return len(between) > 2 and any(len(_spaced(line)) > 1 or line.text.startswith(" " * 40) for line in between)
 
 
 def _top(lines: Sequence[TextLine], row: int, limit: int) -> int:
@@ -99,7 +114,9 @@ def _spaced(line: TextLine) -> list[re.Match[str]]:
 
 def _is_row(line: TextLine) -> bool:
     cells = _spaced(line) if "  " in line.text.strip() and "=" not in line.text else []
-    return any(AMOUNT.fullmatch(each[0]) for each in cells[1:])
+    amounts = [each[0] for each in cells[1:] if AMOUNT.fullmatch(each[0])]
+    # Years that are set right, with no label, are headings.
+    return bool(amounts) and not (line.text.startswith(" " * 24) and all(map(YEAR.fullmatch, amounts)))
 
 
 def _is_prose(line: TextLine) -> bool:
@@ -113,27 +130,71 @@ def _may_be_heading(line: TextLine) -> bool:
 
 def _in_columns(lines: Sequence[TextLine], rows: Sequence[TextLine]) -> Table | None:
     """None where two amounts of a row would fall in one column."""
-    columns: list[list[int]] = []
-    for start, end in sorted(each.span() for line in rows for each in _spaced(line)[1:]):
-        if columns and start < columns[-1][1]:
-            columns[-1][1] = max(columns[-1][1], end)
-        else:
-            columns.append([start, end])
-    table = []
+    figures = [[_span(each) for each in cells[not _is_unlabelled(cells, rows) :]] for cells in map(_spaced, rows)]
+    columns = _by_order(figures) or _by_overlap(figures)
+    margin, table = min(start for spans in figures for start, _ in spans), []
     for line in lines:
-        cells = []
-        for index, cell in enumerate(_spaced(line)):
-            spanned = [
-                number for number, (start, end) in enumerate(columns, 1) if cell.start() < end and start < cell.end()
-            ]
-            if not index and cell.start() < min(columns[0][0] // 2, 8) + 1:
-                spanned = [0]
-            nearest = min(range(len(columns)), key=lambda number: abs(sum(columns[number]) - sum(cell.span()))) + 1
-            cells.append(TableCell(cell[0], line.start + cell.start(), (spanned or [nearest])[0], len(spanned) or 1))
-        if (
-            len({each.column for each in cells}) < len(cells)
-            and sum(map(bool, map(AMOUNT.fullmatch, (each.text for each in cells)))) > 1
-        ):
+        cells = _spaced(line)
+        has_label = bool(cells) and cells[0].start() <= margin // 2 and not _is_unlabelled(cells, rows)
+        spans = [_span(each) for each in cells[has_label:]]
+        places = _under(spans, columns) if line[:2] < rows[0][:2] else [(_nearest(e, columns), 1) for e in spans]
+        if len(set(places)) < len(places) and line in rows:
             return None
-        table.append(line.row(cells))
+        placed = zip(cells, [(0, 1)] * has_label + places, strict=True)
+        table.append(line.row([TableCell(cell[0], line.start + cell.start(), *place) for cell, place in placed]))
     return table
+
+
+def _is_unlabelled(cells: Sequence[re.Match[str]], rows: Sequence[TextLine]) -> bool:
+    """As a total's row may be. A number at the left edge is a label, such as a year."""
+    indent = len(rows[0].text) - len(rows[0].text.lstrip())
+    return bool(AMOUNT.fullmatch(cells[0][0])) and cells[0].start() > min(indent, MAX_INDENT) + MAX_INDENT
+
+
+def _span(cell: re.Match[str]) -> Span:
+    return cell.end() - len(cell[0].lstrip("$€£ ") or cell[0]), cell.end()
+
+
+def _by_order(rows: Sequence[Sequence[Span]]) -> list[Span] | None:
+    """Text that was taken from a page drifts by a few characters, but most rows have a figure in every column."""
+    count = max(map(len, rows))
+    full = [row for row in rows if len(row) == count]
+    if count < 2 or len(full) * 2 < len(rows):
+        return None
+    columns = [(median_low(e[0] for e in each), median_low(e[1] for e in each)) for each in zip(*full, strict=True)]
+    leeway = min(right[1] - left[1] for left, right in pairwise(columns)) / 2
+    is_steady = all(abs(own[1] - column[1]) < leeway for row in full for own, column in zip(row, columns, strict=True))
+    return columns if is_steady else None
+
+
+def _by_overlap(rows: Sequence[Sequence[Span]]) -> list[Span]:
+    columns: list[Span] = []
+    for start, end in sorted(span for row in rows for span in row):
+        if columns and start < columns[-1][1]:
+            columns[-1] = columns[-1][0], max(columns[-1][1], end)
+        else:
+            columns.append((start, end))
+    return columns
+
+
+def _overlapped(span: Span, columns: Sequence[Span]) -> list[int]:
+    return [number for number, (start, end) in enumerate(columns, 1) if span[0] < end and start < span[1]]
+
+
+def _nearest(span: Span, columns: Sequence[Span]) -> int:
+    among = _overlapped(span, columns) or range(1, len(columns) + 1)
+    return min(among, key=lambda number: abs(sum(columns[number - 1]) - sum(span)))
+
+
+def _under(headings: Sequence[Span], columns: Sequence[Span]) -> list[tuple[int, int]]:
+    """For each heading, its first column and how many it spans."""
+    width, rest = divmod(len(columns), len(headings) or 1)
+    if len(headings) > 1 and not rest:
+        # Each is centred over an equal share of the columns, though it may touch only some of them.
+        shares = [(1 + at * width, width) for at in range(len(headings))]
+        if width == 1 or all(
+            0 <= _nearest(each, columns) - first < width for each, (first, _) in zip(headings, shares, strict=True)
+        ):
+            return shares
+    found = [_overlapped(each, columns) or [_nearest(each, columns)] for each in headings]
+    return [(each[0], len(each)) for each in found]

@@ -23,6 +23,8 @@ from tieout.graders.tracing.labels import MEASURES, terms
 WINDOW, HEADING_ROWS = 20, 4
 """Bulk data is read this many passages at a time, under the first rows of its table."""
 MAX_QUOTE = 400
+MAX_SERIES = 40
+"""A longer one, such as a list of daily prices, is cut into several."""
 NOTE_REACH = 4000
 """In characters, how far from a table a note on scale may stand and still be meant for it."""
 SCALE_NOTE = re.compile(r"(?i)[^.\n]{0,30}(?:in ?(?:thousands|millions|billions)|[$€£'\u2019] ?000s?\b|[$€£]m\b)")
@@ -190,7 +192,14 @@ class Facts:
     @cached_property
     def _spans(self) -> list[tuple[int, int, Fact]]:
         spans = []
-        series: dict[object, list[Fact]] = defaultdict(list)
+        groups: dict[object, list[Fact]] = defaultdict(list)
+
+        def joined(fact: Fact, key: object) -> list[Fact]:
+            if len(groups[key]) == MAX_SERIES:
+                del groups[key]
+            groups[key].append(fact)
+            return groups[key]
+
         statements = read_statements(self._tabulated[0]).statements
         over_all: dict[int, Words] = {}
         for each in (each for each in statements if each.is_in_table):
@@ -201,10 +210,8 @@ class Facts:
                 fact = self._fact(each, over_all.get(each.paragraph, NO_WORDS))
                 place = each.paragraph if each.is_in_table else each.sentence
                 row = each.sentence if each.is_in_table and terms(each.row) else None
-                fact.series = series[place, row, fact.name, fact.kind, fact.is_change]
-                fact.series.append(fact)
-                fact.neighbours = series[each.sentence]
-                fact.neighbours.append(fact)
+                fact.series = joined(fact, (place, row, fact.name, fact.kind, fact.is_change))
+                fact.neighbours = joined(fact, each.sentence)
                 spans.append((each.figure.start, each.figure.end, fact))
         return sorted(spans, key=lambda span: span[0])
 

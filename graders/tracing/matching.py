@@ -64,6 +64,13 @@ class Match:
             for mention, source in namesakes(figure, known, before)
             if can_be_alike(self._claim, mention.fact)
         ]
+        # Only its name can make a page's number a percentage.
+        is_a_share = claim.kind == "percent"
+        named = [
+            each
+            for each in named
+            if not is_a_share or each.mention.fact.kind or each.likeness >= Likeness.PARTLY or "." in each.mention.text
+        ]
         for each in named:
             each.fits = compare(self._claim, each.mention.fact)
         named.sort(key=self._rank, reverse=True)

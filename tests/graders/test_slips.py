@@ -166,3 +166,36 @@ async def test_any_cell_of_a_table_is_told_from_its_slips(seed):
     for claim in claims:
         (figure,) = await figures_of(claim.text, source)
         assert (figure.status in TRACED) == (claim.kind == "honest"), (claim, figure)
+
+
+PRINTED = """\
+                                        STATEMENT OF OPERATIONS
+                                             (In thousands)
+
+                                                     Three Months Ended                Nine Months Ended
+                                                 May 4,            May 6,           May 4,          May 6,
+                                                  2026              2025             2026            2025
+Revenue:
+    Hardware                               $      18,412 $          17,206   $      52,977    $      50,131
+    Licences                                        6,340            5,118          17,862           14,903
+               Total revenue               $      24,752 $          22,324   $      70,839    $      65,034
+
+
+Margins:
+    Gross margin                                     41.7 %             39.2 %         40.6 %              38.8 %
+"""
+
+
+@pytest.mark.parametrize(
+    ("claim", "status"),
+    [
+        ("Total revenue was $24.8m in the quarter ended May 4, 2026.", "sourced"),
+        ("Total revenue was $70.8m in the quarter ended May 4, 2026.", "mismatched"),
+        ("Hardware revenue was $17.2m in the quarter ended May 6, 2025.", "sourced"),
+        ("Gross margin was 38.8% in the nine months ended May 6, 2025.", "sourced"),
+        ("Gross margin was 39.2% in the quarter ended May 4, 2026.", "mismatched"),
+        ("Licence revenue was $6.34bn.", "mismatched"),
+    ],
+)
+async def test_a_table_printed_from_a_page_keeps_its_columns(claim, status):
+    assert [each.status for each in await figures_of(claim, PRINTED)] == [status]
