@@ -33,6 +33,10 @@ class TracedInput(Record):
     origin: str | None = None
     """In words, such as `qoe.csv row 9`."""
     origin_place: Place | None = None
+    name: str | None = None
+    """What the code calls it, or its cell."""
+    link: int | None = None
+    """For an input that has inputs of its own, their place in the tracing's `chain`."""
 
 
 class TracedFigure(TracedInput):
@@ -83,5 +87,7 @@ class TracingSummary(Record):
 class Tracing(Record):
     summary: TracingSummary
     figures: tuple[TracedFigure, ...] = ()
+    chain: tuple[tuple[TracedInput, ...], ...] = ()
+    """The inputs of inputs, each group once however many figures rest on it."""
     calculations: tuple[Calculation, ...] = ()
     revisions: tuple[Revision, ...] = ()

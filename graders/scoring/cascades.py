@@ -61,19 +61,25 @@ class Dependencies:
         """`figures` are the agent's own, by criterion."""
         roots: dict[str, list[str]] = {}
         points_lost: dict[str, float] = defaultdict(float)
+        follows: dict[str, bool] = {}
         # An error passes through a criterion that is ungraded, and stops at one that is met.
         passed_on: dict[str, list[str]] = defaultdict(list)
+        # But a met figure may still hold some of it, within its tolerance, for a later sum to magnify.
+        held: dict[str, list[str]] = defaultdict(list)
         for name in self._order:
             criterion, credit = self._criteria[name], credits.get(name)
             parents = [*criterion.depends_on, *(self._formulas[name][0].names if name in self._formulas else ())]
             inherited = list(dict.fromkeys(root for parent in parents for root in passed_on[parent]))
+            with_figures = (parent for parent in parents if figures.get(parent) is not None)
+            held[name] = list(dict.fromkeys(root for each in with_figures for root in passed_on[each] or held[each]))
             if credit is None:
                 passed_on[name] = inherited
             elif shortfall := credit if criterion.is_pitfall else 1 - credit:
-                roots[name] = passed_on[name] = inherited or [name]
+                if (answer := self._follows(name, figures)) is not None:
+                    follows[name] = answer
+                roots[name] = passed_on[name] = inherited or (held[name] if answer else []) or [name]
                 for root in roots[name]:
                     points_lost[root] += abs(criterion.weight) * shortfall / len(roots[name])
-        follows = {name: answer for name in roots if (answer := self._follows(name, figures)) is not None}
         return Cascade(roots, follows, dict(points_lost))
 
     def _follows(self, name: str, figures: Mapping[str, float | None]) -> bool | None:

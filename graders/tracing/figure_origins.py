@@ -1,23 +1,32 @@
 """All the figures that an attempt had to hand, and the origin of any figure that is one of them."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tieout.domain.tracing import Place
+from tieout.domain.tracing import FAULTS, Place
 from tieout.graders.tracing.actions import Action
+from tieout.graders.tracing.code_origins import CodeOrigins, typed_figure
+from tieout.graders.tracing.dataflow.constants import COUNTS, QUANTITIES
+from tieout.graders.tracing.dataflow.outputs import Outputs, Tie
 from tieout.graders.tracing.deliverables import Deliverable
-from tieout.graders.tracing.formulas import constants_in
-from tieout.graders.tracing.index import NEVER, Index, Known, matches
+from tieout.graders.tracing.formulas import read_formula
+from tieout.graders.tracing.index import NEVER, Index, Known, matches, rounds_to
+from tieout.graders.tracing.labels import words
 from tieout.graders.tracing.mentions import Mention
-from tieout.graders.tracing.origins import Found, Origin, passes_on
-from tieout.graders.tracing.seen_figures import CodeRun, SeenFigures, literals
+from tieout.graders.tracing.origins import Found, Input, Origin
+from tieout.graders.tracing.seen_figures import CodeRun, SeenFigures, digits_of
 from tieout.graders.tracing.sourcing import Sourcing, from_dataroom, in_scale_of
 
 LAST = NEVER - 1
 """The moment of the deliverables, which is after every action."""
+QUANTITY_WORDS = frozenset().union(*map(words, QUANTITIES))
+COUNT_WORDS = frozenset().union(*map(words, COUNTS))
+MAX_LINKS = 100
 
 
 class FormulaCell(NamedTuple):
@@ -25,8 +34,8 @@ class FormulaCell(NamedTuple):
     locator: str
 
 
-Holder = CodeRun | FormulaCell
-"""Where a figure that the attempt worked out is: the run that printed it, or a cell."""
+Holder = Tie | FormulaCell
+"""Where a figure that the attempt worked out is: a term that was printed, or a cell."""
 
 
 class FigureOrigins:
@@ -39,15 +48,15 @@ class FigureOrigins:
         seen_figures: SeenFigures,
         deliverables: Sequence[Deliverable],
     ) -> None:
-        self._seen_figures = seen_figures
-        self.of_run, self.of_cell, self.of_all = cache(self._of_run), cache(self._of_cell), cache(self._of_all)
-        self._opened_by = cache(seen_figures.opened_by)
+        self._seen_figures, self._deliverables = seen_figures, deliverables
+        self.of_cell, self.of_all = cache(self._of_cell), cache(self._of_all)
+        self._opened_by, self._outputs = cache(seen_figures.opened_by), cache(_outputs_in)
         self._sourcing = Sourcing(
             instruction, seen_figures.seen, [(at, actions[at].name, found) for at, found in seen_figures.from_web]
         )
-        entries: list[tuple[int, Mention, Holder]] = [
-            (run.moment, each, run) for run in seen_figures.runs for each in run.outputs
-        ]
+        self._assumed: dict[str, list[tuple[Mention, Origin]]] = {}
+        self._code = CodeOrigins(seen_figures, self._sourcing, self._of_typed)
+        entries: list[tuple[int, Mention, Holder]] = [*seen_figures.results]
         for book in deliverables:
             formulas = (each for each in book.mentions if book.is_formula(each.locator))
             entries += [(LAST, each, FormulaCell(book, each.locator)) for each in formulas]
@@ -55,89 +64,171 @@ class FigureOrigins:
         since = np.array([moment for moment, _, _ in entries], dtype=np.int32)[index.order]
         self._own = Known(index, since, is_own=True)
         # In order, so that a long chain of runs is never followed by recursion.
-        for run in seen_figures.runs:
-            _ = self.of_run(run).inputs
+        for _, _, tie in seen_figures.results:
+            _ = self._code.of(tie.term).basis
 
     def _of_all(self, deliverable: Deliverable) -> dict[Mention, Found]:
         """Each figure that it states."""
         # A typed cell that a formula only passes on must not find that formula as its origin.
         before = LAST if deliverable.cells else NEVER
-        found = {
-            each: self._find(each, before) or self._written_by_code(each, deliverable) for each in deliverable.stated()
-        }
+        found = {each: self._find(each, before, deliverable) for each in deliverable.stated()}
         for each in deliverable.mentions:
             if each.locator in deliverable.unchanged and not deliverable.is_formula(each.locator):
                 found[each] = Found(self.of_cell(deliverable, each.locator), each.value)
-        return self._sourcing.settle(deliverable.mentions, found, NEVER)
+        return self._settle(deliverable.mentions, found, NEVER)
 
     def of_count(self, count: Mention) -> Origin | None:
         return self._sourcing.of_count(count)
 
-    def _find(self, figure: Mention, before: int) -> Found | None:
+    def _settle(
+        self, mentions: Sequence[Mention], found: dict[Mention, Found | None], before: int
+    ) -> dict[Mention, Found]:
+        """A calculation on a faulty input implies nothing, and is a figure's origin only if it has no better one."""
+        faulty = {each: known for each, known in found.items() if known and known.origin.outcome in FAULTS}
+        settled = self._sourcing.settle(mentions, found | dict.fromkeys(faulty), before)
+        for figure, (origin, _) in settled.items():
+            if origin.status in FAULTS:
+                assumed = self._as_assumed(figure) if origin.status == "untraced" or figure.is_in_code else None
+                settled[figure] = assumed or faulty.get(figure) or settled[figure]
+        return settled
+
+    def _find(self, figure: Mention, before: int, deliverable: Deliverable | None = None) -> Found | None:
         if found := self._sourcing.find(figure, before):
             return found
+        own = matches(figure, [self._own], before)
         # A formula that is in the deliverables says more than a program's output does.
-        candidates = sorted(matches(figure, [self._own], before), key=lambda each: isinstance(each[1], CodeRun))
-        for mention, holder in candidates:
-            origin = self.of_run(holder) if isinstance(holder, CodeRun) else self.of_cell(*holder)
-            if _vouches_for(origin, figure):
+        for mention, holder in own:
+            if isinstance(holder, FormulaCell) and (origin := self._calculated_in(*holder)):
                 return Found(origin, in_scale_of(figure, mention))
+        if deliverable and (found := self._written_by_code(figure, deliverable)):
+            return found
+        printed = [(mention, tie) for mention, tie in own if isinstance(tie, Tie)]
+        printed.sort(key=lambda each: (not each[1].is_sure, self._code.of(each[1].term).outcome in FAULTS))
+        for mention, tie in printed[:1]:
+            if tie.is_sure or not matches(figure, [self._seen_figures.seen], before):
+                return Found(self._code.of(tie.term), in_scale_of(figure, mention))
         return None
 
     def _written_by_code(self, figure: Mention, deliverable: Deliverable) -> Found | None:
-        """A figure in a file that the agent never typed was put there by a program, printed or not."""
-        run = self._seen_figures.writer_of(deliverable.path)
-        if not run or self._seen_figures.was_typed(figure):
-            return None
-        if run.opened and (copied := self._sourcing.find(figure, NEVER, self._opened_by(run))):
-            return copied
-        return Found(self.of_run(run), figure.value) if _vouches_for(self.of_run(run), figure) else None
+        """A figure that a program put in a file, printed or not."""
+        for run, tie in self._ties(figure, deliverable):
+            if not tie.is_sure and self._seen_figures.was_typed(figure):
+                continue
+            opened = self._opened_by(run)
+            if tie.term.is_worked_out and (tie.is_sure or not matches(figure, [self._seen_figures.seen, opened])):
+                return Found(self._code.of(tie.term), figure.value)
+            # What is only passed on must agree with its source, as if it had been typed.
+            if tie.term.original.kind != "literal" and (copied := self._sourcing.find(figure, NEVER, opened)):
+                return copied
+        return None
 
-    def _of_typed(self, figures: Sequence[Mention], before: int) -> Iterator[tuple[Mention, Origin]]:
+    def _ties(self, figure: Mention, deliverable: Deliverable) -> Iterator[tuple[CodeRun, Tie]]:
+        for run in self._seen_figures.writers_of(deliverable.path):
+            if tie := self._outputs(run, deliverable).of(figure):
+                self._seen_figures.claim([tie.term], run)
+                yield run, tie
+
+    def _of_typed(self, figures: Sequence[Mention], before: int) -> dict[Mention, Origin]:
         """Figures typed into code or a formula, where 1.08 may be 8% of growth and 0.75 what 25% of tax leaves."""
         figures = [each._replace(is_in_code=True) for each in figures]
         found = {each: self._find(each, before) or self._as_a_rate(each, before) for each in figures}
-        return ((figure, origin) for figure, (origin, _) in self._sourcing.settle(figures, found, before).items())
+        return {figure: origin for figure, (origin, _) in self._settle([], found, before).items()}
 
     def _as_a_rate(self, figure: Mention, before: int) -> Found | None:
-        is_a_factor = 0.5 <= figure.value < 1.5 and figure.value != 1
-        found = self._find(figure._replace(value=abs(figure.value - 1)), before) if is_a_factor else None
+        found = self._find(rate, before) if (rate := _rate_in(figure)) else None
         return found and Found(found.origin, figure.value)
 
-    def _of_run(self, run: CodeRun) -> Origin:
-        return Origin(
-            "calculated",
-            run.action.name,
-            Place(source=run.action.name),
-            uses=[(path, None) for path in run.opened],
-            find_inputs=lambda: self._of_typed(run.literals, run.moment),
-            also_from=[self.of_run(each) for each in run.earlier],
-            is_grounded=run.has_other_inputs,
-        )
+    def _as_assumed(self, figure: Mention) -> Found | None:
+        """What any deliverable states as an assumption is one wherever it is used."""
+        for sought in filter(None, (figure, _rate_in(figure))):
+            for stated, origin in self._assumptions(digits_of(sought.value)):
+                if rounds_to(stated, sought):
+                    return Found(origin, figure.value)
+        return None
+
+    def _assumptions(self, digits: str) -> list[tuple[Mention, Origin]]:
+        if stated := self._stated.pop(digits, None):
+            settled = self._sourcing.settle([], dict.fromkeys(stated), NEVER).items()
+            self._assumed[digits] = [(each, origin) for each, (origin, _) in settled if origin.status == "assumed"]
+        return self._assumed.get(digits, [])
+
+    @cached_property
+    def _stated(self) -> dict[str, list[Mention]]:
+        """By their digits, the deliverables' figures that have not yet been asked about."""
+        found = defaultdict(list)
+        for deliverable in self._deliverables:
+            for each in deliverable.mentions:
+                if not deliverable.is_formula(each.locator):
+                    found[digits_of(each.value)].append(each)
+        return found
+
+    def _calculated_in(self, book: Deliverable, locator: str) -> Origin | None:
+        """Behind any links. None for a cell that only passes on a typed one, for which it cannot vouch."""
+        for _ in range(MAX_LINKS):
+            if not book.is_formula(locator):
+                break
+            if not (fetched := book.precedents.fetched_by(book.cells[locator])):
+                basis = (origin := self.of_cell(book, locator)).basis
+                return origin if basis.is_grounded or basis.faults else None
+            locator = fetched.locator
+        return None
 
     def _of_cell(self, book: Deliverable, locator: str) -> Origin:
-        cell = book.cells[locator]
+        cell, figure = book.cells[locator], book.figure_at(locator)
         if book.is_formula(locator):
             place = Place(source=book.path, locator=locator)
             return Origin(
-                "calculated", f"{place} {cell.formula}", place, find_inputs=partial(self._precedents, book, locator)
+                "calculated",
+                f"{place} {cell.formula}",
+                place,
+                find_inputs=partial(self._precedents, book, locator),
+                reason="the cell's formula gives it",
+                is_exact=not read_formula(cell.formula or "").looks_up or bool(book.precedents.fetched_by(cell)),
             )
-        figure = book.figure_at(locator)
         if book.original and locator in book.unchanged:
             path, _ = book.original
             return from_dataroom(path, locator, [(path, figure)])
-        found = self.of_all(book).get(figure) if figure else None
-        return found.origin if found else Origin("untraced")
+        if not figure:
+            return Origin("untraced")
+        origin = self._of_small(figure, book) if figure.is_count else self.of_all(book)[figure].origin
+        return replace(origin, name=locator)
 
-    def _precedents(self, book: Deliverable, locator: str) -> Iterator[tuple[Mention, Origin]]:
+    def _of_small(self, figure: Mention, book: Deliverable) -> Origin:
+        """A small whole number that a formula takes as a rate or a multiple. It is not traced as a figure itself."""
+        for _, tie in self._ties(figure, book):
+            if tie.is_sure and tie.term.kind != "constant":
+                return self._code.of(tie.term)
+        typed = figure._replace(margin=0.05, is_in_code=True)
+        return self.of_count(figure) or self._of_typed([typed], LAST)[typed]
+
+    def _precedents(self, book: Deliverable, locator: str) -> Iterator[Input]:
         cell, own = book.cells[locator], book.figure_at(locator)
-        for each in book.precedents.of(cell):
-            if (figure := book.figure_at(each.locator)) and (book.is_formula(each.locator) or not figure.is_count):
+        formula = read_formula(cell.formula or "")
+        fetched = book.precedents.fetched_by(cell) if formula.looks_up else None
+        for each in [fetched] if fetched else book.precedents.of(cell):
+            figure = book.figure_at(each.locator)
+            # A formula that comes to nothing may still rest on something.
+            if book.is_formula(each.locator) or (figure and _is_an_input(figure)):
                 yield figure, self.of_cell(book, each.locator)
-        typed = [each._replace(label=own.label) if own else each for each in literals(constants_in(cell))]
-        yield from self._of_typed(typed, LAST)
+        # The cell's year is that of its result, and need not be that of what is typed into it.
+        label = frozenset(word for word in (own.label if own else ()) if not word.isdigit())
+        typed = [each._replace(label=label) for each in map(typed_figure, formula.literals) if each]
+        yield from self._of_typed(typed, LAST).items() if typed else ()
 
 
-def _vouches_for(origin: Origin, figure: Mention) -> bool:
-    """A calculation does not vouch for a figure that it only passes on, rounded, from an untraced input."""
-    return origin.has_ground and not passes_on(origin, figure)
+def _is_an_input(figure: Mention) -> bool:
+    """A small whole number is one where its label makes it a quantity, as in `Exit multiple | 8`."""
+    is_a_quantity = bool(figure.label & QUANTITY_WORDS) and not figure.label & COUNT_WORDS
+    return not figure.is_count or (figure.value > 1 and is_a_quantity)
+
+
+def _rate_in(figure: Mention) -> Mention | None:
+    is_a_factor = figure.is_in_code and 0.5 <= figure.value < 1.5 and figure.value != 1
+    rate = round(abs(figure.value - 1), 12)
+    return figure._replace(value=rate, written=rate) if is_a_factor else None
+
+
+def _outputs_in(run: CodeRun, deliverable: Deliverable) -> Outputs:
+    texts = {part.locator: part.text for part in deliverable.document.passages}
+    texts |= {locator: cell.shown for locator, cell in deliverable.cells.items()}
+    return Outputs([*run.effects.written, "\n", *run.effects.printed], run.effects, texts)

@@ -80,7 +80,8 @@ def _note_variables(words: list[str], variables: dict[str, list[str]]) -> None:
     if words[:1] == ["for"] and words[2:3] == ["in"]:
         variables[words[1]] = words[3 : 3 + MAX_VARIANTS]
     elif all(assigned := [ASSIGNMENT.fullmatch(word) for word in words if word != "export"]):
-        variables |= {each[1]: [each[2]] for each in assigned if each}
+        # What a substitution gives is not known, so such a variable is left as it is written.
+        variables |= {each[1]: [] if "$()" in each[2] else [each[2]] for each in assigned if each}
 
 
 def _expanded(words: list[str], variables: dict[str, list[str]]) -> Iterator[list[str]]:

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import islice, takewhile
 from posixpath import basename
 
 import numpy as np
@@ -13,30 +13,25 @@ from tieout.domain.tracing import FINAL_MESSAGE
 from tieout.domain.trajectory import Step
 from tieout.graders.documents.document import Part
 from tieout.graders.documents.kinds import kind_of
-from tieout.graders.tracing.actions import Action, is_in_a_terminal
+from tieout.graders.tracing.actions import Action
+from tieout.graders.tracing.dataflow.constants import is_input
+from tieout.graders.tracing.dataflow.effects import Effects
+from tieout.graders.tracing.dataflow.outputs import Outputs, Tie
+from tieout.graders.tracing.dataflow.programs import Programs
+from tieout.graders.tracing.dataflow.terms import Term
+from tieout.graders.tracing.dataflow.values import Text
 from tieout.graders.tracing.dataroom import Dataroom
-from tieout.graders.tracing.index import NEVER, Known
-from tieout.graders.tracing.mentions import MAX_COUNT, NUMBER, Kind, Mention, in_parts, numbers_in
+from tieout.graders.tracing.index import MAX_MATCHES, NEVER, Known, rounds_to
+from tieout.graders.tracing.mentions import Mention, in_parts, numbers_in
 from tieout.graders.tracing.openings import Openings
 
 MAX_CHARACTERS = 400_000
 """Of one result that is taken for a calculation's output or a web page."""
 FETCHES = re.compile(r"\b(curl|wget)\b|\brequests\.get\(|\burlopen\(")
-READS_FILES = re.compile(r"\b(open|read\w*|load\w*|connect|Document|glob)\(|\b(awk|jq|sqlite3|duckdb)\b")
-SHOWS_FILES = re.compile(r"\b(cat|grep|rg|head|tail|sed|nl|git|diff)\b|\$[{A-Za-z]")
+SHOWS_FILES = re.compile(r"\b(cat|grep|head|tail)\b(?! *[<>(])")
 HANDED = re.compile(r"""\b(?!print|write|append|add_)\w+\(\s*f?['"]([^'"\n]+\.\w+)['"]""")
-FORMAT = re.compile(r"[:%][<>^+, ]*\d{0,3}[,_]?\.?\d+[a-z%]|:[<>^]\d+|\b\d+d\b")
-PLUMBING = {12, 100, 360, 365, 1e3, 1e4, 1e6, 1e9}
-"""Constants that convert units, and are no input."""
-
-
-def literals(code: str) -> list[Mention]:
-    """The figures that are typed into code, once each."""
-    code = FORMAT.sub(lambda found: " " * len(found[0]), code)
-    code = re.sub(r"(?<!\d)\d+(?:_\d{3})+", lambda found: found[0].replace("_", "").rjust(len(found[0])), code)
-    # In code, brackets call a function and make nothing negative.
-    found = in_parts([Part("", code.translate(str.maketrans("()|", "   ")))])
-    return list({each.value: each for each in reversed(found) if _matters(each)}.values())[::-1]
+MAX_WRITERS = 5
+SCALES = (1, 1e-2, 1e2, 1e-3, 1e3, 1e-6, 1e6, 1e9)
 
 
 @dataclass(eq=False)
@@ -47,26 +42,11 @@ class CodeRun:
     action: Action
     opened: list[str]
     """The sources that its code opens."""
-    earlier: list["CodeRun"]
-    """Earlier runs that wrote files which it names."""
+    effects: Effects
+    literals: list[Term] = field(default_factory=list)
+    """The inputs that are typed into it, and that reach something which it put out."""
     outputs: list[Mention] = field(default_factory=list)
-    copied: list[Mention] = field(default_factory=list)
-    """What it printed that is also in a source that it opened. In a large source, that may be chance."""
-
-    @cached_property
-    def literals(self) -> list[Mention]:
-        return literals(self.action.live_code)
-
-    @property
-    def has_other_inputs(self) -> bool:
-        return bool(self.opened or self.action.runs_unseen_code or READS_FILES.search(self.action.code))
-
-    @property
-    def is_self_contained(self) -> bool:
-        """Nothing that was typed elsewhere has a way into its output."""
-        action = self.action
-        is_alone = action.call.kind == "shell" and not is_in_a_terminal(action.call)
-        return is_alone and not (self.has_other_inputs or action.data_files or SHOWS_FILES.search(action.command))
+    """What it worked out and printed."""
 
 
 class SeenFigures:
@@ -78,10 +58,16 @@ class SeenFigures:
         }
         self.seen = Known(room.index, np.full(len(room.index.values), NEVER, dtype=np.int32))
         self.runs: list[CodeRun] = []
+        self.results: list[tuple[int, Mention, Tie]] = []
+        """Each figure that code worked out, with the moment at which it was shown."""
+        self.run_of: dict[Term, CodeRun] = {}
+        self.shown: dict[Term, Mention | None] = {}
+        """The terms that were printed. None for one that stands for several figures, such as a table's column."""
         self.from_web: list[tuple[int, list[Mention]]] = []
         self._room = room
         self._actions = actions
-        self._writers: dict[str, CodeRun | None] = {}
+        self._programs = Programs()
+        self._writers: dict[str, list[CodeRun]] = {}
         self._typed: set[str] = set()
         self._converted: dict[str, None] = {}
         self._written_by: dict[str, CodeRun] = {}
@@ -102,15 +88,34 @@ class SeenFigures:
 
     def was_typed(self, figure: Mention) -> bool:
         """Whether the agent has typed its digits, in whatever scale."""
-        return _digits(figure.written) in self._typed
+        return digits_of(figure.written) in self._typed
 
-    def writer_of(self, path: str) -> CodeRun | None:
-        """The run that last wrote a file. None where the agent only typed the file, or it is the final message."""
+    def writers_of(self, path: str) -> list[CodeRun]:
+        """The last few runs that wrote a file, the newest first."""
         if path not in self._writers:
             named = (run for run in reversed(self.runs) if run.action.writes(path))
             unseen = (run for run in reversed(self.runs) if run.action.runs_unseen_code and path != FINAL_MESSAGE)
-            self._writers[path] = next(named if any(each.writes(path) for each in self._actions) else unseen, None)
+            is_named = any(each.writes(path) for each in self._actions)
+            self._writers[path] = list(islice(named if is_named else unseen, MAX_WRITERS))
         return self._writers[path]
+
+    def in_sources(self, figure: Mention, paths: Sequence[str]) -> list[tuple[str, Mention]]:
+        """These sources' figures that have its digits, the best labelled first."""
+        positions, _ = self._room.find({figure.written * each for each in SCALES}, paths)
+        entries = (self._room.index.entries[at] for at in dict.fromkeys(positions.tolist()))
+        found = sorted(
+            entries, key=lambda each: (-len(each[0].label & figure.label), each[0].written != figure.written)
+        )
+        return [(path, each) for each, path in found[:MAX_MATCHES]]
+
+    def claim(self, terms: Iterable[Term], run: CodeRun) -> None:
+        """A term is the work of the first run to put out anything that rests on it."""
+        waiting = list(terms)[::-1]
+        while waiting:
+            if (term := waiting.pop()) not in self.run_of:
+                self.run_of[term] = run
+                run.literals += [term] if term.kind == "literal" else []
+                waiting += reversed(term.inputs)
 
     def opened_by(self, run: CodeRun) -> Known[str]:
         """All that a run could have copied, whether or not it was printed."""
@@ -122,29 +127,50 @@ class SeenFigures:
         self._typed.update(*map(_digits_in, texts))
 
     def _take_in(self, moment: int, action: Action) -> None:
-        result = action.output
+        result, effects = action.output, self._programs.follow(action)
         from_room = self._mark_seen(moment, action, result)
         if action.call.kind == "web" or (FETCHES.search(action.live_code) and "://" in action.live_code):
             self.from_web.append((moment, [each for each in _figures(result) if not self.was_typed(each)]))
             return
         earlier = [self._written_by[name] for name in sorted(action.data_files & self._written_by.keys())]
         if action.computes:
-            self.runs.append(run := CodeRun(moment, action, self._inputs_of(moment, action), earlier))
+            self.runs.append(run := CodeRun(moment, action, self._inputs_of(moment, action), effects))
             self._written_by |= dict.fromkeys(filter(action.writes, action.data_files), run)
-        elif earlier and action.call.kind in ("shell", "read", "search"):
+            self.claim(effects.terms, run)
+            self._tie(moment, run, effects.printed, from_room)
+        if action.call.kind in ("shell", "read", "search") and (
+            not action.computes or SHOWS_FILES.search(action.command)
+        ):
             # It shows a file that a run wrote.
-            run = earlier[-1]
-        else:
+            for run in dict.fromkeys(earlier):
+                self._tie(moment, run, [*run.effects.written, "\n", *run.effects.printed], from_room)
+
+    def _tie(self, moment: int, run: CodeRun, texts: Sequence[Text | str], from_room: set[float]) -> None:
+        """Notes which of the run's terms each figure in an action's output is."""
+        if not any(each.is_worked_out or each.original.name for each in run.effects.terms):
             return
-        lines = result[:MAX_CHARACTERS].split("\n")
-        own = [line for line in lines if not from_room.issuperset(numbers_in(line))]
-        # A run that mostly prints sources has not worked those figures out.
-        is_a_dump = len(own) < sum(map(bool, map(NUMBER.search, lines))) / 2
-        # A sum that was done mentally, and then checked by code, is no echo.
-        typed = _digits_in(action.live_code) if run.action is action and run.is_self_contained else self._typed
-        for figure in _figures("\n".join(own) if is_a_dump else result):
-            if _digits(figure.written) not in typed and not (is_a_dump and figure.written in from_room):
-                (run.copied if figure.written in from_room else run.outputs).append(figure)
+        action = self._actions[moment]
+        output = action.output[:MAX_CHARACTERS]
+        if action.call.kind == "code":
+            # Its result repeats those of the calls that it made.
+            made = takewhile(lambda each: each.step == action.step, (self._actions[at] for at in range(moment)[::-1]))
+            from_room = from_room.union(*(numbers_in(each.output) for each in made))
+        outputs = Outputs(texts, run.effects, {"": output})
+        for figure in _figures(output):
+            tie = outputs.of(figure)
+            if not tie or (not tie.is_sure and (figure.written in from_room or self.was_typed(figure))):
+                continue
+            self.claim([tie.term], run)
+            first = self.shown.setdefault(tie.term.original, figure)
+            if (
+                tie.term.original.number is None
+                and first
+                and not (rounds_to(first, figure) or rounds_to(figure, first))
+            ):
+                self.shown[tie.term.original] = None
+            if tie.term.is_worked_out:
+                run.outputs.append(figure)
+                self.results.append((moment, figure, tie))
 
     def _inputs_of(self, moment: int, action: Action) -> list[str]:
         """The sources that a run opens, or hands to a function of the agent's own."""
@@ -174,25 +200,19 @@ class SeenFigures:
         """A source that a program took in without showing it may be looked at later, under another name."""
         self._converted |= dict.fromkeys(path for path in self._by_code[moment] if path not in self._shown[moment])
         if self._converted and action.call.kind in ("shell", "read", "search") and not self._shown[moment]:
-            numbers = {each for each in numbers_in(action.output) if _digits(each) not in self._typed}
+            numbers = {each for each in numbers_in(action.output) if digits_of(each) not in self._typed}
             np.minimum.at(self.seen.since, self._room.find(numbers, list(self._converted))[0], moment)
 
 
 def _digits_in(text: str) -> set[str]:
     # In a list, `100,200` is two numbers.
-    numbers = {*numbers_in(text), *numbers_in(text.replace(",", " "))} - PLUMBING
-    return {_digits(each) for each in numbers if not (each.is_integer() and each <= MAX_COUNT)}
+    numbers = {*numbers_in(text), *numbers_in(text.replace(",", " "))}
+    return {digits_of(each) for each in numbers if is_input(int(each) if each.is_integer() else each)}
 
 
-def _digits(number: float) -> str:
+def digits_of(number: float) -> str:
     return f"{number:.11e}".partition("e")[0]
 
 
 def _figures(result: str) -> list[Mention]:
     return [each for each in in_parts([Part("", result[:MAX_CHARACTERS])]) if each.value]
-
-
-def _matters(literal: Mention) -> bool:
-    """Code cannot work on `$41.2m` or `4.5x`, which are only there to be printed."""
-    is_prose = literal.kind in Kind.SCALED | Kind.MULTIPLE
-    return not (literal.is_count or is_prose or literal.value in PLUMBING)

@@ -42,6 +42,8 @@ class ShellCommand:
     instead_of: "ShellCommand | None" = None
     """The one before `||`."""
     piped_from: "ShellCommand | None" = None
+    inside: "ShellCommand | None" = None
+    """The one in whose `$(...)` it stands."""
     is_piped: bool = False
     """Its output goes to the next."""
     is_conditional: bool = False
@@ -145,9 +147,11 @@ class _Parser:
 
     def _substitution(self, command: ShellCommand, closing: str) -> str:
         if self._depth < MAX_DEPTH:
-            self._depth += 1
+            self._depth, first = self._depth + 1, len(self.commands)
             self.read_list(ShellBlock("", command.is_conditional or bool(command.instead_of), command.needs), closing)
             self._depth -= 1
+            for each in self.commands[first:]:
+                each.inside = each.inside or command
         return "$()"
 
     def _read_here_documents(self) -> None:

@@ -11,6 +11,7 @@ from tieout.domain.attempt import TryResult
 from tieout.domain.tracing import Calculation, Place, Stage, TracedFigure, Tracing, TracingSummary
 from tieout.graders.documents.document import some
 from tieout.graders.tracing.actions import Action
+from tieout.graders.tracing.chain import MAX_LISTED, Chain
 from tieout.graders.tracing.dataroom import Dataroom
 from tieout.graders.tracing.deliverables import Deliverable
 from tieout.graders.tracing.figure_origins import FigureOrigins
@@ -24,8 +25,6 @@ from tieout.graders.tracing.seen_figures import SeenFigures
 MAX_FIGURES = 10_000
 MAX_FORMULAS = 2_000
 """That are listed as calculations. All are followed."""
-MAX_LISTED = 30
-"""Inputs or outputs of one calculation."""
 MAX_COUNTS = 500
 MAX_CODE = 20_000
 COPY = 0.7
@@ -77,13 +76,15 @@ def trace(
         for path, each in opened.items()
         if each.document.unread
     ]
+    chain = Chain()
     tracing = Tracing(
         summary=TracingSummary(
-            counts=Counter(origin.status for _, _, origin in claims),
+            counts=Counter(origin.outcome for _, _, origin in claims),
             stages=stages,
             unread=(*unread.values(), *too_large.values(), *unread_sources),
         ),
-        figures=tuple(_figure(*each) for each in claims),
+        figures=tuple(_figure(*each, chain) for each in claims),
+        chain=chain.links(),
         calculations=tuple(_calculations(seen_figures, deliverables, figure_origins)),
         revisions=tuple(revisions(result.files, actions)),
     )
@@ -147,31 +148,31 @@ def _uses(claims: Sequence[Claim]) -> dict[Use, tuple[Place, str]]:
     return uses
 
 
-def _figure(place: Place, figure: Mention, origin: Origin) -> TracedFigure:
+def _figure(place: Place, figure: Mention, origin: Origin, chain: Chain) -> TracedFigure:
     return TracedFigure(
         **dict(origin.as_input(figure.text)),
         place=place,
         start=figure.start,
-        inputs=tuple(each.as_input(typed.text) for typed, each in origin.inputs[:MAX_LISTED]),
-        sources=tuple(sorted(origin.sources)),
+        inputs=chain.inputs_of(origin),
+        sources=tuple(sorted(origin.basis.sources)),
     )
 
 
 def _calculations(
     seen_figures: SeenFigures, deliverables: Sequence[Deliverable], figure_origins: FigureOrigins
 ) -> Iterator[Calculation]:
-    writers = [seen_figures.writer_of(each.path) for each in deliverables]
+    writers = {run for each in deliverables for run in seen_figures.writers_of(each.path)[:1]}
     for run in seen_figures.runs:
         outputs = [each.text for each in run.outputs if not each.is_count]
-        if outputs or any(run is each for each in writers):
+        if outputs or run in writers:
             yield Calculation(
                 place=Place(source=run.action.name),
                 code=run.action.code[:MAX_CODE],
-                inputs=(*run.opened, *(each.text for each in run.literals[:MAX_LISTED])),
+                inputs=(*run.opened, *islice(dict.fromkeys(each.text for each in run.literals), MAX_LISTED)),
                 outputs=tuple(dict.fromkeys(outputs))[:MAX_LISTED],
             )
     books = {each.path: each for each in deliverables}
     for place, figure, origin in islice(_own_formulas(deliverables, figure_origins), MAX_FORMULAS):
-        inputs = tuple(each.text for each, _ in origin.inputs[:MAX_LISTED])
+        inputs = tuple(each.text for each, _ in origin.inputs[:MAX_LISTED] if each)
         code = str(books[place.source].cells[place.locator].formula)
         yield Calculation(place=place, code=code, inputs=inputs, outputs=(figure.text,))

@@ -53,16 +53,26 @@ def explain(
     agent: Annotated[str | None, Option(help="Of a sweep, only this agent.")] = None,
     task: Annotated[str | None, Option(help="Of a sweep, only this task.")] = None,
     top: Annotated[int, Option(min=1, help="How many root failures to list for each agent and task.")] = 3,
+    figure: Annotated[
+        str | None, Option(help="Of an attempt, only the trees of the figures with this text or place, such as 185.6.")
+    ] = None,
     format: Format = "table",
     grading: Grading = None,
 ) -> None:
-    """Say why attempts failed. It lists root failures, sources that went unused, and figures with no source."""
+    """Say why attempts failed. It lists root failures, sources that went unused, and where figures came from."""
     from tieout.orchestrator.reports.attempts import show_attempt
     from tieout.orchestrator.reports.explanations import explain_sweep
-    from tieout.orchestrator.reports.text.explanations import print_attempt_explanation, print_sweep_explanation
+    from tieout.orchestrator.reports.text.explanations import (
+        print_attempt_explanation,
+        print_figures,
+        print_sweep_explanation,
+    )
+    from tieout.orchestrator.reports.text.figures import figures_like
 
     reader = open_store()
     if subject in [row.name for row in reader.sweeps()] or not re.fullmatch(r"[0-9a-fA-F]+", subject):
+        if figure:
+            raise BadInput("--figure chooses among one attempt's figures. Give an attempt's id, or leave it out.")
         explained = explain_sweep(reader.under_grading(subject, grading), subject, agent, task)
         print_json(explained.model_dump(mode="json")) if format == "json" else print_sweep_explanation(explained, top)
     elif agent or task:
@@ -71,7 +81,12 @@ def explain(
         shown = {
             key: each for key, each in show_attempt(reader, subject, grading).items() if key not in ("steps", "tries")
         }
-        print_json(shown) if format == "json" else print_attempt_explanation(shown)
+        if figure:
+            shown["figures"] = figures_like(shown["figures"], figure)
+        if format == "json":
+            print_json(shown)
+        else:
+            print_figures(shown["figures"], shown["chain"]) if figure else print_attempt_explanation(shown)
 
 
 COMMANDS = (sweeps, attempts, show, explain)

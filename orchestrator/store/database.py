@@ -19,8 +19,8 @@ from tieout.orchestrator.store.location import Location
 from tieout.orchestrator.store.tables import REVISION, FormatRow
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-LATEST_REVISION = "0004"
-"""Known here so that making or opening a current store need not import Alembic."""
+LATEST_REVISION = "0005"
+"""Known here so that opening a current store need not import Alembic."""
 
 # So that each side notices within a minute that the other's machine is gone, which also frees a lost run's locks.
 KEEP_ALIVE = {"keepalives_idle": 20, "keepalives_interval": 10, "keepalives_count": 3}

@@ -83,7 +83,7 @@ def calculation_columns(try_id: str, calculations: Sequence[Calculation]) -> lis
 
 def tracing_from(row: Json, calculations: Sequence[Json]) -> Tracing:
     listed = [record(Calculation, each | {"place": record(Place, each)}) for each in calculations]
-    return record(Tracing, row | {"calculations": listed})
+    return record(Tracing, row | {"calculations": listed, "chain": row["chain"] or ()})
 
 
 def verdict_columns(grading_id: str, criterion: str, key: str, verdict: Verdict) -> Json:

@@ -231,6 +231,7 @@ class TracingRow(BaseRow, table=True):
     summary: Json = Field(sa_type=JSON)
     figures: list[Json] = Field(sa_type=JSON)
     revisions: list[Json] = Field(sa_type=JSON)
+    chain: list[list[Json]] | None = Field(sa_type=JSON)
 
 
 class CalculationRow(BaseRow, table=True):

@@ -39,7 +39,8 @@ def criteria(deal: Deal) -> list[Json]:
     traced = {
         "id": "figures_traced",
         "dimension": "workflow",
-        "text": "At least nine in ten of the figures delivered can be traced to a document or a calculation.",
+        "text": "At least nine in ten of the figures delivered agree with a document in label, period, scale, sign and "
+        "currency, or are calculated from figures that do.",
         "check": {"type": "traced", "at_least": 0.9},
     }
     used = [_use(deal, each) for each in deal.evidence]

@@ -1,7 +1,7 @@
 """Writes the shell commands that do a deal's work. They hold the method, and take every figure from the files."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tieout.suites.deals.deal import Deal, DealLine, label_of
@@ -60,8 +60,14 @@ def reference_solution(deal: Deal) -> str:
     return "\n".join(["#!/bin/sh\nset -e\n{", *working, "} >&2\n", last])
 
 
-def steps(deal: Deal, slips: Mapping[str, Term] | None = None, aside: str = "") -> list[SolutionStep]:
-    """`slips` are lines to work out in another way than the right one. `aside` is added to the conclusion."""
+def steps(
+    deal: Deal, slips: Mapping[str, Term] | None = None, workings: Sequence[str] = (), aside: str = ""
+) -> list[SolutionStep]:
+    """`slips` are lines to work out in another way than the right one.
+
+    `workings` are more lines of Python for the calculation. `aside` is added to the conclusion, and may quote their
+    variables as a format string does.
+    """
     slips = slips or {}
     lines = [replace(line, term=slips[key], why="") if key in slips else line for key, line in deal.lines.items()]
     needed = {key for term in [deal.request.margin, *(line.term for line in lines)] for key in term.keys}
@@ -76,7 +82,7 @@ def steps(deal: Deal, slips: Mapping[str, Term] | None = None, aside: str = "") 
         SolutionStep("Read the papers.", " ".join(["python3 /tmp/room.py", *(p for p in paths if p not in workbooks)])),
         SolutionStep("Read the tables.", " ".join(["python3 /tmp/room.py", *workbooks])),
         SolutionStep(
-            "Take the inputs from the documents, and work the figures out.", _calculation(deal, inputs, lines)
+            "Take the inputs from the documents, and work the figures out.", _calculation(deal, inputs, lines, workings)
         ),
         SolutionStep("Write the workbook, the answers and the memo.", _delivery(deal, inputs, lines, aside)),
     ]
@@ -86,12 +92,13 @@ def _python(*code: str) -> str:
     return "\n".join(["PYTHONPATH=/tmp python3 - <<'PY'", *code, "PY"])
 
 
-def _calculation(deal: Deal, inputs: list[str], lines: list[DealLine]) -> str:
+def _calculation(deal: Deal, inputs: list[str], lines: list[DealLine], workings: Sequence[str]) -> str:
     return _python(
         "import json",
         "from room import after, row",
         *(f"{key} = {_reading(deal, key)}" for key in inputs),
         *(f"{line.key} = {line.term.spelled()}" for line in lines),
+        *workings,
         "figures = {key: value for key, value in globals().items() if isinstance(value, float)}",
         'json.dump(figures, open("/tmp/figures.json", "w"))',
         "for key, value in figures.items():",

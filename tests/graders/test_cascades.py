@@ -52,6 +52,18 @@ def test_an_error_stops_at_a_met_criterion_and_passes_an_ungraded_one():
     assert cascade(figures, debt=None).roots["fee"] == ["adj-ebitda"]
 
 
+def test_a_failure_that_follows_its_own_figures_is_no_root_though_a_criterion_between_was_met():
+    criteria = [
+        number("cost", 10),
+        number("share", 0.1, "cost", formula="cost / 100"),
+        number("value", 100, "share", formula="share * 1000"),
+    ]
+    dependencies, credits = Dependencies(Rubric(criteria=criteria)), {"cost": 0, "share": 1, "value": 0}
+    found = dependencies.cascade(credits, {"cost": 12, "share": 0.12, "value": 120})
+    assert (found.roots["value"], found.points_lost) == (["cost"], {"cost": 2})
+    assert dependencies.cascade(credits, {"cost": 12, "share": 0.12, "value": 150}).roots["value"] == ["value"]
+
+
 @pytest.mark.parametrize(
     ("text", "value"),
     [

@@ -75,7 +75,7 @@ async def test_a_calculation_is_listed_with_its_inputs_traced_in_turn():
     sum_ = shell("python3 -c 'print(\"debt\", 41.237 * 4.5 - 7.31)'", "debt 178.2565")
     tracing = await tracing_of("Debt capacity is $178.3m.", [*READ_ALL, sum_])
     (figure,), (calculation,) = tracing.figures, tracing.calculations
-    assert (figure.status, figure.origin, figure.sources) == ("calculated", "step 4", ("qoe.csv", "terms.txt"))
+    assert (figure.status, figure.origin, figure.sources) == ("untraced", "step 4", ("qoe.csv", "terms.txt"))
     assert [(each.text, each.status) for each in figure.inputs] == [
         ("41.237", "sourced"),
         ("4.5", "sourced"),
@@ -95,7 +95,6 @@ async def test_a_calculation_is_listed_with_its_inputs_traced_in_turn():
         [shell("echo 47.3", "47.3")],
         [shell("python3 -c 'print(f\"EBITDA {47.3:.2f}\")'", "EBITDA 47.30")],
         [shell("python3 -c 'x = 47312; print(\"EBITDA\", round(x / 1000, 1), 41237)'", "EBITDA 47.3 41237")],
-        [shell("python3 -c 'print(\"EBITDA\", 47.05 + 0.25)'", "EBITDA 47.3")],
         [tool("write", "ok", file_path="a.py", content="print('EBITDA', 47.3)"), shell("python3 a.py", "EBITDA 47.3")],
         [
             shell("cat > a.txt <<E\nEBITDA 47.3\nE", ""),
@@ -145,7 +144,7 @@ async def test_mental_arithmetic_is_implied(message, figure, origin):
 async def test_a_calculation_does_not_vouch_for_its_own_invented_input():
     calls = [*READ_ALL, shell("bc <<< '47.3 * 4.5'", "212.85")]
     found = await origins("At 4.5x EBITDA of $47.3m, debt is $212.85m.", calls)
-    assert (found["$212.85m"][0], found["$47.3m"][0]) == ("calculated", "untraced")
+    assert (found["$212.85m"][0], found["$47.3m"][0]) == ("untraced", "untraced")
 
 
 async def test_a_long_chain_of_calculations_leads_back_to_its_source():
@@ -180,7 +179,7 @@ async def test_typed_cells_are_traced_and_formulas_are_calculations():
     assert found == {
         ("final message", "$185.6m"): ("calculated", "model.xlsx S!B3 =B1*B2"),
         ("final message", "$6.43m"): ("untraced", None),
-        ("final message", "$12.86m"): ("untraced", None),
+        ("final message", "$12.86m"): ("untraced", "model.xlsx S!B6 =B4*2"),
         ("model.xlsx S!B1", "41.237"): ("sourced", "qoe.csv row 4"),
         ("model.xlsx S!B2", "4.5"): ("sourced", "terms.txt line 1"),
         ("model.xlsx S!B4", "6.43"): ("untraced", None),

@@ -12,7 +12,7 @@ from tieout.graders.tracing.tracer import tracer_of
 
 WITH_OPTION = "price = 310.0 - 1.25\nprint('multiple', price / 41.237)"
 PATCH = "*** Begin Patch\n*** Update File: m.py\n@@\n-price = 310.0 - 1.25\n+price = 310.0\n*** End Patch"
-MEMO_BY_CODE = "python3 - <<'E'\ne = 41.237\nopen('memo.md', 'w').write(f'Value is ${e * 6.42:.1f}m. Good')\nE"
+MEMO_BY_CODE = "python3 - <<'E'\ne = 41.237\nopen('memo.md', 'w').write(f'Value is ${e * 4.5:.1f}m. Good')\nE"
 
 
 def write(**arguments):
@@ -77,7 +77,7 @@ async def test_a_terminal_may_show_all_of_a_steps_output_at_its_end():
         shell("bc <<< '41.237 * 4.5'; ls -l", "185.5665\n-rw-r--r-- 1 root root 47312 Jan  5 09:04 memo.md"),
         shell("python3 -c 'f(41.237)'", 'Traceback (most recent call last):\n  File "a.py", line 473, in f'),
         shell('python3 -c \'print(41.237, """\n# Synergies 47.3""")\'', "41.237\n# Synergies 47.3"),
-        shell("which curl; bc <<< '23.65 * 2'", "47.3"),
+        shell("which curl; bc <<< '47.3'", "47.3"),
         keys("python3 -c 'print(41.237 * 1.12547312)'\n", "$ python3 -c 'print(41.237 * 1.125\n47312)'\n46.411"),
     ],
 )
@@ -100,8 +100,8 @@ async def test_a_source_is_seen_in_the_text_that_was_made_of_it():
     ],
 )
 async def test_a_file_stays_the_work_of_the_program_that_filled_it_in(later):
-    found = await origins(calls=[*READ_ALL, shell(MEMO_BY_CODE), later], files={"memo.md": "Value is $264.7m. Fine"})
-    assert found == {"$264.7m": ("calculated", "step 4")}
+    found = await origins(calls=[*READ_ALL, shell(MEMO_BY_CODE), later], files={"memo.md": "Value is $185.6m. Fine"})
+    assert found == {"$185.6m": ("calculated", "step 4")}
 
 
 async def test_two_programs_are_not_linked_by_a_name_in_their_code():

@@ -1,6 +1,7 @@
 """The `deals` suite: its bytes, its finance, and what its rubrics say of right and wrong work."""
 
 import os
+import re
 from collections import Counter
 from functools import partial
 from pathlib import PurePosixPath
@@ -14,11 +15,13 @@ from tieout.adapters.tasks.benchmark import Benchmark
 from tieout.adapters.tasks.files import digest_files, list_files
 from tieout.domain.records import digest
 from tieout.domain.rubric import Criterion
+from tieout.domain.tracing import FAULTS
 from tieout.graders.checks import load_check
 from tieout.graders.figures import find_figures
 from tieout.suites.deals.demo.analysts import hasty, trusting
 from tieout.suites.deals.documents import DealTable
 from tieout.suites.deals.rubric import criteria, instruction
+from tieout.suites.deals.slips import slips_in
 from tieout.suites.deals.solution import reference_solution
 from tieout.suites.deals.suite import Deals
 from tieout.suites.deals.terms import as_term
@@ -203,5 +206,15 @@ async def test_an_analysts_slip_shows_as_what_it_is(lab):
     funnel = dict(skimmed["funnel"])
     assert funnel.pop("legal/purchase-agreement.docx") == "opened but not used"
     assert set(funnel.values()) == {"used"}
-    (invented,) = untraced(skimmed)
-    assert f"Synergies should add {invented}" in skimmed["final_message"]
+    invented, worth = re.search(r"should add (\S+) a year.* worth (\S+m)\.", skimmed["final_message"]).groups()
+    figures = {each["text"]: each for each in skimmed["figures"]}
+    assert {invented, worth} <= untraced(skimmed)
+    assert f"rests on {invented.strip('$m').rstrip('0')}" in figures[worth]["reason"]
+    slips = {each.figure for each in slips_in(DEALS[0]).values()}
+    assert slips <= figures.keys()
+    assert {text for text, each in figures.items() if each["status"] in FAULTS} <= {invented, worth, *slips}
+
+    explained = lab.cli("explain", skimmed["id"], "--figure", worth).stdout
+    assert re.search(rf"^{re.escape(worth)} in final message is untraced: step 1$", explained, re.MULTILINE)
+    assert re.search(r"^├─ \S+ \(synergies\) is untraced$", explained, re.MULTILINE)
+    assert "(operating_profit) is sourced: financial/audited-accounts.pdf" in explained

@@ -9,7 +9,8 @@ from tieout.domain.records import Json
 from tieout.graders.documents.document import some
 from tieout.orchestrator.console.terminal import UNKNOWN, counted, dollars, print_table, score_or_bounds
 from tieout.orchestrator.console.text import inert
-from tieout.orchestrator.reports.text.explanations import place_of, tracing_line
+from tieout.orchestrator.reports.text.explanations import tracing_line
+from tieout.orchestrator.reports.text.figures import faults_first, place_of
 
 MAX_SHOWN_CHARACTERS = 2000
 MAX_SHOWN_ROWS = 25
@@ -111,22 +112,29 @@ def _print_tracing(attempt: Json, most: int | None) -> None:
         ["Written", "Step", "Figures added", "Removed"],
         [[each["path"], each["step"], short(each["added"]), short(each["removed"])] for each in attempt["revisions"]],
     )
-    untraced_first = sorted(attempt["figures"], key=lambda each: each["status"] != "untraced")
     listing(
-        ["Figure", "In", "Status", "Origin"],
-        [[each["text"], place_of(each), each["status"], each["origin"] or UNKNOWN] for each in untraced_first],
+        ["Figure", "In", "Status", "Origin", "Why"],
+        [
+            [each["text"], place_of(each), each["status"], each["origin"] or UNKNOWN, _why(each, not most)]
+            for each in faults_first(attempt["figures"])
+        ],
     )
     print(tracing_line(attempt))
 
 
-def _grounds(verdict: Json, whole: bool) -> str:
-    def quoted(text: str) -> str:
-        line = " ".join(text.split())
-        return line if whole or len(line) <= MAX_QUOTED_CHARACTERS else f"{line[:MAX_QUOTED_CHARACTERS]} [...]"
+def _why(figure: Json, whole: bool) -> str:
+    return figure["reason"] + (f'\n"{_quoted(figure["quote"], whole)}"' if figure["quote"] else "")
 
+
+def _quoted(text: str, whole: bool) -> str:
+    line = " ".join(text.split())
+    return line if whole or len(line) <= MAX_QUOTED_CHARACTERS else f"{line[:MAX_QUOTED_CHARACTERS]} [...]"
+
+
+def _grounds(verdict: Json, whole: bool) -> str:
     lines = [verdict["reason"]]
     lines += [
-        f"{each['source']} {each['locator']}".strip() + f': "{quoted(each["quote"])}"'
+        f"{each['source']} {each['locator']}".strip() + f': "{_quoted(each["quote"], whole)}"'
         for each in verdict["evidence"]
         if each["quote"]
     ]

@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from tieout.domain.records import Json
-from tieout.domain.tracing import Stage
+from tieout.domain.tracing import FAULTS, Stage
 from tieout.graders.documents.document import some
 from tieout.orchestrator.console.terminal import UNKNOWN, counted, percent, print_table, score_or_bounds
 from tieout.orchestrator.console.text import inert
 from tieout.orchestrator.reports.explanations import STAGES, CommonFailure, Summary, SweepExplanation
+from tieout.orchestrator.reports.text.figures import faults_first, print_figure_tree
 
-MAX_UNTRACED = 20
+MAX_FAULTS = 20
+FAULT_DEPTH = 3
+"""Of the trees that are printed unasked."""
 
 
 def print_sweep_explanation(explained: SweepExplanation, top: int) -> None:
@@ -36,9 +39,39 @@ def print_sweep_explanation(explained: SweepExplanation, top: int) -> None:
 
 def print_attempt_explanation(attempt: Json) -> None:
     print(inert(f"Attempt {attempt['id']}: {attempt['agent']} on {attempt['task']}, {attempt['outcome']}"))
-    if not attempt["score_bounds"]:
+    if attempt["score_bounds"]:
+        _print_score(attempt)
+    else:
         print(inert(f"It has no score to explain. {attempt['reason'] or ''}".strip()))
-        return
+    if attempt["score_bounds"] or attempt["figures"]:
+        print(f"\n{tracing_line(attempt)}")
+        _print_trees(attempt)
+
+
+def print_figures(figures: Sequence[Json], chain: Sequence[Sequence[Json]]) -> None:
+    shown: set[int] = set()
+    for figure in faults_first(figures):
+        print_figure_tree(figure, chain, shown)
+        print()
+
+
+def _print_trees(attempt: Json) -> None:
+    """Those of the faults, and the whole of the first calculated figure's, which is most often the headline."""
+    figures, shown = attempt["figures"], set[int]()
+    faults = [each for each in figures if each["status"] in FAULTS]
+    for figure in faults[:MAX_FAULTS]:
+        print()
+        print_figure_tree(figure, attempt["chain"], shown, FAULT_DEPTH)
+    if len(faults) > MAX_FAULTS:
+        print(f"\n{len(faults) - MAX_FAULTS} more are not traced, which `tieout show --whole` lists.")
+    if first := next((each for each in figures if each["inputs"] and each["status"] not in FAULTS), None):
+        print()
+        print_figure_tree(first, attempt["chain"])
+    if figures:
+        print("\nFor any figure's whole tree, add --figure and its text.")
+
+
+def _print_score(attempt: Json) -> None:
     own = (
         ""
         if attempt["own_figure_score"] is None
@@ -50,27 +83,20 @@ def print_attempt_explanation(attempt: Json) -> None:
         print()
         stages = sorted(attempt["funnel"].items(), key=lambda each: STAGES.index(each[1]))
         print_table(["Source that is needed", "How far it got"], stages, text_columns=(0, 1))
-    print(f"\n{tracing_line(attempt)}")
-    untraced = [each for each in attempt["figures"] if each["status"] == "untraced"]
-    for figure in untraced[:MAX_UNTRACED]:
-        print(inert(f"  untraced: {figure['text']} in {place_of(figure)}"))
-    if len(untraced) > MAX_UNTRACED:
-        print(f"  and {len(untraced) - MAX_UNTRACED} more, which `tieout show --whole` lists")
 
 
 def tracing_line(attempt: Json) -> str:
-    if attempt["traced_share"] is None:
+    if not attempt["figures"]:
         found = "No figure was traced: the deliverables hold none, or there is no trajectory."
     else:
         counts = ", ".join(
             f"{n} {status}" for status, n in Counter(e["status"] for e in attempt["figures"]).most_common()
         )
-        found = f"{percent(attempt['traced_share'])}% of its figures are traced: {counts}."
+        share = attempt["traced_share"]
+        found = (
+            f"Its figures: {counts}." if share is None else f"{percent(share)}% of its figures are traced: {counts}."
+        )
     return inert("\n".join([found, *attempt["unread"]]))
-
-
-def place_of(entry: Json) -> str:
-    return " ".join(entry["place"].values()).strip()
 
 
 def _print_roots(attempt: Json) -> None:

@@ -11,6 +11,7 @@ from tieout.adapters.scripted.conversation import Conversation
 from tieout.domain.call import Reply
 from tieout.suites.deals.deal import Deal
 from tieout.suites.deals.documents import millions
+from tieout.suites.deals.slips import slips_in
 from tieout.suites.deals.solution import SolutionStep, steps
 
 
@@ -20,9 +21,14 @@ def trusting(deal: Deal) -> list[SolutionStep]:
 
 
 def hasty(deal: Deal) -> list[SolutionStep]:
-    """Opens the contract and ignores the buyer's option in it, and makes a figure up."""
+    """Ignores the buyer's option in the contract, misquotes the accounts, and does a sum on a figure that it made up."""
     invented = millions(deal["ebitda"].value * 0.137, 2)
-    return steps(deal, {"purchase_price": deal["headline_price"]}, f"Synergies should add {invented} a year.")
+    workings = [f"synergies = {invented.number}", "synergy_value = synergies * entry_multiple_x"]
+    aside = [
+        f"Synergies should add {invented} a year. At the entry multiple they are worth ${{synergy_value:,.2f}}m.",
+        *(each.sentence for each in slips_in(deal).values()),
+    ]
+    return steps(deal, {"purchase_price": deal["headline_price"]}, workings, " ".join(aside))
 
 
 ANALYSTS: dict[str, Callable[[Deal], list[SolutionStep]]] = {"careful": steps, "trusting": trusting, "hasty": hasty}

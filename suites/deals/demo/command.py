@@ -28,7 +28,8 @@ def demo(
     print(
         "\nThe model and its prices are scripted. The harnesses, the commands that they ran and the grading are real."
         + ("" if judge else "\nThere was no judge, so only the criteria that have checks were used.")
-        + "\nThe trusting analyst takes the CFO's EBITDA. The hasty one ignores an option, and invents a figure."
+        + "\nThe trusting analyst takes the CFO's EBITDA."
+        + " The hasty one ignores an option, misquotes the accounts and invents an input."
         + f"\nSee how that shows with `{tieout} explain demo`; or `attempts demo`, then `show ATTEMPT`."
         + "\n\nTo run the same tasks on a real model, set ANTHROPIC_API_KEY and run:\n"
         + f"  {tieout} init deals --benchmark deals --set count={deals}\n"

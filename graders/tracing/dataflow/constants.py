@@ -1,0 +1,57 @@
+"""Which of the numbers that are typed into code are inputs, and which only convert, count or lay out."""
+
+import math
+import re
+
+from tieout.graders.tracing.mentions import MAX_COUNT
+
+EXPONENT = "exponent"
+"""The name of a number that is typed after `**`."""
+CALENDAR = {12, 24, 30, 52, 60, 90, 180, 252, 360, 365, 365.25, 366}
+YEARS = range(1990, 2101)
+TOLERANCE = 1e-4
+SOLVER = re.compile(rf"(?i)lo|hi|low|high|lower|upper|left|right|guess|tol\w*|eps\w*|{EXPONENT}")
+QUANTITIES = (
+    *("price", "multiple", "rate", "margin", "growth", "leverage", "beta", "shares", "debt", "cash", "cost", "fee"),
+    *("revenue", "sales", "ebitda", "capex", "wacc", "premium", "synergy", "synergies", "income", "tax"),
+)
+COUNTS = (
+    "n",
+    "num",
+    "year",
+    "month",
+    "day",
+    "period",
+    "row",
+    "col",
+    "column",
+    "scale",
+    "unit",
+    "index",
+    "digit",
+    "case",
+)
+QUANTITY, COUNT = (re.compile(rf"(?i)(?<![a-z])(?:{'|'.join(each)})s?(?![a-z])") for each in (QUANTITIES, COUNTS))
+NOT_A_NUMBER = re.compile(r"(?<![\w.])\d{4}-\d\d-\d\d|[:%][<>^+, ]*\d{0,3}[,_]?\.?\d+[a-z%]|:[<>^]\d+|\[-?\d+\]")
+TYPED = re.compile(r"(?<![\w.$])(?:\d+(?:_\d{3})*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d\d?)?(?![\w.])")
+
+
+def is_input(number: float, name: str = "") -> bool:
+    """`name` is what the code calls it: 12 is the months of a year, unless it is an `exit_multiple`."""
+    size = abs(number)
+    if not TOLERANCE < size < 1e18 or size == 1 or SOLVER.fullmatch(name):
+        return False
+    if QUANTITY.search(name) and not COUNT.search(name):
+        return True
+    is_a_count = isinstance(number, int) and (size <= MAX_COUNT or size in YEARS)
+    return not (is_a_count or is_a_scale(size) or size in CALENDAR or size in (0.5, 2, 4))
+
+
+def is_a_scale(number: float) -> bool:
+    """A power of ten that turns one unit into another. A tenth is more often a rate."""
+    return 0 < abs(number) < math.inf and math.log10(abs(number)).is_integer() and abs(number) not in (0.1, 10)
+
+
+def typed_in(code: str) -> list[str]:
+    """The numbers in code or data that cannot be parsed, once each. Formats, dates and indexes are left out."""
+    return list(dict.fromkeys(TYPED.findall(NOT_A_NUMBER.sub(" ", code))))

@@ -1,0 +1,141 @@
+"""Ties each figure in a program's real output to the term that the program put there.
+
+A line is recognised by its words and by the count of its numbers, which padding and number formats do not change.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from tieout.graders.tracing.dataflow.effects import Effects
+from tieout.graders.tracing.dataflow.terms import Term, choice
+from tieout.graders.tracing.dataflow.values import HOLE, Text, holes_in
+from tieout.graders.tracing.mentions import NUMBER, Mention
+
+SLOT = re.compile(rf"{NUMBER.pattern}|{HOLE}")
+WORD = re.compile(r"[^\W\d_]+")
+NUMPY = re.compile(r"np\.(?:float|int)\d\d")
+MAX_WORDINGS = 200
+
+Shape = tuple[tuple[str, ...], int]
+"""A line's words, and how many numbers it has."""
+Slots = tuple[Term | None, ...]
+"""A template's numbers. None for one that is typed into its text."""
+
+
+class Tie(NamedTuple):
+    term: Term
+    is_sure: bool
+    """Otherwise the figure may as well be something else that was put out, such as a source's."""
+
+
+class Outputs:
+    def __init__(self, texts: Sequence[Text | str], effects: Effects, output: Mapping[str, str]) -> None:
+        """`texts` are those of the effects that may have made `output`, which is by locator."""
+        self._templates: dict[Shape, list[Slots]] = defaultdict(list)
+        for line, slots in _lines_of(texts):
+            self._templates[_shape(line)].append(slots)
+        self._cells: dict[str, list[Term]] = defaultdict(list)
+        for sheet, address, term in effects.cells:
+            title = sheet.parts.get("title")
+            self._cells[f"{title}!{address}" if isinstance(title, str) else address].append(term)
+        self._counts: Counter[Shape] = Counter()
+        self._numbers = {locator: list(self._numbers_in(text)) for locator, text in output.items()}
+        known = [each for each in holes_in(texts) if each.number is not None]
+        self._known = sorted(((abs(each.number or 0), each) for each in known), key=lambda each: each[0])
+        self._unplaced = effects.unplaced
+        self._unmatched: dict[frozenset[str], list[Term]] = defaultdict(list)
+        for shape, templates in self._templates.items():
+            # A lone hole may be a whole table.
+            if self._counts[shape] != len(templates) or not shape[0]:
+                self._unmatched[frozenset(shape[0])] += [
+                    each for slots in templates for each in slots if each and each.number is None
+                ]
+        self._any_in_place, self._any_unmatched = cache(self._in_place), cache(self._unmatched_under)
+
+    def of(self, figure: Mention) -> Tie | None:
+        """None for a figure that no term accounts for."""
+        if in_cell := self._cells.get(figure.locator) or self._cells.get(figure.locator.rpartition("!")[2]):
+            # Sheets whose names are not known may each have a cell at this address.
+            agreeing = [each for each in in_cell if each.number is None or _agrees(each.number, figure)]
+            if agreeing:
+                return _tie(agreeing[0] if len(agreeing) == 1 else choice(agreeing))
+        numbers = self._numbers.get(figure.locator, [])
+        if (at := bisect_right(numbers, figure.start, key=lambda each: each[0])) == len(numbers):
+            return None
+        _, shape, turn, position = numbers[at]
+        templates = self._templates.get(shape, [])
+        if len(templates) == self._counts[shape]:
+            if not (term := templates[turn][position]):
+                return None
+            if term.number is None and not (self._unplaced and not shape[0]):
+                return _tie(term)
+            if term.number is not None and (_agrees(term.number, figure) or not self._unplaced):
+                return _tie(term)
+        if same := self._with_value(figure):
+            return _tie(same[0] if len(same) == 1 else choice(same))
+        term = self._any_in_place(shape, position) if shape[0] else None
+        if term:
+            return _tie(term)
+        return Tie(term, False) if (term := self._any_unmatched(frozenset(shape[0]))) else None
+
+    def _numbers_in(self, text: str) -> Iterator[tuple[int, Shape, int, int]]:
+        """Each one's end, its line's shape, how many such lines came before, and its position in the line."""
+        for line in re.finditer(r".+", NUMPY.sub(lambda found: " " * len(found[0]), text)):
+            shape = _shape(line[0])
+            for position, number in enumerate(SLOT.finditer(line[0])):
+                yield line.start() + number.end(), shape, self._counts[shape], position
+            self._counts[shape] += 1
+
+    def _with_value(self, figure: Mention) -> list[Term]:
+        found: list[Term] = []
+        for value, margin in _readings(figure):
+            start = bisect_left(self._known, value - margin, key=lambda each: each[0])
+            stop = bisect_right(self._known, value + margin, key=lambda each: each[0])
+            found += [term for _, term in self._known[start : min(stop, start + MAX_WORDINGS)]]
+        return list({each.original: each for each in found}.values())
+
+    def _in_place(self, shape: Shape, position: int) -> Term | None:
+        """For a line that a loop or a branch printed, some unknown number of times."""
+        options = [
+            term for slots in self._templates.get(shape, []) if (term := slots[position]) and term.number is None
+        ]
+        return choice(options) if options else None
+
+    def _unmatched_under(self, words: frozenset[str]) -> Term | None:
+        """For a line that has more than its template shows, such as a name from a file, or a table's row."""
+        wordings = list(self._unmatched)
+        if len(wordings) <= MAX_WORDINGS:
+            wordings = [each for each in wordings if each <= words and self._unmatched[each]]
+            wordings = [each for each in wordings if len(each) == max(map(len, wordings))]
+        options = [term for each in wordings for term in self._unmatched[each] if term.kind != "read"]
+        return choice([*options, *self._unplaced]) if options or self._unplaced else None
+
+
+def _tie(term: Term) -> Tie:
+    return Tie(term, term.original.is_exact)
+
+
+def _lines_of(texts: Sequence[Text | str]) -> Iterator[tuple[str, Slots]]:
+    holes = iter(holes_in(texts))
+    for line in "".join(each if isinstance(each, str) else each.template for each in texts).split("\n"):
+        if slots := tuple(next(holes, None) if each == HOLE else None for each in SLOT.findall(line)):
+            yield line, slots
+
+
+def _shape(line: str) -> Shape:
+    without_numbers, count = SLOT.subn(" ", line)
+    return tuple(WORD.findall(without_numbers.lower())), count
+
+
+def _readings(figure: Mention) -> list[tuple[float, float]]:
+    """As it is written, and with its unit applied or as a fraction, each with its margin. bc cuts digits off."""
+    margin = 2 * figure.margin * figure.written / figure.value if figure.value else 0
+    return [(figure.written, margin), *([(figure.written / 100, margin / 100)] if "%" in figure.text else [])]
+
+
+def _agrees(number: float, figure: Mention) -> bool:
+    return any(abs(abs(number) - value) <= margin for value, margin in _readings(figure))
