@@ -100,9 +100,10 @@ class FigureOrigins:
         for mention, holder in own:
             if isinstance(holder, FormulaCell) and (origin := self._calculated_in(*holder)):
                 return Found(origin, in_scale_of(figure, mention))
-        if deliverable and (found := self._written_by_code(figure, deliverable)):
-            return found
         printed = [(mention, tie) for mention, tie in own if isinstance(tie, Tie)]
+        written = deliverable and self._written_by_code(figure, deliverable)
+        if written and (written.origin.is_exact or not any(tie.is_sure for _, tie in printed)):
+            return written
         printed.sort(key=lambda each: (not each[1].is_sure, self._code.of(each[1].term).outcome in FAULTS))
         for mention, tie in printed[:1]:
             if tie.is_sure or not matches(figure, [self._seen_figures.seen], before):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from pathlib import PurePosixPath
 from types import SimpleNamespace
@@ -22,7 +23,7 @@ from tieout.suites.deals.demo.analysts import hasty, trusting
 from tieout.suites.deals.documents import DealTable
 from tieout.suites.deals.rubric import criteria, instruction
 from tieout.suites.deals.slips import slips_in
-from tieout.suites.deals.solution import reference_solution
+from tieout.suites.deals.solution import reference_solution, steps
 from tieout.suites.deals.suite import Deals
 from tieout.suites.deals.terms import as_term
 
@@ -214,7 +215,55 @@ async def test_an_analysts_slip_shows_as_what_it_is(lab):
     assert slips <= figures.keys()
     assert {text for text, each in figures.items() if each["status"] in FAULTS} <= {invented, worth, *slips}
 
-    explained = lab.cli("explain", skimmed["id"], "--figure", worth).stdout
-    assert re.search(rf"^{re.escape(worth)} in final message is untraced: step 1$", explained, re.MULTILINE)
+    explained = lab.tieout("explain", skimmed["id"], "--figure", worth).stdout
+    assert re.search(rf"^{re.escape(worth)} in final message is untraced: step 2$", explained, re.MULTILINE)
     assert re.search(r"^├─ \S+ \(synergies\) is untraced$", explained, re.MULTILINE)
     assert "(operating_profit) is sourced: financial/audited-accounts.pdf" in explained
+
+
+def rerun(deal, read, changed="", factor=1.0):
+    """The analyst's own sums on what it read, with one variable changed as soon as it is set."""
+
+    def moved(key, value):
+        return value * factor + 0.001 if key == changed else value
+
+    names = {key: moved(key, value) for key, value in read.items()}
+    for key, expression in re.findall(r"(?m)^(\w+) = (?!row\(|after\(|\{)(.*)", steps(deal)[3].command):
+        names[key] = moved(key, eval(expression, {}, names))
+    return names
+
+
+def feeds(deal, read, changed, key):
+    # A limit that does not bind moves the result only when it is moved far enough.
+    for factor in (1.5, 1e-3, 1e3, -1e3):
+        with suppress(ArithmeticError, TypeError):
+            if rerun(deal, read, changed, factor)[key] != rerun(deal, read)[key]:
+                return True
+    return False
+
+
+@pytest.mark.parametrize("last", ["", "rm model.xlsx"], ids=["by its workbook", "by its script"])
+async def test_each_listed_input_of_the_careful_analysts_figures_really_feeds_it(lab, last):
+    Deals(count=4, seed=7, judged=False).write_tasks(lab.folder / "deals")
+    for script in lab.folder.glob("deals/*/solution/solve.sh"):
+        script.write_text(f"{script.read_text()}\n{last}\n")
+    for attempt in await lab.run_all("oracle", tasks=["deals"]):
+        deal = next(each for each in DEALS[:4] if attempt["task"].endswith(each.name))
+        printed = re.findall(r"(?m)^(\w+): ([-\d.]+)$", attempt["steps"][-1]["tool_calls"][0]["result"])
+        read = {key: float(value) for key, value in printed if key in deal.givens}
+        cells = {f"Inputs!B{row}": key for row, key in enumerate(read, 1)}
+        cells |= {f"Model!B{row}": key for row, key in enumerate(deal.lines, 1)}
+
+        def key_of(entry, cells=cells):
+            name = entry["name"] or entry["origin_place"]["locator"]
+            return cells.get(name, name)
+
+        chain = attempt["chain"]
+        groups = [(each, each["inputs"]) for each in attempt["figures"] if each["status"] == "calculated"]
+        assert len(groups) > 30
+        assert [each["text"] for each in attempt["figures"] if each["status"] in FAULTS] == []
+        for inputs in [*(each["inputs"] for each in attempt["figures"]), *chain]:
+            groups += [(each, chain[each["link"]]) for each in inputs if each["link"] is not None]
+        assert all(inputs for _, inputs in groups)
+        pairs = {(key_of(each), key_of(entry)) for entry, inputs in groups for each in inputs}
+        assert [pair for pair in pairs if not feeds(deal, read, *pair)] == []

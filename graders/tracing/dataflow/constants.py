@@ -10,28 +10,18 @@ EXPONENT = "exponent"
 CALENDAR = {12, 24, 30, 52, 60, 90, 180, 252, 360, 365, 365.25, 366}
 YEARS = range(1990, 2101)
 TOLERANCE = 1e-4
-SOLVER = re.compile(rf"(?i)lo|hi|low|high|lower|upper|left|right|guess|tol\w*|eps\w*|{EXPONENT}")
+MAX_LENGTH = 480
+SOLVER = re.compile(r"(?i)lo|hi|low|high|lower|upper|left|right|guess|tol\w*|epsilon")
 QUANTITIES = (
     *("price", "multiple", "rate", "margin", "growth", "leverage", "beta", "shares", "debt", "cash", "cost", "fee"),
     *("revenue", "sales", "ebitda", "capex", "wacc", "premium", "synergy", "synergies", "income", "tax"),
 )
 COUNTS = (
-    "n",
-    "num",
-    "year",
-    "month",
-    "day",
-    "period",
-    "row",
-    "col",
-    "column",
-    "scale",
-    "unit",
-    "index",
-    "digit",
-    "case",
+    *("n", "num", "row", "col", "column", "scale", "index", "digit", "case"),
+    *("fy", "year", "quarter", "month", "week", "day", "period", "term", "maturity", "life", "age"),
 )
 QUANTITY, COUNT = (re.compile(rf"(?i)(?<![a-z])(?:{'|'.join(each)})s?(?![a-z])") for each in (QUANTITIES, COUNTS))
+ENDS_IN_A_COUNT = re.compile(rf"(?i)(?:.*[_ ])?(?:{'|'.join(COUNTS)})s?|(?:n|num|days|months|years)_.*")
 NOT_A_NUMBER = re.compile(r"(?<![\w.])\d{4}-\d\d-\d\d|[:%][<>^+, ]*\d{0,3}[,_]?\.?\d+[a-z%]|:[<>^]\d+|\[-?\d+\]")
 TYPED = re.compile(r"(?<![\w.$])(?:\d+(?:_\d{3})*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d\d?)?(?![\w.])")
 
@@ -39,12 +29,19 @@ TYPED = re.compile(r"(?<![\w.$])(?:\d+(?:_\d{3})*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d
 def is_input(number: float, name: str = "") -> bool:
     """`name` is what the code calls it: 12 is the months of a year, unless it is an `exit_multiple`."""
     size = abs(number)
-    if not TOLERANCE < size < 1e18 or size == 1 or SOLVER.fullmatch(name):
+    if not TOLERANCE < size < 1e18 or size == 1 or name == EXPONENT or (size <= MAX_COUNT and SOLVER.fullmatch(name)):
         return False
-    if QUANTITY.search(name) and not COUNT.search(name):
+    is_a_quantity = bool(QUANTITY.search(name))
+    if is_a_quantity and not COUNT.search(name):
         return True
-    is_a_count = isinstance(number, int) and (size <= MAX_COUNT or size in YEARS)
-    return not (is_a_count or is_a_scale(size) or size in CALENDAR or size in (0.5, 2, 4))
+    if isinstance(number, int):
+        is_a_year = size in YEARS and not (is_a_quantity or any(map(str.isdigit, name)))
+        # Lengths of time are not figures, so no source could bear one out.
+        is_a_length = size <= MAX_LENGTH and not is_a_quantity and ENDS_IN_A_COUNT.fullmatch(name)
+        if size <= MAX_COUNT or is_a_year or is_a_length:
+            return False
+    is_mathematical = any(math.isclose(size, each, rel_tol=1e-5) for each in (0.5, 2, 4, math.e, math.pi))
+    return not (is_mathematical or is_a_scale(size) or size in CALENDAR)
 
 
 def is_a_scale(number: float) -> bool:

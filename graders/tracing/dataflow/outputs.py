@@ -8,6 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from tieout.graders.tracing.dataflow.effects import Effects
@@ -47,14 +48,12 @@ class Outputs:
         known = [each for each in holes_in(texts) if each.number is not None]
         self._known = sorted(((abs(each.number or 0), each) for each in known), key=lambda each: each[0])
         self._unplaced = effects.unplaced
-        self._unmatched: dict[frozenset[str], list[Term]] = defaultdict(list)
+        self._unmatched: dict[frozenset[str], list[Slots]] = defaultdict(list)
         for shape, templates in self._templates.items():
             # A lone hole may be a whole table.
             if self._counts[shape] != len(templates) or not shape[0]:
-                self._unmatched[frozenset(shape[0])] += [
-                    each for slots in templates for each in slots if each and each.number is None
-                ]
-        self._any_in_place, self._any_unmatched = cache(self._in_place), cache(self._unmatched_under)
+                self._unmatched[frozenset(shape[0])] += [tuple(filter(_may_be_a_number, each)) for each in templates]
+        self._tie_loosely, self._any_under = cache(self._loosely), cache(self._under)
 
     def of(self, figure: Mention) -> Tie | None:
         """None for a figure that no term accounts for."""
@@ -77,10 +76,7 @@ class Outputs:
                 return _tie(term)
         if same := self._with_value(figure):
             return _tie(same[0] if len(same) == 1 else choice(same))
-        term = self._any_in_place(shape, position) if shape[0] else None
-        if term:
-            return _tie(term)
-        return Tie(term, False) if (term := self._any_unmatched(frozenset(shape[0]))) else None
+        return self._tie_loosely(shape, position)
 
     def _numbers_in(self, text: str) -> Iterator[tuple[int, Shape, int, int]]:
         """Each one's end, its line's shape, how many such lines came before, and its position in the line."""
@@ -98,21 +94,27 @@ class Outputs:
             found += [term for _, term in self._known[start : min(stop, start + MAX_WORDINGS)]]
         return list({each.original: each for each in found}.values())
 
-    def _in_place(self, shape: Shape, position: int) -> Term | None:
-        """For a line that a loop or a branch printed, some unknown number of times."""
-        options = [
-            term for slots in self._templates.get(shape, []) if (term := slots[position]) and term.number is None
-        ]
-        return choice(options) if options else None
+    def _loosely(self, shape: Shape, position: int) -> Tie | None:
+        """For a line that was printed an unknown number of times, or that has words which its template does not."""
+        words, count = frozenset(shape[0]), shape[1]
+        wordings = [each for each in islice(self._unmatched, MAX_WORDINGS) if each <= words]
+        wordings = [each for each in wordings if len(each) == max(map(len, wordings))]
+        near = self._templates.get(shape) or [slots for each in wordings for slots in self._unmatched[each]]
+        if words and all(wordings) and near and all(len(slots) == count for slots in near):
+            options = [term for slots in near if (term := slots[position]) and term.number is None]
+            return _tie(choice(options)) if options else None
+        return self._any_under(tuple(wordings if len(self._unmatched) <= MAX_WORDINGS else self._unmatched))
 
-    def _unmatched_under(self, words: frozenset[str]) -> Term | None:
-        """For a line that has more than its template shows, such as a name from a file, or a table's row."""
-        wordings = list(self._unmatched)
-        if len(wordings) <= MAX_WORDINGS:
-            wordings = [each for each in wordings if each <= words and self._unmatched[each]]
-            wordings = [each for each in wordings if len(each) == max(map(len, wordings))]
-        options = [term for each in wordings for term in self._unmatched[each] if term.kind != "read"]
-        return choice([*options, *self._unplaced]) if options or self._unplaced else None
+    def _under(self, wordings: Sequence[frozenset[str]]) -> Tie | None:
+        """Any unknown term of these templates, but for what was read and not changed, which a source will show."""
+        terms = (term for each in wordings for slots in self._unmatched[each] for term in slots if term)
+        options = [*(each for each in terms if each.number is None and each.kind != "read"), *self._unplaced]
+        return Tie(choice(options), False) if options else None
+
+
+def _may_be_a_number(slot: Term | None) -> bool:
+    """What rests on nothing and has no known value is most often a word, such as a verdict."""
+    return not slot or slot.kind != "constant" or slot.number is not None
 
 
 def _tie(term: Term) -> Tie:

@@ -1,6 +1,7 @@
 """The values of a program that is being followed: terms, and the lists, dicts, texts and files that hold them."""
 
 import ast
+import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
@@ -92,6 +93,9 @@ def plain(value: Value) -> Any:
             return UNKNOWN if UNKNOWN in found else found
         case str() | bool() | None:
             return value
+        case Text() if all(isinstance(each.number, int) for each in value.holes):
+            numbers = (str(each.number) for each in value.holes)
+            return re.sub(HOLE, lambda _: next(numbers), value.template)
     return UNKNOWN
 
 

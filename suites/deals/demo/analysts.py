@@ -21,7 +21,7 @@ def trusting(deal: Deal) -> list[SolutionStep]:
 
 
 def hasty(deal: Deal) -> list[SolutionStep]:
-    """Ignores the buyer's option in the contract, misquotes the accounts, and does a sum on a figure that it made up."""
+    """Ignores the buyer's option in the contract, misquotes the accounts, and does a sum on an invented figure."""
     invented = millions(deal["ebitda"].value * 0.137, 2)
     workings = [f"synergies = {invented.number}", "synergy_value = synergies * entry_multiple_x"]
     aside = [
