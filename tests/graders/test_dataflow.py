@@ -79,6 +79,12 @@ BOTH = "Enterprise value is 2,431,899. Leverage is 3.537x."
         "out = {'ev': sum(x for x in (price * shares, debt, -cash)), 'lev': debt / ebitda}\n"
         "for k, v in sorted(out.items()):\n    print(k.ljust(20) + str(round(v, 3)))",
         "import json\nprint(json.dumps({'ev': price * shares + debt - cash, 'x': {'lev': debt / ebitda}}, indent=2))",
+        "from dataclasses import dataclass\n@dataclass\nclass Ratio:\n    top: float\n    bottom: float = 1\n"
+        "    def value(self):\n        return self.top / self.bottom\n"
+        "print(Ratio(price * shares + debt - cash).value(), Ratio(debt, bottom=ebitda).value())",
+        "ev = 0\ndef add(x):\n    global ev\n    ev += x\n"
+        "add(debt); print(ev / ebitda); add(price * shares - cash); print(ev)",
+        "import pprint\nprint(pprint.pformat({'Value': [price * shares + debt - cash], 'Leverage': [debt / ebitda]}))",
         "try:\n    lev = debt / ebitda\nexcept ZeroDivisionError:\n    lev = None\n"
         "print('=' * 64)\nprint(price * shares + debt - cash if price > 50 else 0, lev)",
     ],
@@ -194,7 +200,7 @@ async def test_conversions_exponents_and_counts_are_no_inputs(tmp_path, code, in
         (["cat > m.py <<'E'\nimport sys\nprint(15327 * float(sys.argv[1]))\nE", "python3 m.py 7.77"], "7.77"),
         ([python(f"{READ}print(rows['EBITDA'] * (7.77 if rows['Cash'] > 0 else 11.25))")], "7.77"),
         ([python(f"{READ}print(rows['EBITDA'] * rows.get('Multiple', 7.77))")], "7.77"),
-        ([python("class M:\n    k = 7.77\nprint(15327 * M.k)")], "7.77"),
+        ([python("class M(dict):\n    k = 7.77\nprint(15327 * M.k)")], "7.77"),
         ([python(f"{READ}b = 15327\nfor r in rows:\n    last = b\n    b *= 1.0777\nprint(last)")], "1.0777"),
     ],
 )

@@ -26,7 +26,7 @@ from tieout.graders.tracing.dataflow.values import (
 FILE_NAME = re.compile(r"[^\n|\\(]{1,300}\.[a-zA-Z][a-zA-Z0-9]{1,6}")
 CELL = re.compile(r"[A-Z]{1,3}\d+")
 SAVES = re.compile(r"save\w*|to_(?:csv|excel|json|html|pickle|parquet)")
-ADDS = re.compile(r"add_(?!worksheet)\w+|append|write\w*|draw\w+|insert|extend|update|cell|multi_cell")
+ADDS = re.compile(r"add_(?!worksheet)\w+|append|write\w*|draw\w+|insert|executemany|extend|update|cell|multi_cell")
 
 
 @dataclass
@@ -102,11 +102,8 @@ class Effects:
                 self.files[basename(first)] = File(first, [term_of([holder, *held])])
             return True
         if method == "cell" and len(given) == 3:
-            row, column, value = [
-                *arguments,
-                *(keywords.get(each) for each in ("row", "column", "value")[len(arguments) :]),
-            ]
-            self._fill(holder, _address(plain(row), plain(column)), value)
+            named = dict(zip(("row", "column", "value"), arguments, strict=False)) | keywords
+            self._fill(holder, _address(plain(named["row"]), plain(named["column"])), named["value"])
         elif method == "append" and isinstance(first, Items):
             above = plain(holder.parts.get("max_row", constant(0 if holder.kind == "constant" else None)))
             row = above + 1 if isinstance(above, int) and not (self.is_in_doubt or first.is_loose) else None
@@ -128,5 +125,6 @@ class Effects:
 
 
 def _address(row: object, column: object) -> str | None:
-    is_known = isinstance(row, int) and isinstance(column, int) and 0 < column <= LAST_COLUMN
-    return f"{column_letters(column)}{row}" if is_known else None  # type: ignore[arg-type]
+    if isinstance(row, int) and isinstance(column, int) and 0 < column <= LAST_COLUMN:
+        return f"{column_letters(column)}{row}"
+    return None

@@ -18,9 +18,11 @@ from tieout.graders.tracing.dataflow.values import (
     CHARACTERS_A_STEP,
     HOLE,
     CannotFollow,
+    Class,
     Entries,
     Function,
     Imported,
+    Instance,
     Items,
     Scope,
     Value,
@@ -62,7 +64,7 @@ def name_of(target: ast.expr) -> str:
             return target.id
         case ast.Attribute():
             return target.attr
-        case ast.Subscript(slice=ast.Constant(value=key)):
+        case ast.Subscript(slice=ast.Constant(value=str() | int() as key)):
             return f"{name_of(target.value)} {key}"
     return ""
 
@@ -163,6 +165,9 @@ class Evaluator(ABC):
             return self.imported(holder.name, name)
         if isinstance(holder, Term) and name in ("loc", "iloc", "at", "iat"):
             return holder
+        if isinstance(holder, Class | Instance):
+            found = (holder.attributes if isinstance(holder, Class) else holder)[name]
+            return self.apply(found, Items([holder])) if _is_marked(found, "property") else found
         is_whole = name in ("values", "T") or not isinstance(holder, Term | Entries)
         return part_of(term_of(holder)) if is_whole else item_of(holder, name)
 
@@ -229,7 +234,9 @@ class Evaluator(ABC):
         if isinstance(node.func, ast.Attribute):
             receiver = self.value(node.func.value)
             is_a_module = isinstance(receiver, Imported) and receiver.name != "stdout"
-            is_a_function = is_a_module or (isinstance(receiver, Entries) and called in receiver)
+            is_a_function = (
+                is_a_module or isinstance(receiver, Class) or (isinstance(receiver, Entries) and called in receiver)
+            )
             function = self._attribute(receiver, called) if is_a_function else None
         else:
             function = self.value(node.func)
@@ -237,17 +244,30 @@ class Evaluator(ABC):
             spend(len(self.scope))
             return Entries(self.scope.parents if len(self.scope.maps) > 1 and called == "globals" else self.scope)
         name = name if called in KEEPS_ITS_NAME else ""
-        names = [*_parameters(function), *[name] * len(node.args)]
+        is_bound = isinstance(receiver, Instance) and function is not None and not _is_marked(function, "staticmethod")
+        names = [*_parameters(function)[is_bound:], *[name] * len(node.args)]
         arguments = self._listed(node.args, ["", EXPONENT] if called in ("pow", "power") else names)
         keywords = self._entries([each.arg for each in node.keywords], [each.value for each in node.keywords], "")
         if function is None:
             return call_method(Call(called, arguments, keywords, self.effects, self.apply, name), receiver)
-        return self.apply(function, arguments, keywords, name)
+        return self.apply(
+            function, items([receiver, *arguments], arguments.is_loose) if is_bound else arguments, keywords, name
+        )
 
     def apply(self, function: Value, arguments: Items, keywords: Entries | None = None, name: str = "") -> Value:
         keywords = keywords or Entries()
         if isinstance(function, Imported):
             return call_function(Call(function.name, arguments, keywords, self.effects, self.apply, name))
+        if isinstance(function, Class):
+            made = Instance(function.attributes)
+            if "__init__" not in made:
+                if arguments.is_loose or keywords.is_loose:
+                    raise CannotFollow
+                made.update(zip(function.fields, arguments, strict=False), **keywords)
+            if first := made.get("__init__", made.get("__post_init__")):
+                given = (arguments, keywords) if "__init__" in made else (Items(), None)
+                self.apply(first, items([made, *given[0]], given[0].is_loose), given[1])
+            return made
         if not isinstance(function, Function):
             return result(terms_in([function, arguments, keywords]), is_exact=False)
         names, spare = _parameters(function), function.node.args
@@ -263,7 +283,14 @@ class Evaluator(ABC):
         return self.call_own(function, bound)
 
 
+def _is_marked(function: Value, decorator: str) -> bool:
+    marks = getattr(function.node, "decorator_list", []) if isinstance(function, Function) else []
+    return any(name_of(each).endswith(decorator) for each in marks)
+
+
 def _parameters(function: Value) -> list[str]:
+    if isinstance(function, Class):
+        return _parameters(function.attributes.get("__init__"))[1:] or function.fields
     if not isinstance(function, Function):
         return []
     return [each.arg for each in (*function.node.args.posonlyargs, *function.node.args.args)]

@@ -18,6 +18,7 @@ from tieout.graders.tracing.dataflow.operators import binary, item_of
 from tieout.graders.tracing.dataflow.terms import Term, constant, result
 from tieout.graders.tracing.dataflow.values import (
     CannotFollow,
+    Class,
     Entries,
     Function,
     Imported,
@@ -47,6 +48,7 @@ class Frame:
     """One call of a function."""
 
     returned: list[Value] = field(default_factory=list)
+    globals: set[str] = field(default_factory=set)
     may_have_left: bool = False
     """A `break` or `return` was met in a branch that may have run."""
 
@@ -120,6 +122,13 @@ class Interpreter(Evaluator):
                     self._block(node.finalbody)
             case ast.FunctionDef():
                 self.scope[node.name] = self.function(node)
+            case ast.ClassDef(bases=[] | [ast.Name(id="NamedTuple")]):
+                outer, self.scope = self.scope, self.scope.new_child()
+                self._block(node.body)
+                fields = [name_of(each.target) for each in node.body if isinstance(each, ast.AnnAssign)]
+                outer[node.name], self.scope = Class(dict(self.scope.maps[0]), fields), outer
+            case ast.Global():
+                self._frames[-1].globals.update(node.names)
             case ast.Import() | ast.ImportFrom():
                 self._import(node)
             case ast.Return() | ast.Break() | ast.Continue() | ast.Raise():
@@ -136,6 +145,9 @@ class Interpreter(Evaluator):
         if isinstance(value, Term) and not value.original.name:
             value.original.name = name_of(target)
         match target:
+            case ast.Name(id=name) if name in self._frames[-1].globals:
+                module = self.scope.maps[-1]
+                module[name] = merged([module.get(name), value]) if self.effects.is_in_doubt else value
             case ast.Name():
                 self.scope[target.id] = value
             case ast.Tuple() | ast.List():

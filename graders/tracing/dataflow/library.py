@@ -17,6 +17,7 @@ from tieout.graders.tracing.dataflow.values import (
     UNKNOWN,
     Entries,
     File,
+    Function,
     Imported,
     Items,
     Text,
@@ -58,6 +59,7 @@ CALCULATES = re.compile(
     r"|add|sub(?:tract)?|mul(?:tiply)?|div(?:ide)?|pow(?:er)?|sqrt|exp|log\w{0,2}|m(?:in|ax)imum|clip|interp"
     r"|x?npv|[xm]?irr|[ip]?pmt|pv|fv|rate|nper|brentq|newton|fsolve|bisect|[cp]df|ppf"
 )
+SOLVES = re.compile(r"brentq|newton|fsolve|bisect")
 TAKES_CODE = re.compile(r"eval|exec|execute\w*|query|sql|read_sql\w*")
 TAKES_DATA = re.compile(r"StringIO|loads|literal_eval|reader|DictReader|findall|finditer|search|match")
 READS = re.compile(r"read_\w+|load\w*|input|i?glob|listdir")
@@ -128,7 +130,7 @@ def _is_instance(value: Value, classes: Value) -> Value:
         return constant()
     if isinstance(value, Term):
         return type(value.number).__name__ in names
-    return any(isinstance(value, CLASSES[name]) for name in names)  # type: ignore[arg-type]
+    return any(isinstance(value, CLASSES[name]) for name in names)
 
 
 def _collection(call: Call, first: Value) -> Value:
@@ -268,11 +270,15 @@ def _unknown(call: Call, receiver: Value) -> Value:
         return constant()
     given = [each for each in call.arguments if receiver is None or not _is_an_option(each, call)]
     given += [each for each in call.keywords.values() if not _is_an_option(each, call)]
+    if SOLVES.fullmatch(call.name):
+        # The others only say where to start looking.
+        given = [*given[:1], call.keywords.get("args")]
     strings = [
         each for value in given for each in (value if isinstance(value, Items) else [value]) if type(each) is str
     ]
     sources = [call.effects.open(each, "r") for each in strings if FILE_NAME.fullmatch(each)]
-    terms = list(terms_in([receiver, *given, *sources, *(_tried(call, each, receiver, given) for each in given)]))
+    tried = [_tried(call, each, receiver, given) for each in given]
+    terms = list(terms_in([receiver, *given, *sources, *tried]))
     if READS.fullmatch(call.name) and all(each.kind == "constant" for each in terms):
         terms.append(Term("read"))
     if runs_code := bool(TAKES_CODE.fullmatch(call.name)):
@@ -302,6 +308,6 @@ def _is_an_option(value: Value, call: Call) -> bool:
 
 def _tried(call: Call, function: Value, receiver: Value, given: list[Value]) -> Value:
     """What a function that is handed to `apply`, or to a solver, makes of the data."""
-    if not hasattr(function, "node"):
+    if not isinstance(function, Function):
         return None
     return call.apply(function, Items([part_of(term_of([receiver, *given]))]))

@@ -45,7 +45,7 @@ class Outputs:
             self._cells[f"{title}!{address}" if isinstance(title, str) else address].append(term)
         self._counts: Counter[Shape] = Counter()
         self._numbers = {locator: list(self._numbers_in(text)) for locator, text in output.items()}
-        known = [each for each in holes_in(texts) if each.number is not None]
+        known = list(_known_among(holes_in(texts)))
         self._known = sorted(((abs(each.number or 0), each) for each in known), key=lambda each: each[0])
         self._unplaced = effects.unplaced
         self._unmatched: dict[frozenset[str], list[Slots]] = defaultdict(list)
@@ -61,7 +61,7 @@ class Outputs:
             # Sheets whose names are not known may each have a cell at this address.
             agreeing = [each for each in in_cell if each.number is None or _agrees(each.number, figure)]
             if agreeing:
-                return _tie(agreeing[0] if len(agreeing) == 1 else choice(agreeing))
+                return _tie(choice(agreeing))
         numbers = self._numbers.get(figure.locator, [])
         if (at := bisect_right(numbers, figure.start, key=lambda each: each[0])) == len(numbers):
             return None
@@ -70,13 +70,11 @@ class Outputs:
         if len(templates) == self._counts[shape]:
             if not (term := templates[turn][position]):
                 return None
-            if term.number is None and not (self._unplaced and not shape[0]):
-                return _tie(term)
+            if term.number is None and (shape[0] or not self._unplaced):
+                return _tie(term) if term.original.kind != "choice" else self._by_value(figure) or _tie(term)
             if term.number is not None and (_agrees(term.number, figure) or not self._unplaced):
                 return _tie(term)
-        if same := self._with_value(figure):
-            return _tie(same[0] if len(same) == 1 else choice(same))
-        return self._tie_loosely(shape, position)
+        return self._by_value(figure) or self._tie_loosely(shape, position)
 
     def _numbers_in(self, text: str) -> Iterator[tuple[int, Shape, int, int]]:
         """Each one's end, its line's shape, how many such lines came before, and its position in the line."""
@@ -86,13 +84,13 @@ class Outputs:
                 yield line.start() + number.end(), shape, self._counts[shape], position
             self._counts[shape] += 1
 
-    def _with_value(self, figure: Mention) -> list[Term]:
+    def _by_value(self, figure: Mention) -> Tie | None:
         found: list[Term] = []
         for value, margin in _readings(figure):
             start = bisect_left(self._known, value - margin, key=lambda each: each[0])
             stop = bisect_right(self._known, value + margin, key=lambda each: each[0])
             found += [term for _, term in self._known[start : min(stop, start + MAX_WORDINGS)]]
-        return list({each.original: each for each in found}.values())
+        return _tie(choice(found)) if found else None
 
     def _loosely(self, shape: Shape, position: int) -> Tie | None:
         """For a line that was printed an unknown number of times, or that has words which its template does not."""
@@ -110,6 +108,18 @@ class Outputs:
         terms = (term for each in wordings for slots in self._unmatched[each] for term in slots if term)
         options = [*(each for each in terms if each.number is None and each.kind != "read"), *self._unplaced]
         return Tie(choice(options), False) if options else None
+
+
+def _known_among(terms: Sequence[Term]) -> Iterator[Term]:
+    """Those whose values are known, with the options of a choice, such as the cells of a table that was typed."""
+    met, waiting = set(), list(terms)
+    while waiting:
+        if (term := waiting.pop()) not in met:
+            met.add(term)
+            if term.number is not None:
+                yield term
+            elif term.kind in ("copy", "choice"):
+                waiting += term.inputs
 
 
 def _may_be_a_number(slot: Term | None) -> bool:

@@ -43,6 +43,17 @@ class Entries(dict[Any, Value]):
     is_loose = False
 
 
+class Instance(Entries):
+    """An object of one of the program's own classes, by attribute. Its methods are among them."""
+
+
+@dataclass(eq=False)
+class Class:
+    attributes: dict[str, Value]
+    fields: list[str]
+    """Those that are annotated, which a dataclass takes as its arguments."""
+
+
 @dataclass(frozen=True)
 class Text:
     """A string with a hole for each term in it."""
@@ -165,7 +176,7 @@ def merged(options: Sequence[Value]) -> Value:
     given = list({id(each): each for each in options if each is not None}.values())
     if len(given) < len(options) and None in options and not any(isinstance(each, Items | Entries) for each in given):
         return term_of(given)
-    if len(given) <= 1 or all(isinstance(each, Function | Imported) for each in given):
+    if len(given) <= 1 or all(isinstance(each, Function | Class | Imported) for each in given):
         return given[0] if given else None
     if all(isinstance(each, Items) for each in given):
         if len(set(map(len, given))) == 1 and not any(each.is_loose for each in given):

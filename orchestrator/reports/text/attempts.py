@@ -123,7 +123,7 @@ def _print_tracing(attempt: Json, most: int | None) -> None:
 
 
 def _why(figure: Json, whole: bool) -> str:
-    return figure["reason"] + (f'\n"{_quoted(figure["quote"], whole)}"' if figure["quote"] else "")
+    return str(figure["reason"]) + (f'\n"{_quoted(figure["quote"], whole)}"' if figure["quote"] else "")
 
 
 def _quoted(text: str, whole: bool) -> str:
