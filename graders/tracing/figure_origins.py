@@ -121,6 +121,12 @@ class FigureOrigins:
             # What is only passed on must agree with its source, as if it had been typed.
             if tie.term.original.kind != "literal" and (copied := self._sourcing.find(figure, NEVER, opened)):
                 return copied
+            if tie.is_sure and tie.term.original.kind == "read":
+                # There is nothing to compare it with where the file is too large to index, or it looks like a year.
+                origin = self._code.of(tie.term)
+                paths = [path for path, _ in origin.uses]
+                if paths and not self._seen_figures.could_be_in(figure, paths):
+                    return Found(origin, figure.value)
         return None
 
     def _ties(self, figure: Mention, deliverable: Deliverable) -> Iterator[tuple[CodeRun, Tie]]:

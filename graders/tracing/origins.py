@@ -1,7 +1,7 @@
 """Where a figure came from, as a graph: each origin leads to those of its inputs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -106,7 +106,7 @@ class Origin:
         if self.status in FAULTS:
             return self.reason
         if self.basis.faults:
-            return "; ".join(_resting_on(*fault, is_sure) for fault, is_sure in self.basis.faults.items())
+            return _resting_on(self.basis.faults)
         if self.listed[1]:
             return self.reason
         return f"{self.reason}; its inputs cannot all be told from others, and all that may feed it are traced"
@@ -154,9 +154,13 @@ def _find_bases(top: Origin) -> Basis:
     return bases[top]
 
 
-def _resting_on(figure: Mention | None, origin: Origin, is_sure: bool) -> str:
-    if not figure:
-        return f"it comes from {origin.name}"
-    named = f"{figure.text} ({origin.name})" if origin.name else figure.text
-    why = f": {origin.reason}" if origin.status == "mismatched" else ""
-    return f"it {'rests' if is_sure else 'may rest'} on {named}, which is {origin.status}{why}"
+def _resting_on(faults: Mapping[Input, bool]) -> str:
+    clauses = []
+    for (figure, origin), is_sure in faults.items():
+        if not figure:
+            clauses.append(f"comes from {origin.name}")
+            continue
+        named = f"{figure.text} ({origin.name})" if origin.name else figure.text
+        why = f" ({origin.reason})" if origin.status == "mismatched" and len(faults) == 1 else ""
+        clauses.append(f"{'rests' if is_sure else 'may rest'} on {named}, which is {origin.status}{why}")
+    return "it " + ", and ".join(dict.fromkeys(clauses))

@@ -21,7 +21,7 @@ from tieout.graders.tracing.dataflow.programs import Programs
 from tieout.graders.tracing.dataflow.terms import Term
 from tieout.graders.tracing.dataflow.values import Text
 from tieout.graders.tracing.dataroom import Dataroom
-from tieout.graders.tracing.index import MAX_MATCHES, NEVER, Known, rounds_to
+from tieout.graders.tracing.index import MAX_MATCHES, NEVER, Known, readings, rounds_to
 from tieout.graders.tracing.mentions import Mention, in_parts, numbers_in
 from tieout.graders.tracing.openings import Openings
 
@@ -107,6 +107,12 @@ class SeenFigures:
             entries, key=lambda each: (-len(each[0].label & figure.label), each[0].written != figure.written)
         )
         return [(path, each) for each, path in found[:MAX_MATCHES]]
+
+    def could_be_in(self, figure: Mention, paths: Sequence[str]) -> bool:
+        """Whether any figure of these sources rounds to it, in any scale, by chance or not."""
+        index, low, high = self._room.index, figure.value - figure.margin, figure.value + figure.margin
+        spans = (index.between(low * factor, high * factor) for factor, _ in readings(figure))
+        return any(path in paths for span in spans for _, path in index.entries[span])
 
     def claim(self, terms: Iterable[Term], run: CodeRun) -> None:
         """A term is the work of the first run to put out anything that rests on it."""

@@ -9,6 +9,7 @@ from tieout.suites.deals.documents import Cell, DealDocument, DealFigure, DealTa
 from tieout.suites.deals.terms import Term
 
 MARK = re.compile(r"\{(\w+)\}")
+COLUMN_UNIT = re.compile(r"(?:_at_[\d_]+)?_(?:usd|pct).*")
 UNITS: dict[str, Unit] = {"pct": "%", "x": "x", "days": "", "beta": ""}
 """By the last word of a line's key. Any other line is an amount."""
 
@@ -22,6 +23,8 @@ class DealPlace:
     path: str
     words: str
     """The label of its row, or what comes before it in a sentence."""
+    label: str
+    """What the document calls it: its row and column, or its clause."""
     position: int | None = None
     """Among the figures of its row."""
 
@@ -114,7 +117,7 @@ class Deal:
     def add(self, document: DealDocument, use: str = "", key: str | None = None) -> None:
         """`use` says what the work needs it for. With none, it is there to mislead or to be passed over."""
         blocks = [
-            DealTable(block.name, [self._row(document.path, row) for row in block.rows])
+            DealTable(block.name, [self._row(document.path, row, block.rows[0]) for row in block.rows])
             if isinstance(block, DealTable)
             else self._paragraph(document.path, block)
             for block in document.blocks
@@ -133,14 +136,18 @@ class Deal:
     def _paragraph(self, path: str, text: str) -> str:
         for mark in MARK.finditer(text):
             before = text[: mark.start()].rpartition("}")[2]
-            self.places[mark[1]] = DealPlace(path, " ".join(before.split()[-5:]))
+            self.places[mark[1]] = DealPlace(
+                path, " ".join(before.split()[-5:]), before.rpartition(". ")[2].strip(" ,")
+            )
         return MARK.sub(lambda mark: str(self.givens[mark[1]]), text)
 
-    def _row(self, path: str, row: Sequence[Cell]) -> list[Cell]:
+    def _row(self, path: str, row: Sequence[Cell], headings: Sequence[Cell]) -> list[Cell]:
         cells: list[Cell] = []
-        for cell in row:
+        for cell, heading in zip(row, headings, strict=True):
             if mark := isinstance(cell, str) and MARK.fullmatch(cell):
-                self.places[mark[1]] = DealPlace(path, str(row[0]), sum(isinstance(each, DealFigure) for each in cells))
+                column = COLUMN_UNIT.sub("", str(heading)).replace("_", " ")
+                position = sum(isinstance(each, DealFigure) for each in cells)
+                self.places[mark[1]] = DealPlace(path, str(row[0]), f"{row[0]}, {column}", position)
             cells.append(self.givens[mark[1]] if mark else cell)
         return cells
 

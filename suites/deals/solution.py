@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from tieout.suites.deals.deal import Deal, DealLine, label_of
+from tieout.suites.deals.deal import Deal, DealLine
 from tieout.suites.deals.terms import Term
 
 READER = r"""import csv, email, email.policy, functools, re, sys
@@ -145,7 +145,9 @@ def _delivery(deal: Deal, inputs: list[str], lines: list[DealLine], aside: str) 
         "import json, openpyxl",
         'figures = json.load(open("/tmp/figures.json"))',
         f"verdict = {request.yes!r} if {margin} >= 0 else {request.no!r}",
-        _listed("INPUTS", [f"({label_of(key)!r}, figures[{key!r}], {deal.places[key].path!r})" for key in inputs]),
+        _listed(
+            "INPUTS", [f"({deal.places[key].label!r}, figures[{key!r}], {deal.places[key].path!r})" for key in inputs]
+        ),
         _listed("MODEL", [repr((line.label, in_excel(line.term), line.unit)) for line in lines]),
         _listed("SUMMARY", [repr((key, f"=Model!{cells[key]}")) for key in request.summary]),
         _listed("MEMO", list(map(repr, memo))),

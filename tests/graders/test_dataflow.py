@@ -245,6 +245,13 @@ async def test_a_run_does_not_vouch_for_what_it_passes_on(after_running, express
     assert (tracing.figures[0].status != "calculated", tracing.calculations) == (True, ())
 
 
+async def test_a_figure_that_code_copies_and_that_no_reader_indexed_is_sourced_to_its_file():
+    code = "v = float(open('dataroom/a.csv').read().split(',')[-1])\n"
+    code += "open('memo.md', 'w').write(f'Fees are ${v / 1000}m.')"
+    tracing = await traced("", [shell(python(code))], {"memo.md": "Fees are $2.022m."}, {"a.csv": "item,k\nFees,2022"})
+    assert [(each.status, each.origin) for each in tracing.figures] == [("sourced", "a.csv")]
+
+
 async def test_what_an_unseen_program_puts_out_is_not_calculated():
     call = shell("python3 /agent/main.py", "Leverage is 3.537x.")
     tracing = await traced("Leverage is 3.537x.", [call], {"memo.md": "Value is $77.7m."})

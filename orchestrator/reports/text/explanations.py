@@ -59,6 +59,9 @@ def _print_trees(attempt: Json) -> None:
     """Those of the faults, and the whole of the first calculated figure's, which is most often the headline."""
     figures, shown = attempt["figures"], set[int]()
     faults = [each for each in figures if each["status"] in FAULTS]
+    # Each once, and those that others may rest on first.
+    faults = list({(each["text"], each["reason"]): each for each in faults[::-1]}.values())[::-1]
+    faults.sort(key=lambda each: bool(each["inputs"]))
     for figure in faults[:MAX_FAULTS]:
         print()
         print_figure_tree(figure, attempt["chain"], shown, FAULT_DEPTH)
