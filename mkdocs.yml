@@ -45,6 +45,7 @@ nav:
       - documents.md
       - workbooks.md
       - tracing.md
+      - calculations.md
       - results.md
       - reports.md
       - statistics.md

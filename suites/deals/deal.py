@@ -9,7 +9,10 @@ from tieout.suites.deals.documents import Cell, DealDocument, DealFigure, DealTa
 from tieout.suites.deals.terms import Term
 
 MARK = re.compile(r"\{(\w+)\}")
-COLUMN_UNIT = re.compile(r"(?:_at_[\d_]+)?_(?:usd|pct).*")
+NOT_OF_A_LABEL = re.compile(r"(?:_at_[\d_]+)?_(?:usd|pct).*|, \$000$| over FY\d+ adjusted")
+"""A column's unit, which is not the deal model's; and a base year, which is not the figure's own."""
+NAMES = {"advisory_costs": "Our advisers' bills", "credit_spread": "Margin over the base rate"}
+"""For the figures whose keys are far from their sentences' words."""
 UNITS: dict[str, Unit] = {"pct": "%", "x": "x", "days": "", "beta": ""}
 """By the last word of a line's key. Any other line is an amount."""
 
@@ -24,7 +27,7 @@ class DealPlace:
     words: str
     """The label of its row, or what comes before it in a sentence."""
     label: str
-    """What the document calls it: its row and column, or its clause."""
+    """What an analyst would call it, close to the document's words: in a table, its row and column."""
     position: int | None = None
     """Among the figures of its row."""
 
@@ -136,18 +139,16 @@ class Deal:
     def _paragraph(self, path: str, text: str) -> str:
         for mark in MARK.finditer(text):
             before = text[: mark.start()].rpartition("}")[2]
-            self.places[mark[1]] = DealPlace(
-                path, " ".join(before.split()[-5:]), before.rpartition(". ")[2].strip(" ,")
-            )
+            self.places[mark[1]] = DealPlace(path, " ".join(before.split()[-5:]), NAMES.get(mark[1], label_of(mark[1])))
         return MARK.sub(lambda mark: str(self.givens[mark[1]]), text)
 
     def _row(self, path: str, row: Sequence[Cell], headings: Sequence[Cell]) -> list[Cell]:
         cells: list[Cell] = []
         for cell, heading in zip(row, headings, strict=True):
             if mark := isinstance(cell, str) and MARK.fullmatch(cell):
-                column = COLUMN_UNIT.sub("", str(heading)).replace("_", " ")
+                label = NOT_OF_A_LABEL.sub("", f"{row[0]}, {heading}").replace("_", " ")
                 position = sum(isinstance(each, DealFigure) for each in cells)
-                self.places[mark[1]] = DealPlace(path, str(row[0]), f"{row[0]}, {column}", position)
+                self.places[mark[1]] = DealPlace(path, str(row[0]), label, position)
             cells.append(self.givens[mark[1]] if mark else cell)
         return cells
 
