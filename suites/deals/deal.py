@@ -11,7 +11,11 @@ from tieout.suites.deals.terms import Term
 MARK = re.compile(r"\{(\w+)\}")
 NOT_OF_A_LABEL = re.compile(r"(?:_at_[\d_]+)?_(?:usd|pct).*|, \$000$| over FY\d+ adjusted")
 """A column's unit, which is not the deal model's; and a base year, which is not the figure's own."""
-NAMES = {"advisory_costs": "Our advisers' bills", "credit_spread": "Margin over the base rate"}
+NAMES = {
+    "advisory_costs": "Our advisers' bills",
+    "credit_spread": "Margin over the base rate",
+    "late_closing_reduction": "Price reduction on a later closing",
+}
 """For the figures whose keys are far from their sentences' words."""
 UNITS: dict[str, Unit] = {"pct": "%", "x": "x", "days": "", "beta": ""}
 """By the last word of a line's key. Any other line is an amount."""

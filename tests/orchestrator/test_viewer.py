@@ -71,7 +71,7 @@ async def run_hostile_attempt(lab):
     work = runs(
         "cat dataroom/cfo.csv",
         f"""python3 -c "{fill}; b.save('model.xlsx')"; echo '<p>A memo.</p>{IN_PAGE}' >memo.html""",
-        final="Done.\nEBITDA is **45.3** and synergies are $77.7m.",
+        final="Done.\nEBITDA is **45.3** and synergies are $77.7m.\nDebt is 203.85.",
     )
 
     def script(conversation):
@@ -122,7 +122,10 @@ async def test_a_reviewer_walks_to_a_cited_cell_and_labels_it_while_markup_stays
 
         await page.get_by_role("link", name="Deliverables").click()
         await expect(page.locator(".body .sourced")).to_have_text("45.3")
-        await expect(page.locator(".body .untraced")).to_have_text("$77.7m")
+        await expect(page.locator(".body .untraced")).to_have_text(["$77.7m", "203.85"])
+        await page.locator(".body .untraced").last.click()
+        await expect(page.locator("#origin .reason")).to_have_text("It rests on 4.5, which is untraced")
+        await expect(page.locator("#origin .tree .sourced")).to_have_text("45.3")
         await page.get_by_role("link", name="memo.html").click()
         await shows_as_text(IN_PAGE)
         download = await page.request.get(urljoin(address, await page.locator(".download").get_attribute("href")))
