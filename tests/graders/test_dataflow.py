@@ -314,3 +314,31 @@ async def test_a_chain_that_doubles_at_each_step_is_stored_once(capsys):
     stored = tracing.model_dump(mode="json")
     print_figure_tree(stored["figures"][0], stored["chain"])
     assert len(capsys.readouterr().out.splitlines()) < 200
+
+
+@pytest.mark.parametrize(
+    ("calls", "cells"),
+    [
+        ([shell(python("multiple = 7.5\nprint(15327 * multiple)"), "114952.5")], {}),
+        ([], {"A1": "EBITDA", "B1": 15327, "A2": "Multiple", "B2": 7.5, "A3": "Value", "B3": "=B1*B2"}),
+    ],
+)
+async def test_an_input_that_a_deliverable_states_as_an_assumption_is_no_fault(calls, cells):
+    files = {"model.xlsx": workbook({"S": cells})} if cells else {}
+    for memo, status, inputs in (
+        ("We assume 7.5x.", "calculated", ["sourced", "assumed"]),
+        ("It trades at 7.5x.", "untraced", ["sourced", "untraced"]),
+    ):
+        figure = (await traced("The value is 114,952.5.", calls, files | {"memo.md": memo})).figures[0]
+        assert (figure.status, [each.status for each in figure.inputs]) == (status, inputs)
+
+
+@pytest.mark.parametrize("value", ["81845", "float(open('dataroom/a.csv').read().split(',')[-2])"])
+async def test_a_figure_that_rests_on_another_years_input_is_untraced(value):
+    table = "$m,2024,2025\nNet sales,81845,92417\n"
+    code = f"sales_2025 = {value}\nprint('Sales', sales_2025)\nprint('Monthly', sales_2025 / 12)"
+    calls = [shell("cat dataroom/a.csv", table), shell(python(code), "Sales 81845\nMonthly 6820.4167")]
+    message = "2025 net sales were $81,845m. A month brings 6,820.4."
+    sales, monthly = (await traced(message, calls, dataroom={"a.csv": table})).figures
+    assert (sales.status, monthly.status) == ("mismatched", "untraced")
+    assert "rests on 81845 (sales_2025), which is mismatched (period" in monthly.reason
