@@ -1,5 +1,6 @@
 """All the figures that an attempt had to hand, and the origin of any figure that is one of them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,7 +18,7 @@ from tieout.graders.tracing.deliverables import Deliverable
 from tieout.graders.tracing.formulas import read_formula
 from tieout.graders.tracing.index import NEVER, Index, Known, matches, rounds_to
 from tieout.graders.tracing.labels import words
-from tieout.graders.tracing.mentions import Mention
+from tieout.graders.tracing.mentions import Kind, Mention
 from tieout.graders.tracing.origins import Found, Input, Origin
 from tieout.graders.tracing.seen_figures import CodeRun, SeenFigures, digits_of
 from tieout.graders.tracing.sourcing import Sourcing, from_dataroom, in_scale_of
@@ -137,13 +138,17 @@ class FigureOrigins:
 
     def _of_typed(self, figures: Sequence[Mention], before: int) -> dict[Mention, Origin]:
         """Figures typed into code or a formula, where 1.08 may be 8% of growth and 0.75 what 25% of tax leaves."""
-        figures = [each._replace(is_in_code=True) for each in figures]
-        found = {each: self._find(each, before) or self._as_a_rate(each, before) for each in figures}
+        found = {each: self._find_typed(each, before) for each in figures}
         return {figure: origin for figure, (origin, _) in self._settle([], found, before).items()}
 
-    def _as_a_rate(self, figure: Mention, before: int) -> Found | None:
-        found = self._find(rate, before) if (rate := _rate_in(figure)) else None
-        return found and Found(found.origin, figure.value)
+    def _find_typed(self, figure: Mention, before: int) -> Found | None:
+        for meant in filter(None, (figure, _rate_in(figure))):
+            # The 0.05 of a sum is 5.0%, and not anything from 4.5% to 5.5%.
+            precise = meant._replace(margin=min(meant.margin, 10 ** math.floor(math.log10(meant.value)) / 20))
+            for sought in dict.fromkeys([precise, meant]):
+                if found := self._find(sought, before):
+                    return Found(found.origin, figure.value)
+        return None
 
     def _as_assumed(self, figure: Mention) -> Found | None:
         """What any deliverable states as an assumption is one wherever it is used."""
@@ -230,9 +235,9 @@ def _is_an_input(figure: Mention) -> bool:
 
 
 def _rate_in(figure: Mention) -> Mention | None:
-    is_a_factor = figure.is_in_code and 0.5 <= figure.value < 1.5 and figure.value != 1
+    is_a_factor = figure.is_in_code and 0.5 <= figure.value < 1.5
     rate = round(abs(figure.value - 1), 12)
-    return figure._replace(value=rate, written=rate) if is_a_factor else None
+    return figure._replace(value=rate, written=rate, kind=Kind.PERCENT) if is_a_factor and rate else None
 
 
 def _outputs_in(run: CodeRun, deliverable: Deliverable) -> Outputs:

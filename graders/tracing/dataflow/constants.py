@@ -16,12 +16,12 @@ QUANTITIES = (
     *("price", "multiple", "rate", "margin", "growth", "leverage", "beta", "shares", "debt", "cash", "cost", "fee"),
     *("revenue", "sales", "ebitda", "capex", "wacc", "premium", "synergy", "synergies", "income", "tax"),
 )
-COUNTS = (
-    *("n", "num", "row", "col", "column", "scale", "index", "digit", "case"),
-    *("fy", "year", "quarter", "month", "week", "day", "period", "term", "maturity", "life", "age"),
-)
+LENGTHS = ("n", "row", "column", "year", "quarter", "month", "week", "day", "period", "term", "maturity", "life", "age")
+COUNTS = (*LENGTHS, "num", "col", "scale", "index", "digit", "case", "fy")
 QUANTITY, COUNT = (re.compile(rf"(?i)(?<![a-z])(?:{'|'.join(each)})s?(?![a-z])") for each in (QUANTITIES, COUNTS))
-ENDS_IN_A_COUNT = re.compile(rf"(?i)(?:.*[_ ])?(?:{'|'.join(COUNTS)})s?|(?:n|num|days|months|years)_.*")
+ENDS_IN_A_COUNT = re.compile(rf"(?i)(?:.*[_ ])?(?<!per_)(?:{'|'.join(LENGTHS)})s?|(?:n|num|days|months|years)_.*")
+LENGTH_ITSELF = re.compile(r"(?i)years|months|maturity|life")
+"""Unlike `last_year`, these names are never given to an amount."""
 NOT_A_NUMBER = re.compile(r"(?<![\w.])\d{4}-\d\d-\d\d|[:%][<>^+, ]*\d{0,3}[,_]?\.?\d+[a-z%]|:[<>^]\d+|\[-?\d+\]")
 TYPED = re.compile(r"(?<![\w.$])(?:\d+(?:_\d{3})*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d\d?)?(?![\w.])")
 
@@ -34,12 +34,16 @@ def is_input(number: float, name: str = "") -> bool:
     is_a_quantity = bool(QUANTITY.search(name))
     if is_a_quantity and not COUNT.search(name):
         return True
-    if isinstance(number, int):
-        is_a_year = size in YEARS and not (is_a_quantity or any(map(str.isdigit, name)))
-        # Lengths of time are not figures, so no source could bear one out.
-        is_a_length = size <= MAX_LENGTH and not is_a_quantity and ENDS_IN_A_COUNT.fullmatch(name)
-        if size <= MAX_COUNT or is_a_year or is_a_length:
-            return False
+    is_a_year = size in YEARS and not (is_a_quantity or any(map(str.isdigit, name)))
+    # Lengths of time are not figures, so no source could bear one out.
+    is_a_length = (
+        (isinstance(number, int) or LENGTH_ITSELF.search(name))
+        and size <= MAX_LENGTH
+        and not is_a_quantity
+        and ENDS_IN_A_COUNT.fullmatch(name)
+    )
+    if (isinstance(number, int) and (size <= MAX_COUNT or is_a_year)) or is_a_length:
+        return False
     is_mathematical = any(math.isclose(size, each, rel_tol=1e-5) for each in (0.5, 2, 4, math.e, math.pi))
     return not (is_mathematical or is_a_scale(size) or size in CALENDAR)
 
