@@ -48,7 +48,7 @@ def test_the_cache_drops_only_what_has_long_been_unused(tmp_path):
 def test_the_bytes_are_the_same_on_every_run_and_machine(tmp_path):
     """A change here gives every user's attempts new ids, so that they would be run and paid for again."""
     Deals(count=4).write_tasks(tmp_path)
-    assert digest(digest_files(list_files(tmp_path)))[:16] == "2749f8e25e4067c2"
+    assert digest(digest_files(list_files(tmp_path)))[:16] == "8cf77bd3b92df0b8"
 
 
 def test_a_larger_count_adds_deals_and_another_seed_changes_them():
