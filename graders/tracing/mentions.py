@@ -60,6 +60,16 @@ class Mention(NamedTuple):
     """Before any unit."""
     is_negative: bool = False
     is_in_code: bool = False
+    """It is typed into a program or a formula, where its label is only a variable's name."""
+    passage: int = 0
+    facts: Facts | None = None
+    """Those of its document."""
+
+    @property
+    def fact(self) -> Fact:
+        """What its document says of it."""
+        found = self.facts and self.facts.at(self.passage, self.start, self.locator)
+        return found or Fact(self.written, self.text, quote=self.text)
 
     @property
     def is_count(self) -> bool:
