@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from tieout.domain.model import Model
-from tieout.domain.records import Json, Record
+from tieout.domain.records import Json, Record, digest
 from tieout.domain.rubric import Dimension
 
 Status = Literal["met", "partial", "unmet", "ungraded"]
@@ -23,6 +23,8 @@ class JudgeSettings(Record):
     """The longest wait for one reply."""
     vision: bool | None = None
     """Whether the judge is shown images and pages with no text. By default, litellm's table decides."""
+    tracing: bool = False
+    """Whether its first model settles the labels that tracing's rules cannot, in one call for each attempt."""
 
 
 class Judge(JudgeSettings):
@@ -30,7 +32,13 @@ class Judge(JudgeSettings):
     """By the names that the sweep gives them. Several make a panel."""
 
     def described(self) -> Json:
-        return self.model_dump(mode="json") | {"models": {name: each.described() for name, each in self.models.items()}}
+        settings = self.model_dump(mode="json", exclude=None if self.tracing else {"tracing"})
+        return settings | {"models": {name: each.described() for name, each in self.models.items()}}
+
+    @property
+    def tracing_version(self) -> str | None:
+        """A digest of all that its rulings on labels depend on. None where it is not asked for any."""
+        return digest(next(iter(self.models.values())).version, self.effort) if self.tracing else None
 
 
 class Evidence(Record):

@@ -7,6 +7,14 @@ from tieout.domain.records import Record
 FINAL_MESSAGE = "final message"
 
 FigureStatus = Literal["sourced", "calculated", "implied", "assumed", "mismatched", "untraced"]
+MEANINGS: dict[FigureStatus, str] = {
+    "sourced": "copied from a source",
+    "calculated": "worked out by code or a formula",
+    "implied": "follows from traced figures, with no recorded sum",
+    "assumed": "stated as an assumption",
+    "mismatched": "a source has the number, but with another label, period, scale, sign or currency",
+    "untraced": "no source or calculation was found, or it rests on such a figure",
+}
 TRACED: tuple[FigureStatus, ...] = ("sourced", "calculated", "implied")
 FAULTS: tuple[FigureStatus, ...] = ("mismatched", "untraced")
 Stage = Literal["never opened", "opened but not used", "used"]

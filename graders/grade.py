@@ -1,7 +1,7 @@
 """Gives each criterion of a rubric its verdict on one attempt."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import structlog
@@ -40,7 +40,7 @@ def may_need_judge(criterion: Criterion) -> bool:
     )
 
 
-def verdict_key(criterion: Criterion, tests: Files, judge: Judge | None) -> str:
+def verdict_key(criterion: Criterion, tests: Files, judge: Judge | None, check_version: int | None = None) -> str:
     """A digest of all that a verdict depends on. One that is stored under the same key still holds."""
     judged_by = judge and (
         sorted(each.version for each in judge.models.values()),
@@ -51,9 +51,11 @@ def verdict_key(criterion: Criterion, tests: Files, judge: Judge | None) -> str:
     )
     if criterion.check is not None:
         name = str(criterion.check.get("type"))
-        version = CHECK_VERSION if CHECKS.is_ours(name) and name != verifier.CHECK else PAID_VERSION
+        version = (check_version or CHECK_VERSION) if CHECKS.is_ours(name) and name != verifier.CHECK else PAID_VERSION
         # A user's own check is handed the whole criterion, and may go by more than its text.
-        more = [(criterion.guidance, criterion.sources, criterion.is_pitfall)] if CODE in criterion.check else []
+        more: list[object] = []
+        more += [(criterion.guidance, criterion.sources, criterion.is_pitfall)] if CODE in criterion.check else []
+        more += [judge.tracing_version] if judge and judge.tracing and name in ("traced", "used") else []
         return digest(version, criterion.text, criterion.check, tests, *more, *[judged_by] * may_need_judge(criterion))
     if criterion.judge_form:
         return digest(PAID_VERSION, criterion.id, tests.get(criterion.judge_form), judged_by)
@@ -63,20 +65,28 @@ def verdict_key(criterion: Criterion, tests: Files, judge: Judge | None) -> str:
     return digest(PAID_VERSION, asked, judged_by, *filter(None, [gold, criterion.judged_on == "submission"]))
 
 
-def keys_in_force(task: Task, judge: Judge | None, keys: Mapping[str, str], stored: Collection[str]) -> dict[str, str]:
-    """Each criterion's key on one attempt. One that leaves `by_absence` open keeps a verdict reached with it on."""
+def keys_in_force(
+    task: Task, judge: Judge | None, keys: Mapping[str, str], stored: Mapping[str, Verdict]
+) -> dict[str, str]:
+    """Each criterion's key on one attempt: its own, or else an earlier one under which a verdict was paid for."""
     found = dict(keys)
-    for criterion in task.rubric.criteria:
-        if stored and criterion.check is None and criterion.by_absence is None and keys[criterion.id] not in stored:
-            key = verdict_key(criterion.model_copy(update={"by_absence": True}), task.tests, judge)
-            found[criterion.id] = key if key in stored else keys[criterion.id]
+    reached = {key for key, each in stored.items() if each.credit is not None or each.votes}
+    for criterion in (each for each in task.rubric.criteria if reached and keys[each.id] not in reached):
+        earlier = []
+        if criterion.check is None and criterion.by_absence is None:
+            earlier = [verdict_key(criterion.model_copy(update={"by_absence": True}), task.tests, judge)]
+        elif criterion.check is not None and may_need_judge(criterion):
+            # A figure that a judge has located is not looked for again after an upgrade.
+            of_releases = (verdict_key(criterion, task.tests, judge, each) for each in range(CHECK_VERSION - 1, 0, -1))
+            earlier = [key for key in of_releases if key in stored and stored[key].votes]
+        found[criterion.id] = next((key for key in earlier if key in reached), keys[criterion.id])
     return found
 
 
 def grading_version(task: Task, judge: Judge | None) -> str:
     """An attempt with no grading of this version is graded again, with the verdicts that still hold."""
     keys = [verdict_key(criterion, task.tests, judge) for criterion in task.rubric.criteria]
-    return digest(task.rubric, keys, tracing.VERSION)
+    return digest(task.rubric, keys, tracing.VERSION, *filter(None, [judge and judge.tracing_version]))
 
 
 async def grade(criteria: Sequence[Criterion], record: AttemptRecord, panel: Panel | None, keep: Keep) -> None:

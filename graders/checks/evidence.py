@@ -77,7 +77,7 @@ class Used(ReadCheck):
                 origin = f"{figure.text} in {source} {figure.locator}".strip() if figure else source
                 return met(f"{text} in {place} rests on {origin}", place.source, text, place.locator)
         reason = f"{self.source} was opened, but nothing delivered rests on {f'its {self.figure}' if wanted else 'it'}"
-        raise _unless_unread(reason, [*filter(None, [refusal]), *traced.unread_deliverables.values()])
+        raise _unless_unread(reason, [*filter(None, [refusal, traced.unsettled]), *traced.unread_deliverables.values()])
 
 
 class TracedCheck(Check):

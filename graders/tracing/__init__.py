@@ -13,5 +13,5 @@ knowledge  the origin of any figure, from all of these
 tracer     the whole tracing; inquiry reads its inputs from the record
 """
 
-VERSION = 3
+VERSION = 4
 """Raised when a change here could change a tracing, along with `tieout.graders.grade.CHECK_VERSION`."""

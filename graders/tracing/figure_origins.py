@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tieout.domain.tracing import FAULTS, Place
+from tieout.graders.tracing import reasons
 from tieout.graders.tracing.actions import Action
 from tieout.graders.tracing.code_origins import CodeOrigins, typed_figure
 from tieout.graders.tracing.dataflow.constants import COUNTS, QUANTITIES
@@ -20,6 +21,8 @@ from tieout.graders.tracing.index import NEVER, Index, Known, matches, rounds_to
 from tieout.graders.tracing.labels import words
 from tieout.graders.tracing.mentions import Kind, Mention
 from tieout.graders.tracing.origins import Found, Input, Origin
+from tieout.graders.tracing.results import contradiction, money_of
+from tieout.graders.tracing.rulings import Rulings
 from tieout.graders.tracing.seen_figures import CodeRun, SeenFigures, digits_of
 from tieout.graders.tracing.sourcing import Sourcing, from_dataroom, in_scale_of
 
@@ -48,13 +51,13 @@ class FigureOrigins:
         actions: Sequence[Action],
         seen_figures: SeenFigures,
         deliverables: Sequence[Deliverable],
+        rulings: Rulings,
     ) -> None:
         self._seen_figures, self._deliverables = seen_figures, deliverables
         self.of_cell, self.of_all = cache(self._of_cell), cache(self._of_all)
         self._opened_by, self._outputs = cache(seen_figures.opened_by), cache(_outputs_in)
-        self._sourcing = Sourcing(
-            instruction, seen_figures.seen, [(at, actions[at].name, found) for at, found in seen_figures.from_web]
-        )
+        web = [(at, actions[at].name, found) for at, found in seen_figures.from_web]
+        self._sourcing = Sourcing(instruction, seen_figures.seen, web, rulings)
         self._assumed: dict[str, list[tuple[Mention, Origin]]] = {}
         self._code = CodeOrigins(seen_figures, self._sourcing, self._of_typed)
         entries: list[tuple[int, Mention, Holder]] = [*seen_figures.results]
@@ -97,6 +100,10 @@ class FigureOrigins:
         if found := self._sourcing.find(figure, before):
             return found
         own = matches(figure, [self._own], before)
+        if own and not figure.is_in_code:
+            slips = [self._told_wrongly(figure, *each) for each in own]
+            if not (own := [each for each, slip in zip(own, slips, strict=True) if not slip]):
+                return slips[0]
         # A formula that is in the deliverables says more than a program's output does.
         for mention, holder in own:
             if isinstance(holder, FormulaCell) and (origin := self._calculated_in(*holder)):
@@ -110,6 +117,18 @@ class FigureOrigins:
             if tie.is_sure or not matches(figure, [self._seen_figures.seen], before):
                 return Found(self._code.of(tie.term), in_scale_of(figure, mention))
         return None
+
+    def _told_wrongly(self, figure: Mention, result: Mention, holder: Holder) -> Found | None:
+        """The figure as a mismatch, where it has a result's digits in another scale, currency, period or sign."""
+        claim, money = self._sourcing.claim(figure), None
+        if isinstance(holder, Tie) and holder.is_sure:
+            money = money_of(holder.term, self._code.of)
+        if not (pairing := contradiction(claim, result, money)):
+            return None
+        right = self._code.of(holder.term) if isinstance(holder, Tie) else self.of_cell(*holder)
+        reason = reasons.for_mismatch(claim, pairing, "the calculation")
+        origin = Origin("mismatched", right.words, right.place, reason=reason, quote=result.fact.quote)
+        return Found(replace(origin, find_inputs=right.find_inputs, is_exact=right.is_exact), figure.value)
 
     def _written_by_code(self, figure: Mention, deliverable: Deliverable) -> Found | None:
         """A figure that a program put in a file, printed or not."""

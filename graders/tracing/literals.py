@@ -16,6 +16,8 @@ MAX_PAIRINGS = 12
 class LiteralMatch:
     """A variable's name is too terse to contradict a label. Its year, as in `sales_2025`, can contradict a period."""
 
+    doubts = ()
+
     def __init__(self, literal: Mention, known: Known[str], before: int) -> None:
         years = [int(word) for word in literal.label if word.isdigit()]
         claim = Fact(period=Period(years[0]) if len(years) == 1 else None)

@@ -24,6 +24,7 @@ from tieout.graders.tracing.naming import (
     shared,
     topics,
 )
+from tieout.graders.tracing.rulings import MAX_CANDIDATES, Doubt, Rulings
 
 MAX_CHANCE = 0.12
 """That an invented figure would equal one whose name is only partly like its own."""
@@ -44,6 +45,14 @@ class Pairing:
     fits: dict[Aspect, Fit] = field(default_factory=dict)
     instead: Fact | None = None
     """What the source has under the label and period that were claimed."""
+    is_judged: bool = False
+    """A judge, and not the rules, compared the two labels."""
+    told_as: Fact | None = None
+    """The figure with more than its own document says of it."""
+
+    @property
+    def fact(self) -> Fact:
+        return self.told_as or self.mention.fact
 
     @property
     def worst(self) -> Fit:
@@ -57,8 +66,9 @@ class Pairing:
 class Match:
     """All that the sources have to say about one figure."""
 
-    def __init__(self, figure: Mention, claim: Fact, known: Known[str], before: int) -> None:
+    def __init__(self, figure: Mention, claim: Fact, known: Known[str], before: int, rulings: Rulings) -> None:
         self._figure, self._claim, self._known, self._before = figure, claim, known, before
+        self._rulings = rulings
         named = [
             Pairing(mention, source, likeness(self._claim, mention.fact))
             for mention, source in namesakes(figure, known, before)
@@ -102,12 +112,19 @@ class Match:
         return min(rejected, key=lambda each: (each.fits["label"] < Fit.SILENT, -each.likeness), default=None)
 
     @property
+    def doubts(self) -> list[Doubt]:
+        """The namesakes whose labels the rules could not accept, where the source has no better row for the claim."""
+        unsure = (each for each in self._pairings if each.fits["label"] < Fit.SILENT and not each.instead)
+        found = (Doubt.between(self._claim, each.fact) for each in unsure if each.fact.statement)
+        return list(dict.fromkeys(found))[:MAX_CANDIDATES] if self._claim.name else []
+
+    @property
     def is_mismatched(self) -> bool:
         """Whether `nearest` is surely the figure that was meant, and surely contradicts it."""
         if not (pairing := self.nearest):
             return False
         if pairing.fits["label"] >= Fit.SILENT:
-            is_meant = pairing.likeness is Likeness.SAME or chance(self._figure, 1) <= PRECISE
+            is_meant = pairing.likeness is Likeness.SAME or pairing.is_judged or chance(self._figure, 1) <= PRECISE
             return pairing.worst is Fit.CONTRADICTS and is_meant
         others = [fit for aspect, fit in pairing.fits.items() if aspect != "label"]
         # Under another name, the same digits may be a coincidence.
@@ -147,6 +164,9 @@ class Match:
             fit = Fit.DOUBTFUL
         else:
             fit = Fit.SILENT if self._is_beyond_chance(pairing) else Fit.DOUBTFUL
+        ruling = self._rulings.get(Doubt.between(claim, fact)) if self._rulings and not rivals else None
+        if fit < Fit.SILENT and ruling is not None:
+            pairing.is_judged, fit = True, Fit.AGREES if ruling else Fit.CONTRADICTS
         pairing.fits["label"] = fit
         if fit >= Fit.SILENT and pairing.fits["period"] < Fit.SILENT:
             pairing.instead = for_period(claim, fact)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tieout.domain.tracing import FAULTS, FigureStatus, Place, TracedInput
 from tieout.graders.tracing.index import rounds_to
 from tieout.graders.tracing.mentions import Mention
+from tieout.graders.tracing.rulings import Doubt
 
 MAX_NAMED = 3
 """Faults that one reason names."""
@@ -60,6 +61,8 @@ class Origin:
     """What code calls it, or its cell."""
     is_exact: bool = True
     """Each of its inputs feeds it. Otherwise each only may, and none is listed."""
+    doubts: Sequence[Doubt] = ()
+    """What a judge could settle about an untraced or mismatched one."""
     _basis: Basis | None = field(default=None, init=False, repr=False)
 
     @cached_property

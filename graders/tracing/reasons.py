@@ -16,14 +16,16 @@ MAX_LABEL = 80
 def for_agreement(claim: Fact, pairing: Pairing) -> str:
     source = pairing.mention.fact
     reason = f"the source has {_described(source)}"
+    if pairing.is_judged:
+        reason += ", which the judge takes for the same quantity"
     if pairing.fits.get("scale") is Fit.SILENT and claim.is_scale_stated and claim.kind == "amount":
         return f"{reason}, and states no scale"
     return reason
 
 
-def for_mismatch(claim: Fact, pairing: Pairing) -> str:
+def for_mismatch(claim: Fact, pairing: Pairing, holder: str = "the source") -> str:
     """Starts with what is wrong: `period: the source has ...`."""
-    reason = "; ".join(f"{aspect}: {_difference(aspect, claim, pairing.mention.fact)}" for aspect in pairing.faults)
+    reason = "; ".join(f"{aspect}: {_difference(aspect, claim, pairing.fact, holder)}" for aspect in pairing.faults)
     return f"{reason}. It also has {_described(pairing.instead)}" if pairing.instead else reason
 
 
@@ -34,25 +36,26 @@ def for_doubt(claim: Fact, pairing: Pairing) -> str:
         return f"seen, but cannot be sure of its {aspect}: {_difference(aspect, claim, source)}"
     is_alike = pairing.likeness in (Likeness.UNNAMED, Likeness.PARTLY) and not pairing.instead
     why = "which chance may explain" if is_alike else "which may be another quantity"
+    why = "which the judge takes for another quantity" if pairing.is_judged else why
     return f"seen, but cannot be sure: the source has {_described(source)}, {why}"
 
 
-def _difference(aspect: Aspect, claim: Fact, source: Fact) -> str:
+def _difference(aspect: Aspect, claim: Fact, source: Fact, holder: str = "the source") -> str:
     if aspect == "period" and source.period:
         claimed = f", not {_period(claim.period)}" if claim.period else ""
-        return f"the source has {source.text} under {_period(source.period)}{claimed}"
+        return f"{holder} has {source.text} under {_period(source.period)}{claimed}"
     if aspect == "period":
-        return f"the source gives {source.text} no period that could be read"
+        return f"{holder} gives {source.text} no period that could be read"
     if aspect == "scale":
         scale = SCALES.get(source.scales[0], f"units of {source.scales[0]:g}")
-        return f"the source's {source.text} is in {scale}, which makes {source.value:,.10g}"
+        return f"{holder}'s {source.text} is in {scale}, which makes {source.value:,.10g}"
     if aspect == "sign":
         words = ("a rise", "a fall") if source.is_change else ("positive", "negative")
-        return f"the source has {_described(source)}, which is {words[source.sign < 0]}"
+        return f"{holder} has {_described(source)}, which is {words[source.sign < 0]}"
     if aspect == "currency":
         currency = "dollars" if len(source.currencies) > 3 else " or ".join(sorted(source.currencies))
-        return f"the source's {source.text} is in {currency}"
-    return f"the source has {_described(source)}"
+        return f"{holder}'s {source.text} is in {currency}"
+    return f"{holder} has {_described(source)}"
 
 
 def _described(fact: Fact) -> str:

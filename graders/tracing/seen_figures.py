@@ -86,6 +86,10 @@ class SeenFigures:
             self._take_in(moment, action)
         self._note_typed([each.message for each in steps[said:] if each.source == "agent"])
 
+    def see_all(self) -> None:
+        self.opened_at = dict.fromkeys(self._room.sources, -1)
+        self.seen.since[:] = -1
+
     def was_typed(self, figure: Mention) -> bool:
         """Whether the agent has typed its digits, in whatever scale."""
         return digits_of(figure.written) in self._typed

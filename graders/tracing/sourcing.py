@@ -22,6 +22,7 @@ from tieout.graders.tracing.literals import LiteralMatch, together
 from tieout.graders.tracing.matching import Match, Pairing, is_in
 from tieout.graders.tracing.mentions import Mention, in_parts
 from tieout.graders.tracing.origins import Found, Origin, Use, passes_on
+from tieout.graders.tracing.rulings import Rulings
 
 BESIDE = 40
 """How many figures on each side are looked at for mental arithmetic."""
@@ -35,8 +36,8 @@ WebResult = tuple[int, str, Sequence[Mention]]
 class Sourcing:
     """The figures of an attempt's sources, each known from some moment on."""
 
-    def __init__(self, instruction: str, dataroom: Known[str], web: Sequence[WebResult] = ()) -> None:
-        self._dataroom = dataroom
+    def __init__(self, instruction: str, dataroom: Known[str], web: Sequence[WebResult], rulings: Rulings) -> None:
+        self._dataroom, self._rulings = dataroom, rulings
         told = [(-1, each, INSTRUCTION) for each in in_parts([Part("", instruction)]) if each.value]
         told += [(moment, each, step) for moment, step, figures in web for each in figures]
         index = Index([(figure, source) for _, figure, source in told])
@@ -84,10 +85,10 @@ class Sourcing:
         return (
             LiteralMatch(figure, known, before)
             if figure.is_in_code
-            else Match(figure, self._claim(figure), known, before)
+            else Match(figure, self.claim(figure), known, before, self._rulings)
         )
 
-    def _claim(self, figure: Mention) -> Fact:
+    def claim(self, figure: Mention) -> Fact:
         """`$1,280` means just that, unless its document or the instruction names a scale."""
         fact = figure.fact
         if fact.is_scale_stated:
@@ -112,6 +113,10 @@ class Sourcing:
         return None
 
     def _rejected(self, figure: Mention, before: int) -> Origin:
+        doubts = [each for known in (self._dataroom, self._told) for each in self._match(figure, known, before).doubts]
+        return replace(self._unmatched(figure, before), doubts=doubts)
+
+    def _unmatched(self, figure: Mention, before: int) -> Origin:
         for known, pairing, is_mismatched in sorted(self._nearest(figure, before), key=lambda each: not each[2]):
             if is_mismatched:
                 return self._origin("mismatched", known, [pairing], reasons.for_mismatch(figure.fact, pairing))

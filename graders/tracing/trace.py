@@ -12,14 +12,17 @@ from tieout.domain.tracing import Calculation, Place, Stage, TracedFigure, Traci
 from tieout.graders.documents.document import some
 from tieout.graders.tracing.actions import Action
 from tieout.graders.tracing.chain import MAX_LISTED, Chain
+from tieout.graders.tracing.comparison import Fit, compare
 from tieout.graders.tracing.dataroom import Dataroom
 from tieout.graders.tracing.deliverables import Deliverable
 from tieout.graders.tracing.figure_origins import FigureOrigins
 from tieout.graders.tracing.index import Index, Known, matches
 from tieout.graders.tracing.mentions import Mention
+from tieout.graders.tracing.naming import Likeness, likeness
 from tieout.graders.tracing.openings import Openings
 from tieout.graders.tracing.origins import Origin, Use
 from tieout.graders.tracing.revisions import revisions
+from tieout.graders.tracing.rulings import Doubt, Settled
 from tieout.graders.tracing.seen_figures import SeenFigures
 
 MAX_FIGURES = 10_000
@@ -40,6 +43,9 @@ class Traced:
     """What the deliverables rest on, each with the first figure that does."""
     unread_deliverables: Mapping[str, str]
     """By path, why each was not traced."""
+    doubts: Sequence[Doubt] = ()
+    unsettled: str | None = None
+    """Why the judge left doubts that it was asked about."""
 
 
 def trace(
@@ -50,11 +56,16 @@ def trace(
     openings: Openings,
     deliverables: Sequence[Deliverable],
     unread: Mapping[str, str],
+    settled: Settled,
+    has_attempt: bool = True,
 ) -> Traced:
     """`unread` has the deliverables that could not be read, each with the reason."""
-    deliverables, too_large = _within_limit([each for each in deliverables if not _is_a_copy(each, room)])
+    own = [each for each in deliverables if not (has_attempt and _is_a_copy(each, room))]
+    deliverables, too_large = _within_limit(own)
     seen_figures = SeenFigures(room, result.steps, actions, openings)
-    figure_origins = FigureOrigins(instruction, actions, seen_figures, deliverables)
+    if not has_attempt:
+        seen_figures.see_all()
+    figure_origins = FigureOrigins(instruction, actions, seen_figures, deliverables, settled.rulings)
     claims = _with_repeats(
         [
             (Place(source=each.path, locator=figure.locator), figure, figure_origins.of_all(each)[figure].origin)
@@ -81,14 +92,15 @@ def trace(
         summary=TracingSummary(
             counts=Counter(origin.outcome for _, _, origin in claims),
             stages=stages,
-            unread=(*unread.values(), *too_large.values(), *unread_sources),
+            unread=(*unread.values(), *too_large.values(), *unread_sources, *filter(None, [settled.failure])),
         ),
         figures=tuple(_figure(*each, chain) for each in claims),
         chain=chain.links(),
         calculations=tuple(_calculations(seen_figures, deliverables, figure_origins)),
         revisions=tuple(revisions(result.files, actions)),
     )
-    return Traced(tracing, uses, {**unread, **too_large})
+    doubts = list(dict.fromkeys(doubt for _, _, origin in claims for doubt in origin.doubts))
+    return Traced(tracing, uses, {**unread, **too_large}, doubts, settled.failure)
 
 
 def _is_a_copy(deliverable: Deliverable, room: Dataroom) -> bool:
@@ -112,8 +124,15 @@ def _with_repeats(claims: Sequence[Claim]) -> list[Claim]:
     """A figure that is implied in one place is as well founded where it is repeated."""
     index = Index([(figure, origin) for _, figure, origin in claims if origin.status == "implied"])
     implied = [Known(index, np.zeros(len(index.values), dtype=np.int32))]
+
+    def repeated(figure: Mention) -> Iterator[Origin]:
+        for first, origin in matches(figure, implied):
+            is_named = likeness(figure.fact, first.fact) >= Likeness.UNNAMED
+            if is_named and min(compare(figure.fact, first.fact).values()) >= Fit.SILENT:
+                yield origin
+
     return [
-        (place, figure, found[0][1] if origin.status == "untraced" and (found := matches(figure, implied)) else origin)
+        (place, figure, next(repeated(figure), origin) if origin.status == "untraced" else origin)
         for place, figure, origin in claims
     ]
 

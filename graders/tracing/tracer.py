@@ -19,6 +19,7 @@ from tieout.graders.tracing.actions import Action, list_actions
 from tieout.graders.tracing.dataroom import Dataroom, Source
 from tieout.graders.tracing.deliverables import FOR_A_READER, Deliverable
 from tieout.graders.tracing.openings import Openings
+from tieout.graders.tracing.rulings import Settle, Settled
 from tieout.graders.tracing.trace import COPY, Traced, trace
 
 ROOMS_KEPT = 32
@@ -43,7 +44,11 @@ _shared: WeakKeyDictionary[DocumentCache, Shared] = WeakKeyDictionary()
 class Tracer:
     """Finds where one attempt's figures came from. Any of its methods may raise NoSandbox."""
 
+    has_attempt = True
+
     def __init__(self, record: AttemptRecord) -> None:
+        self.settle: Settle | None = None
+        """Asks a judge about the labels that the rules leave in doubt."""
         self._record = record
         self._shared = _shared.setdefault(record.document_cache, Shared())
         self._actions: list[Action] | None = None
@@ -77,8 +82,16 @@ class Tracer:
                 unread[f"step {cut.step}"] = str(cut)
             result = record.result.model_copy(update={"steps": record.trajectory.steps})
             parts = await self.actions(), await self.room(), await self.openings()
-            async with self._shared.turn:
-                self._traced = await asyncio.to_thread(trace, record.instruction, result, *parts, deliverables, unread)
+
+            async def traced_with(settled: Settled) -> Traced:
+                async with self._shared.turn:
+                    given = record.instruction, result, *parts, deliverables, unread, settled
+                    return await asyncio.to_thread(trace, *given, self.has_attempt)
+
+            traced = await traced_with(Settled({}))
+            if self.settle and traced.doubts:
+                traced = await traced_with(await self.settle(traced.doubts))
+            self._traced = traced
         return self._traced
 
     async def _find_room(self) -> Dataroom:

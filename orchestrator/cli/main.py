@@ -19,13 +19,14 @@ from tieout.orchestrator.cli import (
     reading,
     reporting,
     running,
+    tracing,
     upkeep,
     viewing,
 )
 
 
 def _commands() -> dict[str, Callable[..., None]]:
-    modules = (running, authoring, reading, reporting, grading, exchanging, upkeep, doctor, viewing)
+    modules = (running, authoring, reading, reporting, grading, exchanging, upkeep, doctor, viewing, tracing)
     found: dict[str, Any] = {each.__name__.rstrip("_"): each for module in modules for each in module.COMMANDS}
     ours = {name: f"{each.__module__}:{each.__name__}" for name, each in found.items()}
     registry = Registry("command", "tieout.commands", built_in=ours)

@@ -1,6 +1,6 @@
 """One grading of a try: reuse the verdicts that still hold, reach the others, and store each with the score."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
@@ -13,15 +13,18 @@ from tieout.adapters.gateway import catalog
 from tieout.adapters.gateway.providers import needs_of
 from tieout.domain.agent import Limits
 from tieout.domain.grading import Judge, Verdict
+from tieout.domain.records import digest
 from tieout.domain.redaction import redactor
 from tieout.domain.task import Task
 from tieout.graders import tracing
 from tieout.graders.grade import grade, grading_version, keys_in_force, may_need_judge, verdict_key
 from tieout.graders.judge.model import JudgeModel
 from tieout.graders.judge.panel import Panel
+from tieout.graders.judge.settling import settle
 from tieout.graders.record import AttemptRecord
 from tieout.graders.scoring.score import metrics_of, score
 from tieout.graders.scoring.submission import unsubmitted
+from tieout.graders.tracing.rulings import Doubt, Settled
 from tieout.graders.tracing.tracer import tracer_of
 from tieout.orchestrator.execution.artifacts import trajectory
 from tieout.orchestrator.execution.context import WorkerContext
@@ -65,9 +68,7 @@ async def _run_grading(context: WorkerContext, job: GradingJob) -> list[str]:
     grading_id, by_key = await context.coordinator.begin_grading(
         context.settings.sweep, job.try_id, version, rubric_version, described
     )
-    keys = keys_in_force(
-        task, judge, keys, {key for key, each in by_key.items() if each.credit is not None or each.votes}
-    )
+    keys = keys_in_force(task, judge, keys, by_key)
     earlier = {name: by_key[key] for name, key in keys.items() if key in by_key}
     verdicts: dict[str, Verdict] = {}
 
@@ -81,7 +82,7 @@ async def _run_grading(context: WorkerContext, job: GradingJob) -> list[str]:
             await context.coordinator.put_verdicts(grading_id, keyed, scored, len(credits) == len(keys))
 
     record = await _record(context, job, grading_id)
-    await _trace(context, job, record)
+    await _trace(context, job, record, grading_id)
     await keep({name: verdict for name, verdict in earlier.items() if verdict.credit is not None})
     if len(verdicts) < len(keys):
         await keep(await unsubmitted(task.room, task.rubric.criteria, record))
@@ -105,17 +106,37 @@ def _versions_of(context: WorkerContext, task: Task) -> GradingVersions:
     return known[task.name]
 
 
-async def _trace(context: WorkerContext, job: GradingJob, record: AttemptRecord) -> None:
+async def _trace(context: WorkerContext, job: GradingJob, record: AttemptRecord, grading_id: str) -> None:
     """Before any verdict, so that a finished grading has its tracing. With no trajectory, nothing can be traced."""
-    has_trajectory = any(step.source == "agent" for step in record.result.steps)
-    if has_trajectory and await context.coordinator.tracing_version(job.try_id) != tracing.VERSION:
-        try:
-            traced = await tracer_of(record).traced()
-        except Exception:
-            # Criteria that need it fail in turn, and say why. The others can still be graded.
-            log.exception("tracing failed")
-        else:
-            await context.coordinator.put_tracing(job.try_id, tracing.VERSION, redactor().record(traced.tracing))
+    if not any(step.source == "agent" for step in record.result.steps):
+        return
+    version, rulings = await context.coordinator.tracing_state(job.try_id)
+    if (judge := context.settings.judge) and judge.tracing:
+        rulings = dict(rulings or {})
+        tracer_of(record).settle = partial(_settle, context, judge, grading_id, rulings)
+    # One with rulings may be of a time when the sweep had another judge, or had one at all.
+    if version == tracing.VERSION and rulings is None:
+        return
+    try:
+        traced = await tracer_of(record).traced()
+    except Exception:
+        # Criteria that need it fail in turn, and say why. The others can still be graded.
+        log.exception("tracing failed")
+    else:
+        await context.coordinator.put_tracing(job.try_id, tracing.VERSION, redactor().record(traced.tracing), rulings)
+
+
+async def _settle(
+    context: WorkerContext, judge: Judge, grading_id: str, paid: dict[str, bool], doubts: Sequence[Doubt]
+) -> Settled:
+    """Asks only about the doubts that have no ruling in `paid`, and adds theirs to it."""
+    keys, failure = {each: digest(judge.tracing_version, each) for each in doubts}, None
+    if unasked := [each for each, key in keys.items() if key not in paid]:
+        async with AsyncExitStack() as stack:
+            judge_model = await _judge_model(context, judge, next(iter(judge.models)), grading_id, stack)
+            rulings, failure = await settle(judge_model, unasked)
+        paid |= {keys[each]: is_same for each, is_same in rulings.items()}
+    return Settled({each: paid[key] for each, key in keys.items() if key in paid}, failure)
 
 
 async def _record(context: WorkerContext, job: GradingJob, grading_id: str) -> AttemptRecord:

@@ -54,7 +54,7 @@ class Coordinator(Scheduler):
     packed_blob = _at_once(Writer.packed_blob)
     result = _at_once(Writer.result)
     call_place = _at_once(Writer.call_place)
-    tracing_version = _at_once(Writer.tracing_version)
+    tracing_state = _at_once(Writer.tracing_state)
 
     def __init__(self, writer: Writer, budget: Budget) -> None:
         super().__init__(budget)

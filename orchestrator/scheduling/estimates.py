@@ -32,7 +32,7 @@ def work_of(attempt: Attempt, judge: Judge | None) -> Work:
 
 
 def judged(task: Task, judge: Judge | None) -> int:
-    by_judge = sum(criterion.check is None for criterion in task.rubric.criteria) if judge else 0
+    by_judge = sum(criterion.check is None for criterion in task.rubric.criteria) + judge.tracing if judge else 0
     return by_judge + bool(task.verifier and task.verifier.model)
 
 

@@ -56,7 +56,7 @@ TRY_ID = bindparam("try_id", type_=Text)
 TRY = select(TRIES).filter_by(id=TRY_ID)
 STEPS_OF_TRY = select(STEPS).filter_by(try_id=TRY_ID).order_by("number")
 TOOL_CALLS_OF_TRY = select(TOOL_CALLS).filter_by(try_id=TRY_ID).order_by("step", "position")
-TRACING_VERSION = select(TRACINGS.c.version).filter_by(try_id=TRY_ID)
+TRACING_STATE = select(TRACINGS.c.version, TRACINGS.c.rulings).filter_by(try_id=TRY_ID)
 
 
 class StoredSweep(NamedTuple):
@@ -241,8 +241,10 @@ class Reader:
         calculations = self.rows(select(CALCULATIONS).filter_by(try_id=try_id).order_by("number"))
         return rows.tracing_from(found[0], calculations) if found else None
 
-    def tracing_version(self, try_id: str) -> int | None:
-        return next(iter(self.scalars(TRACING_VERSION, try_id=try_id)), None)
+    def tracing_state(self, try_id: str) -> tuple[int | None, dict[str, bool] | None]:
+        """The version of a try's tracing, and the rulings that were paid for."""
+        found = self.rows(TRACING_STATE, try_id=try_id)
+        return (found[0]["version"], found[0]["rulings"]) if found else (None, None)
 
     def tracing_summaries(self, sweep: str, attempt_id: str | None = None) -> dict[str | None, TracingSummary]:
         """The summary of each last try's tracing, by try."""

@@ -232,6 +232,8 @@ class TracingRow(BaseRow, table=True):
     figures: list[Json] = Field(sa_type=JSON)
     revisions: list[Json] = Field(sa_type=JSON)
     chain: list[list[Json]] | None = Field(sa_type=JSON)
+    rulings: dict[str, bool] | None = Field(sa_type=JSON)
+    """What judges have said of its doubtful labels, so that none is asked twice. Null where none was ever to be."""
 
 
 class CalculationRow(BaseRow, table=True):

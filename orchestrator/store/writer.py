@@ -197,8 +197,8 @@ class Writer(Reader):
             fullest_last = sorted(found, key=lambda row: (row.credit is not None, len(row.votes)))
             return grading_id, {row.key: rows.record(Verdict, row._asdict()) for row in fullest_last}
 
-    def put_tracing(self, try_id: str, version: int, tracing: Tracing) -> None:
-        row = tracing.model_dump(exclude={"calculations"}) | {"try_id": try_id, "version": version}
+    def put_tracing(self, try_id: str, version: int, tracing: Tracing, rulings: dict[str, bool] | None = None) -> None:
+        row = tracing.model_dump(exclude={"calculations"}) | {"try_id": try_id, "version": version, "rulings": rulings}
         with self._transaction() as connection:
             for statement in DELETE_TRACING:
                 connection.execute(statement, {ID.key: try_id})

@@ -2,18 +2,17 @@
 
 import asyncio
 import re
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tieout.domain.tracing import FINAL_MESSAGE, Place, TracedFigure
-from tieout.graders.documents.document import Corrupt, Document, Part, Picture, Row, Unreadable, some
+from tieout.graders.documents.document import Corrupt, Document, Part, Picture, Unreadable, some
 from tieout.graders.documents.encoding import decoded
 from tieout.graders.documents.kinds import SANDBOXED, kind_of, suffix_of
 from tieout.graders.documents.plain import read_text
 from tieout.orchestrator.viewer.grid import Grid, grid_of
 from tieout.orchestrator.viewer.links import ListPage, Query, number, page_of
-from tieout.orchestrator.viewer.passages import Figures, MarkedLine, blocks, pattern_for
+from tieout.orchestrator.viewer.passages import Figures, MarkedLine, blocks, pattern_for, rows_of
 from tieout.orchestrator.viewer.places import DATAROOM, DELIVERABLES, Places
 from tieout.orchestrator.viewer.reading import FileReader
 
@@ -94,19 +93,10 @@ def _lay_out(shown: DocumentView, path: str, document: Document, calculated: set
         parts.sort(key=lambda part: [int(each) for each in re.findall(r"\d+", part.locator)])
     holding = next((index for index, part in enumerate(parts) if part.locator == shown.at), None)
     shown.page = page_of(parts, PAGES if is_paged else LINES, number(query, "page"), holding)
-    rows = {} if is_paged else _rows(document, shown.page.start, shown.page.start + LINES)
+    rows = {} if is_paged else rows_of(document, shown.page.start, shown.page.start + LINES)
     shown.blocks = blocks(path, shown.page.items, rows, shown.figures, set(cited), quote)
     elsewhere = {part.locator for part in parts} - {part.locator for part in shown.page.items}
     shown.pictures = [each for each in document.pictures if each.locator not in elsewhere]
-
-
-def _rows(document: Document, start: int, stop: int) -> dict[Part, Row]:
-    """Of these passages, those that are a table's row and nothing else."""
-    rows: dict[Part, Row] = {}
-    for table in document.tables:
-        first, last = (bisect_left(table, edge, key=lambda row: row.passage) for edge in (start, stop))
-        rows |= {document.passages[row.passage]: row for row in table[first:last]}
-    return {part: row for part, row in rows.items() if (row.start, row.end) == (0, len(part.text))}
 
 
 def _places(document: Document, at: str, quote: re.Pattern[str] | None) -> list[str]:

@@ -1,14 +1,14 @@
 """Text cut into pieces for a template to mark: traced figures, and what was quoted or searched for."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from tieout.domain.tracing import FINAL_MESSAGE, TracedFigure
-from tieout.graders.documents.document import Part, Row
+from tieout.graders.documents.document import Document, Part, Row
 from tieout.graders.documents.kinds import kind_of, suffix_of
 
 Style = Literal["text", "code", "heading", "row", "rule"]
@@ -126,6 +126,15 @@ def blocks(
         return line.locator.rpartition("row ")[0] if line.style in ("row", "rule") else None
 
     return [list(run) for _, run in groupby(lines, table_of)]
+
+
+def rows_of(document: Document, start: int, stop: int) -> dict[Part, Row]:
+    """Of these passages, those that are a table's row and nothing else."""
+    rows: dict[Part, Row] = {}
+    for table in document.tables:
+        first, last = (bisect_left(table, edge, key=lambda row: row.passage) for edge in (start, stop))
+        rows |= {document.passages[row.passage]: row for row in table[first:last]}
+    return {part: row for part, row in rows.items() if (row.start, row.end) == (0, len(part.text))}
 
 
 def figure_spans(text: str, figures: Figures) -> list[Span]:

@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tieout.domain.rubric import DIMENSIONS
+from tieout.domain.tracing import MEANINGS
 from tieout.orchestrator.console.terminal import counted, dollars, duration, percent, score_or_bounds, span
 from tieout.orchestrator.console.text import inert
 from tieout.orchestrator.viewer.charts.drawing import STATIC
@@ -47,5 +48,5 @@ def _templates() -> Environment:
     )
     templates.filters |= {each.__name__: each for each in (counted, dollars, duration, percent, rank_text, span)}
     templates.globals |= {each.__name__: each for each in (folded, score_axis, score_or_bounds, standing, stylesheet)}
-    templates.globals |= {"url": url, "tool_input": tool_input, "DIMENSIONS": DIMENSIONS}
+    templates.globals |= {"url": url, "tool_input": tool_input, "DIMENSIONS": DIMENSIONS, "MEANINGS": MEANINGS}
     return templates

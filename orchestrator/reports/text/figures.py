@@ -1,11 +1,13 @@
 """Traced figures as text: each with its status and reason, and the tree of its inputs down to the quoted sources."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tieout.domain.errors import BadInput
 from tieout.domain.records import Json
 from tieout.domain.tracing import FAULTS
+from tieout.orchestrator.console.terminal import counted, percent, print_table
 from tieout.orchestrator.console.text import inert
 
 MAX_DEPTH = 40
@@ -42,6 +44,25 @@ def print_figure_tree(
 
     for line in lines(figure, figure["inputs"], 0):
         print(inert(" ".join(line.splitlines())))
+
+
+def print_tie_out(tie_out: Json) -> None:
+    """Each figure in its order, and then the faults with their reasons."""
+    figures, share = tie_out["figures"], tie_out["traced_share"]
+    against = counted(len(tie_out["sources"]), "source")
+    print(inert(f"{tie_out['generator']}: {', '.join(tie_out['files'])}, against {against}.\n"))
+    if figures:
+        rows = [(each["text"], place_of(each), each["status"], each["origin"] or "") for each in figures]
+        print_table(["Figure", "Where", "Status", "Origin"], rows, text_columns=(1, 2, 3))
+    shown: set[int] = set()
+    for figure in (each for each in figures if each["status"] in FAULTS):
+        print()
+        print_figure_tree(figure, tie_out["chain"], shown)
+    counts = ", ".join(f"{count} {status}" for status, count in Counter(tie_out["counts"]).most_common())
+    traced = "" if share is None else f" {percent(share)}% are traced."
+    print(f"\n{counted(len(figures), 'figure')}: {counts}.{traced}" if figures else "There is no figure to trace.")
+    for note in tie_out["notes"]:
+        print(inert(f"Note: {note.rstrip('.')}."))
 
 
 def faults_first(entries: Sequence[Json]) -> list[Json]:

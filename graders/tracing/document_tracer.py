@@ -1,0 +1,27 @@
+"""Traces documents that no attempt made: all of their sources count as seen, and all of their figures as their own."""
+
+from tieout.graders.documents.document import Corrupt, Document, Unreadable
+from tieout.graders.tracing.dataroom import Source
+from tieout.graders.tracing.tracer import Tracer
+
+
+class DocumentTracer(Tracer):
+    """Its record has the documents as delivered files, the sources as a data room, and no step."""
+
+    has_attempt = False
+
+    def _paths(self) -> tuple[list[str], dict[str, str]]:
+        return list(self._record.result.files), {}
+
+    async def _source(self, path: str, content: str) -> Source:
+        """No agent could have read a corrupt source, but a person may have had a sound copy."""
+        try:
+            await self._record.document(path, content)
+        except Corrupt as problem:
+            return Source(Document(), refusal=str(problem))
+        except Unreadable:
+            pass
+        return await super()._source(path, content)
+
+    async def _refuse_unless_a_copy(self, path: str, text: str, over: str) -> None:
+        raise Unreadable(f"{path} was not traced, being {over}")
