@@ -28,8 +28,6 @@ WORDINGS = {
         "For {period}, {label} totaled {figure}, which we regard as broadly in line.",
         "| Item | {period} |\n|---|---|\n| {Label} | {figure} |",
         "## {period}\n\n{Label} stood at {figure}.",
-    ),
-    "held out": (
         "{Label} for {period} amounted to {figure}.",
         "{period} {label} was {figure}.",
         "Management disclosed {figure} of {label} in {period}.",
@@ -39,6 +37,7 @@ WORDINGS = {
         "At {figure}, {label} in {period} deserves a closer look.",
         "We note that {label} reached {figure} in {period}.",
     ),
+    "held out": (),
 }
 
 

@@ -17,12 +17,19 @@ BASE_OF_COMPARISON = re.compile(
 )
 OWNS = re.compile(r"(?! (?:to|at|by) ).{0,4}")
 """Between a period and its figure, as in `against last year's $5m`."""
+ANOTHER_CLAUSE = re.compile(
+    r"[;:]|\b(?:but|while|which|that|as|because|after|before|than|from|versus|vs|against|compared|due|driven|with|will"
+    r"|is|was|were|are|up|down|\w+ing(?= (?:in|for|during|an?|the) ))\b"
+)
 ASIDE = re.compile(r" ?\([^()]*\)")
 
 
 def assign_periods(text: str, slots: Sequence[SentenceSlot], context: Context) -> None:
     mentions = [each for each in find_periods(text) if not any(slot.start <= each.start < slot.end for slot in slots)]
     if mentions and re.fullmatch(r"\W*(?:in|for|during) (?:the )?", text[: mentions[0].start], re.IGNORECASE):
+        context.period = mentions[0].period.resolved(context.period)
+    # A paragraph may open with its period alone.
+    if len(mentions) == 1 and not slots and not re.search(r"\w", text[: mentions[0].start] + text[mentions[0].end :]):
         context.period = mentions[0].period.resolved(context.period)
     opening: Period | None = None
     opens_with_one = bool(mentions and slots and mentions[0].start < slots[0].start)
@@ -47,6 +54,13 @@ def assign_periods(text: str, slots: Sequence[SentenceSlot], context: Context) -
         if statement.period and (is_compared or not statement.period.back or "last year" not in text.lower()):
             statement.period = statement.period.resolved(present if is_compared else context.period)
         statement.assumed_period = None if is_compared else present
+        statement.outer_period = None if is_compared or opening else context.period
+    # In `at $5m, sales in 2025 look high`, there is nothing else that the period could be of.
+    left = [each for each in mentions if not _is_a_base(each, text) and not each.period.back]
+    if len(statements) == len(left) == 1 and not statements[0].period and left[0].start > slots[0].end:
+        between = text[slots[0].end : left[0].start]
+        if re.search(r"\b(?:in|for|during) (?:the )?$", between) and not ANOTHER_CLAUSE.search(between):
+            statements[0].period = left[0].period.resolved(context.period)
 
 
 def _is_main(slot: SentenceSlot) -> bool:

@@ -107,6 +107,9 @@ def _name(slot: SentenceSlot, lead: Lead, previous: Named) -> Named:
         and not NEW_LEVEL.search(slot.lead)
     ):
         statement.role = Role.VALUE
+    # `At $5m, backlog is thin`
+    if re.fullmatch(r"\W*at ", slot.lead, re.IGNORECASE) and (clause := re.match(r", ([^,;:.$\u20ac£]+)", slot.rest)):
+        lead = lead._replace(name=read_lead(clause[1]).subject)
     is_by_tail = _is_named_by_tail(slot, lead, tail, previous)
     if is_by_tail and statement.figure.kind == "multiple":
         base = (carried if lead.name.needs_a_subject else lead.name).qualified_by(tail)
@@ -171,6 +174,9 @@ def _read_change(slot: SentenceSlot, tail: Name) -> None:
     if verb and statement.figure.kind == "percent" and measures and measures <= CORE and slot.tail[:3] != " of":
         is_a_rate = True
         statement.has_no_known_sign = statement.figure.number > 0 and not (RISE.search(verb[0]) or FALL.search(verb[0]))
+    # `sales of $60bn, -4%`
+    if statement.figure.kind == "percent" and statement.figure.text[0] in "-\u2212" and slot.lead.strip() in (",", "("):
+        is_a_rate = not statement.name.words & RATIOS
     if after or A_CHANGE_OF.search(before) or is_a_rate:
         statement.name = statement.name._replace(is_change=True)
     if statement.name.is_change:

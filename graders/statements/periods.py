@@ -13,6 +13,9 @@ MONTH = (
 )
 ORDINALS = {"first": 1, "1st": 1, "second": 2, "2nd": 2, "third": 3, "3rd": 3, "fourth": 4, "4th": 4}
 LENGTHS = {"three": 3, "six": 6, "nine": 9, "twelve": 12, "quarter": 3, "year": 12, "half": 6}
+WEEKS = {"13": 3, "26": 6, "39": 9, "52": 12, "53": 12}
+WEEKS |= {"thirteen": 3, "twenty-six": 6, "thirty-nine": 9, "fifty-two": 12, "fifty-three": 12}
+"""In months."""
 TO_DATE = -1
 """In place of a length: the year so far."""
 DAY = r"\d\d?(?:st|nd|rd|th)?(?![\d%]|[.,]\d{1,3}\b)"
@@ -23,21 +26,22 @@ PIECE = re.compile(
     rf"""(?<![\w$€£.,])(?=[acdfhjlmnopqsty\d])(?:
     (?P<iso>(?:19|20)\d\d-\d\d-\d\d)
     |(?P<numeric>\d\d?[/.]\d\d?[/.](?:19|20)\d\d)
-    |(?P<quarter>Q[1-4]|[1-4]Q)(?P<quarter_year>{SHORT_YEAR}|{SPACED_YEAR}|(?!\d))
-    |(?P<half>H[12]|[12]H)(?P<half_year>{SHORT_YEAR}|{SPACED_YEAR}|(?!\d))
+    |F?(?P<quarter>Q[1-4]|[1-4]Q)(?P<quarter_year>{SHORT_YEAR}|{SPACED_YEAR}|(?!\d))
+    |F?(?P<half>H[12]|[12]H)(?P<half_year>{SHORT_YEAR}|{SPACED_YEAR}|(?!\d))
     |(?P<nine>(?-i:9M))(?P<nine_year>{SHORT_YEAR}|{SPACED_YEAR}|(?=\ (?:FY|20\d\d)))
     |(?P<ordinal>{"|".join(ORDINALS)})[\ -](?:fiscal\ )?(?P<part>quarter|half)
     |(?P<trailing>LTM|TTM|(?:trailing|last)[\ -](?:twelve|12)[\ -]months?)
     |(?:three|quarter)\ and\ (?:six|nine|twelve)[\ -]months?(?:\ periods?)?
     |(?P<length>three|six|nine|twelve|[369]|12)[\ -]months?(?:\ period)?
-    |(?P<weeks>13|26|39|5[23])[\ -]weeks?(?=\ (?:period\ )?(?:end|to\b))
+    |(?:thirteen|13)[\ -](?:weeks?\ )?and\ (?:{"|".join(WEEKS)})[\ -]weeks?(?:\ periods?)?
+    |(?P<weeks>{"|".join(WEEKS)})[\ -]weeks?(?:(?=\ (?:period\ )?(?:end|to\b))|(?<=[a-z]\ weeks))
     |(?P<to_date>YTD|year[\ -]to[\ -]date)
     |(?P<year_back>(?:a|one)\ year\ (?:ago|earlier|before)|year[\ -](?:ago|earlier)|(?:prior|previous|last)[\ -]year
        |(?-i:[PL]Y)\b)
        (?:[\ -](?:quarter|period))?
     |(?P<quarter_back>(?:prior|previous|preceding|last)[\ -]quarter|a\ quarter\ (?:ago|earlier))
     |(?:fiscal\ )?(?P<ended>quarter|year|half)s?(?=\ end(?:ed|ing)\b(?!\ at)|\ to\ (?:\d\d?\ )?{MONTH})
-    |(?:(?<=for\ the\ )|(?<=in\ the\ )|(?<=during\ the\ ))(?P<this>quarter)\b(?![\ -](?:ago|before|to)\b)
+    |(?:(?<=for\ the\ )|(?<=in\ the\ )|(?<=during\ the\ ))(?P<this>quarter|half)\b(?![\ -](?:ago|before|to)\b)
     |(?P<whole>full[\ -]year)
     |(?P<fiscal>(?:FYE?|CY|fiscal(?:\ year)?|financial\ year)[\ ]?['\u2019-]?(?:(?:20)?\d\d[/-](?=\d\d\b|20\d\d\b))?
        (?P<fiscal_year>(?:19|20)?\d\d))[AEFPB]?(?!\w|[.,]\d)
@@ -187,7 +191,7 @@ def _piece(match: re.Match[str]) -> Period:
     if length := said.get("length") or said.get("ended") or said.get("this"):
         return Period(months=LENGTHS.get(length) or int(length))
     if "weeks" in said:
-        return Period(months=int(said["weeks"]) // 13 * 3)
+        return Period(months=WEEKS[said["weeks"]])
     if "month" in said:
         return Period(year, 3 if "its" in said else None, month=MONTHS.index(said["month"][:3]) + 1)
     if "numbered" in said:

@@ -20,7 +20,7 @@ BULLET = re.compile(r"\s*(?:[-*+\u2022\u25aa\u25e6\u2013>]|\d\d?[.)])\s+")
 END_OF_SENTENCE = re.compile(
     r"(?<!\bvs)(?<!\bc)(?<!approx)(?<!\b[A-Z]\.[A-Z])(?<!e\.g)(?<!i\.e)(?<!\bRs)(?<!\bNo)(?<!Mio)(?<!Mrd)(?<!\b[Aa]dj)"
     r"(?<!Inc)(?<!\bCo)(?<!Corp)(?<!Ltd)(?<!excl)(?<!incl)(?<!Sept)(?<!\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec))"
-    r"[.!?][\"\u201d)]*\s+(?=[^a-z\s])"
+    r"[.!?][\"\u201d)]*\s+(?=[^a-z\s]|[a-z][A-Z])"
 )
 RUNS_ON = re.compile(r"(?:[,+=/\u00d7]|\b(?:of|to|from|and|or|the|a|in|by|at|with|was|is|were|are|up|down|for))$")
 NUMBERING = re.compile(r"[# ]*(?:(?:step|part|section) \d\d?\b[.:]?|\d\d?(?:\.\d)*\.(?= ))", re.IGNORECASE)

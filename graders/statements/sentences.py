@@ -11,13 +11,17 @@ from tieout.graders.statements.names import Name, name_in
 from tieout.graders.statements.naming import assign_names
 from tieout.graders.statements.periods import Period, find_periods
 from tieout.graders.statements.phrases import read_lead, split_gap
-from tieout.graders.statements.roles import assign_roles, is_range
+from tieout.graders.statements.roles import ABOUT, assign_roles, is_range
 from tieout.graders.statements.stance import assign_stance
 from tieout.graders.statements.statement import Context, Role, SentenceSlot, Statement
 
 LOOK_BACK = 300
 NO_ASIDE_AFTER = re.compile(r"(?:\b(?:is|was|are|were|be|of|to|at|by)|[^\w%]|^) $|[^ ]$|^$")
 PLUS_OR_MINUS = re.compile(r",? ?\(?(?:\u00b1|\+/-|plus or minus) ?")
+NAMED_AFTER = {
+    " on ": re.compile(rf"\b(?:spent|spends?|spending) {ABOUT}$"),
+    " as ": re.compile(rf"\b(?:takes?|took|uses?|used|treats?) {ABOUT}$"),
+}
 IN_A_LIST = re.compile(r",? and |, ")
 
 
@@ -26,7 +30,10 @@ def read_sentence(text: str, figures: Sequence[Figure], context: Context) -> lis
     slots, done = list(_slots(text, figures)), 0
     for slot, end in zip(slots, [*(each.start for each in slots[1:]), len(text)], strict=False):
         gap = text[slot.end : end][:LOOK_BACK]
-        slot.lead, slot.tail = text[max(done, slot.start - LOOK_BACK) : slot.start], gap[: split_gap(gap)]
+        slot.lead = text[max(done, slot.start - LOOK_BACK) : slot.start]
+        # What follows `spent $5m on`, or `take $5m as`, is its name.
+        link = next((word for word, verbs in NAMED_AFTER.items() if verbs.search(slot.lead)), " of ")
+        slot.tail = gap[: split_gap(" of " + gap.removeprefix(link) if gap.startswith(link) else gap)]
         done, slot.rest = slot.end + len(slot.tail), text[slot.end : slot.end + LOOK_BACK]
         slot.statement.phrase = f"{slot.lead} {slot.tail}"
         _read_brackets(slot, text)

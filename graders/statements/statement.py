@@ -74,6 +74,8 @@ class Statement:
     """As its own sentence, row or column gives it."""
     assumed_period: Period | None = None
     """That of its paragraph, heading or document."""
+    outer_period: Period | None = None
+    """The same, whatever the other figures of its sentence are of."""
     context: Words = NO_WORDS
     scope: Words = NO_WORDS
     assumed_unit: Unit | None = None

@@ -25,6 +25,7 @@ UNSCALED = re.compile(
 )
 """Rows to which the scale of a whole table does not apply."""
 STARTS_WITH_YEAR = re.compile(r"(?:19|20)\d\d(?![\d%]|[.,]\d)")
+PERIOD_COLUMN = re.compile(r"(?i)period|(?:fiscal |financial )?year|fy|date|as (?:of|at)")
 DATE = re.compile(r"\d[/.-]\d\d?[/.-]\d")
 LOW, HIGH = (re.compile(rf"\b(?:{words})\b", re.IGNORECASE) for words in ("low|lower|min", "high|upper|max"))
 
@@ -87,7 +88,8 @@ class TableReader:
         is_a_time = period_in(text) and all(
             each.figure.is_bare or STARTS_WITH_YEAR.match(each.figure.text) for each in statements
         )
-        may_be_an_amount = STARTS_WITH_YEAR.match(text) and cell.column
+        is_under_period = any(PERIOD_COLUMN.fullmatch(each) for each in self._above(cell)[-1:])
+        may_be_an_amount = STARTS_WITH_YEAR.match(text) and cell.column and not is_under_period
         return ParsedCell(cell, text, statements if may_be_an_amount or not is_a_time else [])
 
     def _is_heading(self, entries: Sequence[ParsedCell]) -> bool:

@@ -10,20 +10,22 @@ def _set(words: str) -> frozenset[str]:
 GAIN = r"(?:income|profits?|earnings|gains?)"
 EITHER_SIGN = rf"{GAIN}\)? ?(?:/|and|or|&)? ?\(?loss(?:es)?\)?|loss(?:es)?\)? ?(?:/|and|or)? ?\(?{GAIN}\)?"
 SYNONYMS = {
-    r"costs? of (?:goods sold|sales|revenues?|goods)": "cogs",
+    r"costs? of (?:goods sold|(?:net )?(?:sales|revenues?)|goods)": "cogs",
     rf"(?:{EITHER_SIGN}) per (?:common )?share": "eps",
     EITHER_SIGN: "income",
     r"(?:(?<=impairment )|(?<=credit )|(?<=loan ))loss(?:es)?|loss(?:es)?(?= on | ratio)": "cost",
     r"(?:asset|inventory|receivables?|payables?|staff|employee) turnover": None,
     r"net (?:revenue|dollar) retention|ndr": "nrr",
-    r"(?:sales|selling) (?:and|&) marketing": "marketing",
-    r"(?:net |operating )?(?:revenues?|sales)|turnover|top[ -]line": "revenue",
+    r"(?:sales|selling) (?:and|&) marketing|s&m": "marketing",
+    r"(?:net |operating )?(?:revenues?|revs|sales)|turnover|top[ -]line": "revenue",
     r"(?:earnings|income|profit|loss) per (?:(?P<kind>diluted|basic) )?(?:common )?share": "eps",
     r"per (?:diluted |basic )?(?:common )?share|a share": "pershare",
     r"earnings before interest,? tax(?:es)?,? depreciation,? (?:and|&) amorti[sz]ation": "ebitda",
     r"earnings before interest (?:and|&) tax(?:es)?|ebit|(?:income|profit|loss) from operations": "operating income",
     r"(?:income|profit|earnings|loss) before (?:income )?tax(?:es|ation)?|pbt": "pretax income",
     r"(?:profit|loss) (?:after tax|for the (?:year|period))": "net income",
+    r"(?:income )?tax (?:provision|expense|benefit) ?/? ?\((?:benefit|provision|expense)\)": "tax",
+    r"remaining performance obligations?|rpo": "rpo",
     r"provision for income taxes|(?:income )?tax (?:provision|expense|charge)|income tax(?:es)?": "tax",
     r"(?:net )?cash (?:(?:in)?flows? )?(?:provided by |generated (?:by|from) |from |used in |\(used in\) )+"
     r"operat(?:ing activities|ions)|ocf": "operating cash flow",
@@ -33,18 +35,24 @@ SYNONYMS = {
     r"cash(?:,| and| &) (?:cash )?equivalents": "cash",
     r"capital (?:expenditures?|spending|spend)|(?:purchases? of|additions to|payments for(?: acquisition of)?) "
     r"property(?:,? plant)?,? (?:and|&) equipment": "capex",
-    r"comps|comparable(?: store)? sales|same[ -]store sales": "comparable revenue",
+    r"comps|comp(?= (?:sales|growth))(?: sales)?|comparable(?: store)? sales|same[ -]store sales": "comparable revenue",
     r"revolver|revolving (?:credit )?(?:facility|line|agreement)": "revolving facility",
     r"pp&e|property(?:,? plant)?,? (?:and|&) equipment": "ppe",
     r"dps": "dividend pershare",
     r"bottom[ -]line(?= (?:was|of|rose|fell|grew|came))": "net income",
-    r"opex": "operating expense",
+    r"opex": "operating cost",
+    r"gm": "gross margin",
+    r"op\.? (?:income|profit)": "operating income",
+    r"op\.? margin|opm": "operating margin",
+    r"apac|asia[ -]pacific": "asia",
+    r"table of contents": "",
     r"research(?: and| &|,) development(?: and engineering)?": "r&d",
     r"selling,? general,? (?:and|&) administrative": "sg&a",
     r"general (?:and|&) administrative": "g&a",
     r"depreciation (?:and|&) amorti[sz]ation": "d&a",
-    r"(?:stock|share)[ -]based (?:compensation|comp|payments?)": "sbc",
-    r"(?:share|stock) (?:re)?purchases?|(?:share |stock )?buy-?backs?|repurchase[sd]?|bought back": "buyback",
+    r"(?:stock|share)[ -]based (?:compensation|comp|payments?)|stock comp(?:ensation)?": "sbc",
+    r"(?:share|stock) (?:re)?purchases?|(?:share |stock )?buy-?backs?|repurchase[sd]?|bought back"
+    r"|purchases? of treasury (?:stock|shares)": "buyback",
     r"t?ev": "enterprise value",
     r"market capitali[sz]ation|market cap": "marketcap",
     r"nwc": "net working capital",
@@ -58,7 +66,7 @@ SYNONYMS = {
     r"weighted average cost of capital": "wacc",
     r"(?:(?:in|at|on an?) )?constant[ -]currenc(?:y|ies)|(?:ex|excluding)[ .-]+(?:fx|f/x|foreign exchange|currency)"
     r"|(?:fx|currency)[ -]neutral": "constantcurrency",
-    r"foreign (?:exchange|currency)|currency|f/x": "fx",
+    r"(?:foreign (?:currency )?)?exchange rates?|foreign (?:exchange|currenc(?:y|ies))|currency|f/x": "fx",
     r"(?:year|yr)[ -]o(?:ver|n)[ -](?:year|yr)|y/y|y-o-y": "yoy",
     r"quarter[ -]o(?:ver|n)[ -]quarter|q/q|sequential(?:ly)?": "qoq",
     r"non-(?:gaap|ifrs|statutory)|adj|underlying|normali[sz]ed": "adjusted",
@@ -70,7 +78,7 @@ SYNONYMS = {
     r"u\.s\.|(?-i:US)(?!\$)|united states": "usa",
     r"profits?|earnings|surplus": "income",
     r"earn(?:ed|s)": "income of",
-    r"losses|lost|deficit": "loss",
+    r"losses|lost|losing|deficit": "loss",
     r"expenses?|costs?|charges?|spending|spend": "cost",
     r"cover": "coverage",
     r"borrowings": "debt",
@@ -156,7 +164,7 @@ VERBS = (
         "kept left leaves saw sees see think believe recommend calculate arrive find found delivers generates posts "
         "reports earns earn includes include contributes contributing generating implying giving leaving bringing "
         "yielding representing represents reflects accounts totaling totalling reaching amounts works carries drove "
-        "beat beats misses swung"
+        "beat beats misses swung come leave points stand"
     )
 )
 FILLER = (
@@ -173,7 +181,7 @@ FILLER = (
         "either not versus vs against compared range ranging ranges very more most less plus minus times ago earlier "
         "same basis well far short offset common shareholder stockholder count metric item line key summary highlight "
         "overview conclusion performance financial analysis bottom review memo profitability sheet balance statement "
-        "calculation step note view risk update detail"
+        "calculation step note view risk update detail nonetheless nevertheless even already"
     )
 )
 
@@ -184,17 +192,20 @@ UP = (
 )
 DOWN = (
     r"down|fell|fall(?:s|en|ing)?|declin(?:e|es|ed|ing)|decreas(?:e|es|ed|ing)|drop(?:s|ped|ping)?|slip(?:s|ped|ping)?"
-    r"|slid|shr[aiu]nk(?:s|ing)?|contract(?:ed|ion)|compress(?:ed|ion)|lower(?:s|ed)?|below|behind|reduc(?:e|es|ed|ing|tion)"
+    r"|slid|shr[aiu]nk(?:s|ing)?|contract(?:ed|ion)|compress(?:ed|ion)|lower(?:s|ed)?|behind"
+    r"|(?<!defined )(?<!described )(?<!discussed )(?<!see )below|reduc(?:e|es|ed|ing|tion)"
     r"|cuts?|eased|dipped|plunged|narrow(?:s|ed|ing)|slow(?:s|ed|ing)|decelerat(?:e|es|ed|ing)|halved|sank"
     r"|tumbled|slumped|softened|weakened|retreated|eroded|deteriorated|worsened|plummeted|collapsed"
-    r"|trimmed|pared|gave back|fewer|(?<=was )off|(?<=were )off|short(?= of|$)"
+    r"|erosion|trimmed|pared|gave back|fewer|(?<=was )off|(?<=were )off|short(?= of|$)"
 )
 RISE, FALL = (re.compile(rf"\b(?:{words})\b", re.IGNORECASE) for words in (UP, DOWN))
 MOVE = rf"(?:{UP}|{DOWN}|chang(?:e|es|ed)|chg|varian?ce|var|delta|\u0394|difference|moved|revised|restated)"
 CHANGE_NOUNS = _set(
     "growth increase decrease decline change chg rise fall drop reduction improvement expansion contraction "
-    "compression variance var delta \u03b4 difference uplift yoy qoq"
+    "compression variance var delta \u03b4 difference uplift erosion yoy qoq"
 )
 LOSS = re.compile(r"(?:net )?(?:loss (?:per|from|before|after|for)|cash (?:flows? )?used in)", re.IGNORECASE)
-OUTFLOW = re.compile(r"\b(?:used|absorbed|consumed|spent|paid|drag|headwind|shortfall|write-?(?:down|off))\b")
+OUTFLOW = re.compile(
+    r"\b(?:used|absorbed|consumed|drained|spent|paid|drag|hit$|headwind|shortfall|write-?(?:down|off))\b"
+)
 """Words after which a positive figure may stand for a negative one."""

@@ -61,6 +61,9 @@ class Catalog(Generic[T]):
         for name in (name for term in sorted(terms) for name in self._names.get(term, ()) if name <= terms):
             yield from self._by_name[name][:MAX_UNDER_A_NAME]
 
+    def has_a_row(self, name: Words) -> bool:
+        return any(each.is_in_table for each in self._by_name.get(name, ())) if name else False
+
     def like(self, name: Words) -> Iterator[Fact]:
         """The facts whose names are the most like this one."""
         lists = sorted((self._names_with[term] for term in sorted(name) if term in self._names_with), key=len)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import IntEnum
 from typing import Literal
 
@@ -17,9 +18,13 @@ Aspect = Literal["period", "scale", "sign", "currency", "label"]
 
 DEDUCTIONS = terms(vocabulary.COSTS | vocabulary.DEDUCTIONS)
 SIGNED, BALANCES = terms(vocabulary.SIGNED | {"revenue"}), terms(vocabulary.BALANCES)
+CASH_FLOW = terms("activities")
 BRIDGED = terms("cash and marketable securities, short-term investments, minority interests")
 COUNTED = re.compile(r"(?i)\b(?:shares?|units?|options?|awards?|rsus?|outstanding|granted|vested|number)\b")
 EITHER_WAY = re.compile(r"\((?:benefit|loss|gain|income|expense|used|decrease|increase|credit|deficit)", re.IGNORECASE)
+TWO_WAYS = re.compile(r"(?i)\b(income|expense|gain|provision)s?,? ?/? ?\((expense|income|benefit)s?\)")
+HELPS = re.compile(r"(?i)\b(?:favou?rabl|tailwind|positive|benefit(?:t?ed| of| from)|boost|lifted|helped|added)")
+HURTS = re.compile(r"(?i)\b(?:unfavou?rabl|headwind|negative|adverse|drag|hurt|shaved)")
 
 
 class Fit(IntEnum):
@@ -72,6 +77,13 @@ def _is_counted(claim: Fact, source: Fact) -> bool:
 
 
 def period_fit(claim: Fact, source: Fact) -> Fit:
+    fit = _period_fit(claim, source)
+    for other in claim.other_periods if fit < Fit.AGREES else ():
+        fit = max(fit, _period_fit(replace(claim, period=other), source))
+    return fit
+
+
+def _period_fit(claim: Fact, source: Fact) -> Fit:
     if not (claim.period and source.period):
         # Of a row's figures only one is the claim's, and nothing says which.
         is_one_of_a_row = claim.is_period_stated and len({each.number for each in source.series}) > 1
@@ -87,7 +99,8 @@ def period_fit(claim: Fact, source: Fact) -> Fit:
     if distance[0] is Agreement.LIKELY or (distance[0] is Agreement.UNSURE and not distance[1]):
         return Fit.SILENT
     if not claim.is_period_stated:
-        return Fit.SILENT
+        has_its_year = any(each.period and each.period.year == claim.period.year for each in source.series)
+        return Fit.DOUBTFUL if distance[1] and has_its_year else Fit.SILENT
     # A sentence may have the year for another reason, as in `$5m of notes due 2031`.
     if not source.is_in_table and claim.period in periods_named(source) and not source.period.months:
         return Fit.SILENT
@@ -120,10 +133,13 @@ def periods_apart(claimed: Period, source: Fact) -> tuple[Agreement, int]:
     lengths = {each.period.months for each in source.series if each.period}
     if source.name & BALANCES and source.name & MEASURES <= BALANCES and len(lengths) < 2 and not source.is_change:
         given = given._replace(months=None)
+    # Under `FY2025`, a row of months has each month's figure, and not that of the year to it.
+    if given.through == 12 and len({each.period.month for each in source.series if each.period}) > 2:
+        given = given._replace(months=None, through=None)
     years = abs(claimed.year - given.year) if claimed.year and given.year else 0
-    readings = list(_readings(given, claimed, source.year_end))
+    readings = list(_readings(given, claimed, source))
     if source.is_early_in_month and given.month and given.month > 1:
-        readings += _readings(given._replace(month=given.month - 1), claimed, source.year_end)
+        readings += _readings(given._replace(month=given.month - 1), claimed, source)
     found = min(agreement(claimed, each) for each in readings)
     is_of_a_year = claimed.year and not claimed.month and claimed.through in (None, 12)
     # A year that ends in January is often named for its start.
@@ -131,14 +147,16 @@ def periods_apart(claimed: Period, source: Fact) -> tuple[Agreement, int]:
         found is not Agreement.SAME
         and is_of_a_year
         and (given.month or 12) <= 2
+        and (1 in source.years_named_before or not source.year_end)
         and given.year == (claimed.year or 0) + 1
     ):
         return (Agreement.UNSURE, 0) if given.months in (None, 12) else (found, years)
     return found, years
 
 
-def _readings(given: Period, claimed: Period, year_end: int | None) -> Iterator[Period]:
+def _readings(given: Period, claimed: Period, source: Fact) -> Iterator[Period]:
     """A date, as the company's year and the calendar's have it, where the claim speaks of quarters or fiscal years."""
+    year_end = source.year_end
     if not (given.month and given.year and year_end and claimed.through and not claimed.month):
         yield given
         return
@@ -146,17 +164,18 @@ def _readings(given: Period, claimed: Period, year_end: int | None) -> Iterator[
     since = given.month - year_end
     years, quarter = divmod(round(since / 3) - 1, 4)
     fiscal = given._replace(year=given.year + years + 1, through=3 * quarter + 3, month=None)
-    yield from (fiscal, given._replace(through=given.month, month=None))
-    if year_end <= 2:
-        yield fiscal._replace(year=given.year + years)
+    yield from (fiscal._replace(year=given.year + years + 1 - each) for each in source.years_named_before)
+    yield given._replace(through=given.month, month=None)
     if not given.months and claimed.months == 12 and fiscal.through != 12:
         # A balance on any day of a year is loosely that year's.
         yield Period(fiscal.year, is_trailing=True)
 
 
 def _sign_fit(claim: Fact, source: Fact) -> Fit:
+    if claim.sign > 0 and _names_the_bracketed(claim, source):
+        return Fit.CONTRADICTS if source.sign > 0 else Fit.AGREES
     if claim.sign == source.sign:
-        return Fit.AGREES
+        return _effect_fit(claim, source)
     if not (claim.statement and source.statement) or source.statement.has_no_known_sign:
         return Fit.SILENT
     if claim.is_change and not claim.is_written_negative:
@@ -178,6 +197,10 @@ def _sign_fit(claim: Fact, source: Fact) -> Fit:
         return Fit.CONTRADICTS if names & SIGNED else Fit.DOUBTFUL
     if BRINGS_CASH.search(claim.label) and not USES_CASH.search(claim.label):
         return Fit.CONTRADICTS
+    # A sentence need not repeat that an event was a loss, or that a line of a cash flow statement is a payment.
+    is_implicit = source.around > CASH_FLOW if source.is_written_negative else not source.is_in_table
+    if is_implicit and not (claim.name & SIGNED or claim.name & CASH_FLOW or claim.is_in_table):
+        return Fit.SILENT
     is_mixed = any(each.sign > 0 for each in source.series) or EITHER_WAY.search(source.label)
     says_which = claim.name & DEDUCTIONS and not EITHER_WAY.search(claim.label)
     if claim.statement.may_be_negated or (is_a_deduction(source) and not is_mixed):
@@ -185,6 +208,20 @@ def _sign_fit(claim: Fact, source: Fact) -> Fit:
     if says_which and is_mixed and not source.name & DEDUCTIONS - SIGNED:
         return Fit.SILENT
     return Fit.CONTRADICTS if is_mixed or names & SIGNED or source.is_change else Fit.DOUBTFUL
+
+
+def _names_the_bracketed(claim: Fact, source: Fact) -> bool:
+    """Under `Other income (expense)`, an expense is a figure in brackets."""
+    if not (ways := TWO_WAYS.search(source.label)):
+        return False
+    plain, bracketed = (re.search(rf"(?i)\b{each}", claim.label) for each in ways.groups())
+    return bool(bracketed and not plain)
+
+
+def _effect_fit(claim: Fact, source: Fact) -> Fit:
+    """A headwind is no tailwind, though both are written as positive."""
+    effects = [bool(HELPS.search(each.label)) - bool(HURTS.search(each.label)) for each in (claim, source)]
+    return Fit.DOUBTFUL if effects[0] * effects[1] < 0 and not source.is_in_table else Fit.AGREES
 
 
 def is_a_deduction(fact: Fact) -> bool:

@@ -30,6 +30,7 @@ DEFINITIONS = [
     (terms(name), terms(first), operator, terms(second))
     for name, first, operator, second in (
         ("free cash flow", "operating cash flow", "-", "capex"),
+        ("ebitda", "operating income", "+", "d&a"),
         ("net debt", "debt", "-", "cash"),
         ("working capital", "current assets", "-", "current liabilities"),
         ("gross profit", "revenue", "-", "cost of sales"),
@@ -147,7 +148,7 @@ def _over_time(claim: Fact, series: Sequence[Fact], said: str) -> Iterator[Deriv
 def _with_previous(claim: Fact, series: Sequence[Fact]) -> Iterator[tuple[Fact, Fact]]:
     """The figure of the claim's period, after the one before it and the one of a year before."""
     for at, later in enumerate(series):
-        if not claim.period or _is_of(later, claim.period):
+        if not claim.period or _is_for(claim, later):
             year_before = (
                 each for each in series[: max(at - 1, 0)] if _order(each) == (_order(later)[0] - 1, _order(later)[1])
             )
@@ -155,6 +156,9 @@ def _with_previous(claim: Fact, series: Sequence[Fact]) -> Iterator[tuple[Fact, 
 
 
 def _changes(claim: Fact, earlier: Fact, later: Fact, kinds: Sequence[Kind]) -> Iterator[Derivation]:
+    # Columns whose years were not read do not show which way it went.
+    if _order(earlier) == _order(later):
+        return
     change = _signed(later) - _signed(earlier)
     sign = 1 if change > 0 else -1
     # A cost in brackets, or a loss, grows as it falls.
@@ -211,7 +215,7 @@ def _words_of(*facts: Fact) -> Words:
 
 
 def _is_a_level_for(claim: Fact, fact: Fact) -> bool:
-    return not fact.is_change and (not (claim.period and fact.period) or _is_of(fact, claim.period))
+    return not fact.is_change and (not (claim.period and fact.period) or _is_for(claim, fact))
 
 
 def _go_together(a: Fact, b: Fact) -> bool:
@@ -223,6 +227,10 @@ def _go_together(a: Fact, b: Fact) -> bool:
         and (a.kind == "percent") == (b.kind == "percent")
         and is_in_scale
     )
+
+
+def _is_for(claim: Fact, fact: Fact) -> bool:
+    return any(_is_of(fact, each) for each in (claim.period, *claim.other_periods) if each)
 
 
 def _is_of(fact: Fact, period: Period) -> bool:

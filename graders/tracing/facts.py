@@ -29,9 +29,9 @@ NOTE_REACH = 4000
 """In characters, how far from a table a note on scale may stand and still be meant for it."""
 SCALE_NOTE = re.compile(r"(?i)[^.\n]{0,30}(?:in ?(?:thousands|millions|billions)|[$€£'\u2019] ?000s?\b|[$€£]m\b)")
 UNIT_NOTE = re.compile(rf"(?i)\([^()]*(?:thousands|millions|billions|note)[^()]*\)|{CURRENCY}\W?(?:000|m\b)?")
-MOVES = re.compile(rf"(?i)\b(?:{vocabulary.MOVE}|impact|effect|added|net of|yoy|vs|short|fewer|swung)")
+MOVES = re.compile(rf"(?i)\b(?:{vocabulary.MOVE}|impact|effect|added|build|net of|yoy|vs|short|fewer|swung)")
 USES_CASH = re.compile(r"(?i)(?:activities|operations) (?:used|consumed|absorbed)|cash (?:flows? )?used (?:in|for|by)")
-BRINGS_CASH = re.compile(r"(?i)\b(?:provided|generated|inflow)\b")
+BRINGS_CASH = re.compile(r"(?i)\b(?:provided|generated|inflow|brought in|positive)\b")
 REPORTED_IN = re.compile(rf"(?i)(?:(?:presented|expressed|reported|stated|amounts)(?: are)? in|s of) ({CURRENCY_NAME})")
 EARLY_DAY = re.compile(rf"(?i){MONTH}\.? [1-7]\b|\b[1-7] {MONTH}")
 NO_LOSS = re.compile(r"(?i)loss(?:es)? (?:carry|reserve|provision|allowance)|allowance for")
@@ -45,7 +45,12 @@ ENDS = {
     "closing": re.compile(r"(?i)\b(?:end of (?:the )?(?:fiscal )?(?:year|period)|(?:ending|closing) (?:balance|cash))"),
 }
 """The two balances of a roll-forward, which no other word tells apart."""
-LENGTH_AND_END = re.compile(r"(?i)(?:(?:six|nine|twelve)\smonths|year)s?\s(?:then\s)?ended\s[\w ]{3,14}")
+LENGTH_AND_END = re.compile(
+    r"(?i)(?:(?:six|nine|twelve)\smonth|(?:26|39|5[23]|twenty-six|thirty-nine|fifty-t\w+)\sweek|year)s?"
+    r"\s(?:then\s)?ended\s[\w ]{3,14}"
+)
+FISCAL_YEAR = re.compile(r"(?i)\b(?:fiscal(?: year)? 20|FY ?(?:20)?)(\d\d)\b")
+PROFITS, INCOME, MARGIN = terms("gross operating net"), terms("income"), terms("margin")
 
 
 @dataclass(eq=False)
@@ -65,10 +70,14 @@ class Fact:
     period: Period | None = None
     is_period_stated: bool = False
     """By its own sentence, row or column, and not only by a heading or an earlier sentence."""
+    other_periods: tuple[Period, ...] = ()
+    """Where it states none, others that it may be of: its heading's, and the last that its paragraph named."""
     name: Words = NO_WORDS
     """The terms of its row and column, or of its phrase."""
     around: Words = NO_WORDS
     """Those of the rest of its sentence, its section, its caption and the headings above."""
+    sentence: Words = NO_WORDS
+    """Those of its own sentence or row alone."""
     label: str = ""
     """Its name as it is written."""
     quote: str = ""
@@ -81,6 +90,8 @@ class Fact:
     """Its period ends in the first days of a month, as one of whole weeks may, and so is the month before's too."""
     year_end: int | None = None
     """The month in which its document's fiscal year ends."""
+    years_named_before: tuple[int, ...] = (0,)
+    """How long before its end that year may be named for: 1 where fiscal 2025 ends in January 2026."""
 
     @property
     def value(self) -> float:
@@ -190,6 +201,10 @@ class Facts:
         return self._windows[first]
 
     @cached_property
+    def _statements(self) -> list[Statement]:
+        return read_statements(self._tabulated[0]).statements
+
+    @cached_property
     def _spans(self) -> list[tuple[int, int, Fact]]:
         spans = []
         groups: dict[object, list[Fact]] = defaultdict(list)
@@ -200,14 +215,21 @@ class Facts:
             groups[key].append(fact)
             return groups[key]
 
-        statements = read_statements(self._tabulated[0]).statements
+        statements = self._statements
         over_all: dict[int, Words] = {}
         for each in (each for each in statements if each.is_in_table):
             over_all[each.paragraph] = over_all.get(each.paragraph, _of_column(each)) & _of_column(each)
+        recent: dict[int, Period | None] = {}
         for statement in statements:
             ends = [statement, *([replace(statement, figure=statement.upper)] if statement.upper else [])]
             for each in ends:
                 fact = self._fact(each, over_all.get(each.paragraph, NO_WORDS))
+                if not each.is_in_table and each.role is not Role.COMPARISON:
+                    if each.period:
+                        recent[each.paragraph] = fact.period
+                    else:
+                        others = dict.fromkeys([recent.get(each.paragraph), each.outer_period])
+                        fact.other_periods = tuple(other for other in others if other and other != fact.period)
                 place = each.paragraph if each.is_in_table else each.sentence
                 row = each.sentence if each.is_in_table and terms(each.row) else None
                 fact.series = joined(fact, (place, row, fact.name, fact.kind, fact.is_change))
@@ -228,8 +250,13 @@ class Facts:
             around = terms(statement.section) | terms(statement.caption) | terms(own)
         else:
             label = " ".join(statement.phrase.split())
-            name, around = terms(own) or terms(label), terms(statement.quote[: MAX_QUOTE * 2])
+            name, around = terms(own) or terms(label), _words_beside(statement)
         name |= {end for end, pattern in ENDS.items() if pattern.search(label)}
+        around |= terms("depreciation, amortization") if "d&a" in name else NO_WORDS
+        is_a_profit = name > INCOME and name & PROFITS and "income" in statement.name.head
+        if figure.kind == "percent" and is_a_profit and not statement.name.is_change:
+            # `Operating income as a % of sales`
+            name = name - INCOME - terms("revenue") | MARGIN
         scales, is_stated = self._scales(statement)
         return Fact(
             number=abs(figure.number),
@@ -243,11 +270,13 @@ class Facts:
             is_period_stated=bool(statement.period),
             name=name,
             around=(around | terms(statement.context | statement.scope)) - name,
+            sentence=name | (terms(statement.row) if statement.is_in_table else around),
             label=label,
             quote=_quote(statement),
             statement=statement,
             is_early_in_month=bool(EARLY_DAY.search(" ".join(statement.headings) or statement.quote)),
             year_end=self._year_end,
+            years_named_before=self._years_named_before,
         )
 
     def _currencies(self, statement: Statement) -> Currencies:
@@ -312,14 +341,36 @@ class Facts:
         )
         return next(agreed, None)
 
+    @cached_property
+    def _years_named_before(self) -> tuple[int, ...]:
+        """A report that never speaks of the year in which its own period's fiscal year ends names it for its start."""
+        if not (end := self._year_end) or end > 2:
+            return (0,)
+        periods = (each.period for each in self._statements if each.period and each.is_in_table)
+        ends = Counter(each.year + (each.month > end + 1) for each in periods if each.year and each.month)
+        last = max((year for year, _ in ends.most_common(2)), default=0)
+        named = Counter(2000 + int(each) for each in FISCAL_YEAR.findall(self._tabulated[0].text))
+        if named[last] > 1 and named[last] * 2 >= named[last - 1]:
+            return (0,)
+        return (1,) if named[last - 1] > 1 and named[last] * 4 < named[last - 1] else (0, 1)
+
 
 def _period(statement: Statement) -> Period | None:
     if statement.role is Role.UNKNOWN or not (period := statement.period):
         return None if statement.role is Role.UNKNOWN else statement.assumed_period
     # The year of `last July` was taken from a title, which may name the company's year and not the calendar's.
     said = " ".join([statement.quote, *statement.headings, statement.section, statement.caption])
-    is_dated = any(each.period.year or each.period.back for each in find_periods(said))
+    named = [each.period for each in find_periods(said)]
+    if named and all(each == Period(back=12) for each in named):
+        # `A year earlier` does not say how long the period is.
+        return period._replace(months=None)
+    is_dated = any(each.year or each.back for each in named)
     return period._replace(year=None) if period.month and not is_dated and not statement.is_in_table else period
+
+
+def _words_beside(statement: Statement) -> Words:
+    """The terms of its sentence, without its own digits, which any namesake's has too."""
+    return terms(statement.quote[: MAX_QUOTE * 2].replace(statement.figure.text, " "))
 
 
 def _of_column(statement: Statement) -> Words:

@@ -12,13 +12,14 @@ from tieout.graders.tracing.catalog import catalog_of
 from tieout.graders.tracing.comparison import Aspect, Fit, can_be_alike, compare, for_period, period_fit, periods_apart
 from tieout.graders.tracing.facts import Fact
 from tieout.graders.tracing.index import NEVER, Known, chance, matches, namesakes
-from tieout.graders.tracing.labels import terms
+from tieout.graders.tracing.labels import MEASURES, terms
 from tieout.graders.tracing.mentions import Mention
 from tieout.graders.tracing.naming import (
     RATIOS,
     SILENT,
     Likeness,
     is_better_named,
+    is_inherited,
     likeness,
     missing_from,
     shared,
@@ -31,6 +32,10 @@ MAX_CHANCE = 0.12
 VAGUE = SILENT | terms("other costs")
 PRECISE = 0.02
 """A figure with more chance than this of equalling one other needs its whole name to be taken for it."""
+FAR = 1e6
+"""A share count is never taken for the earnings of one share."""
+MAX_DATA_WORDS = 12
+NOTE_MARK = re.compile(r"\(\d\d?\)")
 MAX_WEIGHED = 12
 """The namesakes that are compared in full, the best named first."""
 
@@ -74,13 +79,7 @@ class Match:
             for mention, source in namesakes(figure, known, before)
             if can_be_alike(self._claim, mention.fact)
         ]
-        # Only its name can make a page's number a percentage.
-        is_a_share = claim.kind == "percent"
-        named = [
-            each
-            for each in named
-            if not is_a_share or each.mention.fact.kind or each.likeness >= Likeness.PARTLY or "." in each.mention.text
-        ]
+        named = [each for each in named if claim.kind != "percent" or _may_be_a_percentage(each)]
         for each in named:
             each.fits = compare(self._claim, each.mention.fact)
         named.sort(key=self._rank, reverse=True)
@@ -92,17 +91,27 @@ class Match:
     @cached_property
     def agreeing(self) -> list[Pairing]:
         """One that says little does not make up for one that is as well named, and contradicts it."""
-        firm = [each for each in self._pairings if each.likeness is Likeness.SAME and (each.instead or not each.worst)]
-        disputed = {aspect for each in firm if each.fits["label"] is Fit.AGREES for aspect in each.faults}
+        firm = [
+            each
+            for each in self._pairings
+            if each.fits["label"] >= Fit.SILENT
+            and each.likeness >= Likeness.PARTLY
+            and (each.instead or not each.worst)
+        ]
         of_another_row = {
-            each.mention.fact.value for each in self._pairings if self._is_beside(each) and "label" in each.faults
+            each.fact.value
+            for each in self._pairings
+            if self._is_beside(each)
+            and "label" in each.faults
+            and each.instead
+            and likeness(self._claim, each.instead) is Likeness.SAME
         }
         return [
             each
             for each in self._pairings
             if each.worst >= Fit.SILENT
-            and all(each.fits[aspect] is Fit.AGREES for aspect in disputed)
-            and (each.fits["label"] is Fit.AGREES or each.mention.fact.value not in of_another_row)
+            and not any(_is_disputed(each, other) for other in firm)
+            and (each.fits["label"] is Fit.AGREES or each.fact.value not in of_another_row)
         ]
 
     @cached_property
@@ -150,14 +159,21 @@ class Match:
         )
 
     def _weigh_label(self, pairing: Pairing) -> None:
-        claim, fact = self._claim, pairing.mention.fact
-        beside = (each for each in catalog_of(self._known.index).beside(fact) if self._is_a_rival(each))
+        claim, fact, catalog = self._claim, pairing.fact, catalog_of(self._known.index)
+        beside = (each for each in catalog.beside(fact) if self._is_a_rival(each, fact))
         rivals = [e for e in (*self._rivals, *beside) if e not in fact.series and is_better_named(e, fact, claim)]
+        # One that may be of another period does not outdo one that is of the claim's.
+        rivals = [e for e in rivals if e.table == fact.table or period_fit(claim, e) >= pairing.fits["period"]]
+        if rivals and self._is_in_company(fact):
+            # Only a sentence before it may have named that other quantity.
+            rivals = [each for each in rivals if each.name - SILENT <= claim.sentence]
         pairing.instead = next((each for each in rivals if each.table == fact.table), next(iter(rivals), None))
         if rivals or pairing.likeness is Likeness.DIFFERENT:
             fit = Fit.CONTRADICTS
         elif pairing.likeness is Likeness.SAME:
-            fit = Fit.DOUBTFUL if _differs_as_a_change(claim, fact) else Fit.AGREES
+            # A word that the source lacks matters where it is the name of a row elsewhere.
+            is_narrower = catalog.has_a_row(missing_from(fact, claim) - MEASURES) and not self._is_in_company(fact)
+            fit = Fit.DOUBTFUL if is_narrower or _differs_as_a_change(claim, fact) else Fit.AGREES
         elif self._is_in_company(fact):
             fit = Fit.SILENT
         elif pairing.likeness is Likeness.UNRELATED:
@@ -187,26 +203,36 @@ class Match:
         named = catalog_of(self._known.index).named_in(self._claim.name | self._claim.around)
         return [each for each in named if each.name - VAGUE and self._is_a_rival(each)]
 
-    def _is_a_rival(self, fact: Fact) -> bool:
+    def _is_a_rival(self, fact: Fact, beside: Fact | None = None) -> bool:
+        """`beside` is a namesake in its column, and so of its kind whatever the claim is."""
         claim = self._claim
         return bool(
             fact.name & claim.name
             # A row that starts in lower case is the end of a longer label.
             and (terms(fact.label) and not fact.label[0].islower() if fact.is_in_table else fact.kind)
             and fact not in self._namesakes
-            and _is_of_a_kind(claim, fact)
+            and _is_of_a_kind(beside or claim, fact)
+            and not (claim.scales and fact.scales and fact.value * FAR < claim.value)
             and period_fit(claim, fact) >= Fit.SILENT
         )
 
     def _is_in_company(self, fact: Fact) -> bool:
         """Whether another figure of the claim's sentence is in the same row or sentence of the source."""
         own = (each for each in self._claim.neighbours if each.number != self._claim.number)
-        return any(_rounds_alike(mine, theirs) for mine in own for theirs in fact.neighbours if theirs is not fact)
+        least = 2 if _digits(self._claim) >= 3 else 3
+        return any(
+            _rounds_alike(mine, theirs, least) for mine in own for theirs in fact.neighbours if theirs is not fact
+        )
 
     def _is_beyond_chance(self, pairing: Pairing) -> bool:
         fact = pairing.mention.fact
         if pairing.likeness is Likeness.UNNAMED or fact not in catalog_of(self._known.index).entries:
             return (pairing.mention, pairing.source) in self._by_number
+        claim = self._claim
+        is_in_its_words = claim.name & (fact.name | fact.around) or fact.name & claim.sentence
+        # All that they have in common is from an earlier sentence, and this one names something of its own.
+        if fact.name & claim.around and not (is_in_its_words or is_inherited(claim)):
+            return False
         others: set[int] = set()
         for each in self._as_well_named(fact):
             others.add(round((each.value / fact.value - 1) * self._figure.value / (2 * self._figure.margin)))
@@ -231,6 +257,23 @@ def is_in(figure: Mention, known: Known[str]) -> tuple[Mention, str] | None:
     return next((each for each in unseen if likeness(figure.fact, each[0].fact) is Likeness.SAME), None)
 
 
+def _is_disputed(pairing: Pairing, contradicting: Pairing) -> bool:
+    if contradicting.likeness < pairing.likeness:
+        return False
+    is_outdone = contradicting.fits["label"] > pairing.fits["label"] and contradicting.faults != ["period"]
+    return is_outdone or any(pairing.fits[aspect] is not Fit.AGREES for aspect in contradicting.faults)
+
+
+def _may_be_a_percentage(pairing: Pairing) -> bool:
+    """A number with no unit may be one in a table or a line of data, but not in a sentence or as a note's mark."""
+    fact = pairing.fact
+    if fact.kind:
+        return True
+    is_prose = not fact.is_in_table and (fact.quote.count(" ") > MAX_DATA_WORDS or NOTE_MARK.fullmatch(fact.quote))
+    # Only its name can make a page's number a percentage.
+    return not is_prose and (pairing.likeness >= Likeness.PARTLY or "." in fact.text)
+
+
 def _is_of_a_kind(claim: Fact, rival: Fact) -> bool:
     is_a_share = [each.kind == "percent" for each in (claim, rival)]
     return can_be_alike(claim, rival) and is_a_share[0] == is_a_share[1] and claim.is_change == rival.is_change
@@ -246,8 +289,12 @@ def _differs_as_a_change(claim: Fact, source: Fact) -> bool:
     return not (source if claim.is_change else claim).may_be_a_change
 
 
-def _rounds_alike(claim: Fact, source: Fact) -> bool:
-    """In at least three digits, which leaves chance little room."""
-    digits = len(re.sub(r"\D", "", claim.text).strip("0"))
-    is_alike = digits >= 3 and source.number and can_be_alike(claim, source)
+def _rounds_alike(claim: Fact, source: Fact, least: int) -> bool:
+    """In at least so many digits, which leave chance little room."""
+    digits = _digits(claim)
+    is_alike = digits >= least and source.number and can_be_alike(claim, source)
     return bool(is_alike) and f"{claim.number:.{digits - 1}e}"[:-4] == f"{source.number:.{digits - 1}e}"[:-4]
+
+
+def _digits(fact: Fact) -> int:
+    return len(re.sub(r"\D", "", fact.text).strip("0"))

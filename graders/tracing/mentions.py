@@ -93,7 +93,10 @@ def in_parts(parts: Sequence[Part]) -> list[Mention]:
 
 def _in_passages(document: Document) -> Iterator[Mention]:
     passages, tables = document.passages, document.tables
-    facts = Facts(document, is_bulk=len(passages) > BULK / 10 and len(NUMBER.findall(document.text)) > BULK)
+    plain = [Part(each.locator, _plain(each.text)) for each in passages] if "\\" in document.text else passages
+    facts = Facts(
+        replace(document, shown=plain), is_bulk=len(passages) > BULK / 10 and len(NUMBER.findall(document.text)) > BULK
+    )
     labelled = merge(*(_with_headings(table) for table in tables), key=lambda each: each[0][:2])
     upcoming = next(labelled, None)
     first_line, notation = 0, notation_of(joined(passages))

@@ -4,11 +4,12 @@ import re
 from enum import IntEnum
 
 from tieout.graders.statements import vocabulary
-from tieout.graders.statements.names import Words
+from tieout.graders.statements.names import NO_WORDS, Words
 from tieout.graders.tracing.facts import ENDS, Fact
 from tieout.graders.tracing.labels import MEASURES, terms
 
 CORE, RATIOS = terms(vocabulary.CORE), terms(vocabulary.RATIOS)
+COST, INCOME, PROFITS = terms("cost"), terms("income"), terms("net gross operating pretax")
 OPPOSITES = [
     terms(each) for each in (*vocabulary.OPPOSITES, frozenset({"high", "low"}), frozenset({"issuance", "repayment"}))
 ] + [frozenset(ENDS)]
@@ -17,8 +18,10 @@ SILENT = terms(
     | {"net", "stock", "share", "value", "usd", "inc", "incorporated"}
 )
 """A name is the same with or without one of these."""
-GENERIC = SILENT | terms(frozenset({"cost", "income", "revenue", "other", "asset", "liability", "cash", "current"}))
+GENERIC = SILENT | terms("cost, income, revenue, other, asset, liability, cash, current, forecast")
 """Too many names have one of these for it to show that two are the same."""
+TELLING = frozenset({"attributable", "reported", "excluding", "including"})
+"""These are no part of a name, and still tell two rows apart."""
 
 
 class Likeness(IntEnum):
@@ -38,6 +41,8 @@ def likeness(claim: Fact, source: Fact) -> Likeness:
     if _are_opposites(claim, source) or (missing & CORE and extra & CORE):
         return Likeness.DIFFERENT
     in_both = claim.name & source.name
+    # `Restructuring` is `Restructuring charges`.
+    extra -= NO_WORDS if claim.name & MEASURES else COST
     is_whole = len(missing) * 3 <= len(claim.name) and len(extra) * 3 <= len(source.name)
     if is_whole and (in_both or not (missing or extra)):
         return Likeness.SAME
@@ -57,7 +62,7 @@ def shared(claim: Fact, source: Fact) -> Words:
 
 def topics(claim: Fact, source: Fact) -> Words:
     """The terms that their sentences have in common."""
-    return terms(claim.quote) & terms(source.quote) - GENERIC
+    return claim.sentence & source.sentence - GENERIC
 
 
 def missing_from(other: Fact, fact: Fact) -> Words:
@@ -67,13 +72,18 @@ def missing_from(other: Fact, fact: Fact) -> Words:
 
 def is_better_named(rival: Fact, source: Fact, claim: Fact) -> bool:
     """Whether the claim is about `rival`, another quantity, more than it is about `source`."""
-    if rival.table is not None and rival.table == source.table and not _is_inherited(claim):
+    if rival.table is not None and rival.table == source.table and not is_inherited(claim):
         said, theirs, its = _spelling(claim.label), _spelling(rival.label), _spelling(source.label)
         if theirs != its and theirs <= said and rival.name >= claim.name & (source.name | rival.name):
             return not its <= said or its < theirs
+        # Only the table's caption has the claim's words, and another of its rows is called by them.
+        if claim.name & rival.name - GENERIC and not claim.sentence & source.name:
+            return True
+    if _spelling(claim.label) & _spelling(source.label) & TELLING - _spelling(rival.label):
+        return False
     if rival.name == source.name and rival.around & claim.name <= source.around:
         return False
-    if not rival.is_in_table and (_is_inherited(rival) or (source.is_in_table and shared(claim, source))):
+    if not rival.is_in_table and (is_inherited(rival) or (source.is_in_table and shared(claim, source))):
         return False
     its, theirs = (claim.name & (each.name | each.around) - SILENT for each in (source, rival))
     extra = missing_from(claim, source)
@@ -85,7 +95,7 @@ def is_better_named(rival: Fact, source: Fact, claim: Fact) -> bool:
         return bool(claim.name & rival.name - source.name)
     # It has the claim's very name. So may a segment's figure, where the sentence or its heading names the segment.
     is_in_context = source.name & (claim.name | claim.around) - rival.name - rival.around - GENERIC
-    if missing_from(rival, claim) or is_in_context or _is_inherited(claim):
+    if missing_from(rival, claim) or is_in_context or is_inherited(claim):
         return False
     # A sentence's name may have words that only happen to stand near.
     specifics = terms(source.statement.name.specifics) if source.statement else extra
@@ -93,6 +103,11 @@ def is_better_named(rival: Fact, source: Fact, claim: Fact) -> bool:
 
 
 def _are_opposites(claim: Fact, source: Fact) -> bool:
+    # A cash flow statement has `Net income` under `Operating activities`.
+    if source.name - PROFITS == INCOME == claim.name - PROFITS and INCOME not in (claim.name, source.name):
+        return not claim.name & source.name & PROFITS
+    if (claim.name ^ source.name) - SILENT == COST | INCOME and claim.name & source.name - GENERIC:
+        return True
     for group in OPPOSITES:
         mine, theirs = claim.name & group - SILENT, source.name & group - SILENT
         if mine and theirs and not mine & (source.name | source.around) and not theirs & claim.name:
@@ -100,7 +115,7 @@ def _are_opposites(claim: Fact, source: Fact) -> bool:
     return False
 
 
-def _is_inherited(fact: Fact) -> bool:
+def is_inherited(fact: Fact) -> bool:
     return bool(fact.statement and fact.statement.is_inherited)
 
 

@@ -48,7 +48,7 @@ def _difference(aspect: Aspect, claim: Fact, source: Fact, holder: str = "the so
         return f"{holder} gives {source.text} no period that could be read"
     if aspect == "scale":
         scale = SCALES.get(source.scales[0], f"units of {source.scales[0]:g}")
-        return f"{holder}'s {source.text} is in {scale}, which makes {source.value:,.10g}"
+        return f"{holder}'s {source.text} is in {scale}, which makes {source.value:,.15g}"
     if aspect == "sign":
         words = ("a rise", "a fall") if source.is_change else ("positive", "negative")
         return f"{holder} has {_described(source)}, which is {words[source.sign < 0]}"

@@ -18,7 +18,7 @@ from tieout.sandboxes.sandbox import Sandbox, open_sandbox
 class ReaderSandboxes:
     """Prepared at first need, so that a machine with no sandbox can still read all that is text."""
 
-    def __init__(self, choice: str, private: Sequence[Path | str]) -> None:
+    def __init__(self, choice: str, private: Sequence[Path]) -> None:
         self._choice, self._private = choice, [*private, Path.home()]
         self._leftovers = ExitStack()
         self._preparing = asyncio.Lock()

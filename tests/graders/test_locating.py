@@ -115,3 +115,11 @@ async def test_of_a_long_document_the_judge_sees_the_figures_that_may_be_meant(l
     verdict = await graded(lab, located("$41.2m"), memo=f"{padding}{MEMO}\n\n{padding}")
     assert verdict["status"] == "met"
     assert "yardstick" in (seen := lab.provider.conversations[0].text) and len(seen) < len(padding) / 4
+
+
+async def test_a_figure_that_was_located_is_not_paid_for_again_after_an_upgrade(lab, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr("tieout.graders.grade.CHECK_VERSION", 3)
+        await graded(lab, located("$41.2m"))
+    assert (await graded(lab, located("$41.2m")))["status"] == "met"
+    assert len(lab.provider.conversations) == 1

@@ -199,3 +199,94 @@ Margins:
 )
 async def test_a_table_printed_from_a_page_keeps_its_columns(claim, status):
     assert [each.status for each in await figures_of(claim, PRINTED)] == [status]
+
+
+YEARS = "| $m | 2025 | 2026 |\n|---|---|---|\n| Backlog | 361 | 243 |\n| Buybacks | 82.5 | 60.1 |"
+
+
+@pytest.mark.parametrize(
+    ("source", "claim", "status"),
+    [
+        ("| $m | 2026 |\n|---|---|\n| Other income (expense) | 26.4 |", "Other expense was $26.4m.", "mismatched"),
+        ("| $m | 2026 |\n|---|---|\n| Other income (expense) | (26.4) |", "Other expense was $26.4m.", "sourced"),
+        ("Net interest income was $4.43 million.", "Net interest expense was $4.43m.", "mismatched"),
+        (
+            "We run stores in 28 countries in Asia, in Europe and in the Americas.",
+            "Asia grew 28%.",
+            "untraced",
+        ),
+        (
+            "| $m | 2025 | 2026 |\n|---|---|---|\n| Buybacks | 361 | 243 |",
+            "It spent $361m on buybacks in 2026.",
+            "mismatched",
+        ),
+        (
+            YEARS,
+            "At $361m, backlog in 2026 is thin.",
+            "mismatched",
+        ),
+        (
+            YEARS,
+            "At $243m, backlog in 2026 is thin.",
+            "sourced",
+        ),
+        (
+            YEARS,
+            "| Item | Year | Value |\n|---|---|---|\n| Backlog | 2026 | $361m |",
+            "mismatched",
+        ),
+        (
+            "| $m | 2026 |\n|---|---|\n| Operating activities: | |\n| Net income | 1,419 |\n| Depreciation | 918 |",
+            "Operating income was $1,419m.",
+            "mismatched",
+        ),
+        ("| $m | 2026 |\n|---|---|\n| Mac | 684 |\n| iPad | 579 |", "Mac was $579m. iPad was lower.", "mismatched"),
+    ],
+)
+async def test_an_analysts_wording_is_read(source, claim, status):
+    assert [each.status for each in await figures_of(claim, source)] == [status]
+
+
+@pytest.mark.parametrize(("named_for", "right", "wrong"), [(2026, "$2,530m", "$2,297m"), (2027, "$2,297m", "$2,140m")])
+async def test_a_year_that_ends_in_january_is_named_as_its_report_names_it(named_for, right, wrong):
+    source = f"""Results for fiscal {named_for}. In the twenty-six weeks ended August 1, we opened stores. Fiscal \
+{named_for} has 52 weeks.
+
+| $m | Thirteen weeks ended August 1, 2026 | Thirteen weeks ended August 2, 2025 |
+|---|---|---|
+| Net sales | 2,530 | 2,297 |"""
+    found = await figures_of(f"Sales in 2Q FY26 were {right}.\n\nSales in 2Q FY26 were {wrong}.", source)
+    assert [each.status in TRACED for each in found] == [True, False]
+
+
+SEGMENTS = "| (€ in millions) | 2026 |\n|---|---|\n| Hardware | 7,953 |\n| Support | 586 |\n| Tax rate | 24.5% |"
+
+
+@pytest.mark.parametrize(
+    ("code", "printed", "claim", "reason"),
+    [
+        ("print(7953 + 586)", "8539", "Together they make €8.54bn.", "step 2 works it out"),
+        ("print(7953 + 586)", "8539", "Together they make €8.54m.", "scale: the calculation's 8539 is in millions"),
+        ("print(7953 + 586)", "8539", "Together they make $8,539m.", "currency: the calculation's 8539 is in EUR"),
+        ("print((7953 + 586) / 1000)", "8.539", "Together they make €8.54bn.", "step 2 works it out"),
+        ("print((7953 + 586) / 1000)", "8.539", "Together they make €8.54m.", "scale: the calculation's 8.539 is in"),
+        ("print(7953 * 0.245)", "1948.485", "Tax on hardware is €1,948bn.", "scale: the calculation's 1948.485 is in"),
+        ("print(7953 / 586)", "13.5716", "Each euro of support brings €13.57.", "step 2 works it out"),
+        ('print(f"Margin: {586 - 7953}")', "Margin: -7367", "The margin is €7,367m.", "sign: the calculation has"),
+    ],
+)
+async def test_a_result_of_the_agents_own_can_be_told_wrongly(code, printed, claim, reason):
+    calls = [shell("cat dataroom/r.md", SEGMENTS), shell(f"python3 -c '{code}'", printed)]
+    attempt = record(claim, dataroom={"r.md": SEGMENTS}, calls=calls)
+    (figure,) = (await tracer_of(attempt).traced()).tracing.figures
+    assert figure.reason.startswith(reason)
+    assert figure.status == ("calculated" if reason.startswith("step") else "mismatched")
+
+
+@pytest.mark.parametrize(
+    ("again", "status"),
+    [("The combined figure of €8,539m is large.", "implied"), ("Goodwill is $8,539m.", "untraced")],
+)
+async def test_an_implied_figure_holds_only_where_it_is_repeated_truly(again, status):
+    first = "Hardware of €7,953m and support of €586m give a combined figure of €8,539m."
+    assert (await figures_of(first + "\n\nMore follows." * 8 + f"\n\n{again}", SEGMENTS))[-1].status == status

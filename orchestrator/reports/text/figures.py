@@ -58,7 +58,7 @@ def print_tie_out(tie_out: Json) -> None:
     for figure in (each for each in figures if each["status"] in FAULTS):
         print()
         print_figure_tree(figure, tie_out["chain"], shown)
-    counts = ", ".join(f"{count} {status}" for status, count in Counter(tie_out["counts"]).most_common())
+    counts = ", ".join(f"{count} {status}" for status, count in Counter[str](tie_out["counts"]).most_common())
     traced = "" if share is None else f" {percent(share)}% are traced."
     print(f"\n{counted(len(figures), 'figure')}: {counts}.{traced}" if figures else "There is no figure to trace.")
     for note in tie_out["notes"]:
