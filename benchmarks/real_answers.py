@@ -18,7 +18,7 @@ from tieout.graders.tracing.index import rounds_to
 from tieout.graders.tracing.mentions import in_parts
 from tieout.graders.tracing.tracer import tracer_of
 
-STATUSES = ("sourced", "implied", "untraced")
+STATUSES = ("sourced", "implied", "assumed", "mismatched", "untraced")
 
 
 def around(text: str, start: int) -> str:
@@ -26,7 +26,7 @@ def around(text: str, start: int) -> str:
 
 
 async def main(folder: Path, sample: int) -> None:
-    print(f"| Task | Model | {' | '.join(map(str.title, STATUSES))} |\n|---|---|---|---|---|")
+    print(f"| Task | Model | {' | '.join(map(str.title, STATUSES))} |\n" + "|---" * (len(STATUSES) + 2) + "|")
     described, attempt = [], record()
     for task in ("e-008", "e-016"):
         given = {"input.pdf": (folder / "tasks" / task / "input.pdf").read_bytes()}

@@ -19,7 +19,7 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.slips.claims import SCALES, Claim, claims_about, figures_in
+from benchmarks.slips.claims import SCALES, Claim, claims_about, claims_on_filing, figures_in
 from tests.attempts import record, shell, tool
 from tieout.domain.records import Json
 from tieout.domain.tracing import TRACED, TracedFigure
@@ -99,27 +99,9 @@ def _answers(entry: Json) -> Iterator[Claim]:
 
 async def filings(paths: Sequence[Path], half: str) -> AsyncIterator[Outcome]:
     for path in paths:
-        attempt, pick, claims = record(files={"filing.pdf": path.read_bytes()}), random.Random(path.name), []
+        attempt = record(files={"filing.pdf": path.read_bytes()})
         document = await attempt.document("filing.pdf", attempt.result.files["filing.pdf"])
-        tables = []
-        for table in document.tables:
-            width = max(cell.column + cell.width for row in table for cell in row.cells)
-            rows = [
-                [next((c.text for c in row.cells if c.column <= at < c.column + c.width), "") for at in range(width)]
-                for row in table
-            ]
-            above = document.passages[table[0].passage].text[: table[min(3, len(table) - 1)].end][-700:]
-            scales = set(re.findall(r"(?i)in (thousand|million|billion)s", above))
-            tables.append(
-                figures_in(rows, SCALES[scales.pop().lower()] if len(scales) == 1 else None, "10K" in path.name)
-            )
-        # A label such as `Other` or `Americas` names several quantities in a filing, so a slip might be true of one.
-        meanings = defaultdict(set)
-        for each in (each for figures in tables for each in figures):
-            meanings[each.label.lower(), each.period].add(abs(each.number))
-        for figures in tables:
-            plain = [each for each in figures if len(meanings[each.label.lower(), each.period]) == 1]
-            claims += claims_about(plain, half, pick, 4)
+        claims = claims_on_filing(document, path.name, half)
         async for claim, figure in traced(claims, "filing.pdf", path.read_bytes(), attempt):
             yield claim._replace(text=f"[{path.stem}] {claim.text}"), figure
 

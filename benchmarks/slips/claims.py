@@ -1,10 +1,12 @@
-"""Writes a table's cells as sentences, honestly and with each kind of slip. It uses none of tieout's own reading."""
+"""Writes a table's cells as sentences, honestly and with each kind of slip. It uses none of tracing's own rules."""
 
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from tieout.graders.documents.document import Document
 
 AMOUNT = re.compile(r"([$€£])? ?([(-])?[$€£]? ?(\d{1,3}(?:,\d{3})*(?:\.\d+)?) ?\)? ?(%)?\)?")
 NO_MONEY = re.compile(
@@ -37,7 +39,20 @@ WORDINGS = {
         "At {figure}, {label} in {period} deserves a closer look.",
         "We note that {label} reached {figure} in {period}.",
     ),
-    "held out": (),
+    "held out": (
+        "{Label} came in at {figure} for {period}.",
+        "For {period}, the company reported {label} of {figure}.",
+        "At {figure}, {label} for {period} deserves a closer look.",
+        "Management put {period} {label} at {figure}.",
+        "The {figure} shown for {label} in {period} is the starting point for our model.",
+        "Turning to {label}, the figure for {period} was {figure}.",
+        "We note that {label} ({period}) stood at {figure}, according to the filing.",
+        "The accounts for {period} show {figure} of {label}, which we leave unadjusted.",
+        "- {Label}: {figure} ({period})",
+        "* {period} \u2013 {label} {figure}, as reported",
+        "| Line item | {period} |\n|---|---:|\n| {Label} | {figure} |",
+        "| Period | Metric | Reported |\n|---|---|---|\n| {period} | {Label} | {figure} |",
+    ),
 }
 
 
@@ -122,6 +137,28 @@ def claims_about(figures: Sequence[TableFigure], half: str, pick: random.Random,
         for kind, choices in {"honest": [own], **slips}.items():
             if choices:
                 yield _claim(kind, pick.choice(choices), wording, digits, style)
+
+
+def claims_on_filing(document: Document, name: str, half: str, most: int = 4) -> list[Claim]:
+    """About up to `most` cells of each of its tables."""
+    pick, tables, claims = random.Random(name), [], []
+    for table in document.tables:
+        width = max(cell.column + cell.width for row in table for cell in row.cells)
+        rows = [
+            [next((c.text for c in row.cells if c.column <= at < c.column + c.width), "") for at in range(width)]
+            for row in table
+        ]
+        above = document.passages[table[0].passage].text[: table[min(3, len(table) - 1)].end][-700:]
+        scales = set(re.findall(r"(?i)in (thousand|million|billion)s", above))
+        tables.append(figures_in(rows, SCALES[scales.pop().lower()] if len(scales) == 1 else None, "10K" in name))
+    # A label such as `Other` or `Americas` names several quantities in a filing, so a slip might be true of one.
+    meanings = defaultdict(set)
+    for each in (each for figures in tables for each in figures):
+        meanings[each.label.lower(), each.period].add(abs(each.number))
+    for figures in tables:
+        plain = [each for each in figures if len(meanings[each.label.lower(), each.period]) == 1]
+        claims += claims_about(plain, half, pick, most)
+    return claims
 
 
 def _places(figure: TableFigure) -> int:
