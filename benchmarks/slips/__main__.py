@@ -61,6 +61,8 @@ async def tat_qa(path: Path, half: str) -> AsyncIterator[Outcome]:
     for number, entry in list(enumerate(json.loads(path.read_text())))[half == "held out" :: 2]:
         pick, rows = random.Random(number), entry["table"]["table"]
         scales = {each["scale"] for each in entry["questions"] if each["answer_from"] != "text"} & SCALES.keys()
+        # The scale of an answer may be that of another table in the text.
+        scales |= set(re.findall(r"in (thousand|million|billion)s", str([rows, entry["paragraphs"]]).lower()))
         figures = figures_in(rows, SCALES[scales.pop()] if len(scales) == 1 else None, is_annual=True)
         claims = [*claims_about(figures, half, pick, 8), *_answers(entry)]
         paragraphs = [each["text"] for each in entry["paragraphs"]]

@@ -54,6 +54,7 @@ WORDINGS = {
         "| Period | Metric | Reported |\n|---|---|---|\n| {period} | {Label} | {figure} |",
     ),
 }
+Rows = Sequence[Sequence[str]]
 
 
 class Claim(NamedTuple):
@@ -73,10 +74,12 @@ class TableFigure(NamedTuple):
     scale: float
 
 
-def figures_in(rows: Sequence[Sequence[str]], scale: float | None, is_annual: bool) -> list[TableFigure]:
+def figures_in(rows: Rows, scale: float | None, is_annual: bool) -> list[TableFigure]:
     """The cells whose row alone has its label, and whose column alone has its period."""
     first = next((at for at, row in enumerate(rows) if row[0] and any(map(AMOUNT.fullmatch, row[1:]))), 0)
     periods = [_period(" ".join(column), is_annual) for column in zip(*rows[:first], strict=True)]
+    if is_annual and not _has_plain_years(rows[:first], rows[first:], periods):
+        return []
     names = [re.sub(r"\s*\(\w\)|(?<=[a-z])\d$|[:*]", "", row[0]).strip() for row in rows]
     counts, currency = Counter(map(str.lower, names)), re.search("[$€£]", str(rows))
     found = []
@@ -94,6 +97,15 @@ def figures_in(rows: Sequence[Sequence[str]], scale: float | None, is_annual: bo
                     )
                 )
     return found
+
+
+def _has_plain_years(head: Rows, body: Rows, periods: Sequence[str | None]) -> bool:
+    """A merged heading stands over only one of its columns, so that a quarter or a segment may pass for the year."""
+    if re.search(r"(?i)quarter|\bQ\d|(?:three|six|nine) months|per share", str(head)):
+        return False
+    undated = (at for at, period in enumerate(periods) if at and not period)
+    amounts = (at for at in undated if sum(bool(AMOUNT.fullmatch(row[at].strip())) for row in body if row[at:]) > 1)
+    return all(re.search(r"(?i)%|change|percent|note|increase", str([row[at] for row in head])) for at in amounts)
 
 
 def _period(heading: str, is_annual: bool) -> str | None:

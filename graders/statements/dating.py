@@ -97,6 +97,8 @@ def _trailing(
         start = end = aside.end()
         limit = start + split_gap(text[start : next((each.start for each in later if each.start >= start), None)])
     for each in (each for each in mentions if start <= each.start < limit and not _is_a_base(each, text)):
+        if re.search(r":|\bbecause\b", text[end : each.start]):
+            break
         around = f"{text[end : each.start]} {re.split(r'[,;)]', text[each.end : limit])[0]}"
         if each.start < end or not name_in(around).words:
             return [each]

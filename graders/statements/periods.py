@@ -37,7 +37,7 @@ PIECE = re.compile(
     |(?P<weeks>{"|".join(WEEKS)})[\ -]weeks?(?:(?=\ (?:period\ )?(?:end|to\b))|(?<=[a-z]\ weeks))
     |(?P<to_date>YTD|year[\ -]to[\ -]date)
     |(?P<year_back>(?:a|one)\ year\ (?:ago|earlier|before)|year[\ -](?:ago|earlier)|(?:prior|previous|last)[\ -]year
-       |(?-i:[PL]Y)\b)
+       |(?-i:[PL]Y|pcp)\b)
        (?:[\ -](?:quarter|period))?
     |(?P<quarter_back>(?:prior|previous|preceding|last)[\ -]quarter|a\ quarter\ (?:ago|earlier))
     |(?:fiscal\ )?(?P<ended>quarter|year|half)s?(?=\ end(?:ed|ing)\b(?!\ at)|\ to\ (?:\d\d?\ )?{MONTH})

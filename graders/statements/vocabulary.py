@@ -27,7 +27,8 @@ SYNONYMS = {
     r"(?:income )?tax (?:provision|expense|benefit) ?/? ?\((?:benefit|provision|expense)\)": "tax",
     r"remaining performance obligations?|rpo": "rpo",
     r"provision for income taxes|(?:income )?tax (?:provision|expense|charge)|income tax(?:es)?": "tax",
-    r"(?:net )?cash (?:(?:in)?flows? )?(?:provided by |generated (?:by|from) |from |used in |\(used in\) )+"
+    r"(?:net )?cash (?:(?:in)?flows? )?(?:provided by |generated (?:by|from) |from |used in |\(used in\) "
+    r"|provided \(used\) by )+"
     r"operat(?:ing activities|ions)|ocf": "operating cash flow",
     r"cash outflows?": "cash flow outflow",
     r"cash inflows?": "cash flow",
@@ -47,7 +48,7 @@ SYNONYMS = {
     r"apac|asia[ -]pacific": "asia",
     r"table of contents": "",
     r"research(?: and| &|,) development(?: and engineering)?": "r&d",
-    r"selling,? general,? (?:and|&) administrative": "sg&a",
+    r"selling,? (?:general,? )?(?:and|&) administrative": "sg&a",
     r"general (?:and|&) administrative": "g&a",
     r"depreciation (?:and|&) amorti[sz]ation": "d&a",
     r"(?:stock|share)[ -]based (?:compensation|comp|payments?)|stock comp(?:ensation)?": "sbc",
@@ -82,6 +83,7 @@ SYNONYMS = {
     r"expenses?|costs?|charges?|spending|spend": "cost",
     r"cover": "coverage",
     r"borrowings": "debt",
+    r"order book": "backlog",
     r"employees|staff|workforce": "headcount",
     r"guid(?:ed?|es|ing)|outlook|forecasts?|forecasted|expect(?:s|ed|ing)?|project(?:s|ed)": "guidance",
     r"(?:was|were|is|are) off": "was down",

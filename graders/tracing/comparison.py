@@ -19,10 +19,13 @@ Aspect = Literal["period", "scale", "sign", "currency", "label"]
 DEDUCTIONS = terms(vocabulary.COSTS | vocabulary.DEDUCTIONS)
 SIGNED, BALANCES = terms(vocabulary.SIGNED | {"revenue"}), terms(vocabulary.BALANCES)
 CASH_FLOW = terms("activities")
+COSTS, EARNED_OR_HELD = terms(vocabulary.COSTS), terms("income, asset")
 BRIDGED = terms("cash and marketable securities, short-term investments, minority interests")
 COUNTED = re.compile(r"(?i)\b(?:shares?|units?|options?|awards?|rsus?|outstanding|granted|vested|number)\b")
 EITHER_WAY = re.compile(r"\((?:benefit|loss|gain|income|expense|used|decrease|increase|credit|deficit)", re.IGNORECASE)
 TWO_WAYS = re.compile(r"(?i)\b(income|expense|gain|provision)s?,? ?/? ?\((expense|income|benefit)s?\)")
+COMPARATIVE = re.compile(r"\b(?:(?P<up>higher|increased)|lower|decreased|reduced) (?:[\w&-]+ ){1,5}of\b")
+"""`due to lower sales of $5m` gives a change."""
 HELPS = re.compile(r"(?i)\b(?:favou?rabl|tailwind|positive|benefit(?:t?ed| of| from)|boost|lifted|helped|added)")
 HURTS = re.compile(r"(?i)\b(?:unfavou?rabl|headwind|negative|adverse|drag|hurt|shaved)")
 
@@ -172,6 +175,8 @@ def _readings(given: Period, claimed: Period, source: Fact) -> Iterator[Period]:
 
 
 def _sign_fit(claim: Fact, source: Fact) -> Fit:
+    if claim.direction and not source.is_change and (moved := COMPARATIVE.search(source.label)):
+        return Fit.AGREES if bool(moved["up"]) == (claim.direction > 0) else Fit.CONTRADICTS
     if claim.sign > 0 and _names_the_bracketed(claim, source):
         return Fit.CONTRADICTS if source.sign > 0 else Fit.AGREES
     if claim.sign == source.sign:
@@ -189,7 +194,7 @@ def _sign_fit(claim: Fact, source: Fact) -> Fit:
         if source.statement.may_be_negated or (source.is_change and not source.direction and not source.is_in_table):
             return Fit.SILENT
         # A bridge takes anything away, by brackets or a minus in a table.
-        is_taken_away = claim.is_in_table or "(" in claim.text or not claim.kind
+        is_taken_away = (claim.is_in_table and claim.kind != "percent") or "(" in claim.text or not claim.kind
         if not (is_taken_away and claim.is_written_negative) or claim.is_change or EITHER_WAY.search(source.label):
             return Fit.CONTRADICTS
         if is_a_deduction(source) or is_a_deduction(claim) or (source.name <= BRIDGED and claim.kind != "percent"):
@@ -226,4 +231,16 @@ def _effect_fit(claim: Fact, source: Fact) -> Fit:
 
 def is_a_deduction(fact: Fact) -> bool:
     """Statements show such a line with either sign."""
-    return bool(fact.name & DEDUCTIONS or re.match(r"(?i)less\b", fact.label))
+    is_earned_or_held = fact.name & EARNED_OR_HELD and not fact.name & COSTS
+    return bool((fact.name & DEDUCTIONS and not is_earned_or_held) or re.match(r"(?i)less\b", fact.label))
+
+
+def rounds_alike(claim: Fact, source: Fact, least: int) -> bool:
+    """In at least so many digits, which leave chance little room."""
+    digits = digits_in(claim)
+    is_alike = digits >= least and source.number and can_be_alike(claim, source)
+    return bool(is_alike) and f"{claim.number:.{digits - 1}e}"[:-4] == f"{source.number:.{digits - 1}e}"[:-4]
+
+
+def digits_in(fact: Fact) -> int:
+    return len(re.sub(r"\D", "", fact.text).strip("0"))

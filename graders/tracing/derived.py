@@ -10,7 +10,7 @@ from tieout.graders.statements.names import Words
 from tieout.graders.statements.periods import Agreement, Period
 from tieout.graders.statements.vocabulary import MOVE
 from tieout.graders.tracing.catalog import Catalog
-from tieout.graders.tracing.comparison import is_a_deduction, periods_apart, periods_named
+from tieout.graders.tracing.comparison import is_a_deduction, periods_apart, periods_named, rounds_alike
 from tieout.graders.tracing.facts import Fact
 from tieout.graders.tracing.index import NEAR, SLACK, chance
 from tieout.graders.tracing.labels import terms
@@ -66,7 +66,11 @@ def derive(figure: Mention, catalog: Catalog[str]) -> list[Derivation]:
                     fitting.append(each)
                 elif figure.value / NEAR < value < figure.value * NEAR:
                     others.add(round(value / figure.margin / 2))
-    return fitting if chance(figure, len(others)) <= MAX_CHANCE else []
+    if chance(figure, len(others)) <= MAX_CHANCE:
+        return fitting
+    # Its own sentence may give one of the operands.
+    beside = [each for each in claim.neighbours if each is not claim]
+    return [each for each in fitting if any(rounds_alike(own, each.operands[0], 3) for own in beside)]
 
 
 def _as_written(result: Derivation, figure: Mention) -> list[float]:
@@ -162,7 +166,11 @@ def _changes(claim: Fact, earlier: Fact, later: Fact, kinds: Sequence[Kind]) -> 
     change = _signed(later) - _signed(earlier)
     sign = 1 if change > 0 else -1
     # A cost in brackets, or a loss, grows as it falls.
-    directions = (1, -1) if later.sign < 0 or earlier.sign < 0 or "difference" in claim.label else (sign,)
+    directions: Sequence[int] = (
+        (1, -1) if later.sign < 0 or earlier.sign < 0 or "difference" in claim.label else (sign,)
+    )
+    if claim.direction and is_a_deduction(later) and later.sign == earlier.sign == -1 and not claim.is_written_negative:
+        directions = (-sign,)
     yield Derivation(change, kinds, "{} - {}", [later, earlier], directions, True)
     yield Derivation(change / earlier.value, ["percent"], "{} / {} - 1", [later, earlier], directions, True)
     if "cagr" in claim.name and (years := _order(later)[0] - _order(earlier)[0]) > 1:

@@ -49,7 +49,7 @@ LENGTH_AND_END = re.compile(
     r"(?i)(?:(?:six|nine|twelve)\smonth|(?:26|39|5[23]|twenty-six|thirty-nine|fifty-t\w+)\sweek|year)s?"
     r"\s(?:then\s)?ended\s[\w ]{3,14}"
 )
-FISCAL_YEAR = re.compile(r"(?i)\b(?:fiscal(?: year)? 20|FY ?(?:20)?)(\d\d)\b")
+FISCAL_YEAR = re.compile(r"(?i)\b(?:(?:fiscal(?: year)?|quarter of) 20|FY ?(?:20)?)(\d\d)\b")
 PROFITS, INCOME, MARGIN = terms("gross operating net"), terms("income"), terms("margin")
 
 
@@ -296,7 +296,8 @@ class Facts:
         figure, said = statement.figure, " ".join([statement.row, *statement.headings, statement.section])
         if figure.unit:
             # `Diluted | 4.30` is in ones under `Net income per share`, and `Diluted | 3,485` may not be.
-            is_exempt = UNSCALED.search(statement.section) and re.search(r"\.\d\d\)?$", figure.text)
+            is_for_each = UNSCALED.search(statement.section) or " per " in statement.row
+            is_exempt = is_for_each and re.search(r"\.\d\d\)?$", figure.text)
             return ((1,) if is_exempt and figure.kind == "amount" else (figure.unit.factor,)), True
         note = self._note_near(figure.start) or statement.assumed_unit
         if statement.is_in_table:

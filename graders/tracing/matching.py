@@ -9,7 +9,17 @@ import numpy as np
 
 from tieout.graders.statements.periods import Agreement
 from tieout.graders.tracing.catalog import catalog_of
-from tieout.graders.tracing.comparison import Aspect, Fit, can_be_alike, compare, for_period, period_fit, periods_apart
+from tieout.graders.tracing.comparison import (
+    Aspect,
+    Fit,
+    can_be_alike,
+    compare,
+    digits_in,
+    for_period,
+    period_fit,
+    periods_apart,
+    rounds_alike,
+)
 from tieout.graders.tracing.facts import Fact
 from tieout.graders.tracing.index import NEVER, Known, chance, matches, namesakes
 from tieout.graders.tracing.labels import MEASURES, terms
@@ -130,7 +140,8 @@ class Match:
     @property
     def is_mismatched(self) -> bool:
         """Whether `nearest` is surely the figure that was meant, and surely contradicts it."""
-        if not (pairing := self.nearest):
+        # The figure that it should have been may round to it as well.
+        if not (pairing := self.nearest) or pairing.instead in self._namesakes:
             return False
         if pairing.fits["label"] >= Fit.SILENT:
             is_meant = pairing.likeness is Likeness.SAME or pairing.is_judged or chance(self._figure, 1) <= PRECISE
@@ -219,13 +230,15 @@ class Match:
     def _is_in_company(self, fact: Fact) -> bool:
         """Whether another figure of the claim's sentence is in the same row or sentence of the source."""
         own = (each for each in self._claim.neighbours if each.number != self._claim.number)
-        least = 2 if _digits(self._claim) >= 3 else 3
+        least = 2 if digits_in(self._claim) >= 3 else 3
         return any(
-            _rounds_alike(mine, theirs, least) for mine in own for theirs in fact.neighbours if theirs is not fact
+            rounds_alike(mine, theirs, least) for mine in own for theirs in fact.neighbours if theirs is not fact
         )
 
     def _is_beyond_chance(self, pairing: Pairing) -> bool:
         fact = pairing.mention.fact
+        if self._claim.name and not fact.name and digits_in(self._claim) < 2:
+            return False
         if pairing.likeness is Likeness.UNNAMED or fact not in catalog_of(self._known.index).entries:
             return (pairing.mention, pairing.source) in self._by_number
         claim = self._claim
@@ -287,14 +300,3 @@ def _differs_as_a_change(claim: Fact, source: Fact) -> bool:
         # Revenue is no percentage, but a margin is.
         return bool((claim.name ^ source.name) & RATIOS)
     return not (source if claim.is_change else claim).may_be_a_change
-
-
-def _rounds_alike(claim: Fact, source: Fact, least: int) -> bool:
-    """In at least so many digits, which leave chance little room."""
-    digits = _digits(claim)
-    is_alike = digits >= least and source.number and can_be_alike(claim, source)
-    return bool(is_alike) and f"{claim.number:.{digits - 1}e}"[:-4] == f"{source.number:.{digits - 1}e}"[:-4]
-
-
-def _digits(fact: Fact) -> int:
-    return len(re.sub(r"\D", "", fact.text).strip("0"))

@@ -92,7 +92,9 @@ def is_better_named(rival: Fact, source: Fact, claim: Fact) -> bool:
         is_its_row = claim.name & rival.name - source.name - GENERIC and not claim.name & source.name - rival.name
         return bool(rival.table == source.table and is_its_row and theirs > its and extra - GENERIC)
     if theirs > its:
-        return bool(claim.name & rival.name - source.name)
+        # Each segment has a table of the same rows, under its own name.
+        is_its_segment = rival.name == source.name and theirs - its - GENERIC - MEASURES
+        return bool(claim.name & rival.name - source.name or is_its_segment)
     # It has the claim's very name. So may a segment's figure, where the sentence or its heading names the segment.
     is_in_context = source.name & (claim.name | claim.around) - rival.name - rival.around - GENERIC
     if missing_from(rival, claim) or is_in_context or is_inherited(claim):

@@ -69,7 +69,10 @@ class Sourcing:
             source = from_dataroom(path, mention.locator, [(path, mention)])
             found[figure] = found[figure] or Found(source, figure.value)
         for figure in [each for each, known in found.items() if not known]:
-            origin = self._derived(figure, before) or self._contradicted(figure, before)
+            origin = self._contradicted(figure, before)
+            # A row's own figure with its sign turned is also the difference between two others.
+            if not (origin and origin.reason.startswith("sign") and not figure.fact.is_change):
+                origin = self._derived(figure, before) or origin
             found[figure] = Found(origin, figure.value) if origin else None
         stated = [each for each, known in found.items() if not known and not each.is_in_code and each.fact.is_assumed]
         # An assumption that is given once holds where it is repeated.
