@@ -22,6 +22,7 @@ nav:
       - how-to/compare-agents.md
       - how-to/use-a-judge.md
       - how-to/explain-failures.md
+      - how-to/tie-out-a-document.md
       - Run Harbor tasks: harbor.md
       - Import and export results: importing.md
       - Run on a cluster: cluster.md

@@ -103,7 +103,9 @@ class Fact:
 
     @property
     def is_change(self) -> bool:
-        return bool(self.statement and self.statement.name.is_change)
+        """In `margin compression (28% to 19%)`, neither figure is one."""
+        statement = self.statement
+        return bool(statement and statement.name.is_change and not (statement.upper and "margin" in self.name))
 
     @property
     def may_be_a_change(self) -> bool:

@@ -149,7 +149,7 @@ class Match:
         others = [fit for aspect, fit in pairing.fits.items() if aspect != "label"]
         # Under another name, the same digits may be a coincidence.
         is_telling = self._is_beside(pairing) or (
-            pairing.likeness < Likeness.PARTLY
+            pairing.likeness <= Likeness.UNRELATED
             and bool(matches(self._figure._replace(label=frozenset()), [self._known], self._before))
         )
         return pairing.fits["label"] is Fit.CONTRADICTS and min(others) >= Fit.SILENT and is_telling

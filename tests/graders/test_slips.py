@@ -247,6 +247,13 @@ async def test_an_analysts_wording_is_read(source, claim, status):
     assert [each.status for each in await figures_of(claim, source)] == [status]
 
 
+async def test_the_two_ends_of_a_move_are_levels():
+    source = "| | 2025 | 2026 |\n|---|---|---|\n| Gross margin | 28.5% | 19.4% |"
+    assert {each.status for each in await figures_of("Gross margin compression (28.5% to 19.4%).", source)} == {
+        "sourced"
+    }
+
+
 @pytest.mark.parametrize(("named_for", "right", "wrong"), [(2026, "$2,530m", "$2,297m"), (2027, "$2,297m", "$2,140m")])
 async def test_a_year_that_ends_in_january_is_named_as_its_report_names_it(named_for, right, wrong):
     source = f"""Results for fiscal {named_for}. In the twenty-six weeks ended August 1, we opened stores. Fiscal \
