@@ -21,14 +21,21 @@ class Agent(Record):
     name: str
     harness: str
     model: Model | None = None
+    side_model: Model | None = None
+    """The model for side calls and sub-agents. With None, they go to `model`."""
     effort: str | None = None
     options: Json = {}
     """The keys that only this harness takes, such as `version` or `command`."""
     env: dict[str, str] = {}
 
+    @property
+    def models(self) -> tuple[Model, ...]:
+        return tuple(filter(None, (self.model, self.side_model)))
+
     def described(self) -> Json:
-        apart = {"name"} if self.env else {"name", "env"}
-        return self.model_dump(mode="json", exclude=apart) | {"model": self.model and self.model.described()}
+        apart = {"name", "side_model"} if self.env else {"name", "side_model", "env"}
+        side = {"side_model": self.side_model.described()} if self.side_model else {}
+        return self.model_dump(mode="json", exclude=apart) | {"model": self.model and self.model.described()} | side
 
 
 class Installation(Record):

@@ -10,7 +10,7 @@ from tieout.domain.records import Json, Record, digest
 from tieout.domain.usage import Price
 from tieout.domain.variables import SECRET_NAME, TEMPLATE
 
-Api = Literal["messages", "responses", "chat"]
+Api = Literal["messages", "responses", "chat", "gemini"]
 PACING = {"concurrency", "calls_per_minute", "tokens_per_minute", "stall_seconds"}
 """The settings that decide only when calls are sent."""
 UNVERSIONED = {"api_key_env", "headers", "price", "priced_as", "price_source"}

@@ -6,7 +6,7 @@ import pytest
 
 from tests.doubles import Call, Turn
 
-SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd"}
+SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd", "run_shell_command": "command"}
 STALE = "bound to a different conversation"
 
 

@@ -8,7 +8,6 @@ import httpx
 from tieout.adapters.gateway.protocols import PROTOCOLS
 from tieout.adapters.gateway.protocols.base import ProviderProtocol, load_json
 from tieout.adapters.gateway.protocols.converse import Converse
-from tieout.adapters.gateway.protocols.gemini import Gemini
 from tieout.domain.records import Json
 
 
@@ -45,7 +44,9 @@ ENDPOINTS = (
     Endpoint(":rawPredict", PROTOCOLS["messages"], ":streamRawPredict", stream_keys={"stream": True}),
     Endpoint("/invoke", PROTOCOLS["messages"], "/invoke-with-response-stream"),
     Endpoint("/converse", Converse(), "/converse-stream"),
-    Endpoint(":generateContent", Gemini(), ":streamGenerateContent", {"alt": "sse"}, for_litellm=_plain_gemini),
+    Endpoint(
+        ":generateContent", PROTOCOLS["gemini"], ":streamGenerateContent", {"alt": "sse"}, for_litellm=_plain_gemini
+    ),
 )
 
 

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import structlog
 
@@ -23,6 +23,7 @@ from tieout.adapters.gateway.trajectory import TrajectoryBuilder
 from tieout.adapters.gateway.upstream import Upstream
 from tieout.domain.agent import Limits
 from tieout.domain.call import Call, CallFailed, CallLog, CallStatus, Reply
+from tieout.domain.model import Model
 from tieout.domain.outcome import Outcome
 from tieout.domain.records import Json
 from tieout.domain.trajectory import MAIN, MAIN_THREAD, Thread
@@ -39,6 +40,11 @@ class InvalidRequest(Exception):
     """A request that is not in its protocol's shape. It is the harness's fault, and never reaches a provider."""
 
 
+class ServedModel(NamedTuple):
+    upstream: Upstream
+    limiter: RateLimiter
+
+
 class Gateway:
     def __init__(
         self,
@@ -50,11 +56,13 @@ class Gateway:
         web_search: bool = False,
         has_budget: bool = False,
         limiter: RateLimiter | None = None,
+        side: ServedModel | None = None,
         stops_at_filter: bool = True,
         place_of: Callable[[str], Awaitable[tuple[str, int]]] | None = None,
     ) -> None:
         """A judge's gateway need not stop at a filter, since its other conversations can still end in verdicts.
 
+        `side` is the agent's model for side calls and sub-agents.
         `place_of` gives a stored call's attempt, and its number there.
         """
         self.trajectory = TrajectoryBuilder()
@@ -70,9 +78,9 @@ class Gateway:
         """Why each request for a model that never became a call did not."""
         self._stops_at_filter = stops_at_filter
         self._place_of = place_of
-        self._upstream = upstream
+        self._main = ServedModel(upstream, limiter or RateLimiter())
+        self._side = side
         self._calls = calls
-        self._limiter = limiter or RateLimiter()
         self._lost = LostTime()
         self._retries = retries
         self._limits = limits
@@ -90,14 +98,15 @@ class Gateway:
         """Raises CallFailed or InvalidRequest. A call that is under way outlives its caller, to be paid for."""
         if not self._web_search and links_to_media(request):
             raise InvalidRequest("web search is off, so images and files must be sent inline, not by URL")
+        served = self._model_for(thread, request.get("model"))
         try:
             removed = protocol.remove_provider_tools(request, keep_search=self._web_search)
-            self._address(protocol, request)
+            _address(served.upstream.model, protocol, request)
             self.trajectory.add_request(thread, list(protocol.inputs(request)))
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise InvalidRequest(f"this is not a valid {protocol.api} request: {error!r}") from None
         self.requests += 1
-        task = asyncio.create_task(self._call(protocol, request, thread, headers, tuple(removed)))
+        task = asyncio.create_task(self._call(served, protocol, request, thread, headers, tuple(removed)))
         self._in_flight.add(task)
         task.add_done_callback(self._settled)
         return await asyncio.shield(task)
@@ -108,6 +117,12 @@ class Gateway:
         request = {"messages": list(messages), **(settings or {})}
         call, answer = await self.call(PROTOCOLS["chat"], request, thread, {})
         return call, answer.reply.model_copy(update={"as_message": as_sent_back(answer.body)})
+
+    async def count_tokens(self, request: Json) -> Json | None:
+        """Answers Gemini's countTokens, which is no call: it is free, and no model replies."""
+        if self.stopped.is_set() or "contents" not in request or (not self._web_search and links_to_media(request)):
+            return None
+        return await self._main.upstream.count_tokens(request)
 
     async def close(self, wait_seconds: float) -> None:
         """Takes no more calls, and waits for those in flight so that their cost is known."""
@@ -140,16 +155,18 @@ class Gateway:
     def context_is_full(self) -> bool:
         return MAIN in self._last_failure and self._last_failure[MAIN].status is CallStatus.CONTEXT_FULL
 
-    def _address(self, protocol: ModelProtocol, request: Json) -> None:
-        """Harnesses name other models for sub-agents and side calls. An agent has one."""
-        model = self._upstream.model
-        request["model"] = model.name
-        if ceiling := model.max_output_tokens:
-            asked = {key: request[key] for key in protocol.output_limits if request.get(key)}
-            request |= {key: min(n, ceiling) for key, n in asked.items()} or {protocol.output_limits[0]: ceiling}
+    def _model_for(self, thread: Thread, named: object) -> ServedModel:
+        """A request that names one of the two models is shaped for that one, and the other might refuse it."""
+        if not self._side or thread.is_turn:
+            return self._main
+        fitting = [each for each in (self._main, self._side) if each.upstream.model.name == named]
+        if len(fitting) == 1:
+            return fitting[0]
+        return self._main if thread.purpose == "compaction" else self._side
 
     async def _call(
         self,
+        served: ServedModel,
         protocol: ModelProtocol,
         request: Json,
         thread: Thread,
@@ -157,7 +174,7 @@ class Gateway:
         removed: tuple[str, ...],
     ) -> tuple[Call, UpstreamAnswer]:
         def new_call() -> Call:
-            model, now = self._upstream.model.id, datetime.now(UTC)
+            model, now = served.upstream.model.id, datetime.now(UTC)
             return Call(
                 id=uuid.uuid4().hex,
                 model=model,
@@ -172,9 +189,9 @@ class Gateway:
             await self._refuse(self._refused(new_call()), request)
         self._turns += thread.is_turn
         with self._lost.waiting():
-            await self._upstream.prepare(protocol, request)
+            await served.upstream.prepare(protocol, request)
         try:
-            call, answer = await self._send_with_retries(protocol, new_call, request, headers)
+            call, answer = await self._send_with_retries(served, protocol, new_call, request, headers)
         except Failure:
             self._turns -= thread.is_turn
             raise
@@ -185,29 +202,34 @@ class Gateway:
             if thread.is_turn:
                 self.last_turn_was_cut_off = answer.reply.truncated
         if call.cost_usd is None and self._must_know_cost:
-            cause = prices.why_unknown(self._upstream.model, answer.bill)
-            await self._give_up(f"No limit in USD can be kept on {call.model}, since {cause}.")
+            cause = prices.why_unknown(served.upstream.model, answer.bill)
+            await self._give_up(served, f"No limit in USD can be kept on {call.model}, since {cause}.")
         return call, answer
 
     async def _send_with_retries(
-        self, protocol: ModelProtocol, new_call: Callable[[], Call], request: Json, headers: Mapping[str, str]
+        self,
+        served: ServedModel,
+        protocol: ModelProtocol,
+        new_call: Callable[[], Call],
+        request: Json,
+        headers: Mapping[str, str],
     ) -> tuple[Call, UpstreamAnswer]:
         retry, free_retries, answered_before = 0, 0, None
         while True:
             call, sent = new_call(), None
             try:
-                if not await self._enter(call, request):
+                if not await self._enter(served, call, request):
                     sent = Sent(self._refused(call))
                     await self._refuse(sent.call, request)
                 began = time.monotonic()
-                call, result = await self._send(protocol, call, request, headers)
+                call, result = await self._send(served, protocol, call, request, headers)
                 if isinstance(result, UpstreamAnswer):
                     sent = Sent(call)
                     return call, result
                 sent = Sent(call, result.throttled, result.retry_after, result.unreachable, result.doubtful)
             finally:
                 with self._lost.waiting():
-                    answered = await self._limiter.leave(call.id, sent)
+                    answered = await served.limiter.leave(call.id, sent)
             if result.mended:
                 continue
             self._last_failure[call.thread.name] = result
@@ -225,16 +247,16 @@ class Gateway:
             # A side call that was still failing when the attempt ended has spoilt nothing.
             is_moot = self.stopped.is_set() and not call.thread.is_turn
             if result.status in (CallStatus.UNAVAILABLE, CallStatus.DENIED) and not is_moot:
-                await self._give_up(f"{call.model}: {result}", only_if_down=is_outage)
+                await self._give_up(served, f"{call.model}: {result}", only_if_down=is_outage)
             elif result.status is CallStatus.FILTERED and self._stops_at_filter and not is_moot:
                 self.filtered |= not self.stop
                 self._stop(Outcome.ERROR, f"the provider's filter stopped a call: {result.reason}")
             raise result
 
-    async def _enter(self, call: Call, request: Json) -> bool:
+    async def _enter(self, served: ServedModel, call: Call, request: Json) -> bool:
         """Waits for the call's turn at the provider. False where it is not to be sent."""
-        tokens = len(json.dumps(request)) // BYTES_PER_TOKEN if self._upstream.model.tokens_per_minute else 0
-        entering = asyncio.create_task(self._limiter.enter(call.id, tokens))
+        tokens = len(json.dumps(request)) // BYTES_PER_TOKEN if served.upstream.model.tokens_per_minute else 0
+        entering = asyncio.create_task(served.limiter.enter(call.id, tokens))
         stopping = asyncio.create_task(self.stopped.wait())
         try:
             with self._lost.waiting():
@@ -258,7 +280,7 @@ class Gateway:
         raise CallFailed(CallStatus.REFUSED, str(refused.error))
 
     async def _send(
-        self, protocol: ModelProtocol, call: Call, request: Json, headers: Mapping[str, str]
+        self, served: ServedModel, protocol: ModelProtocol, call: Call, request: Json, headers: Mapping[str, str]
     ) -> tuple[Call, UpstreamAnswer | Failure]:
         call = call.model_copy(update={"started": datetime.now(UTC)})
         with self._lost.waiting():
@@ -266,12 +288,12 @@ class Gateway:
         began = time.monotonic()
 
         def ended(status: CallStatus, bill: prices.Bill, **more: object) -> Call:
-            usd, source = prices.cost(self._upstream.model, bill)
+            usd, source = prices.cost(served.upstream.model, bill)
             priced = {"usage": bill.usage, "cost_usd": usd, "price_source": source}
             return call.model_copy(update={"status": status, "seconds": time.monotonic() - began} | priced | more)
 
         try:
-            answer = await self._upstream.send(protocol, request, headers)
+            answer = await served.upstream.send(protocol, request, headers)
         except Failure as failure:
             log.warning("call failed", call=call.id, status=failure.status, error=str(failure))
             call = ended(failure.status, failure.bill, error=str(failure))
@@ -296,8 +318,8 @@ class Gateway:
             await asyncio.wait_for(self.stopped.wait(), seconds)
         return not self.stopped.is_set()
 
-    async def _give_up(self, reason: str, only_if_down: bool = False) -> None:
-        self.denied |= await self._limiter.give_up(reason, only_if_down)
+    async def _give_up(self, served: ServedModel, reason: str, only_if_down: bool = False) -> None:
+        self.denied |= await served.limiter.give_up(reason, only_if_down)
         self._stop(Outcome.ERROR, reason)
 
     @property
@@ -320,3 +342,12 @@ class Gateway:
         if error and not isinstance(error, CallFailed):
             log.error("the gateway failed", exc_info=error)
             self._stop(Outcome.ERROR, f"the gateway failed: {error!r}")
+
+
+def _address(model: Model, protocol: ModelProtocol, request: Json) -> None:
+    """Harnesses name models of their own choice, but only the agent's are served."""
+    request["model"] = model.name
+    if ceiling := model.max_output_tokens:
+        settings = protocol.settings(request)
+        asked = {key: settings[key] for key in protocol.output_limits if settings.get(key)}
+        settings |= {key: min(n, ceiling) for key, n in asked.items()} or {protocol.output_limits[0]: ceiling}

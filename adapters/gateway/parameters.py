@@ -77,7 +77,7 @@ def dropped_parameters(asked: Json, sent: object) -> tuple[str, ...]:
 
 def _keys(parameters: Json) -> Iterator[str]:
     for key, value in parameters.items():
-        if key not in CONTENT and key != "schema" and value is not None:
+        if key not in CONTENT and key not in ("schema", "responseSchema", "responseJsonSchema") and value is not None:
             yield key
             if isinstance(value, dict):
                 yield from _keys(value)

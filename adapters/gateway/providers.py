@@ -5,7 +5,7 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from tieout.adapters.gateway import catalog, model_table
-from tieout.domain.model import Model, Needs
+from tieout.domain.model import Api, Model, Needs
 
 USUAL_OUTPUT_LIMIT = 32_000
 """For a model that the table lacks. Every Claude since Claude 4 allows it."""
@@ -17,6 +17,12 @@ STREAMING = ("openai", "azure", "anthropic", "gemini", "openrouter", "hosted_vll
 
 def is_claude(model: Model) -> bool:
     return "claude" in model.id.lower()
+
+
+def protocols_of(model: Model) -> tuple[Api, ...]:
+    """Those in which a harness's requests can go to the model untranslated."""
+    is_googles = model.provider == "gemini" or (model.provider == "vertex_ai" and model.name.startswith("gemini"))
+    return model.api or (("gemini",) if is_googles else ())
 
 
 def _is_openais(model: Model) -> bool:

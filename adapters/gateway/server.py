@@ -12,43 +12,54 @@ from aiohttp import web
 from tieout.adapters.gateway.exchange import UpstreamAnswer
 from tieout.adapters.gateway.flood import GuardedServer
 from tieout.adapters.gateway.gateway import Gateway, InvalidRequest
-from tieout.adapters.gateway.protocols import PROTOCOLS
+from tieout.adapters.gateway.protocols import PROTOCOLS, gemini, protocol_at
 from tieout.adapters.gateway.protocols.base import ModelProtocol, load_json
 from tieout.domain.call import Call, CallFailed, CallStatus
+from tieout.domain.records import Json
 from tieout.domain.trajectory import Thread
 
 PING_SECONDS = 15.0
 
 STREAM_HEADERS = {"content-type": "text/event-stream"}
+ThreadOf = Callable[[Mapping[str, str], Json], Thread]
+"""Says where a request belongs, from its headers and its body."""
 
 
 @asynccontextmanager
-async def serve(gateway: Gateway, socket: Path, thread_of: Callable[[Mapping[str, str]], Thread]) -> AsyncIterator[str]:
+async def serve(gateway: Gateway, socket: Path, thread_of: ThreadOf) -> AsyncIterator[str]:
     """Yields the key that the harness must send. It opens this gateway only, and only while it is served."""
     key = f"tieout-{secrets.token_hex(16)}"
-    routes = {protocol.route: protocol for protocol in PROTOCOLS.values()}
+    routes = ", ".join(protocol.route for protocol in PROTOCOLS.values())
 
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
         def turn_away(protocol: ModelProtocol, code: int, reason: str) -> web.Response:
             # Clients probe for a list of models or a count of tokens, and do without.
-            if request.method == "POST" and not request.path.endswith("_tokens"):
+            if request.method == "POST" and not request.path.endswith(("_tokens", ":countTokens")):
                 gateway.turned_away.append(reason)
             return _refusal(protocol, code, reason)
 
-        protocol = routes.get(request.path)
+        protocol = protocol_at(request.path)
         if not protocol or request.method != "POST":
-            return turn_away(PROTOCOLS["chat"], 404, f"the gateway serves only POST {', '.join(routes)}")
+            return turn_away(PROTOCOLS["chat"], 404, f"the gateway serves only POST {routes}")
         if key not in (
             request.headers.get("x-api-key"),
+            request.headers.get("x-goog-api-key"),
             request.headers.get("authorization", "")[len("Bearer ") :],
         ):
             return turn_away(protocol, 401, "send the key in OPENAI_API_KEY or ANTHROPIC_API_KEY")
         try:
             body = load_json(await server.read(request))
+            if path := gemini.PATH.fullmatch(request.path):
+                body = gemini.from_wire(path, body)
             streams = bool(body.get("stream"))
         except (ValueError, AttributeError, RecursionError):
             return turn_away(protocol, 400, "the request is not a JSON object")
-        call = asyncio.create_task(gateway.call(protocol, body, thread_of(request.headers), request.headers))
+        if path and path["method"] == "countTokens":
+            count = await gateway.count_tokens(body)
+            return web.json_response(count) if count else turn_away(protocol, 400, "these tokens cannot be counted")
+        if path and streams and request.query.get("alt") != "sse":
+            return turn_away(protocol, 400, "the gateway streams only server-sent events, so add ?alt=sse")
+        call = asyncio.create_task(gateway.call(protocol, body, thread_of(request.headers, body), request.headers))
         response = await (_streamed_reply(protocol, call, request) if streams else _whole_reply(protocol, call))
         if not call.exception():
             server.answered(request)

@@ -33,7 +33,7 @@ class TrajectoryBuilder:
             said_again = follows_reply and index > last_reply and (last_reply >= 0 or index == len(inputs) - 1)
             if each.source == "tool":
                 if index > last_reply or (unseen and each.tool_call not in _results_after(inputs, last_reply)):
-                    self._add_result(thread, each)
+                    self._add_result(thread, each, is_newest=index > last_reply)
             elif each.source != "agent" and (unseen or said_again):
                 self.steps.append(Step(source=each.source, message=each.text, thread=thread, time=datetime.now(UTC)))
         self._last_request[thread.name] = counts
@@ -41,7 +41,8 @@ class TrajectoryBuilder:
     def add_reply(self, call: Call, reply: Reply) -> None:
         for position, tool_call in enumerate(reply.tool_calls):
             if tool_call.result is None:
-                self._awaiting_result[call.thread.name, tool_call.id].append((len(self.steps), position))
+                key = tool_call.name if call.api == "gemini" and not tool_call.id else tool_call.id
+                self._awaiting_result[call.thread.name, key].append((len(self.steps), position))
         self._answered.add(call.thread.name)
         self.steps.append(
             Step(
@@ -55,8 +56,10 @@ class TrajectoryBuilder:
             )
         )
 
-    def _add_result(self, thread: Thread, result: Input) -> None:
-        if waiting := self._awaiting_result.get((thread.name, result.tool_call)):
+    def _add_result(self, thread: Thread, result: Input, is_newest: bool) -> None:
+        """A call to which Gemini gave no id is known by its tool, whatever id the harness has made up for it."""
+        keys = (result.tool_call, result.tool) if is_newest and result.tool else (result.tool_call,)
+        if waiting := next(filter(None, (self._awaiting_result.get((thread.name, key)) for key in keys)), None):
             index, position = waiting.pop(0)
             tool_calls = list(self.steps[index].tool_calls)
             tool_calls[position] = tool_calls[position].model_copy(update={"result": result.text})

@@ -20,19 +20,23 @@ from tieout.adapters.gateway.cache_marks import without_cache_marks
 from tieout.adapters.gateway.cloud_claude import BETAS, Envelope
 from tieout.adapters.gateway.endpoints import endpoint_at
 from tieout.adapters.gateway.exchange import Failure, UpstreamAnswer, http_failure, secrets_among, stream_failure
+from tieout.adapters.gateway.gemini_bridge import as_gemini
 from tieout.adapters.gateway.litellm_setup import aws_credentials, http_handler, litellm
 from tieout.adapters.gateway.parameters import dropped_parameters, model_parameters
 from tieout.adapters.gateway.prices import FREE, UNKNOWN, Bill
 from tieout.adapters.gateway.protocols import PROTOCOLS
 from tieout.adapters.gateway.protocols.base import ModelProtocol, ProviderProtocol, load_json, texts
+from tieout.adapters.gateway.protocols.gemini import GeminiAddress
 from tieout.adapters.gateway.protocols.stops import is_cut_off, provider_filter
 from tieout.adapters.gateway.sender import Received, Sender
 from tieout.adapters.gateway.transport import Response, Transport
-from tieout.domain.call import CallStatus
+from tieout.domain.call import CallStatus, Reply
 from tieout.domain.model import Api, Credentials, Model
 from tieout.domain.records import Json
+from tieout.domain.usage import Usage
 
 SET_BY_TRANSPORT = ("host", "content-length", "accept", "accept-encoding", "connection")
+PREFERRED: tuple[Api, ...] = ("responses", "chat", "messages", "gemini")
 
 
 class Translation:
@@ -61,6 +65,28 @@ class Translation:
             return self._answer(protocol, request, await self._litellm(protocol, request))
         except Exception as error:
             raise self._failure(error, request).without(self._secrets) from None
+
+    async def gemini_address(self) -> GeminiAddress:
+        """Raises Failure. litellm is given a stand-in for a request to Google, which is kept and not sent."""
+        found: list[GeminiAddress] = []
+
+        async def keep(request: httpx.Request) -> httpx.Response:
+            if not endpoint_at(request):
+                return await self._forward(request)
+            headers = {name: value for name, value in request.headers.items() if name not in SET_BY_TRANSPORT}
+            params = {key: each for key, each in load_json(request.content).items() if key != "contents"}
+            # For Gemini 3, litellm adds one of its own.
+            if "temperature" not in self._credentials.params:
+                params.get("generationConfig", {}).pop("temperature", None)
+            found.append(GeminiAddress(str(request.url), headers, params))
+            return httpx.Response(200, json=as_gemini(self._model.name, Reply(message="."), Usage()))
+
+        http_handler.set(keep)
+        try:
+            await self._litellm(PROTOCOLS["chat"], {"messages": [{"role": "user", "content": "."}]})
+            return found[0]
+        except Exception as error:
+            raise self._failure(error, {}).without(self._secrets) from None
 
     async def _litellm(self, protocol: ModelProtocol, request: Json, model_id: str | None = None) -> Any:
         functions: dict[Api, Any] = {
@@ -94,7 +120,9 @@ class Translation:
     def _route(self, protocol: ModelProtocol) -> Json:
         """The name and options that make litellm use a protocol that the provider speaks."""
         model = self._model
-        api = self._needs.route or next((each for each in ("responses", "chat", "messages") if each in model.api), None)
+        api = self._needs.route or next((each for each in PREFERRED if each in model.api), None)
+        if api == "gemini" and model.api:
+            return {"model": f"gemini/{model.name}", "api_base": model.base_url}
         if api == "messages" and model.api:
             return {"model": f"anthropic/{model.name}", "api_base": str(model.base_url).removesuffix("/v1")}
         provider = "openai" if model.api else model.provider

@@ -4,15 +4,21 @@ import asyncio
 import importlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import aiohttp
 from yarl import URL
 
 from tieout.adapters.gateway.exchange import Failure, UpstreamAnswer, secrets_among
-from tieout.adapters.gateway.parameters import SETTINGS
-from tieout.adapters.gateway.protocols.base import ModelProtocol
+from tieout.adapters.gateway.gemini_bridge import as_chat, as_gemini
+from tieout.adapters.gateway.parameters import SETTINGS, dropped_parameters
+from tieout.adapters.gateway.prices import FREE
+from tieout.adapters.gateway.protocols import PROTOCOLS
+from tieout.adapters.gateway.protocols.base import ModelProtocol, load_json
+from tieout.adapters.gateway.protocols.gemini import GeminiAddress, to_wire
+from tieout.adapters.gateway.providers import protocols_of
 from tieout.adapters.gateway.schemas import with_fitting_schemas
 from tieout.adapters.gateway.sender import UNREADABLE, Sender
 from tieout.adapters.gateway.transport import Response, Transport
@@ -48,15 +54,20 @@ class Upstream:
 
     async def prepare(self, protocol: ModelProtocol, request: Json | None = None) -> None:
         """Loads litellm if it will be needed, without stalling other attempts."""
-        if not self._passes_through(protocol, request or {}):
+        if protocol.api == "gemini" and not self._passes_through(protocol, {}):
+            protocol = PROTOCOLS["chat"]
+        if not self.model.api or not self._passes_through(protocol, request or {}):
             await asyncio.to_thread(importlib.import_module, "tieout.adapters.gateway.translation")
 
     async def send(self, protocol: ModelProtocol, request: Json, headers: Mapping[str, str]) -> UpstreamAnswer:
         """Raises Failure."""
+        if protocol.api == "gemini" and not self._passes_through(protocol, request):
+            return await self._through_chat(request)
         needs = self._sender.needs
-        request = with_fitting_schemas(request, needs)
-        if needs.output_limit and not any(map((request | self.model.params).get, SETTINGS["max_tokens"])):
-            request = request | {protocol.output_limits[0]: needs.output_limit}
+        request = dict(with_fitting_schemas(request, needs))
+        settings = protocol.settings(request)
+        if needs.output_limit and not any(map((settings | self.model.params).get, SETTINGS["max_tokens"])):
+            settings[protocol.output_limits[0]] = needs.output_limit
         headers = {name.lower(): value for name, value in headers.items() if name.lower().startswith(FORWARDED_HEADERS)}
         try:
             if self._passes_through(protocol, request):
@@ -72,22 +83,64 @@ class Upstream:
                 message = f"{message[:1500]} Check the model's `id`, `api` and `base_url` ({self.model.base_url})."
             raise replace(failure, message=message[:2000]) from None
 
+    async def count_tokens(self, request: Json) -> Json | None:
+        """Gemini's count for a request, which is free. None where the model gives none."""
+        if not self._passes_through(PROTOCOLS["gemini"], request):
+            return None
+        with suppress(Failure, ValueError):
+            address = await self._gemini_address()
+            url, data = URL(address.of("countTokens"), encoded=True), json.dumps({"contents": request["contents"]})
+            response = await self._transport.post(url, address.headers, data, streams=False)
+            return load_json(response.content) if response.status == 200 else None
+        return None
+
+    async def _through_chat(self, request: Json) -> UpstreamAnswer:
+        try:
+            chat = as_chat(request)
+        except UNREADABLE as problem:
+            raise Failure(CallStatus.REJECTED, f"the request cannot be translated: {problem!r}", FREE) from None
+        await self.prepare(PROTOCOLS["chat"], chat)
+        answer = await self.send(PROTOCOLS["chat"], chat | ({"stream": True} if self._sender.needs.stream else {}), {})
+        body = as_gemini(self.model.name, answer.reply, answer.bill.usage)
+        return UpstreamAnswer(body, answer.reply, answer.bill, None, dropped_parameters(request, chat) + answer.dropped)
+
+    async def _gemini_address(self) -> GeminiAddress:
+        if self.model.api:
+            url = f"{self.model.base_url}/models/{quote(self.model.name)}:generateContent"
+            return GeminiAddress(url, self._headers(PROTOCOLS["gemini"], {}), self._credentials.params)
+        await self.prepare(PROTOCOLS["gemini"])
+        from tieout.adapters.gateway.translation import Translation
+
+        # Anew for each call, since Vertex's tokens expire.
+        address = await Translation(self.model, self._credentials, self._sender, self._transport).gemini_address()
+        found = secrets_among(address.headers | dict(URL(address.url).query))
+        self._secrets += [each for each in found if each not in self._secrets]
+        return address
+
     def _passes_through(self, protocol: ModelProtocol, request: Json) -> bool:
         is_plain_chat = protocol.api == "chat" and not request.get("tools")
         route = None if is_plain_chat else self._sender.needs.route
-        return protocol.api in self.model.api and route in (None, protocol.api)
+        return protocol.api in protocols_of(self.model) and route in (None, protocol.api)
 
     async def _pass_through(self, protocol: ModelProtocol, request: Json, headers: Mapping[str, str]) -> UpstreamAnswer:
-        request = request | self._credentials.params
-        streams = bool(request.get("stream"))
+        if protocol.api == "gemini":
+            address, streams = await self._gemini_address(), bool(request.get("stream"))
+            url = URL(address.of("streamGenerateContent" if streams else "generateContent"), encoded=True)
+            request, all_headers = to_wire(request, address.params), address.headers
+        else:
+            url, all_headers = self._url(protocol), self._headers(protocol, headers)
+            request = request | self._credentials.params
+            streams = bool(request.get("stream"))
         if streams and protocol.api == "chat":
             request["stream_options"] = {"include_usage": True}
 
         async def post(sent: Json) -> Response:
-            url, all_headers = self._url(protocol), self._headers(protocol, headers)
             return await self._transport.post(url, all_headers, json.dumps(sent), streams)
 
-        body, bill, stream = await self._sender.send(protocol, request, post, own_marks=protocol.api == "messages")
+        # gemini-cli hands back the signatures of calls, and leaves the summaries of thoughts out on purpose.
+        body, bill, stream = await self._sender.send(
+            protocol, request, post, own_marks=protocol.api == "messages", own_history=protocol.api == "gemini"
+        )
         try:
             reply = protocol.reply(body)
         except UNREADABLE as problem:
@@ -111,6 +164,8 @@ class Upstream:
         key = self._credentials.api_key
         if protocol.api == "messages":
             headers |= {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+        elif key and protocol.api == "gemini":
+            headers["x-goog-api-key"] = key
         elif key:
             headers["authorization"] = f"Bearer {key}"
         return headers | dict(forwarded) | {name.lower(): value for name, value in self._credentials.headers.items()}

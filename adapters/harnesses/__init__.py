@@ -6,6 +6,7 @@ from tieout.domain.plugins import Registry
 BUILT_IN = {
     "claude-code": "tieout.adapters.harnesses.claude_code:ClaudeCode",
     "codex": "tieout.adapters.harnesses.codex:Codex",
+    "gemini-cli": "tieout.adapters.harnesses.gemini_cli:GeminiCli",
     "terminus": "tieout.adapters.harnesses.terminus.agent:Terminus",
     "terminus-2": "tieout.adapters.harnesses.terminus_2.agent:Terminus2",
     "opencode": "tieout.adapters.harnesses.opencode:Opencode",

@@ -11,8 +11,8 @@ from tieout.adapters.dataroom.session import ServedRoom
 from tieout.adapters.harnesses.extras import listing
 from tieout.domain.agent import Agent, Installation
 from tieout.domain.call import Chat
-from tieout.domain.model import Api
-from tieout.domain.records import Record
+from tieout.domain.model import Api, Model
+from tieout.domain.records import Json, Record
 from tieout.domain.task import Task
 from tieout.domain.trajectory import Step, Thread
 from tieout.sandboxes.sandbox import Sandbox
@@ -56,6 +56,8 @@ class Harness(ABC):
     searches_through: ClassVar[tuple[Api, ...]] = ()
     """The protocols over which it can use a provider's own search tools."""
     efforts: ClassVar[tuple[str, ...]] = ()
+    takes_side_model: ClassVar[bool] = False
+    """Whether it makes side calls or has sub-agents, for which an agent can name a second model."""
     takes_extras: ClassVar[bool] = False
     """Whether it sets up a task's MCP servers and skills. If not, its instruction lists them."""
     needs_solution: ClassVar[bool] = False
@@ -70,6 +72,10 @@ class Harness(ABC):
     def host_variables(self) -> Collection[str]:
         """The user's variables that it needs outside the sandbox, as `${NAME}`. They come in `task.variables`."""
         return ()
+
+    def searching_models(self) -> Sequence[Model]:
+        """Those of the agent's models that it may ask to search the web."""
+        return self.agent.models
 
     def needs_sandbox(self, task: Task) -> bool:
         return True
@@ -88,13 +94,17 @@ class Harness(ABC):
     async def run(self, assignment: Assignment) -> None:
         """Returns when the harness ends by itself, and is cancelled at a limit. Raises HarnessCrashed."""
 
-    def thread_of(self, headers: Mapping[str, str]) -> Thread:
-        """Where a request belongs, from its HTTP headers."""
+    def thread_of(self, headers: Mapping[str, str], request: Json) -> Thread:
+        """Where a request belongs, from its HTTP headers and its body, which may be in any shape."""
         return Thread()
 
     async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
         """Adds to the recorded steps what only the harness knows. Its processes have ended; its sandbox has not."""
         return steps
+
+    def silent_limit(self, steps: Sequence[Step]) -> str | None:
+        """The limit at which it has stopped, where it ended as if it were done."""
+        return None
 
     def final_message(self, steps: Sequence[Step]) -> str:
         replies = [step.message for step in steps if step.source == "agent" and step.thread.is_turn]

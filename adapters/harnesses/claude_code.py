@@ -64,15 +64,18 @@ class ClaudeCode(NativeHarness):
             "API_TIMEOUT_MS": PATIENCE_MS,
             "CLAUDE_STREAM_IDLE_TIMEOUT_MS": PATIENCE_MS,
         }
-        # The gateway serves one model, so side calls must be shaped for that one.
-        env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": self.model.name for size in ("HAIKU", "SONNET", "OPUS")}
+        # Each request must be shaped for the model that the gateway will send it to.
+        env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": self.model.name for size in ("SONNET", "OPUS")}
+        env["ANTHROPIC_DEFAULT_HAIKU_MODEL"] = self.side_model.name
+        if self.agent.side_model:
+            env["CLAUDE_CODE_SUBAGENT_MODEL"] = self.side_model.name
         if self.model.context_window:
             env["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(self.model.context_window)
         if self.model.max_output_tokens:
             env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(self.model.max_output_tokens)
         await self.run_program(assignment, command, env)
 
-    def thread_of(self, headers: Mapping[str, str]) -> Thread:
+    def thread_of(self, headers: Mapping[str, str], request: Json) -> Thread:
         name = headers.get("x-claude-code-agent-id", MAIN)
         match headers.get("x-claude-code-request-class"):
             case "compaction":

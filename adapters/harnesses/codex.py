@@ -74,6 +74,7 @@ class Codex(NativeHarness):
             "web_search": "live" if assignment.web_search else "disabled",
             "model_reasoning_effort": self.agent.effort,
             "model_context_window": self.model.context_window,
+            "agents.default_subagent_model": self.agent.side_model and self.side_model.name,
         }
         for server in assignment.sandbox.environment.mcp_servers:
             reached: Json = {"url": server.url} | {f"http_headers.{key}": each for key, each in server.headers.items()}
@@ -90,7 +91,7 @@ class Codex(NativeHarness):
         ]
         await self.run_program(assignment, command, {"GATEWAY_KEY": assignment.gateway_key, "CODEX_HOME": CODEX_HOME})
 
-    def thread_of(self, headers: Mapping[str, str]) -> Thread:
+    def thread_of(self, headers: Mapping[str, str], request: Json) -> Thread:
         name = headers.get("thread-id", "sub-agent") if "x-openai-subagent" in headers else MAIN
         compacts = re.search(r'"request_kind":\s*"compaction"', headers.get("x-codex-turn-metadata", ""))
         return Thread(name=name, purpose="compaction" if compacts else "work")

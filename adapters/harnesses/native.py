@@ -1,4 +1,4 @@
-"""What claude-code, codex and opencode share: each is its maker's own program, installed once and mounted."""
+"""What claude-code, codex, gemini-cli and opencode share: each is its maker's program, installed once and mounted."""
 
 import hashlib
 import re
@@ -27,9 +27,18 @@ PATIENCE_MS = str(24 * 3600 * 1000)
 """How long a program is told to wait for a reply. The gateway, not the harness, decides when to give up."""
 
 
-class NativeOptions(Record):
+class VersionOptions(Record):
     version: str | None = None
     """Another version than the pinned and tested one. For claude-code, installing it needs `npm`."""
+
+    @model_validator(mode="after")
+    def _exact_version(self) -> Self:
+        if self.version and not re.fullmatch(r"\d[\w.+-]*", self.version):
+            raise ValueError(f"'{self.version}' is not a version. Give an exact one, so that results can be repeated.")
+        return self
+
+
+class NativeOptions(VersionOptions):
     path: Path | None = None
     """A native program file of your own, in place of the download."""
 
@@ -37,13 +46,12 @@ class NativeOptions(Record):
     def _one_source(self) -> Self:
         if self.version and self.path:
             raise ValueError("both `version` and `path` are given. Keep one.")
-        if self.version and not re.fullmatch(r"\d[\w.+-]*", self.version):
-            raise ValueError(f"'{self.version}' is not a version. Give an exact one, so that results can be repeated.")
         return self
 
 
 class NativeHarness(Harness):
-    Options = NativeOptions
+    Options: ClassVar[type[VersionOptions]] = NativeOptions
+    takes_side_model = True
     takes_extras = True
     name: ClassVar[str]
     pinned_version: ClassVar[str]
@@ -63,6 +71,10 @@ class NativeHarness(Harness):
     def model(self) -> Model:
         assert self.agent.model
         return self.agent.model
+
+    @property
+    def side_model(self) -> Model:
+        return self.agent.side_model or self.model
 
     def install(self, cache: Path) -> Installation:
         options = NativeOptions.model_validate(self.agent.options)
@@ -86,7 +98,8 @@ class NativeHarness(Harness):
         program = f"{MOUNT}/{self.program}"
         return bash, [program] if any(loaders) else toolkit.with_own_libraries(program)
 
-    async def run_program(self, assignment: Assignment, command: Sequence[str], env: Mapping[str, str]) -> None:
+    async def run_program(self, assignment: Assignment, command: Sequence[str], env: Mapping[str, str]) -> str:
+        """Gives what it printed."""
         if skills := assignment.sandbox.environment.skills_dir:
             copy = f'[ ! -d "$0" ] || {{ mkdir -p "{self.skills_folder}" && cp -R "$0/." "{self.skills_folder}"; }}'
             copying = await assignment.sandbox.spawn(["bash", "-c", copy, skills])
@@ -98,6 +111,7 @@ class NativeHarness(Harness):
         if (status := await process.wait()) and not self.has_finished(process.stdout.text):
             said = f"{process.stdout.text[-500:]}\n{process.stderr.text[-500:]}".strip()
             raise HarnessCrashed(f"{self.name} exited with status {status}: {said}")
+        return process.stdout.text
 
     def has_finished(self, output: str) -> bool:
         """Whether a program that exited with a failure has nonetheless ended its work."""
@@ -111,13 +125,17 @@ class NativeHarness(Harness):
 
 
 def from_npm(package: str, member: str, target: Path, downloads: Path) -> None:
-    """Takes one file out of a package, and runs none of its scripts."""
+    """Takes one file or folder out of a package, and runs none of its scripts."""
     npm = shutil.which("npm")
     if not npm:
-        raise BadInput(f"{package} comes from npm, which is not installed. Install it, or use `path`.")
+        raise BadInput(
+            f"{package} comes from npm, which is not installed. Install it, or use `path` if the harness has that key."
+        )
     run_installer(package, npm, "pack", "--pack-destination", downloads, package)
-    with tarfile.open(next(downloads.glob("*.tgz"))) as archive:
-        archive.extract(f"package/{member}", downloads, filter="data")
+    with tarfile.open(packed := next(downloads.glob("*.tgz"))) as archive:
+        wanted = [each for each in archive if Path(each.name).is_relative_to(f"package/{member}")]
+        archive.extractall(downloads, wanted, filter="data")
+    packed.unlink()
     (downloads / "package" / member).rename(target)
 
 

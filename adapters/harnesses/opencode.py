@@ -12,7 +12,7 @@ from tieout.adapters.harnesses.base import EFFORTS, Assignment
 from tieout.adapters.harnesses.native import MOUNT, NativeHarness, from_npm
 from tieout.domain.environment import McpServer
 from tieout.domain.errors import BadInput
-from tieout.domain.model import Api
+from tieout.domain.model import Api, Model
 from tieout.domain.records import Json
 from tieout.domain.trajectory import MAIN, Thread
 from tieout.sandboxes import toolkit
@@ -23,8 +23,9 @@ CLIENTS: dict[Api, str] = {
     "responses": "@ai-sdk/openai",
     "chat": "@ai-sdk/openai-compatible",
 }
-"""It has one for each protocol, so calls need no translation, which would lose signed thinking."""
+"""It has one for each of these protocols, so calls need no translation, which would lose signed thinking."""
 PURPOSE_HEADER = "x-tieout-purpose"
+SUB_AGENTS = ("general", "explore")
 USUAL_OUTPUT_TOKENS = 32_000
 # At each start it would ask npm for a package that only plugins need. The agent's own shells may use npm as usual.
 LAUNCH = f"""
@@ -70,32 +71,24 @@ class Opencode(NativeHarness):
         await self.run_program(assignment, command, env)
 
     async def _settings(self, assignment: Assignment) -> Json:
-        api: Api = next((each for each in CLIENTS if each in self.model.api), "chat")
-        # With a context of 0 it compacts only when the provider says that the context is full.
-        limit = {
-            "context": catalog.context_window(self.model) or 0,
-            "output": catalog.max_output_tokens(self.model) or USUAL_OUTPUT_TOKENS,
-        }
-        model: Json = {"limit": limit, "modalities": {"input": ["text"], "output": ["text"]}}
-        if catalog.can_see(self.model):
-            model["modalities"]["input"] += ["image", "pdf"]
-        if self.agent.effort:
-            model |= {"reasoning": True, "options": _effort(api, self.agent.effort)}
         reached = {"baseURL": f"{await assignment.sandbox.relay()}/v1", "apiKey": assignment.gateway_key}
-
-        def provider(purpose: str) -> Json:
-            options = reached | {"timeout": False, "headers": {PURPOSE_HEADER: purpose}}
-            return {"npm": CLIENTS[api], "options": options, "models": {self.model.name: model}}
-
+        # Nothing else in a request says that it is for a summary.
+        providers = {
+            name: _provider(self.model, self.agent.effort, reached, purpose)
+            for name, purpose in (("gateway", "work"), ("compaction", "compaction"))
+        }
+        agents = {"compaction": {"model": f"compaction/{self.model.name}"}}
+        if side := self.agent.side_model:
+            providers["side"] = _provider(side, None, reached, "work")
+            agents |= {name: {"model": f"side/{side.name}"} for name in SUB_AGENTS}
         return {
             "autoupdate": False,
             "share": "disabled",
             "snapshot": False,
             "mcp": {each.name: _mcp(each) for each in assignment.sandbox.environment.mcp_servers},
             "permission": {"*": "allow", "question": "deny", "webfetch": "deny", "websearch": "deny"},
-            # Nothing else in a request says that it is for a summary.
-            "provider": {"gateway": provider("work"), "compaction": provider("compaction")},
-            "agent": {"compaction": {"model": f"compaction/{self.model.name}"}},
+            "provider": providers,
+            "agent": agents,
         }
 
     def has_finished(self, output: str) -> bool:
@@ -105,9 +98,25 @@ class Opencode(NativeHarness):
             return bool(last["type"] == "step_finish" and last["part"]["reason"] == "stop")
         return False
 
-    def thread_of(self, headers: Mapping[str, str]) -> Thread:
+    def thread_of(self, headers: Mapping[str, str], request: Json) -> Thread:
         name = headers.get("x-session-affinity", "sub-agent") if "x-parent-session-id" in headers else MAIN
         return Thread(name=name, purpose="compaction" if headers.get(PURPOSE_HEADER) == "compaction" else "work")
+
+
+def _provider(model: Model, effort: str | None, reached: Json, purpose: str) -> Json:
+    api: Api = next((each for each in CLIENTS if each in model.api), "chat")
+    # With a context of 0 it compacts only when the provider says that the context is full.
+    limit = {
+        "context": catalog.context_window(model) or 0,
+        "output": catalog.max_output_tokens(model) or USUAL_OUTPUT_TOKENS,
+    }
+    entry: Json = {"limit": limit, "modalities": {"input": ["text"], "output": ["text"]}}
+    if catalog.can_see(model):
+        entry["modalities"]["input"] += ["image", "pdf"]
+    if effort:
+        entry |= {"reasoning": True, "options": _effort(api, effort)}
+    options = reached | {"timeout": False, "headers": {PURPOSE_HEADER: purpose}}
+    return {"npm": CLIENTS[api], "options": options, "models": {model.name: entry}}
 
 
 def _mcp(server: McpServer) -> Json:

@@ -11,11 +11,13 @@ from tieout.adapters.harnesses.base import Assignment, Harness, HarnessCrashed, 
 from tieout.adapters.tasks.files import digest_files, list_files
 from tieout.domain.agent import Installation
 from tieout.domain.errors import BadInput
-from tieout.domain.records import Record, digest
-from tieout.domain.trajectory import Step, ToolCall
+from tieout.domain.records import Json, Record, digest
+from tieout.domain.trajectory import Step, Thread, ToolCall
 from tieout.domain.variables import gateway_variables
 from tieout.sandboxes.process import Process
 
+SIDE_MODEL = "side-model"
+"""What a user's agent calls its second model, whose own name may be the same as that of the first."""
 AGENT = "/agent"
 SOLUTION = "/solution"
 VERSION = "1"
@@ -84,6 +86,7 @@ class Command(ShellLine):
     Options = CommandOptions
     model_use = "optional"
     searches_through = ("messages", "responses")
+    takes_side_model = True
 
     def install(self, cache: Path) -> Installation:
         mount = CommandOptions.model_validate(self.agent.options).mount
@@ -98,4 +101,10 @@ class Command(ShellLine):
         env: dict[str, str] = {}
         if self.agent.model:
             env = gateway_variables(await assignment.sandbox.relay(), assignment.gateway_key, self.agent.model.name)
+        if self.agent.side_model:
+            env["SIDE_MODEL"] = SIDE_MODEL
         await self.run_line(assignment, self.agent.options["command"], env)
+
+    def thread_of(self, headers: Mapping[str, str], request: Json) -> Thread:
+        is_aside = self.agent.side_model and request.get("model") == SIDE_MODEL
+        return Thread(name="side", purpose="auxiliary") if is_aside else Thread()

@@ -1,1 +1,1 @@
-"""A scripted model that speaks all three protocols, for the demo and the tests."""
+"""A scripted model that speaks all four protocols, for the demo and the tests."""

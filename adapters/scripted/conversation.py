@@ -50,6 +50,8 @@ class Conversation:
             reply = use_tool("Bash", command=command)
         elif "bash" in self.tools:
             reply = use_tool("bash", command=command)
+        elif "run_shell_command" in self.tools:
+            reply = use_tool("run_shell_command", command=command)
         elif "exec_command" in self.tools:
             reply = use_tool("exec_command", cmd=command)
         elif name := next((name for name in self.tools if name.rpartition("__")[2] == "exec"), None):
@@ -69,6 +71,7 @@ class Conversation:
 def _tools(holder: Json) -> Iterator[Json]:
     for tool in holder.get("tools") or []:
         yield tool.get("function", tool)
+        yield from tool.get("functionDeclarations", ())
         yield from _tools(tool)
 
 

@@ -3,6 +3,7 @@
 import json
 import uuid
 
+from tieout.adapters.gateway.gemini_bridge import as_gemini
 from tieout.domain.call import Reply
 from tieout.domain.model import Api
 from tieout.domain.records import Json
@@ -11,12 +12,21 @@ from tieout.domain.usage import Usage
 
 
 def write_reply(api: Api, model: str, reply: Reply, usage: Usage) -> Json:
+    if api == "gemini":
+        return _signed(as_gemini(model, reply, usage))
     writer = {"messages": _messages, "responses": _responses, "chat": _chat}[api]
     return {"id": _new_id("reply"), "model": model} | writer(reply, usage)
 
 
 def _new_id(prefix: str) -> str:
     return f"{prefix}_{uuid.uuid4().hex}"
+
+
+def _signed(body: Json) -> Json:
+    """Gemini signs the first of a reply's calls."""
+    for part in [part for part in body["candidates"][0]["content"]["parts"] if "functionCall" in part][:1]:
+        part["thoughtSignature"] = _new_id("signed")
+    return body
 
 
 def _messages(reply: Reply, usage: Usage) -> Json:

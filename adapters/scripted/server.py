@@ -1,4 +1,4 @@
-"""Serves a script as a model on loopback, in all three protocols."""
+"""Serves a script as a model on loopback, in all four protocols."""
 
 import asyncio
 import json
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from aiohttp import web
 
-from tieout.adapters.gateway.protocols import PROTOCOLS
+from tieout.adapters.gateway.protocols import PROTOCOLS, gemini, protocol_at
 from tieout.adapters.scripted.conversation import Conversation
 from tieout.adapters.scripted.replies import write_reply
 from tieout.domain.call import Reply
@@ -45,13 +45,19 @@ class ScriptedModel:
     @contextmanager
     def served(self) -> Iterator[str]:
         """Yields the base URL. The server has a thread of its own, so the caller is free to block."""
-        routes = {protocol.route: protocol.api for protocol in PROTOCOLS.values()}
 
         async def handle(request: web.Request) -> web.StreamResponse:
-            return await self.answer(Conversation(routes[request.path], await request.json(), request.headers), request)
+            path = gemini.PATH.fullmatch(request.path)
+            if not (protocol := protocol_at(request.path)):
+                raise web.HTTPNotFound
+            body = gemini.from_wire(path, await request.json()) if path else await request.json()
+            conversation = Conversation(protocol.api, body, request.headers)
+            if path and path["method"] == "countTokens":
+                return web.json_response({"totalTokens": len(conversation.text) // CHARACTERS_PER_TOKEN})
+            return await self.answer(conversation, request)
 
         app = web.Application(client_max_size=2**27)
-        app.add_routes(web.post(route, handle) for route in routes)
+        app.router.add_post("/{path:.*}", handle)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         loop = asyncio.new_event_loop()
         thread = threading.Thread(target=loop.run_forever, daemon=True)

@@ -34,7 +34,8 @@ NOISE = re.compile(
     r"(?m)^(?:(?:Chunk ID|Wall time|Process (?:exited|running)|Original token count|Total output lines|Exit code"
     r'|[-dl][-rwxst]{9}|total \d+(?=\n[-dl])| +File "| *(?:Collecting|Downloading|Requirement already) '
     r"|\[\d+ rows x |(?:real|user|sys)\t).*| *\d+(?:\t|\u2192)"
-    r"|<system-reminder>(?s:.{0,5000}?)</system-reminder>)"
+    r"|(?:Exit Code|Signal|Background PIDs|Process Group PGID): [\d, ]+$|L\d+[:-] |<untrusted_context>\n(?:Output: )?"
+    r"|</untrusted_context>|<system-reminder>(?s:.{0,5000}?)</system-reminder>)"
 )
 """What harnesses, `ls -l`, tracebacks, pip, pandas and `time` print beside the output; and line numbers."""
 NEARBY = 200

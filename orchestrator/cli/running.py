@@ -33,7 +33,10 @@ def run(
 def install(
     harnesses: Annotated[
         list[str] | None,
-        Argument(metavar="HARNESS", help="Each as NAME or NAME@VERSION. By default, claude-code and codex."),
+        Argument(
+            metavar="HARNESS",
+            help="Each as NAME or NAME@VERSION. By default claude-code, codex and, with npm, gemini-cli.",
+        ),
     ] = None,
     sandbox: SandboxName = None,
 ) -> None:

@@ -97,6 +97,7 @@ class SweepFlags:
             "agents": [agent | given(harness=harnesses, model=self.agent_models)],
         }
         used = [*(self.agent_models or []), *(self.judge or []), *filter(None, [self.verifier_model])]
+        used += [str(agent["side_model"])] if "side_model" in agent else []
         settings["models"] = dict(_priced_model(each, used) for each in self.prices or [])
         return Sweep.from_settings(settings | overrides, "the command line", Path())
 

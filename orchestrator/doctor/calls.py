@@ -32,7 +32,9 @@ def read_calls(model: Model, calls: Sequence[Call], is_capped: bool, search: boo
         return results | {"usage": _unknown_cost(missing, "Have the server report usage", is_capped)}
     total = Usage(**{name: sum(getattr(each, name) for each in usages) for name in Usage.model_fields})
     counts = f"{total.prompt:,} tokens in and {total.completion:,} out, {total.reasoning:,} of them reasoning"
-    results |= {"usage": ("ok", counts), "price": _price(model, answered, total, is_capped)}
+    # A side model's price is reported with its own episode.
+    own = [call for call in answered if call.model == model.id] or answered
+    results |= {"usage": ("ok", counts), "price": _price(model, own, total, is_capped)}
     if len(answered) > 1:
         results["caching"] = _caching(total)
     return results if search is None else results | {"search": _search(answered, total, search)}

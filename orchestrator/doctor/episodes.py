@@ -82,7 +82,11 @@ def examine_sweep(sweep: Sweep, cluster: str | None) -> Iterator[Finding]:
 
     for episode in _agents_episodes(sweep, cluster):
         yield from findings(episode, bool(written.budget_usd or written.limits.usd), written.web_search)
-    for episode in asyncio.run(_judges_episodes(sweep)):
+    # An agent's episode is too short to be sure of a side call.
+    sides = [(f"Side model of {agent.name}", agent.side_model, None) for agent in sweep.agents if agent.side_model]
+    for episode in asyncio.run(_chat_episodes(sides)):
+        yield from findings(episode, bool(written.budget_usd or written.limits.usd), None)
+    for episode in asyncio.run(_chat_episodes(_judge_models(sweep))):
         yield from findings(episode, bool(written.budget_usd), None)
     spent = f"${sum(call.cost_usd or 0 for call in calls):.4f} on {len(calls)} calls"
     unknown = sum(call.cost_usd is None for call in calls)
@@ -161,15 +165,20 @@ class KeptCalls:
         self.by_id[call.id] = call
 
 
-async def _judges_episodes(sweep: Sweep) -> list[EpisodeResult]:
+def _judge_models(sweep: Sweep) -> list[tuple[str, Model, str | None]]:
     judge = sweep.judge
     judge_models = [(f"Judge {name}", model, judge.effort) for name, model in judge.models.items()] if judge else []
     if model := verifier_model(sweep.written):
         judge_models.append((f"Verifiers' model {sweep.written.verifier.model}", model, None))
-    return await asyncio.gather(*(_judges_episode(*judge_model) for judge_model in judge_models))
+    return judge_models
 
 
-async def _judges_episode(subject: str, model: Model, effort: str | None) -> EpisodeResult:
+async def _chat_episodes(models: Sequence[tuple[str, Model, str | None]]) -> list[EpisodeResult]:
+    """Each model comes with what to call it, and its effort."""
+    return await asyncio.gather(*(_chat_episode(*each) for each in models))
+
+
+async def _chat_episode(subject: str, model: Model, effort: str | None) -> EpisodeResult:
     code, kept = secrets.token_hex(4), KeptCalls()
     ending: Result
     try:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import aiohttp
 import structlog
 
-from tieout.adapters.gateway.gateway import Gateway
+from tieout.adapters.gateway.gateway import Gateway, ServedModel
 from tieout.adapters.gateway.protocols import PROTOCOLS
 from tieout.adapters.gateway.upstream import Upstream, new_session
 from tieout.adapters.tasks.files import digest_files, list_files
@@ -74,17 +74,17 @@ class WorkerContext:
             yield
 
     async def gateway(
-        self, model: Model, api: Api | None, calls: StoredCalls, limits: Limits, web_search: bool
+        self,
+        model: Model,
+        api: Api | None,
+        calls: StoredCalls,
+        limits: Limits,
+        web_search: bool,
+        side_model: Model | None = None,
     ) -> Gateway:
         """`api` is the protocol that its caller will speak, where that is known."""
-        written, name = self.settings.written, digest(model)
-        upstream = Upstream(model, self.settings.credentials[name], self.session)
-        if api:
-            await upstream.prepare(PROTOCOLS[api])
-        if name not in self._models:
-            await self.coordinator.add_model(model)
-            self._models.add(name)
-        is_judge = calls.owner.try_id is None
+        written, is_judge = self.settings.written, calls.owner.try_id is None
+        upstream, limiter = await self._served(model, api, is_judge)
         return Gateway(
             upstream,
             calls,
@@ -92,11 +92,22 @@ class WorkerContext:
             limits=limits,
             web_search=web_search,
             has_budget=bool(written.budget_usd),
-            limiter=ModelRateLimiter(self.coordinator, Payer(WORK_ID.get(), is_judge), name),
+            limiter=limiter,
+            side=await self._served(side_model, api, is_judge) if side_model else None,
             # A verifier, whose protocol is not known, is stopped as an agent is.
             stops_at_filter=not (is_judge and api),
             place_of=self.coordinator.call_place,
         )
+
+    async def _served(self, model: Model, api: Api | None, is_judge: bool) -> ServedModel:
+        name = digest(model)
+        upstream = Upstream(model, self.settings.credentials[name], self.session)
+        if api:
+            await upstream.prepare(PROTOCOLS[api])
+        if name not in self._models:
+            await self.coordinator.add_model(model)
+            self._models.add(name)
+        return ServedModel(upstream, ModelRateLimiter(self.coordinator, Payer(WORK_ID.get(), is_judge), name))
 
     async def file(self, content: str) -> Path:
         """A stored file on this machine. Tasks come from the store, so editing one cannot change a running sweep."""

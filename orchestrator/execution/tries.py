@@ -73,7 +73,9 @@ async def _run_try(context: WorkerContext, attempt: Attempt, try_id: str) -> Try
     try:
         if model := attempt.agent.model:
             conditions = attempt.conditions
-            gateway = await context.gateway(model, harness.api, calls, conditions.limits, conditions.web_search)
+            gateway = await context.gateway(
+                model, harness.api, calls, conditions.limits, conditions.web_search, attempt.agent.side_model
+            )
         async with AsyncExitStack() as stack:
             phases = None
             if harness.needs_sandbox(task) or task.environment.as_in_harbor:
@@ -161,6 +163,8 @@ class Try:
         steps: Sequence[Step] = gateway.trajectory.steps if gateway else []
         with suppress(SandboxFailed):
             steps = await harness.annotate(assignment, steps)
+        if ending.outcome is Outcome.COMPLETED and (limit := harness.silent_limit(steps)):
+            ending = Stop(Outcome.LIMIT, limit)
         if not any(
             step.source == "user" and step.thread.is_turn and task.instruction in step.message for step in steps
         ):

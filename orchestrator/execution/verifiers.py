@@ -219,7 +219,7 @@ async def _as_left(context: WorkerContext, artifacts: Files, folder: Path) -> di
 
 
 async def _serve(gateway: Gateway, model: str, sandbox: Sandbox, stack: AsyncExitStack) -> dict[str, str]:
-    key = await stack.enter_async_context(serve(gateway, sandbox.socket(SOCKET), lambda _: MAIN_THREAD))
+    key = await stack.enter_async_context(serve(gateway, sandbox.socket(SOCKET), lambda *_: MAIN_THREAD))
     stack.push_async_callback(gateway.close, LAST_CALL_SECONDS)
     return gateway_variables(await sandbox.relay(SOCKET, is_agents=False), key, model)
 

@@ -86,6 +86,8 @@ def _of_agent(old: Side, new: Side) -> Iterator[Change]:
     if _no_secrets(was.get("env", {})) != _no_secrets(now.get("env", {})):
         yield Change("the agent's env changed", True)
     yield from model_changes("the model", was["model"] or {}, now["model"] or {}, old.written, new.written)
+    sides = was.get("side_model", {}), now.get("side_model", {})
+    yield from model_changes("the side model", *sides, old.written, new.written)
 
 
 def _of_conditions(old: Side, new: Side) -> Iterator[Change]:

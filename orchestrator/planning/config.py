@@ -52,6 +52,8 @@ class AgentEntry(Record):
     """The program that drives the model, or a list of them."""
     model: Names | None = None
     """A litellm name such as `anthropic/claude-sonnet-4-6`, a name under `models`, or a list of these."""
+    side_model: str | None = Field(default=None, min_length=1)
+    """A second model, named in the same way, for the harness's side calls and sub-agents."""
     effort: Names | None = None
     """The reasoning effort, such as `low` or `high`, or a list of them."""
     env: SweepVariables = {}
@@ -207,6 +209,10 @@ def _agents(entry: AgentEntry, written: SweepFile, folder: Path) -> list[Agent]:
         raise BadInput(f"unknown key '{key}' for {' or '.join(harnesses)}. {suggest(key, valid)}")
     if (entry.model or entry.effort) and all(harness.model_use == "none" for harness in harnesses.values()):
         raise BadInput(f"{' or '.join(harnesses)} uses no model. Remove `model` and `effort`.")
+    if entry.side_model and not (entry.model and any(harness.takes_side_model for harness in harnesses.values())):
+        cause = f"{' or '.join(harnesses)} has no use for one" if entry.model else "it needs a `model` beside it"
+        raise BadInput(f"side_model is for side calls and sub-agents, and {cause}. Remove `side_model`.")
+    side_model = _model(entry.side_model, written) if entry.side_model else None
     agents = []
     for name, harness in harnesses.items():
         if harness.model_use == "required" and not entry.model:
@@ -229,6 +235,7 @@ def _agents(entry: AgentEntry, written: SweepFile, folder: Path) -> list[Agent]:
                     name=_name(entry, name, model, effort),
                     harness=name,
                     model=_model(model, written) if model else None,
+                    side_model=side_model if harness.takes_side_model else None,
                     effort=effort,
                     options=resolved,
                     env=entry.env,

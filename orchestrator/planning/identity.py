@@ -75,6 +75,7 @@ def _further_settings(task: Task, agent: Agent, solves: bool) -> Json:
     variables = task.environment.env | agent.env | (task.solution_env if solves else {})
     used = {
         "environment": task.environment.setup,
+        "side_model": agent.side_model and agent.side_model.version,
         "variables": variables and without_secrets(variables, task.variables),
         "kept": (*task.hooks, *task.artifacts),
         # It cannot be run again from the record, so it is part of the attempt.

@@ -9,7 +9,7 @@ import structlog
 
 from tieout.adapters.gateway import catalog
 from tieout.adapters.gateway.prices import HOW_TO_PRICE
-from tieout.adapters.gateway.providers import has_known_cost, lacking_rates
+from tieout.adapters.gateway.providers import has_known_cost, lacking_rates, protocols_of
 from tieout.adapters.harnesses import harness_class
 from tieout.adapters.tasks.benchmark import load_benchmark
 from tieout.adapters.tasks.harbor_task import check_line_ends
@@ -68,7 +68,7 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
         for agent in sweep.agents:
             with located(f"agent '{agent.name}'"):
                 _check_agent(agent, sweep, tasks)
-        models = [agent.model for agent in sweep.agents if agent.model]
+        models = [model for agent in sweep.agents for model in agent.models]
         credentials = {} if dry else check_models(written, models, sweep.judge)
         environments = {task.name: task.environment for task in tasks}
         tools = toolkit.install(cache)
@@ -171,14 +171,15 @@ def _task_folder(entry: str | Json, folder: Path) -> Path:
 
 def _check_agent(agent: Agent, sweep: Sweep, tasks: Sequence[Task]) -> None:
     harness = harness_class(agent.harness)
-    # Translated, a search request is at best ignored, and the model's guess then passes for search results.
-    if sweep.written.web_search and agent.model and not set(harness.searches_through) & set(agent.model.api):
-        raise BadInput(
-            f"{agent.harness} cannot search the web on {agent.model.id}. Only claude-code on a Messages API and "
-            "codex on a Responses API can. If its server speaks that API, say so with `api` under `models`. "
-            "Otherwise turn `web_search` off, or remove this agent."
-        )
     instance = harness(agent)
+    # Translated, a search request is at best ignored, and the model's guess then passes for search results.
+    for model in instance.searching_models() if sweep.written.web_search else ():
+        if not set(harness.searches_through) & set(protocols_of(model)):
+            raise BadInput(
+                f"{agent.harness} cannot search the web on {model.id}. Only claude-code on a Messages API, codex on a "
+                "Responses API and gemini-cli on Gemini's can. If its server speaks that API, say so with `api` under "
+                "`models`. Otherwise turn `web_search` off, or remove this agent."
+            )
     for task in tasks:
         with located(task.folder):
             instance.check_task(task)

@@ -41,6 +41,7 @@ class AgentForecast(ProjectedWork):
     name: str
     harness: str
     model: str | None
+    side_model: str | None
     precision: Precision | None
 
 
@@ -84,12 +85,14 @@ def forecast(plan: Plan, reader: Reader | None, width: float | None = None) -> F
             name=agent.name,
             harness=agent.harness,
             model=agent.model.id if agent.model else None,
+            side_model=agent.side_model.id if agent.side_model else None,
             precision=precision(scores[i], sample.groups, written.attempts, width),
         )
         for i, agent in enumerate(sweep.agents)
     ]
-    models = [*(agent.model for agent in sweep.agents), *(sweep.judge.models.values() if sweep.judge else ())]
-    unpriced = sorted({model.id for model in models if model and not has_known_cost(model)})
+    models = [model for agent in sweep.agents for model in agent.models]
+    models += sweep.judge.models.values() if sweep.judge else ()
+    unpriced = sorted({model.id for model in models if not has_known_cost(model)})
     total = known(agent_usd.sum() + judge_usd.sum())
     return Forecast(
         **{name: known(values.sum()) for name, values in figures.items()},
@@ -142,7 +145,7 @@ def _notes(plan: Plan, reader: Reader | None, unpriced: Sequence[str], total: fl
     if unpriced:
         yield f"Unpriced: {', '.join(unpriced)}. Give each its `price` under `models`."
         if written.budget_usd or (
-            written.limits.usd and any(a.model and a.model.id in unpriced for a in plan.sweep.agents)
+            written.limits.usd and any(model.id in unpriced for agent in plan.sweep.agents for model in agent.models)
         ):
             yield "`tieout run` will refuse this sweep, since a limit in USD cannot be kept without a price."
     spent = 0.0

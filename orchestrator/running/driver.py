@@ -98,7 +98,7 @@ class Driver:
             end = TryEnd(Outcome.PENDING)
             work, verifier = work_of(attempt, self._settings.judge), attempt.task.verifier
             # A shared verifier cannot run later, so without its model the agent would be paid for nothing.
-            models = [attempt.agent.model, *([verifier.model] if verifier and verifier.is_shared else [])]
+            models = [*attempt.agent.models, *([verifier.model] if verifier and verifier.is_shared else [])]
             for _ in self._tries:
                 if not await self._coordinator.admit(work, *map(digest, models)):
                     break

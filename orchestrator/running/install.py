@@ -1,5 +1,6 @@
 """Fills the cache with what a run would otherwise download."""
 
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -14,6 +15,8 @@ from tieout.sandboxes.choose import candidates, first_usable, load_backend, prep
 from tieout.sandboxes.graders import graders_environment
 
 DOWNLOADED = ("claude-code", "codex")
+FROM_NPM = ("gemini-cli",)
+"""Installed with those where this machine has npm."""
 
 
 def install_ahead(harnesses: Sequence[str], sandbox: str) -> dict[str, str]:
@@ -21,7 +24,7 @@ def install_ahead(harnesses: Sequence[str], sandbox: str) -> dict[str, str]:
     configure_logs()
     cache = default_cache()
     agents = []
-    for asked in harnesses or DOWNLOADED:
+    for asked in harnesses or (*DOWNLOADED, *(FROM_NPM if shutil.which("npm") else ())):
         name, _, version = asked.partition("@")
         options = {"version": version} if version else {}
         agents.append(harness_class(name)(Agent(name=name, harness=name, options=options)))

@@ -20,13 +20,13 @@ DEAR = Price(input=15, output=75)
 
 
 def work_of(attempt: Attempt, judge: Judge | None) -> Work:
-    model = attempt.agent.model
+    models = attempt.agent.models
     return Work(
         id=attempt.id,
-        agent=attempt.agent.name if model else None,
+        agent=attempt.agent.name if models else None,
         limit_usd=attempt.conditions.limits.usd,
-        guess_usd=_usd(model, *ATTEMPT_TOKENS),
-        call_guess_usd=_usd(model, *CALL_TOKENS),
+        guess_usd=max((_usd(model, *ATTEMPT_TOKENS) for model in models), default=0),
+        call_guess_usd=max((_usd(model, *CALL_TOKENS) for model in models), default=0),
         judged=judged(attempt.task, judge),
     )
 

@@ -84,7 +84,7 @@ async def gateway_to(provider, api=None, retries=2, limits=None, web_search=Fals
                 upstream, client, retries=retries, limits=Limits(**limits or {}), web_search=web_search, limiter=limiter
             )
             async with (
-                serve(client.gateway, socket, lambda headers: Thread()) as client.key,
+                serve(client.gateway, socket, lambda *_: Thread()) as client.key,
                 aiohttp.ClientSession("http://gateway", connector=aiohttp.UnixConnector(str(socket))) as client.http,
             ):
                 yield client

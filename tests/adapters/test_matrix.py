@@ -7,7 +7,7 @@ from tests.episodes import STALE, cost_of, finish, run
 from tests.lab import calls, commands, statuses
 from tests.provider import in_turn
 
-SUMMARIES = {"claude-code": 1, "codex": 1, "opencode": 1, "terminus": 3, "terminus-2": 3, "tools": 0}
+SUMMARIES = {"claude-code": 1, "codex": 1, "gemini-cli": 0, "opencode": 1, "terminus": 3, "terminus-2": 3, "tools": 0}
 """How many calls each harness makes to compact its history."""
 WORK = [f"echo step$(({number}))" for number in range(1, 6)]
 WINDOW = 60_000
@@ -28,8 +28,9 @@ def assert_nothing_was_refused_or_lost(double):
 async def test_a_harness_on_a_provider(lab, double, harness):
     summaries = [Turn("<summary>Four steps were run.</summary>", thinking="A summary.")] * SUMMARIES[harness]
     start = [run(*WORK[:2]), Fault.RATE_LIMIT, run(WORK[2])]
-    # `tools` compacts only if told to, and codex when its own count is near the window. A full context ends both.
-    if ends_full := harness in ("codex", "tools"):
+    # `tools` compacts only if told to, and codex when its own count is near the window.
+    # gemini-cli does not within one instruction. A full context ends all three.
+    if ends_full := harness in ("codex", "gemini-cli", "tools"):
         long = run(WORK[3], tokens=WINDOW - 5000) if summaries else run(WORK[3])
         double.script = in_turn(*start, long, *summaries, run(WORK[4]), Fault.CONTEXT_FULL)
     else:

@@ -13,10 +13,13 @@ from tieout.domain.usage import Usage
 
 MAX_DEPTH = 100
 """Of a tool call's arguments. Records that are nested much deeper cannot be copied or stored."""
+MEDIA_HOLDERS = {
+    *("messages", "input", "content", "output"),
+    *("contents", "parts", "systemInstruction", "functionResponse", "function_response"),
+}
 
-
-Format = Api | Literal["converse", "gemini"]
-"""The protocols that providers speak. Harnesses speak only the first three."""
+Format = Api | Literal["converse"]
+"""The protocols that providers speak. No harness speaks Bedrock's Converse."""
 
 
 class Input(NamedTuple):
@@ -25,6 +28,8 @@ class Input(NamedTuple):
     source: Literal["system", "user", "agent", "tool"]
     text: str = ""
     tool_call: str = ""
+    tool: str = ""
+    """The name of a result's tool, in a protocol whose calls need have no id."""
 
 
 class CutStream(Exception):
@@ -53,9 +58,13 @@ class ModelProtocol(ProviderProtocol, Protocol):
     api: Api
     route: str
     output_limits: tuple[str, ...]
-    """The request keys that cap a reply's length. The first is used where a request has none."""
+    """The settings that cap a reply's length. The first is used where a request has none."""
     ping: bytes = b": waiting\n\n"
     """Something that a stream may carry while there is nothing to say."""
+
+    def settings(self, request: Json) -> Json:
+        """The part of a request that holds its settings."""
+        return request
 
     def inputs(self, request: Json) -> Iterator[Input]: ...
 
@@ -137,8 +146,10 @@ def links_to_media(value: object) -> bool:
             | {"type": "file", "file": {"file_id": str(url)}}
         ):
             return not url.startswith(("data:", "file-"))
+        case {"fileData": dict()} | {"file_data": dict()}:
+            return True
         case dict():
-            return any(links_to_media(value[key]) for key in value.keys() & ("messages", "input", "content", "output"))
+            return any(links_to_media(value[key]) for key in value.keys() & MEDIA_HOLDERS)
         case list():
             return any(map(links_to_media, value))
     return False

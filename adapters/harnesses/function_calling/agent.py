@@ -33,6 +33,7 @@ class FunctionCalling(Harness):
     Options = ToolsOptions
     api = "chat"
     efforts = EFFORTS
+    takes_side_model = True
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
@@ -57,6 +58,8 @@ class FunctionCalling(Harness):
             raise BadInput(
                 "tools.json defines no tool that a reader answers, such as `read`. Remove `reader`, or this task."
             )
+        if self.agent.side_model and not options.reader:
+            raise BadInput("`tools` calls its side_model only as the reader. Add `reader: true`, or remove side_model.")
         for toolset in set(toolsets.values()):
             toolset.check_task(task)
 
@@ -78,8 +81,11 @@ class FunctionCalling(Harness):
         chat, room, model, options = assignment.chat, assignment.room, self.agent.model, self._options
         assert chat and model and assignment.task
         settings = {"stream": True} | ({"reasoning_effort": self.agent.effort} if self.agent.effort else {})
-        window = catalog.context_window(model) if options.reader or options.compact_at else None
-        reader = ReaderModel(chat, settings, window, model.max_output_tokens) if options.reader else None
+        window, reader = catalog.context_window(model) if options.compact_at else None, None
+        if options.reader:
+            # The effort is the main model's. Another might refuse it.
+            reads, asks = (self.agent.side_model, {"stream": True}) if self.agent.side_model else (model, settings)
+            reader = ReaderModel(chat, asks, catalog.context_window(reads), reads.max_output_tokens)
         toolbox, prompt = Toolbox(assignment, options, reader), assignment.task.system_prompt
         opening: list[Json] = [{"role": "system", "content": prompt}] if prompt else []
         opening.append({"role": "user", "content": assignment.instruction})

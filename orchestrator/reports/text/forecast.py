@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tieout.orchestrator.console.layout import Block, ReportTable
 from tieout.orchestrator.console.terminal import UNKNOWN, counted, dollars, duration, percent
-from tieout.orchestrator.reports.forecast import Forecast, ProjectedWork
+from tieout.orchestrator.reports.forecast import AgentForecast, Forecast, ProjectedWork
 from tieout.orchestrator.reports.precision import MOST_ATTEMPTS, Precision
 
 PILOT = "`tieout run` with `-k 2` makes a pilot, whose attempts the full run reuses."
@@ -14,7 +14,7 @@ def forecast_blocks(found: Forecast) -> Iterator[Block]:
     size = found.reuse + found.regrade + found.run
     sides = counted(found.tasks, "task"), counted(len(found.agents), "agent"), counted(found.attempts, "attempt")
     yield f"{found.sweep}: {' x '.join(sides)} = {size:,}"
-    rows = [[each.name, each.harness, each.model or UNKNOWN, *_work(each)] for each in found.agents]
+    rows = [[each.name, each.harness, _models(each), *_work(each)] for each in found.agents]
     headings = ["Agent", "Harness", "Model", "Reuse", "Regrade", "Run", "Agent cost", "Judge cost", "Time"]
     yield ReportTable("", headings, [*rows, ["all", "", "", *_work(found)]], text_columns=(0, 1, 2))
     if not found.run and not found.regrade:
@@ -25,6 +25,10 @@ def forecast_blocks(found: Forecast) -> Iterator[Block]:
         yield f"Projected for what is left: {cost}, and {time} at a concurrency of {found.concurrency}."
     yield from _precision(found)
     yield from found.notes
+
+
+def _models(agent: AgentForecast) -> str:
+    return " + ".join(filter(None, (agent.model, agent.side_model))) or UNKNOWN
 
 
 def _work(work: ProjectedWork) -> list[str]:

@@ -1,9 +1,12 @@
 """The demo's sweep."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+
+import structlog
 
 from tieout.adapters.scripted.server import ScriptedModel
 from tieout.domain.records import Json, digest
@@ -22,6 +25,9 @@ AGENTS = [
     {"harness": "codex", "model": "hasty"},
     {"harness": "claude-code", "model": "trusting"},
 ]
+FROM_NPM = {"harness": "gemini-cli", "model": "careful"}
+
+log = structlog.get_logger()
 
 
 @contextmanager
@@ -29,6 +35,8 @@ def demo_sweep(count: int, overrides: Json) -> Iterator[Sweep]:
     """The scripted model is served for as long as the block lasts."""
     suite = Deals(count=count, judged="judge" in overrides)
     deals = suite.deals()
+    if not (has_npm := shutil.which("npm")):
+        log.warning("gemini-cli comes from npm, which is not installed, so the demo leaves it out.", show=True)
     with ScriptedModel(partial(play_analyst, deals)).served() as url:
         served = {"base_url": url, "api": ["messages", "responses", "chat"]}
         # The port differs from run to run, and must not make a model look new. What it does must.
@@ -41,6 +49,6 @@ def demo_sweep(count: int, overrides: Json) -> Iterator[Sweep]:
             "tasks": [{"benchmark": "deals", **suite.model_dump()}],
             "limits": {"turns": 20, "seconds": 300},
             "models": models,
-            "agents": AGENTS,
+            "agents": [*AGENTS, FROM_NPM] if has_npm else AGENTS,
         }
         yield Sweep.from_settings(settings | overrides, "the demo", Path())
