@@ -11,12 +11,12 @@ LOOK = {"type": "object", "properties": {"at": {"type": "string"}}}
 class Dialogue:
     def __init__(self, client, api, schema=LOOK, opening="Look around.", **settings):
         self.client, self.api, self.schema, self.settings = client, api, schema, settings
-        self.history = [{"role": "user", "content": opening}]
+        self.history = [self._from_user(opening)]
         self.tool = "look"
 
     async def turn(self):
         """The reply, or the words of the refusal."""
-        key = "input" if self.api == "responses" else "messages"
+        key = {"responses": "input", "gemini": "contents"}.get(self.api, "messages")
         request = {key: self.history, "tools": [self._tool()], "stream": True} | self.settings
         limit = {"max_tokens": 8000} if self.api == "messages" else {}
         status, received = await self.client.post(self.api, **limit | request)
@@ -25,8 +25,11 @@ class Dialogue:
         protocol = PROTOCOLS[self.api]
         reply = protocol.reply(protocol.assemble(read_events(received)))
         self.history += getattr(self, f"_{self.api}")(reply)
-        self.history += [] if reply.tool_calls else [{"role": "user", "content": "Go on."}]
+        self.history += [] if reply.tool_calls else [self._from_user("Go on.")]
         return reply
+
+    def _from_user(self, text):
+        return {"role": "user"} | ({"parts": [{"text": text}]} if self.api == "gemini" else {"content": text})
 
     def _tool(self):
         named = {"name": self.tool, "description": "Looks."}
@@ -34,6 +37,7 @@ class Dialogue:
             "chat": {"type": "function", "function": named | {"parameters": self.schema}},
             "responses": named | {"type": "function", "parameters": self.schema},
             "messages": named | {"input_schema": self.schema},
+            "gemini": {"functionDeclarations": [named | {"parametersJsonSchema": self.schema}]},
         }[self.api]
 
     def _chat(self, reply):
@@ -55,6 +59,15 @@ class Dialogue:
         ]
         results = [{"type": "function_call_output", "call_id": call.id, "output": "Seen."} for call in reply.tool_calls]
         return [*[{"role": "assistant", "content": reply.message}] * bool(reply.message), *calls, *results]
+
+    def _gemini(self, reply):
+        parts = [{"text": reply.message}] * bool(reply.message)
+        parts += [{"functionCall": {"id": c.id, "name": c.name, "args": c.arguments}} for c in reply.tool_calls]
+        results = [
+            {"functionResponse": {"id": call.id, "name": call.name, "response": {"output": "Seen."}}}
+            for call in reply.tool_calls
+        ]
+        return [{"role": "model", "parts": parts}, *[{"role": "user", "parts": results}] * bool(results)]
 
     def _messages(self, reply):
         blocks = [{"type": "text", "text": reply.message}] * bool(reply.message)

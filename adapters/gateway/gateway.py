@@ -156,9 +156,11 @@ class Gateway:
         return MAIN in self._last_failure and self._last_failure[MAIN].status is CallStatus.CONTEXT_FULL
 
     def _model_for(self, thread: Thread, named: object) -> ServedModel:
-        """A request that names one of the two models is shaped for that one, and the other might refuse it."""
         if not self._side or thread.is_turn:
             return self._main
+        if thread.purpose == "work":
+            return self._side
+        # A side call that names one of the two is shaped for that one, and the other might refuse it.
         fitting = [each for each in (self._main, self._side) if each.upstream.model.name == named]
         if len(fitting) == 1:
             return fitting[0]

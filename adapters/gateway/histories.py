@@ -99,7 +99,9 @@ class GeminiHistory(History):
     key = "contents"
 
     def reply(self, body: Json) -> list[Json]:
-        return [body["candidates"][0].get("content") or {}]
+        """Without the summaries of thoughts, as gemini-cli sends it. The reasoning itself is in the signatures."""
+        parts = (body["candidates"][0].get("content") or {}).get("parts") or []
+        return [{"parts": [part for part in parts if not part.get("thought") or "thoughtSignature" in part]}]
 
     def blocks(self, message: Json) -> list[Block]:
         return list(map(self._block, message.get("parts") or []))

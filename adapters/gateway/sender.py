@@ -40,17 +40,12 @@ class Sender:
         self._refusals: list[str] = []
         self._replay = Replay()
 
-    async def send(
-        self, protocol: ProviderProtocol, request: Json, post: Post, own_marks: bool = False, own_history: bool = False
-    ) -> Received:
-        """Raises Failure.
-
-        With `own_marks`, the harness itself says what is to be cached, and with `own_history`, what is handed back.
-        """
+    async def send(self, protocol: ProviderProtocol, request: Json, post: Post, own_marks: bool = False) -> Received:
+        """Raises Failure. With `own_marks`, the harness itself says what is to be cached."""
         needs, api = self.needs, protocol.api
         request = {key: value for key, value in request.items() if key not in (needs.omit or ())}
         try:
-            sent = restored = request if own_history else self._replay.restore(api, request)
+            sent = restored = self._replay.restore(api, request)
             sent = with_system_first(api, sent) if needs.system_first else sent
             sent = with_cache_marks(api, sent) if needs.cache_marks and not own_marks else sent
         except UNREADABLE:

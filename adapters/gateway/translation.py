@@ -74,10 +74,11 @@ class Translation:
             if not endpoint_at(request):
                 return await self._forward(request)
             headers = {name: value for name, value in request.headers.items() if name not in SET_BY_TRANSPORT}
-            params = {key: each for key, each in load_json(request.content).items() if key != "contents"}
+            params = load_json(request.content)
             # For Gemini 3, litellm adds one of its own.
             if "temperature" not in self._credentials.params:
                 params.get("generationConfig", {}).pop("temperature", None)
+            params = {key: each for key, each in params.items() if each and key != "contents"}
             found.append(GeminiAddress(str(request.url), headers, params))
             return httpx.Response(200, json=as_gemini(self._model.name, Reply(message="."), Usage()))
 

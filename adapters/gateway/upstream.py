@@ -65,9 +65,10 @@ class Upstream:
             return await self._through_chat(request)
         needs = self._sender.needs
         request = dict(with_fitting_schemas(request, needs))
-        settings = protocol.settings(request)
-        if needs.output_limit and not any(map((settings | self.model.params).get, SETTINGS["max_tokens"])):
-            settings[protocol.output_limits[0]] = needs.output_limit
+        if needs.output_limit:
+            settings = protocol.settings(request)
+            if not any(map((settings | self.model.params).get, SETTINGS["max_tokens"])):
+                settings[protocol.output_limits[0]] = needs.output_limit
         headers = {name.lower(): value for name, value in headers.items() if name.lower().startswith(FORWARDED_HEADERS)}
         try:
             if self._passes_through(protocol, request):
@@ -137,10 +138,7 @@ class Upstream:
         async def post(sent: Json) -> Response:
             return await self._transport.post(url, all_headers, json.dumps(sent), streams)
 
-        # gemini-cli hands back the signatures of calls, and leaves the summaries of thoughts out on purpose.
-        body, bill, stream = await self._sender.send(
-            protocol, request, post, own_marks=protocol.api == "messages", own_history=protocol.api == "gemini"
-        )
+        body, bill, stream = await self._sender.send(protocol, request, post, own_marks=protocol.api == "messages")
         try:
             reply = protocol.reply(body)
         except UNREADABLE as problem:

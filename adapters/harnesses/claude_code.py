@@ -65,8 +65,7 @@ class ClaudeCode(NativeHarness):
             "CLAUDE_STREAM_IDLE_TIMEOUT_MS": PATIENCE_MS,
         }
         # Each request must be shaped for the model that the gateway will send it to.
-        env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": self.model.name for size in ("SONNET", "OPUS")}
-        env["ANTHROPIC_DEFAULT_HAIKU_MODEL"] = self.side_model.name
+        env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": self.side_model.name for size in ("HAIKU", "SONNET", "OPUS")}
         if self.agent.side_model:
             env["CLAUDE_CODE_SUBAGENT_MODEL"] = self.side_model.name
         if self.model.context_window:

@@ -26,6 +26,11 @@ for log in {CODEX_HOME}/sessions/*/*/*/*.jsonl; do
   done
 done
 """
+LIST_MODELS = f"""
+CODEX_HOME={CODEX_HOME} {MOUNT}/bin/codex debug models --bundled | while read -r -d , field; do
+  [[ $field =~ \\"slug\\":\\ *\\"([^\\"]+) ]] && echo "${{BASH_REMATCH[1]}}"
+done
+"""
 
 
 class Codex(NativeHarness):
@@ -74,8 +79,10 @@ class Codex(NativeHarness):
             "web_search": "live" if assignment.web_search else "disabled",
             "model_reasoning_effort": self.agent.effort,
             "model_context_window": self.model.context_window,
-            "agents.default_subagent_model": self.agent.side_model and self.side_model.name,
         }
+        # Told of a model that it does not know, it starts no sub-agent. The gateway sends them to that one anyway.
+        if self.agent.side_model and self.side_model.name in (await assignment.sandbox.shell(LIST_MODELS)).split():
+            settings["agents.default_subagent_model"] = self.side_model.name
         for server in assignment.sandbox.environment.mcp_servers:
             reached: Json = {"url": server.url} | {f"http_headers.{key}": each for key, each in server.headers.items()}
             if server.transport == "stdio":

@@ -123,7 +123,7 @@ class GeminiCli(NativeHarness):
 
 def _override(match: Json, thread: str, model: Model, effort: str | None = None) -> Json:
     config: Json = {"httpOptions": {"headers": {THREAD_HEADER: thread}}}
-    thinking: Json = {"thinkingLevel": effort.upper(), "thinkingBudget": None} if effort else {}
+    thinking: Json = {"thinkingLevel": effort.upper()} if effort else {}
     if "gemini" not in protocols_of(model):
         # Its sampling and thinking are chosen for Gemini, and other providers refuse them.
         config |= dict.fromkeys(("temperature", "topP", "topK"))

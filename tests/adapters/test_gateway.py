@@ -34,6 +34,7 @@ REQUESTS = {
     "messages": {"model": "other", "max_tokens": 100, "messages": [{"role": "user", "content": "Hi."}]},
     "responses": {"model": "other", "input": "Hi."},
     "chat": {"model": "other", "messages": [{"role": "user", "content": "Hi."}]},
+    "gemini": {"contents": [{"role": "user", "parts": [{"text": "Hi."}]}]},
 }
 PAIRS = [(client, upstream) for client in PROTOCOLS for upstream in PROTOCOLS]
 
@@ -60,9 +61,10 @@ class Client:
 
     async def post(self, api, headers=None, **more):
         headers = {"x-api-key": self.key} | (headers or {})
-        async with self.http.post(
-            PROTOCOLS[api].route, data=json.dumps(REQUESTS[api] | more), headers=headers
-        ) as reply:
+        route = PROTOCOLS[api].route
+        if api == "gemini" and more.pop("stream", False):
+            route = route.replace(":generateContent", ":streamGenerateContent?alt=sse")
+        async with self.http.post(route, data=json.dumps(REQUESTS[api] | more), headers=headers) as reply:
             return reply.status, await reply.read()
 
 
@@ -116,11 +118,11 @@ async def test_any_protocol_reaches_any_other(provider, client_api, api, stream)
     assert [(call.name, call.arguments) for call in reply.tool_calls] == [("look", {"at": "caf\u00e9"})]
     (seen,) = provider.conversations
     assert (seen.api, seen.request["model"]) == (api, "scripted")
-    assert provider.key in (seen.headers.get("x-api-key") or seen.headers["authorization"])
+    assert provider.key in seen.headers[{"messages": "x-api-key", "gemini": "x-goog-api-key"}.get(api, "authorization")]
     assert client.last.cost_usd == pytest.approx(provider.tally_usd)
 
 
-@pytest.mark.parametrize("api", PROTOCOLS)
+@pytest.mark.parametrize("api", ["messages", "responses", "chat"])
 async def test_the_same_protocol_passes_through_untouched(provider, api):
     stream = b": a comment\n\n" + PROTOCOLS[api].stream(write_reply(api, "m", HELLO, Usage(input=1)) | {"novel": 1})
     provider.script = lambda _: web.Response(body=stream, content_type="text/event-stream")
@@ -203,7 +205,7 @@ async def test_a_cut_stream_is_retried_and_its_spend_is_kept_or_unknown(provider
     ("client_api", "api"), [(api, api) for api in PROTOCOLS] + [("messages", "chat"), ("responses", "chat")]
 )
 async def test_usage_that_is_missing_is_unknown_not_zero(provider, client_api, api):
-    provider.script = raw(api, {"usage": None})
+    provider.script = raw(api, {"usageMetadata" if api == "gemini" else "usage": None})
     async with gateway_to(provider, api) as client:
         assert (await client.post(client_api, stream=True))[0] == 200
     assert (client.last.status, client.last.usage, client.last.cost_usd) == ("answered", None, None)

@@ -8,6 +8,7 @@ from tests.lab import calls, commands, statuses
 from tests.provider import failing, in_turn, runs, slowly
 from tieout.adapters.harnesses.claude_code import ClaudeCode
 from tieout.adapters.harnesses.codex import Codex
+from tieout.adapters.harnesses.gemini_cli import GeminiCli
 from tieout.adapters.harnesses.opencode import Opencode
 from tieout.adapters.harnesses.terminus_2.agent import HARBOR_VERSION
 from tieout.adapters.scripted.conversation import use_tool
@@ -17,7 +18,7 @@ from tieout.domain.usage import Usage
 from tieout.sandboxes.cache import default_cache
 
 OWN_API = {"claude-code": "messages", "codex": "responses", "terminus": "chat"}
-VERSIONS = {each.name: each.pinned_version for each in (ClaudeCode, Codex, Opencode)}
+VERSIONS = {each.name: each.pinned_version for each in (ClaudeCode, Codex, GeminiCli, Opencode)}
 VERSIONS |= {"terminus": "1", "terminus-2": HARBOR_VERSION, "tools": "1"}
 NATIVE = ["claude-code", "codex"]
 WORK = ["cat dataroom/qoe.csv", "python3 -c 'print(36.4 + 4.8)' | tee answer.txt", "echo caf\u00e9 >&2; false"]
@@ -52,11 +53,15 @@ mcp_servers = [{name = "kb", transport = "stdio", command = "python3", args = ["
 }
 SET_UP = ["Looks up.", "Ties figures to sources."]
 LISTED = ["kb (stdio): python3 /workspace/dataroom/kb.py", "/workspace/dataroom/skills"]
-ASKING, SEARCHING = {"AskUserQuestion", "request_user_input"}, {"WebSearch", "web_search"}
+ASKING, SEARCHING = (
+    {"AskUserQuestion", "request_user_input", "ask_user"},
+    {"WebSearch", "web_search", "google_web_search"},
+)
 
 
 def offered(request):
-    return {tool.get("name") or tool["type"] for tool in request.get("tools", ())}
+    tools = [each for tool in request.get("tools", ()) for each in tool.get("functionDeclarations", [tool])]
+    return {tool.get("name") or tool["type"] for tool in tools}
 
 
 async def assert_whole_episode(lab, harness, model, files=None):
@@ -86,6 +91,7 @@ async def assert_whole_episode(lab, harness, model, files=None):
     [
         ("claude-code", "messages", SET_UP),
         ("codex", "responses", SET_UP),
+        ("gemini-cli", "gemini", SET_UP),
         ("opencode", "responses", SET_UP),
         ("terminus", "chat", LISTED),
         ("terminus-2", "chat", ["/workspace/dataroom/kb.py", "Ties figures to sources."]),

@@ -66,7 +66,7 @@ async def gemini():
     }
 
     async def handle(request):
-        return web.json_response(body, status=200 if request.path.endswith("GenerateContent") else 404)
+        return web.json_response(body, status=200 if request.path.endswith("enerateContent") else 404)
 
     async with serving(handle) as url:
         yield f"{url}/v1beta"

@@ -81,11 +81,15 @@ async def test_a_schema_that_a_provider_would_refuse_is_fitted_and_its_rules_are
     async with gateway_to(double) as client:
         await Dialogue(client, api, {"type": "object", "oneOf": branches}).turn()
     assert (double.refusals, client.statuses) == ([], ["answered"])
+    if name == api == "gemini":
+        # It takes any schema under parametersJsonSchema.
+        assert double.asked[0].tools["look"]["oneOf"] == branches
+        return
     assert list(double.asked[0].tools["look"]["properties"]) == ["url", "id"]
     assert "must also fit" in json.dumps(double.asked[0].body)
 
 
-@every_api
+@pytest.mark.parametrize("api", ["messages", "responses", "chat"])
 async def test_a_template_that_takes_one_system_message_gets_all_of_them(serve, api):
     double = serve("open-weights")
     async with gateway_to(double) as client:
@@ -192,7 +196,9 @@ async def test_the_providers_status_decides_the_blame(serve, name, api):
         await dialogue.turn()
     assert client.statuses == ["unavailable", "unavailable", "context_full", "denied"]
     assert [call.cost_usd for call in client.calls.values()] == [0, None, 0, 0]
-    assert ("prompt is too long" if api == "messages" else "context_length_exceeded") in told
+    assert {"messages": "prompt is too long", "gemini": "token count exceeds"}.get(
+        api, "context_length_exceeded"
+    ) in told
 
 
 async def _at_once(*_):
@@ -233,7 +239,7 @@ async def test_thinking_that_shows_only_in_the_total_is_paid_for(serve):
     counts = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 3100}
     usage = PROTOCOLS["chat"].usage({"usage": counts})
     async with gateway_to(serve("gemini-openai"), price={"input": 3, "output": 15}) as client:
-        assert client.gateway._upstream.model.price.cost(usage) == pytest.approx(0.0345)
+        assert client.gateway._main.upstream.model.price.cost(usage) == pytest.approx(0.0345)
 
 
 @pytest.mark.parametrize("byok", [False, True])

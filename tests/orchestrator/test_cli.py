@@ -75,8 +75,10 @@ def test_the_demo_ranks_its_analysts_and_connects_to_nothing_but_loopback(lab):
     assert "-a claude-code -m anthropic/" in done.stdout.splitlines()[-1]
 
     report = lab.json("report", "demo")
-    careful, careless = report["agents"][:3], report["agents"][3:]
-    assert {row["name"] for row in careful} == {"claude-code/careful", "codex/careful", "terminus/careful"}
+    careful, careless = report["agents"][:4], report["agents"][4:]
+    assert {row["name"] for row in careful} == {
+        f"{name}/careful" for name in ("claude-code", "codex", "gemini-cli", "terminus")
+    }
     assert all(row["dimensions"] == {"output": 1, "workflow": 1, "judgment": 1} for row in careful)
     assert [row["name"] for row in careless] == ["codex/hasty", "claude-code/trusting"]
     assert 0 < careless[1]["score"] < careless[0]["score"] < 1
@@ -87,7 +89,7 @@ def test_the_demo_ranks_its_analysts_and_connects_to_nothing_but_loopback(lab):
         planned = {each.id for each in make_plan(again, lab.location).attempts}
     assert planned == {each["id"] for each in lab.json("attempts", "demo")}
     lab.tieout("export", "demo", "--format", "atif", "--out", "atif")
-    assert len(list((lab.folder / "atif").iterdir())) == 5
+    assert len(list((lab.folder / "atif").iterdir())) == 6
     assert_harbor_accepts(lab.folder / "atif")
 
 

@@ -38,6 +38,8 @@ def test_each_agent_and_judge_is_reported_whatever_is_wrong_with_the_others(lab)
     models = {name: lab.model(id=f"openai/{name}") for name in ("good", "locked", "chatty")}
     models |= {"keyless": lab.model(api_key_env="NO_SUCH_KEY"), "unpriced": lab.model(price=None)}
     agents = [{"name": name, "harness": "tools", "model": name} for name in models]
+    models["aside"] = lab.model(id="openai/locked", revision="2")
+    agents.append({"name": "pair", "harness": "codex", "model": "good", "side_model": "aside"})
     lab.sweep(*agents, "nop", models=models, judge={"model": ["good", "locked"]}, budget_usd=5)
     done = lab.tieout("doctor", "sweep.yaml", "--format", "json", status=1)
     assert [done.stderr.count(words) for words in ("Sandbox:", "has no known price", "Sweep doctor:")] == [1, 1, 1]
@@ -50,6 +52,7 @@ def test_each_agent_and_judge_is_reported_whatever_is_wrong_with_the_others(lab)
         ("Agent chatty", "episode"): "Check that the model calls tools",
         ("Agent keyless", "episode"): "export NO_SUCH_KEY=",
         ("Agent unpriced", "price"): "Give its `price`",
+        ("Side model of pair", "episode"): "Check the key",
         ("Judge locked", "episode"): "Check the key",
     }
     assert failed == remedies.keys()

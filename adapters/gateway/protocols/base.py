@@ -146,7 +146,7 @@ def links_to_media(value: object) -> bool:
             | {"type": "file", "file": {"file_id": str(url)}}
         ):
             return not url.startswith(("data:", "file-"))
-        case {"fileData": dict()} | {"file_data": dict()}:
+        case {"fileData": dict(file)} | {"file_data": dict(file)} if file.keys() & {"fileUri", "file_uri"}:
             return True
         case dict():
             return any(links_to_media(value[key]) for key in value.keys() & MEDIA_HOLDERS)

@@ -126,6 +126,8 @@ class Gemini(ModelProtocol):
         return write_events([body])
 
     def error(self, status: CallStatus, message: str) -> Json:
+        if status is CallStatus.CONTEXT_FULL:
+            message = f"The input token count exceeds the maximum number of tokens allowed. {message}"
         return {"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}}
 
     def stream_error(self, status: CallStatus, message: str) -> bytes:
