@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import field_validator
+
 from tieout.adapters.gateway import catalog
 from tieout.adapters.gateway.providers import protocols_of
 from tieout.adapters.harnesses.base import Assignment, HarnessCrashed
-from tieout.adapters.harnesses.native import MOUNT, PATIENCE_MS, NativeHarness, VersionOptions, from_npm
+from tieout.adapters.harnesses.native import MOUNT, PATIENCE_MS, NativeHarness, NativeOptions, from_npm
 from tieout.domain.environment import McpServer
 from tieout.domain.model import Model
 from tieout.domain.records import Json, digest
@@ -34,8 +36,21 @@ THINKING_BUDGETS = {"minimal": 1024, "low": 1024, "medium": 8192, "high": 24_576
 """Gemini 2.5 takes no level. These are the tokens that Google's OpenAI-style API gives it for each."""
 
 
+class GeminiOptions(NativeOptions):
+    version: str | None = None
+    """Another version than the pinned and tested one."""
+    path: Path | None = None
+    """Refused, since gemini-cli is not a single program file."""
+
+    @field_validator("path")
+    @classmethod
+    def _no_path(cls, path: Path | None) -> None:
+        if path:
+            raise ValueError("gemini-cli is not a single program file. Choose it with `version`.")
+
+
 class GeminiCli(NativeHarness):
-    Options = VersionOptions
+    Options = GeminiOptions
     name = "gemini-cli"
     pinned_version = "0.72.0"
     program = "gemini"

@@ -27,18 +27,9 @@ PATIENCE_MS = str(24 * 3600 * 1000)
 """How long a program is told to wait for a reply. The gateway, not the harness, decides when to give up."""
 
 
-class VersionOptions(Record):
+class NativeOptions(Record):
     version: str | None = None
     """Another version than the pinned and tested one. For claude-code, installing it needs `npm`."""
-
-    @model_validator(mode="after")
-    def _exact_version(self) -> Self:
-        if self.version and not re.fullmatch(r"\d[\w.+-]*", self.version):
-            raise ValueError(f"'{self.version}' is not a version. Give an exact one, so that results can be repeated.")
-        return self
-
-
-class NativeOptions(VersionOptions):
     path: Path | None = None
     """A native program file of your own, in place of the download."""
 
@@ -46,13 +37,15 @@ class NativeOptions(VersionOptions):
     def _one_source(self) -> Self:
         if self.version and self.path:
             raise ValueError("both `version` and `path` are given. Keep one.")
+        if self.version and not re.fullmatch(r"\d[\w.+-]*", self.version):
+            raise ValueError(f"'{self.version}' is not a version. Give an exact one, so that results can be repeated.")
         return self
 
 
 class NativeHarness(Harness):
-    Options: ClassVar[type[VersionOptions]] = NativeOptions
-    takes_side_model = True
+    Options: ClassVar[type[NativeOptions]] = NativeOptions
     takes_extras = True
+    takes_side_model = True
     name: ClassVar[str]
     pinned_version: ClassVar[str]
     program: ClassVar[str]

@@ -1,15 +1,19 @@
 """The real gemini-cli, in real sandboxes. Only the model is scripted."""
 
 import json
+from base64 import b64encode
 
 import pytest
 
+from tests.doubles import Call, Turn
 from tests.lab import calls, commands, statuses
 from tests.provider import failing, in_turn, runs, slowly
 from tieout.adapters.scripted.conversation import use_tool
 from tieout.domain.call import Reply
 from tieout.domain.errors import BadInput
+from tieout.domain.trajectory import ToolCall
 from tieout.domain.usage import Usage
+from tieout.graders.tracing.actions import Action
 
 DONE = Reply(message="done")
 
@@ -121,6 +125,30 @@ async def test_its_endings_are_told_apart_although_it_exits_with_0(lab, tokens, 
     lab.provider.script, lab.provider.usage = lambda each: each.run("echo again"), Usage(input=tokens)
     attempt = await lab.run("gemini-cli", model=lab.model("gemini"), limits={"turns": turns})
     assert (attempt["outcome"], attempt["reason"]) == (outcome, reason)
+
+
+@pytest.mark.parametrize("name", ["anthropic", "gemini", "openai", "bedrock", "openrouter"])
+async def test_an_image_and_a_pdf_that_it_reads_reach_the_model(lab, serve, name):
+    files = {"chart.png": b"\x89PNG\r\n\x1a\n\0\0\0", "deck.pdf": b"%PDF-1.4\n\0\0\0"}
+    lab.task(files={f"dataroom/{path}": content for path, content in files.items()})
+    double = serve(name)
+    reads = tuple(Call("read_file", {"file_path": f"dataroom/{path}"}) for path in files)
+    double.script = in_turn(Turn(calls=reads, thinking="I look at both."), Turn("done"))
+    attempt = await lab.run("gemini-cli", model=double.model())
+    assert (attempt["outcome"], double.refusals, double.losses) == ("completed", [], [])
+    assert [b64encode(each).decode() in json.dumps(double.asked[1].body) for each in files.values()] == [True, True]
+    assert all(call["result"] for call in replies(attempt)[0]["tool_calls"])
+
+
+def test_what_it_prints_around_a_result_is_not_the_output_of_a_command():
+    result = "<untrusted_context>\nOutput: 41.2\nL2: 36.4\nExit Code: 1\nProcess Group PGID: 305\n</untrusted_context>"
+    call = ToolCall(id="1", name="run_shell_command", arguments={}, result=result)
+    assert Action(1, call, "", "", ()).output.split() == ["41.2", "36.4"]
+
+
+def test_a_path_is_refused(lab):
+    with pytest.raises(BadInput, match="Choose it with `version`"):
+        lab.plan({"harness": "gemini-cli", "model": "m", "path": "gemini"})
 
 
 def test_search_needs_a_model_on_geminis_own_api(lab):

@@ -61,7 +61,7 @@ def test_each_agent_and_judge_is_reported_whatever_is_wrong_with_the_others(lab)
         assert said[subject, "episode"] == "used a tool and read its result, in 2 calls"
         assert said[subject, "caching"] == "8,000 of 10,000 tokens were read from the cache"
         assert said[subject, "price"].startswith("$0.0114, ")
-    assert said["These episodes", "spend"] == "$0.0285 on 9 calls, 2 of them of unknown cost"
+    assert said["These episodes", "spend"] == "$0.0399 on 12 calls, 2 of them of unknown cost"
     assert not lab.location.folder.exists()
 
 
