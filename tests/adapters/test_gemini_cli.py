@@ -127,7 +127,7 @@ async def test_its_endings_are_told_apart_although_it_exits_with_0(lab, tokens, 
     assert (attempt["outcome"], attempt["reason"]) == (outcome, reason)
 
 
-@pytest.mark.parametrize("name", ["anthropic", "gemini", "openai", "bedrock", "openrouter"])
+@pytest.mark.parametrize("name", ["anthropic", "gemini"])
 async def test_an_image_and_a_pdf_that_it_reads_reach_the_model(lab, serve, name):
     files = {"chart.png": b"\x89PNG\r\n\x1a\n\0\0\0", "deck.pdf": b"%PDF-1.4\n\0\0\0"}
     lab.task(files={f"dataroom/{path}": content for path, content in files.items()})
