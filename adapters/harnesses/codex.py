@@ -26,6 +26,11 @@ for log in {CODEX_HOME}/sessions/*/*/*/*.jsonl; do
   done
 done
 """
+LIST_MODELS = f"""
+CODEX_HOME={CODEX_HOME} {MOUNT}/bin/codex debug models --bundled | while read -r -d , field; do
+  [[ $field =~ \\"slug\\":\\ *\\"([^\\"]+) ]] && echo "${{BASH_REMATCH[1]}}"
+done
+"""
 
 
 class Codex(NativeHarness):
@@ -75,6 +80,9 @@ class Codex(NativeHarness):
             "model_reasoning_effort": self.agent.effort,
             "model_context_window": self.model.context_window,
         }
+        # Told of a model that it does not know, it starts no sub-agent. The gateway sends them to that one anyway.
+        if self.agent.side_model and self.side_model.name in (await assignment.sandbox.shell(LIST_MODELS)).split():
+            settings["agents.default_subagent_model"] = self.side_model.name
         for server in assignment.sandbox.environment.mcp_servers:
             reached: Json = {"url": server.url} | {f"http_headers.{key}": each for key, each in server.headers.items()}
             if server.transport == "stdio":
@@ -90,7 +98,7 @@ class Codex(NativeHarness):
         ]
         await self.run_program(assignment, command, {"GATEWAY_KEY": assignment.gateway_key, "CODEX_HOME": CODEX_HOME})
 
-    def thread_of(self, headers: Mapping[str, str]) -> Thread:
+    def thread_of(self, headers: Mapping[str, str], request: Json) -> Thread:
         name = headers.get("thread-id", "sub-agent") if "x-openai-subagent" in headers else MAIN
         compacts = re.search(r'"request_kind":\s*"compaction"', headers.get("x-codex-turn-metadata", ""))
         return Thread(name=name, purpose="compaction" if compacts else "work")
