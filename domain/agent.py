@@ -25,9 +25,11 @@ class Agent(Record):
     options: Json = {}
     """The keys that only this harness takes, such as `version` or `command`."""
     env: dict[str, str] = {}
+    prompt_template: str | None = None
+    """The text of a Jinja template, into which each task's instruction is put."""
 
     def described(self) -> Json:
-        apart = {"name"} if self.env else {"name", "env"}
+        apart = {"name", *(key for key in ("env", "prompt_template") if not getattr(self, key))}
         return self.model_dump(mode="json", exclude=apart) | {"model": self.model and self.model.described()}
 
 

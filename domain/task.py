@@ -10,14 +10,18 @@ from pydantic import Field
 from tieout.domain.dataroom import ServedDataroom, Tool
 from tieout.domain.environment import Environment as Environment
 from tieout.domain.environment import Files as Files
+from tieout.domain.environment import HealthCheck
 from tieout.domain.network import Network, has_internet
 from tieout.domain.records import Json, Record, digest
 from tieout.domain.redaction import Secret
 from tieout.domain.rubric import Rubric
-from tieout.domain.verifier import Artifact, Hook, Verifier
+from tieout.domain.verifier import Artifact, Hook, RewardStrategy, Verifier
 
 PATH_IN_PROSE = re.compile(r"(?<![\w./*-])[\w./*-]{1,200}(?:\.[A-Za-z]\w{0,7}\b|/(?![\w*]))")
 """A word that ends like a file or a folder: out/answer.json, *.xlsx, reports/."""
+STEPS = "steps"
+STEP_FOLDERS = ("workdir", "solution", "tests")
+"""What each folder in a task's steps/ may hold beside its instruction."""
 
 
 class Modes(Record):
@@ -39,6 +43,36 @@ class Modes(Record):
         return Modes(
             executables=self.executables + other.executables, empty_folders=self.empty_folders + other.empty_folders
         )
+
+
+class TaskStep(Record):
+    """One step of a multi-step task. The agent starts afresh on each, in the sandbox that the one before left."""
+
+    name: str
+    instruction: str
+    workdir: Files = {}
+    """Copied into the working folder first. A setup.sh among them is then run."""
+    solution: Files = {}
+    """In place of the task's."""
+    tests: Files = {}
+    """Laid over the task's."""
+    modes: Modes = Modes()
+    """By paths in the step's own folder."""
+    seconds: float | None = None
+    network: Network | None = None
+    """With None, the task's."""
+    healthcheck: HealthCheck | None = None
+    hooks: tuple[Hook, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    verifier: Verifier
+    min_reward: dict[str, float] = {}
+    """The attempt ends here unless each of these rewards is reached."""
+
+    @property
+    def setup(self) -> Json:
+        """What affects its run beyond what the agent is given, and its verifier."""
+        kept = {"seconds", "network", "healthcheck", "hooks", "artifacts", "min_reward"}
+        return self.model_dump(mode="json", include=kept, exclude_defaults=True)
 
 
 class Task(Record):
@@ -64,6 +98,10 @@ class Task(Record):
     hooks: tuple[Hook, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
     verifier: Verifier | None = None
+    """That of a multi-step task runs no tests. It stands for its steps' own, which all run within the try."""
+    steps: tuple[TaskStep, ...] = ()
+    """Where there are any, `instruction` holds theirs together, for graders and readers."""
+    reward_strategy: RewardStrategy = "mean"
     variables: dict[str, str] = Field(default={}, exclude=True, repr=False)
     """The values that its templates and the sweep's ask of the host. They may be secrets, and are never stored."""
     secrets: tuple[Secret, ...] = Field(default=(), exclude=True, repr=False)
@@ -73,7 +111,33 @@ class Task(Record):
     def version(self) -> str:
         """A digest of what the agent is given. The rubric is versioned on the grading."""
         more = self.model_dump(include={"room", "system_prompt", "tools"}, exclude_defaults=True)
+        more |= {STEPS: [step.workdir for step in self.steps]} if self.steps else {}
         return digest(self.instruction, self.dataroom, *([more] if more else []))
+
+    @property
+    def verifiers(self) -> list[Verifier]:
+        """Those that run tests: its own, or its steps'."""
+        return [step.verifier for step in self.steps] or ([self.verifier] if self.verifier else [])
+
+    @property
+    def has_solution(self) -> bool:
+        solutions = [step.solution or self.solution for step in self.steps] or [self.solution]
+        return all("solve.sh" in each for each in solutions)
+
+    def at_step(self, step: TaskStep) -> "Task":
+        """The task as it would be if it were this step alone."""
+        return self.model_copy(
+            update={
+                "instruction": step.instruction,
+                "solution": step.solution or self.solution,
+                "tests": self.tests | step.tests,
+                "modes": self.modes + step.modes,
+                "hooks": self.hooks + step.hooks,
+                "artifacts": self.artifacts + step.artifacts,
+                "verifier": step.verifier,
+                "steps": (),
+            }
+        )
 
     @property
     def workspace_files(self) -> Files:
@@ -102,7 +166,8 @@ class Task(Record):
 
     def needs_internet(self, network: Network | None = None) -> bool:
         """In any phase of an attempt. `network` is the sweep's, which replaces the task's for all but its verifier."""
-        own = [network] if network else [self.network, self.environment.start_network]
+        steps = [step.network for step in self.steps]
+        own = [network] if network else [self.network, self.environment.start_network, *steps]
         return any(map(has_internet, filter(None, [*own, *self._verifier_networks])))
 
     @property
@@ -112,10 +177,8 @@ class Task(Record):
 
     @property
     def _verifier_networks(self) -> list[Network]:
-        if not self.verifier:
-            return []
-        start = self.verifier.environment and self.verifier.environment.start_network
-        return [self.verifier.network, start or "none"]
+        starts = [each.environment.start_network for each in self.verifiers if each.environment]
+        return [*(each.network for each in self.verifiers), *filter(None, starts)]
 
     @property
     def rubric_version(self) -> str:
@@ -126,4 +189,6 @@ class Task(Record):
         """What goes into the store, by its path in the task's folder."""
         folders = {"dataroom": self.dataroom, "solution": self.solution, "tests": self.tests}
         folders["environment"] = self.environment.uploads
+        for step in self.steps:
+            folders |= {f"{STEPS}/{step.name}/{name}": getattr(step, name) for name in STEP_FOLDERS}
         return {f"{name}/{path}": content for name, files in folders.items() for path, content in files.items()}

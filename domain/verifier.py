@@ -1,5 +1,10 @@
 """A Harbor verifier: a task's tests/test.sh, which writes a reward. And what it is given and leaves behind."""
 
+import json
+import math
+from contextlib import suppress
+from typing import Literal
+
 from pydantic import Field
 
 from tieout.domain.environment import Environment, Files, Image
@@ -19,6 +24,11 @@ CONNECTIONS = "connections.json"
 """The artifact that lists what an agent asked of the proxy."""
 UNAVAILABLE = "unavailable_verdicts"
 """The metric that is above 0 where the verifier's judge left verdicts unanswered. The reward is then no score."""
+REWARD = "reward"
+"""The name of the main reward, and of the only one that reward.txt can hold."""
+
+RewardStrategy = Literal["mean", "final"]
+"""How the rewards of a multi-step task's steps make its own."""
 
 
 class Artifact(Record):
@@ -70,3 +80,22 @@ class VerifierRun(Record):
     """Why the first of those was not."""
     interrupted: Outcome | None = None
     """Where the provider or the sweep's budget kept it from a reward, what that makes of a try."""
+    steps: dict[str, "VerifierRun"] = {}
+    """Of a multi-step task, the run of each step that was reached, in order."""
+    steps_left: tuple[str, ...] = ()
+    """The names of those that were not."""
+
+    @property
+    def reward_file(self) -> str | None:
+        return next((each for each in ("reward.json", "reward.txt") if each in self.files), None)
+
+
+def parse_rewards(file: str, text: str) -> dict[str, float]:
+    """Raises ValueError."""
+    with suppress(ValueError, OverflowError, RecursionError):
+        written = json.loads(text) if file == "reward.json" else {REWARD: float(text)}
+        values = written.values() if isinstance(written, dict) else []
+        if values and all(isinstance(value, int | float) and math.isfinite(value) for value in values):
+            return {key: float(value) for key, value in written.items()}
+    expected = "names, each with a finite number" if file == "reward.json" else "one finite number"
+    raise ValueError(f"{file} should hold {expected}, and holds {text.strip()[:200]!r}")

@@ -19,7 +19,7 @@ async def start_services(sandbox: Sandbox, env: Mapping[str, str]) -> None:
     if sandbox.image.entrypoint:
         await _start_entry_point(sandbox, env)
     for check in filter(None, (sandbox.image.healthcheck, sandbox.environment.healthcheck)):
-        await _wait_until_healthy(sandbox, check, env)
+        await wait_until_healthy(sandbox, check, env)
 
 
 async def _start_entry_point(sandbox: Sandbox, env: Mapping[str, str]) -> None:
@@ -34,13 +34,15 @@ async def _start_entry_point(sandbox: Sandbox, env: Mapping[str, str]) -> None:
                 raise SandboxFailed(f"the image's entry point exited with status {status}: {said}")
 
 
-async def _wait_until_healthy(sandbox: Sandbox, check: HealthCheck, env: Mapping[str, str]) -> None:
+async def wait_until_healthy(
+    sandbox: Sandbox, check: HealthCheck, env: Mapping[str, str], user: str | None = None
+) -> None:
     grace_ends = time.monotonic() + check.start_period_sec
     failures = 0
     while True:
         is_starting = time.monotonic() < grace_ends
         try:
-            status, said = await sandbox.run_as(None, check.command, env, check.timeout_sec)
+            status, said = await sandbox.run_as(user, check.command, env, check.timeout_sec)
         except TimeoutError:
             status, said = 1, f"it took over {check.timeout_sec:g} seconds"
         if not status:

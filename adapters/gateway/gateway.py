@@ -118,6 +118,13 @@ class Gateway:
                 task.cancel()
                 self._stop(Outcome.ERROR, "the provider never answered a call")
 
+    def reopen(self) -> None:
+        """After `close`, takes calls again, into a new trajectory. Turns and cost go on counting."""
+        self.trajectory, self.last_turn_was_cut_off = TrajectoryBuilder(), False
+        self._last_failure.clear()
+        if not self.stop:
+            self.stopped.clear()
+
     def stop_at_limit(self, reason: str) -> None:
         self._stop(Outcome.LIMIT, reason)
 

@@ -3,14 +3,14 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from tieout.adapters.harnesses.base import EFFORTS, Assignment
 from tieout.adapters.harnesses.code_mode import add_nested_calls
 from tieout.adapters.harnesses.native import MOUNT, PATIENCE_MS, NativeHarness
-from tieout.domain.errors import BadInput
+from tieout.domain.environment import McpServer
 from tieout.domain.records import Json
-from tieout.domain.task import Task
 from tieout.domain.trajectory import MAIN, Step, Thread
 from tieout.sandboxes.cache import run_uv
 from tieout.sandboxes.sandbox import HOME
@@ -43,14 +43,6 @@ class Codex(NativeHarness):
         for part in (downloads / "codex_cli_bin").iterdir():
             part.rename(folder / part.name)
 
-    def check_task(self, task: Task) -> None:
-        for server in task.environment.mcp_servers:
-            if server.transport == "sse":
-                raise BadInput(
-                    f"codex cannot reach the MCP server '{server.name}' over sse. Give it the transport "
-                    "streamable-http or stdio, or remove this agent."
-                )
-
     def mounts_for(self, program: Path) -> dict[str, str]:
         """Code mode and search need the companion programs that codex's packages put beside it."""
         package = program.parent.parent
@@ -58,6 +50,17 @@ class Codex(NativeHarness):
         return {MOUNT: str(package)} if is_packaged else super().mounts_for(program)
 
     async def run(self, assignment: Assignment) -> None:
+        async with AsyncExitStack() as stack:
+            servers = list(assignment.sandbox.environment.mcp_servers)
+            for number, server in enumerate(servers):
+                if server.transport == "sse":
+                    # codex does not speak it. The import brings in an HTTP client that most attempts do without.
+                    from tieout.adapters.mcp.bridge import as_stdio
+
+                    servers[number] = await stack.enter_async_context(as_stdio(assignment.sandbox, server))
+            await self._run_with(assignment, servers)
+
+    async def _run_with(self, assignment: Assignment, servers: Sequence[McpServer]) -> None:
         settings: Json = {
             # The built-in provider would first spend seconds trying a websocket.
             "model_provider": "gateway",
@@ -75,7 +78,7 @@ class Codex(NativeHarness):
             "model_reasoning_effort": self.agent.effort,
             "model_context_window": self.model.context_window,
         }
-        for server in assignment.sandbox.environment.mcp_servers:
+        for server in servers:
             reached: Json = {"url": server.url} | {f"http_headers.{key}": each for key, each in server.headers.items()}
             if server.transport == "stdio":
                 reached = {"command": server.command, "args": server.args}

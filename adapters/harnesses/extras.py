@@ -3,7 +3,6 @@
 import shlex
 
 from tieout.domain.environment import Environment
-from tieout.domain.errors import BadInput
 
 
 def listing(environment: Environment) -> str:
@@ -11,16 +10,9 @@ def listing(environment: Environment) -> str:
     for server in environment.mcp_servers:
         place = shlex.join([server.command or "", *server.args]) if server.transport == "stdio" else server.url
         lines.append(f"- {server.name} ({server.transport}): {place}")
-    if environment.skills_dir:
-        lines.append(f"Each folder in {environment.skills_dir} is a skill, which its SKILL.md describes.")
-    return "\n".join(lines)
+    return "\n".join(filter(None, [*lines, skills(environment)]))
 
 
-def refuse_headers(harness: str, environment: Environment) -> None:
-    """Headers hold secrets, which must not go into a prompt."""
-    for server in environment.mcp_servers:
-        if server.headers:
-            raise BadInput(
-                f"{harness} cannot send the headers of the MCP server '{server.name}'. "
-                "Use claude-code, codex or opencode, or remove this task."
-            )
+def skills(environment: Environment) -> str:
+    folder = environment.skills_dir
+    return f"Each folder in {folder} is a skill, which its SKILL.md describes." if folder else ""

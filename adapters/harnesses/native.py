@@ -43,7 +43,7 @@ class NativeOptions(Record):
 
 
 class NativeHarness(Harness):
-    Options = NativeOptions
+    Options: ClassVar[type[NativeOptions]] = NativeOptions
     takes_extras = True
     name: ClassVar[str]
     pinned_version: ClassVar[str]
@@ -65,7 +65,7 @@ class NativeHarness(Harness):
         return self.agent.model
 
     def install(self, cache: Path) -> Installation:
-        options = NativeOptions.model_validate(self.agent.options)
+        options = self.Options.model_validate(self.agent.options)
         if options.path:
             return self._own_copy(options.path.resolve())
         version = options.version or self.pinned_version
@@ -92,6 +92,13 @@ class NativeHarness(Harness):
             copying = await assignment.sandbox.spawn(["bash", "-c", copy, skills])
             if await copying.wait():
                 raise SandboxFailed(f"the skills could not be copied: {copying.stderr.text[-500:]}")
+        if assignment.sandbox.environment.mcp_servers:
+            # Only now, since it brings in an HTTP client that most attempts do without.
+            from tieout.adapters.mcp.client import connected
+
+            # Most of these programs would go on without a server that is down, and the agent be scored for that.
+            async with connected(assignment.sandbox):
+                pass
         # On standard input an instruction can be of any length, and cannot be taken for a flag.
         process = await assignment.sandbox.spawn(command, env)
         process.end_input(assignment.instruction.encode())

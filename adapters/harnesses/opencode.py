@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import field_validator
+
 from tieout.adapters.gateway import catalog
 from tieout.adapters.harnesses.base import EFFORTS, Assignment
-from tieout.adapters.harnesses.native import MOUNT, NativeHarness, from_npm
+from tieout.adapters.harnesses.native import MOUNT, NativeHarness, NativeOptions, from_npm
 from tieout.domain.environment import McpServer
 from tieout.domain.errors import BadInput
 from tieout.domain.model import Api
@@ -33,7 +35,20 @@ npm_config_offline=true BASH_ENV=${{BASH_ENV:-{HOME}/opencode.sh}} PATH=$PATH:{M
 """
 
 
+class OpencodeOptions(NativeOptions):
+    opencode_config: Json = {}
+    """Settings in the form of opencode.json, laid over ours. Models and providers are the sweep's to set."""
+
+    @field_validator("opencode_config")
+    @classmethod
+    def _keeps_the_gateway(cls, settings: Json) -> Json:
+        for key in sorted(settings.keys() & {"provider", "model", "small_model"}):
+            raise ValueError(f"`{key}` would lead opencode past the gateway. Set the model up under `models`.")
+        return settings
+
+
 class Opencode(NativeHarness):
+    Options = OpencodeOptions
     name = "opencode"
     pinned_version = "1.19.5"
     program = "opencode"
@@ -60,8 +75,9 @@ class Opencode(NativeHarness):
         bash, start = await self.ways_to_start(assignment)
         arguments = ["run", "--format", "json", "--auto", "--title", "task", "--model", f"gateway/{self.model.name}"]
         command = toolkit.bash(LAUNCH, self.name, *start, *arguments)
+        settings = _merged(await self._settings(assignment), self.agent.options.get("opencode_config", {}))
         env = {
-            "OPENCODE_CONFIG_CONTENT": json.dumps(await self._settings(assignment)),
+            "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
             "SHELL": bash,
         }
         # Settings in the workspace would come from the data room, not from the sweep.
@@ -108,6 +124,11 @@ class Opencode(NativeHarness):
     def thread_of(self, headers: Mapping[str, str]) -> Thread:
         name = headers.get("x-session-affinity", "sub-agent") if "x-parent-session-id" in headers else MAIN
         return Thread(name=name, purpose="compaction" if headers.get(PURPOSE_HEADER) == "compaction" else "work")
+
+
+def _merged(under: Json, over: Json) -> Json:
+    both = (key for key in over if isinstance(over[key], dict) and isinstance(under.get(key), dict))
+    return under | over | {key: _merged(under[key], over[key]) for key in both}
 
 
 def _mcp(server: McpServer) -> Json:

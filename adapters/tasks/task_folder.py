@@ -1,13 +1,16 @@
 """A task folder: Harbor's layout, with a rubric and a data room of ours."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
-from tieout.adapters.tasks import harbor_task
+from tieout.adapters.tasks import harbor_steps, harbor_task
 from tieout.adapters.tasks.dataroom_files import with_room_and_tools
-from tieout.adapters.tasks.files import LITTER, digest_files, list_files, modes_of, read_text, read_yaml, reading
+from tieout.adapters.tasks.files import LITTER, digest_files, list_files, modes_of, read_yaml, reading
 from tieout.adapters.tasks.harbor_dataset import MANIFEST, check_dataset
+from tieout.adapters.tasks.overrides import TaskOverrides
+from tieout.adapters.tasks.rubric_json import read_rubric_json
 from tieout.adapters.tasks.rubric_table import read_rubric_table
 from tieout.adapters.tasks.task_layout import (
     DATAROOM,
@@ -19,8 +22,9 @@ from tieout.adapters.tasks.task_layout import (
 )
 from tieout.adapters.tasks.task_toml import read_task_toml
 from tieout.domain.errors import BadInput, located
+from tieout.domain.records import Json
 from tieout.domain.rubric import Rubric
-from tieout.domain.task import Task
+from tieout.domain.task import STEPS, Task
 
 MARKS = (INSTRUCTION, *RUBRICS, "task.toml", DATAROOM)
 """Any one of these makes a folder a task, so that one which lacks a file is refused and not passed over."""
@@ -51,32 +55,36 @@ def task_name(folder: Path) -> str:
 
 
 @reading()
-def load_task(folder: Path) -> Task:
+def load_task(folder: Path, overrides: TaskOverrides | None = None) -> Task:
     refuse_misspellings(folder)
     settings = read_task_toml(folder / "task.toml")
+    settings = overrides.applied_to(settings) if overrides else settings
     harbor_task.refuse_what_is_not_honoured(folder, settings)
-    if not (folder / INSTRUCTION).is_file():
-        raise BadInput(f"{folder} has no {INSTRUCTION}. Write in it what the agent is to do.")
-    instruction = read_text(folder / INSTRUCTION).strip()
     rubric = _read_rubric(path) if (path := rubric_file(folder)).is_file() else None
-    if is_verified := harbor_task.has_verifier(folder, settings, rubric):
-        rubric = harbor_task.with_reward(rubric, folder)
-        instruction = harbor_task.CANARY.sub("", instruction).strip()
-    if not instruction or "\0" in instruction:
-        raise BadInput(f"{folder / INSTRUCTION} is empty or not plain text. Write in it what the agent is to do.")
+    is_verified = harbor_task.has_verifier(folder, settings, rubric)
+    if overrides and overrides.rubric:
+        rubric = read_rubric_json(folder / overrides.rubric, overrides.rubric_guidance)
+    if is_verified:
+        rubric = harbor_task.with_reward(rubric, folder, is_scored=not (overrides and overrides.rubric))
+    if settings.steps:
+        fields = harbor_steps.task_fields(folder, settings)
+    else:
+        fields = {"instruction": harbor_task.read_instruction(folder / INSTRUCTION, is_verified)}
+        fields |= harbor_task.task_fields(folder, settings, is_verified)
     if not rubric:
         raise BadInput(f"{folder} has no {' or '.join(RUBRICS)}, and no tests/test.sh. Add a rubric or a verifier.")
     task = Task(
         name=task_name(folder),
         folder=folder,
-        instruction=instruction,
         dataroom=digest_files(_dataroom(folder)),
         solution=digest_files(list_files(folder / "solution")),
         rubric=rubric,
         tests=digest_files(list_files(folder / "tests")),
         metadata=to_jsonable_python(settings.metadata),
-        **harbor_task.task_fields(folder, settings, is_verified),
+        **fields,
     )
+    if overrides and overrides.extra_instructions:
+        task = _with_instructions(task, overrides.extra_instructions)
     sent = [DATAROOM, "solution", "tests", *(["environment"] if task.environment.uploads else [])]
     task = task.model_copy(update={"modes": modes_of(folder, sent)})
     check_for_stray_documents(task)
@@ -99,13 +107,21 @@ def _read_rubric(path: Path) -> Rubric:
         return Rubric.model_validate(written)
 
 
+def _with_instructions(task: Task, more: Sequence[str]) -> Task:
+    def longer(instruction: str) -> Json:
+        return {"instruction": "\n\n".join([instruction, *more])}
+
+    steps = tuple(step.model_copy(update=longer(step.instruction)) for step in task.steps)
+    return task.model_copy(update=longer(task.instruction) | {"steps": steps})
+
+
 def _is_task(folder: Path) -> bool:
     return any((folder / name).exists() for name in MARKS)
 
 
 def _dataroom(folder: Path) -> dict[str, Path]:
     files = list_files(folder / DATAROOM)
-    answers = [(folder / name).resolve() for name in (*RUBRICS, "solution", "tests") if files]
+    answers = [(folder / name).resolve() for name in (*RUBRICS, "solution", "tests", STEPS) if files]
     for path in files.values():
         if any(map(path.resolve().is_relative_to, answers)):
             raise BadInput(f"{path} is a link to the task's answers, which the agent would see. Remove it.")

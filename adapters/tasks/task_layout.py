@@ -9,7 +9,7 @@ import structlog
 from tieout.adapters.tasks.dataroom_files import MISPLACED, ROOM, SYSTEM_PROMPT, TOOLS
 from tieout.adapters.tasks.files import LITTER
 from tieout.domain.errors import BadInput
-from tieout.domain.task import Task
+from tieout.domain.task import STEPS, Task
 
 INSTRUCTION = "instruction.md"
 RUBRICS = ("rubric.yaml", "rubric.csv", "rubric.xlsx")
@@ -51,7 +51,7 @@ def check_for_stray_documents(task: Task) -> None:
     for entry in _others(task.folder):
         name = _plain(entry.name)
         is_a_room = DATAROOM in name or SequenceMatcher(None, name, DATAROOM).ratio() > 0.85
-        if not (entry.is_dir() or DOCUMENT.fullmatch(entry.suffix)):
+        if not (entry.is_dir() or DOCUMENT.fullmatch(entry.suffix)) or (task.steps and entry.name == STEPS):
             continue
         if is_a_room or (not has_image and FOR_DOCUMENTS.fullmatch(name)):
             raise BadInput(f"{entry} would not be given to the agent. Put the documents in {DATAROOM}/. {SET_ASIDE}")

@@ -23,6 +23,7 @@ from tieout.domain.errors import BadInput, located, suggest
 from tieout.domain.network import Network, as_network
 from tieout.domain.records import Json, Record
 from tieout.domain.variables import Variables
+from tieout.domain.verifier import REWARD, RewardStrategy
 
 MAIN_SERVICE = "main"
 
@@ -188,6 +189,26 @@ class ArtifactTable(TomlTable):
         return {"source": given} if isinstance(given, str) else given
 
 
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"[^/\\]+", name) or not name.strip(". ") or not name.isprintable():
+        raise ValueError(f"{name!r} cannot name a folder in steps/. Give the name of the step's folder.")
+    return name
+
+
+def _by_name(given: object) -> object:
+    return given if isinstance(given, dict) else {REWARD: given}
+
+
+class StepTable(TomlTable):
+    name: Annotated[str, AfterValidator(_folder_name)]
+    agent: AgentTable = AgentTable()
+    verifier: VerifierTable = VerifierTable()
+    """As in Harbor, its `timeout_sec` has a default of its own, and never takes the task's."""
+    min_reward: Annotated[dict[str, float], BeforeValidator(_by_name)] = {}
+    healthcheck: HealthCheckTable | None = None
+    artifacts: tuple[ArtifactTable, ...] = ()
+
+
 class TaskToml(TomlTable):
     task: Json = {}
     metadata: Json = {}
@@ -196,19 +217,25 @@ class TaskToml(TomlTable):
     environment: EnvironmentTable = EnvironmentTable()
     verifier: VerifierTable = VerifierTable()
     artifacts: tuple[ArtifactTable, ...] = ()
-    steps: tuple[Json, ...] = ()
-    # These describe the task, or its steps. Some benchmarks' packages have `judge`.
+    steps: tuple[StepTable, ...] = ()
+    multi_step_reward_strategy: RewardStrategy | None = None
+    # These describe the task. Some benchmarks' packages have `judge`.
     schema_version: Any = None
     version: Any = None
     source: Any = None
-    multi_step_reward_strategy: Any = None
     judge: Any = None
+
+    @model_validator(mode="after")
+    def _steps_are_distinct(self) -> Self:
+        names = [step.name.casefold() for step in self.steps]
+        for name in (each for each in names if names.count(each) > 1):
+            raise ValueError(f"more than one step is called '{name}'. Give each its own name.")
+        return self
 
     def not_honoured(self) -> Iterator[str]:
         """Running a task without these would run a different task."""
-        if self.steps:
-            yield "multi-step tasks (`steps`)"
-        for table in filter(None, (self.environment, self.verifier.environment)):
+        of_steps = (step.verifier.environment for step in self.steps)
+        for table in filter(None, (self.environment, self.verifier.environment, *of_steps)):
             if table.os == "windows":
                 yield "Windows containers (`os`)"
             if table.tpu:

@@ -40,7 +40,7 @@ def check_tasks(settings: Json, ceiling: float) -> list[Json]:
     with tempfile.TemporaryDirectory() as folder:
         location = Location.at(Path(folder))
         plan = make_plan(sweep, location)
-        attempts = [each for each in plan.attempts if each.agent.name != REFERENCE or "solve.sh" in each.task.solution]
+        attempts = [each for each in plan.attempts if each.agent.name != REFERENCE or each.task.has_solution]
         run_plan(replace(plan, attempts=list(map(_fitted, attempts))), location)
         results = attempt_reports(Reader(location), sweep.name)
     order = [agent["name"] for agent in agents]
@@ -93,12 +93,10 @@ def _findings(task: Task, attempts: Sequence[AttemptReport], ceiling: float, has
         and not criterion.is_pitfall
         and (shown := load_check(criterion.check).answer_in(task.instruction, criterion))
     ]
-    if not _can_fail(criteria, "solve.sh" in task.solution):
+    if not _can_fail(criteria, task.has_solution):
         remedy = "Give --judge MODEL, or add a check" if len(criteria) < len(task.rubric.criteria) else "Add one"
         problems.append(f"nothing was tested, since no output or judgment criterion could be graded. {remedy}.")
-    notes = (
-        [] if "solve.sh" in task.solution else ["It has no solution/solve.sh, so nothing shows that it can be solved."]
-    )
+    notes = [] if task.has_solution else ["It has no solution/solve.sh, so nothing shows that it can be solved."]
     # A reference may know the answer without showing its way there, so these are no fault of the task.
     others = [each.id for each in criteria if each.dimension != "output" and each.weight > 0]
     for run in (run for run in runs if run["name"] == REFERENCE):

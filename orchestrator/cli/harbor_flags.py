@@ -9,17 +9,18 @@ from tieout.adapters.harnesses import harness_class
 from tieout.domain.errors import BadInput
 from tieout.domain.records import Json
 from tieout.domain.variables import SECRET_NAME, TEMPLATE
+from tieout.orchestrator.planning.harbor_job import RENAMED
 
 
 def agent_settings(harnesses: Sequence[str], options: Sequence[str], env: Sequence[str]) -> tuple[Json, Json]:
-    """Keys for the agent, and keys for the sweep. Two of Harbor's have another name here."""
+    """Keys for the agent, and keys for the sweep. Three of Harbor's have another name here."""
     agent: Json = {key: _typed(value) for key, value in _pairs("--ak", options).items()}
     own = {key for name in harnesses for key in harness_class(name).Options.model_fields}
     sweep = {}
     if "max_turns" in agent.keys() - own:
         sweep["limits"] = {"turns": agent.pop("max_turns")}
-    if "reasoning_effort" in agent.keys() - own:
-        agent["effort"] = agent.pop("reasoning_effort")
+    for key in (RENAMED.keys() & agent.keys()) - own:
+        agent[RENAMED[key]] = agent.pop(key)
     return agent | ({"env": variables("--ae", env)} if env else {}), sweep
 
 

@@ -31,7 +31,8 @@ class SweepFlags:
     """A sweep as the command line gives it. A flag that has the name of a key in a sweep's file overrides that key."""
 
     sweep: Annotated[
-        Path | None, Argument(metavar="SWEEP.yaml", help="A sweep file. Or give -p and -a in its place.")
+        Path | None,
+        Argument(metavar="SWEEP.yaml", help="A sweep file, or Harbor's job.yaml. Or give -p and -a in its place."),
     ] = None
     paths: Annotated[
         Several, Option("--path", "-p", metavar="TASKS", help="A task, or a folder of them. May be repeated.")
@@ -69,6 +70,9 @@ class SweepFlags:
         Several, Option("--ve", "--verifier-env", metavar="NAME=VALUE", help="A variable for verifiers.")
     ] = None
     verifier_model: Annotated[str | None, Option(metavar="MODEL", help="Served to verifiers by the gateway.")] = None
+    rubric: Annotated[
+        str | None, Option(metavar="PATH", help="A JSON rubric in each task for the judge, such as tests/rubric.json.")
+    ] = None
 
     def load(self) -> "Sweep":
         """The sweep that they describe. Raises BadInput."""
@@ -79,6 +83,8 @@ class SweepFlags:
         overrides = {key: value for key, value in given(**vars(self)).items() if key in SweepFile.model_fields}
         if self.verifier_env or self.verifier_model:
             overrides["verifier"] = given(model=self.verifier_model, env=variables("--ve", self.verifier_env or []))
+        if self.rubric:
+            overrides["every_task"] = {"rubric": self.rubric}
         if file and (self.options or self.agent_env):
             raise BadInput(f"--ak and --ae go with -a. In {file}, give the agent those keys, or `env`.")
         if file and self.prices:

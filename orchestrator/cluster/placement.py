@@ -16,7 +16,7 @@ from ray.util.placement_group import PlacementGroup
 from tieout.domain.attempt import Attempt, Image
 from tieout.domain.errors import BadInput, RunFailed
 from tieout.domain.records import digest
-from tieout.domain.task import Environment
+from tieout.domain.task import Environment, TaskStep
 from tieout.orchestrator.cluster import shipping
 from tieout.orchestrator.cluster.actors import Actors, Machine, Pool, Worker
 from tieout.orchestrator.cluster.node import Node, this_build
@@ -96,7 +96,9 @@ class OtherMachine:
             await self._once("network", self._node.prepare_network)
         mounts = {inside: str(await self._path(path)) for inside, path in attempt.installation.mounts.items()}
         image = await self._image(attempt.conditions.image, attempt.task.environment)
+        steps = [await self._with_image(step) for step in attempt.task.steps]
         there = {
+            "task": attempt.task.model_copy(update={"steps": tuple(steps)}),
             "installation": attempt.installation.model_copy(update={"mounts": mounts}),
             "conditions": attempt.conditions.model_copy(update={"image": image}),
         }
@@ -110,6 +112,13 @@ class OtherMachine:
         await self._once("open", self._open)
         await self._node.check()
         await self._own_image(Environment())
+
+    async def _with_image(self, step: TaskStep) -> TaskStep:
+        """A step's separate verifier runs within the try, and so on this machine."""
+        if not (step.verifier.image and step.verifier.environment):
+            return step
+        image = await self._image(step.verifier.image, step.verifier.environment)
+        return step.model_copy(update={"verifier": step.verifier.model_copy(update={"image": image})})
 
     async def _own_image(self, environment: Environment) -> Image:
         return await self._image(await self._archives.prepared(environment), environment)

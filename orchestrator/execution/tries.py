@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from tieout.adapters.gateway.rate_limiter import Stop
 from tieout.adapters.gateway.server import serve
 from tieout.adapters.harnesses import HARNESSES, harness_class
 from tieout.adapters.harnesses.base import Assignment, Harness, HarnessCrashed
+from tieout.adapters.harnesses.prompt_template import with_template
 from tieout.adapters.harnesses.scripts import AGENT, SOLUTION
 from tieout.adapters.harnesses.tools import name_tools
 from tieout.domain.attempt import Attempt, TryResult
@@ -24,15 +25,17 @@ from tieout.domain.errors import RunFailed
 from tieout.domain.outcome import Outcome
 from tieout.domain.records import Json
 from tieout.domain.redaction import redactor
+from tieout.domain.task import Files, Task
 from tieout.domain.trajectory import Step
 from tieout.domain.variables import filled
-from tieout.domain.verifier import CONNECTIONS, SHARED_RUN
+from tieout.domain.verifier import CONNECTIONS, SHARED_RUN, VerifierRun
+from tieout.orchestrator.execution import steps as task_steps
 from tieout.orchestrator.execution.artifacts import keep, keep_artifacts, keep_json, under, uploads
 from tieout.orchestrator.execution.context import WorkerContext
 from tieout.orchestrator.execution.datarooms import open_room, room_commands, with_submission
 from tieout.orchestrator.execution.phases import Phases, open_phases
 from tieout.orchestrator.execution.storing import StoredCalls
-from tieout.orchestrator.execution.verifiers import run_hooks, verify_in_try
+from tieout.orchestrator.execution.verifiers import from_the_record, grading_to_come, run_hooks, verify_in_try
 from tieout.orchestrator.store.requests import Owner
 from tieout.sandboxes.disks import disks
 from tieout.sandboxes.limits import OUT_OF_MEMORY
@@ -79,11 +82,15 @@ async def _run_try(context: WorkerContext, attempt: Attempt, try_id: str) -> Try
             if harness.needs_sandbox(task) or task.environment.as_in_harbor:
                 phases = await stack.enter_async_context(open_phases(context, await _layout(context, attempt, harness)))
                 phases.sandbox.watch.disks = disks(context.settings.backend, context.scratch)
-                await _hand_over(phases, attempt, harness)
+                await _check_users(phases.sandbox, attempt)
             async with open_room(context, task, phases.sandbox if phases else None) as room:
                 running = Try(context, attempt, try_id, harness, gateway)
-                ending, steps = await running.run_agent(phases.sandbox if phases else None, room)
-            result = await running.finish(phases, ending, steps)
+                if phases and task.steps:
+                    result = await running.run_steps(phases, room)
+                else:
+                    ending, steps = await running.run_agent(phases, room)
+            if not task.steps:
+                result = await running.finish(phases, ending, steps)
             result = await with_submission(context, room, result)
     except SandboxFailed as failure:
         result = TryResult(outcome=Outcome.ERROR, reason=str(failure))
@@ -109,7 +116,7 @@ async def _run_try(context: WorkerContext, attempt: Attempt, try_id: str) -> Try
 
 async def _layout(context: WorkerContext, attempt: Attempt, harness: Harness) -> SandboxSpec:
     task, mounts = attempt.task, attempt.installation.mounts
-    if harness.needs_solution:
+    if harness.needs_solution and not task.steps:
         empty_folders = task.modes.moved("solution").empty_folders
         mounts = mounts | {SOLUTION: str(await context.folder(task.solution, "solve.sh", empty_folders))}
     if AGENT in mounts and attempt.installation.content:
@@ -120,11 +127,14 @@ async def _layout(context: WorkerContext, attempt: Attempt, harness: Harness) ->
     return SandboxSpec(image, environment, attempt.conditions.network, files, mounts, commands, modes)
 
 
+async def _check_users(sandbox: Sandbox, attempt: Attempt) -> None:
+    """A user that the image lacks should fail the try before the agent is paid for."""
+    for user in {each.user for each in attempt.task.verifiers if each.is_shared and each.user}:
+        await sandbox.spawn_as(user, ["bash", "-c", ":"], {})
+
+
 async def _hand_over(phases: Phases, attempt: Attempt, harness: Harness) -> None:
     task = attempt.task
-    if task.verifier and task.verifier.is_shared and task.verifier.user:
-        # A user that the image lacks should fail the try before the agent is paid for.
-        await phases.sandbox.spawn_as(task.verifier.user, ["bash", "-c", ":"], {})
     phases.sandbox.env |= await phases.enter("agent", attempt.conditions.network)
     phases.sandbox.env |= filled(
         attempt.agent.env | (task.solution_env if harness.needs_solution else {}), task.variables
@@ -138,8 +148,80 @@ class Try:
     id: str
     harness: Harness
     gateway: Gateway | None
+    is_step: bool = False
+    """Its attempt is one step of a multi-step task, so the sandbox has to go on."""
 
-    async def run_agent(self, sandbox: Sandbox | None, room: ServedRoom | None) -> tuple[Stop, tuple[Step, ...]]:
+    async def run_steps(self, phases: Phases, room: ServedRoom | None) -> TryResult:
+        """Runs and verifies each step of a multi-step task, until one falls short. Then stops the sandbox."""
+        context, task, sandbox = self.context, self.attempt.task, phases.sandbox
+        assert task.verifier
+        results: list[TryResult] = []
+        runs: dict[str, VerifierRun] = {}
+        failure, env = None, dict(sandbox.env)
+        for number, step in enumerate(task.steps):
+            if number:
+                await task_steps.clear_after(sandbox, task.steps[number - 1])
+            try:
+                await task_steps.set_up(context, phases, self.attempt, step)
+            except task_steps.SetupFailed as error:
+                if not number:
+                    raise
+                failure = str(error)
+                break
+            sandbox.env = dict(env)
+            attempt, harness = task_steps.at_step(self.attempt, step), type(self.harness)(self.attempt.agent)
+            part = replace(self, attempt=attempt, harness=harness, is_step=True)
+            result, run = await part._run_step(phases, room, task, results[-1].files if results else {})
+            results.append(result)
+            if not run:
+                failure = f"step '{step.name}' needs the agent's sandbox, which was gone before it could run"
+                break
+            runs[step.name] = run
+            if not await task_steps.may_go_on(context, step, run):
+                break
+        await sandbox.stop()
+        left = tuple(step.name for step in task.steps if step.name not in runs)
+        whole = VerifierRun(version=task.verifier.version, is_shared=True, failure=failure, steps=runs, steps_left=left)
+        result = task_steps.joined(task.steps, results)
+        kept = {SHARED_RUN: await keep_json(context, whole.model_dump())}
+        if phases.proxy:
+            kept[CONNECTIONS] = await keep_json(context, phases.proxy.connections)
+        return result.model_copy(update={"artifacts": result.artifacts | kept})
+
+    async def _run_step(
+        self, phases: Phases, room: ServedRoom | None, whole: Task, delivered: Files
+    ) -> tuple[TryResult, VerifierRun | None]:
+        """For a Try of one step of the task `whole`. `delivered` is what the agent made in the steps before."""
+        context, task, sandbox, gateway = self.context, self.attempt.task, phases.sandbox, self.gateway
+        assert task.verifier
+        if self.harness.needs_solution:
+            await task_steps.put_solution(context, sandbox, task)
+        given = await task_steps.not_the_agents(sandbox, whole, delivered)
+        if gateway:
+            gateway.reopen()
+        # An agent that has run out is still verified on the steps that are left, or it would be scored on fewer.
+        has_run_out = sandbox.watch.excess or (gateway and gateway.stop)
+        ending, steps = (Stop(Outcome.LIMIT, ""), ()) if has_run_out else await self.run_agent(phases, room)
+        with suppress(SandboxFailed):
+            await run_hooks(sandbox, task)
+        is_up = await sandbox.container.is_up()
+        stop, run = await self._blame_with(sandbox, ending, is_up), None
+        async with sandbox.container.at_rest():
+            kept = await self._keep(sandbox, steps, given)
+        result = TryResult(outcome=stop.outcome, steps=steps, final_message=self.harness.final_message(steps), **kept)
+        if stop.outcome.counts and is_up:
+            grading_id = await grading_to_come(context, whole, self.id)
+            if task.verifier.is_shared:
+                run = await verify_in_try(context, phases, task, grading_id, steps, is_last=False)
+            else:
+                run = await from_the_record(context, task, result, grading_id)
+            stop = Stop(run.interrupted, f"the verifier: {run.failure}") if run.interrupted else stop
+        return result.model_copy(update={"outcome": stop.outcome, "reason": stop.reason or None}), run
+
+    async def run_agent(self, phases: Phases | None, room: ServedRoom | None) -> tuple[Stop, tuple[Step, ...]]:
+        sandbox = phases.sandbox if phases else None
+        if phases:
+            await _hand_over(phases, self.attempt, self.harness)
         harness, gateway, conditions = self.harness, self.gateway, self.attempt.conditions
         task, started, seconds = self.attempt.task, datetime.now(UTC), conditions.limits.seconds
         assert seconds
@@ -149,14 +231,13 @@ class Try:
                 key = await stack.enter_async_context(serve(gateway, sandbox.gateway_socket, harness.thread_of))
             if gateway:
                 stack.push_async_callback(gateway.close, min(max(seconds, MIN_WAIT_SECONDS), MAX_WAIT_SECONDS))
-            assignment = Assignment(
-                harness.instruction_for(task), sandbox, conditions.web_search, gateway, key, task, room
-            )
+            instruction = harness.instruction_for(with_template(task, self.attempt.agent.prompt_template))
+            assignment = Assignment(instruction, sandbox, conditions.web_search, gateway, key, task, room)
             ending = await _watch(asyncio.create_task(harness.run(assignment)), gateway, sandbox, seconds)
             # A sandbox that an agent has choked may not answer. Stopping it, later, needs no answer.
             with suppress(SandboxFailed):
                 if sandbox:
-                    needs_services = task.hooks or (task.verifier and task.verifier.is_shared)
+                    needs_services = self.is_step or task.hooks or (task.verifier and task.verifier.is_shared)
                     await (sandbox.end_spawned() if needs_services else sandbox.end_processes())
         steps: Sequence[Step] = gateway.trajectory.steps if gateway else []
         with suppress(SandboxFailed):
@@ -179,7 +260,8 @@ class Try:
                 stop = await self._blame_with(sandbox, ending, was_up=True)
                 async with sandbox.container.at_rest():
                     kept = await self._keep(sandbox, steps)
-                run = await verify_in_try(self.context, phases, task, self.id, steps)
+                grading_id = await grading_to_come(self.context, task, self.id)
+                run = await verify_in_try(self.context, phases, task, grading_id, steps)
                 kept["artifacts"][SHARED_RUN] = await keep_json(self.context, run.model_dump())
                 stop = Stop(run.interrupted, f"the verifier: {run.failure}") if run.interrupted else stop
             else:
@@ -190,9 +272,9 @@ class Try:
         message = self.harness.final_message(steps)
         return TryResult(outcome=stop.outcome, reason=stop.reason or None, steps=steps, final_message=message, **kept)
 
-    async def _keep(self, sandbox: Sandbox, steps: Sequence[Step]) -> Json:
+    async def _keep(self, sandbox: Sandbox, steps: Sequence[Step], also_given: Files | None = None) -> Json:
         task = self.attempt.task
-        given = task.environment.uploads | task.workspace_files
+        given = task.environment.uploads | task.workspace_files | (also_given or {})
         collected = await keep(self.context, await sandbox.collect(given, task.named_files))
         artifacts, skipped = await keep_artifacts(self.context, sandbox, task, steps)
         return {"files": collected.files, "skipped": collected.skipped | skipped, "artifacts": artifacts}
@@ -209,10 +291,11 @@ async def _watch(running: asyncio.Task[None], gateway: Gateway | None, sandbox: 
     stopped = gateway.stopped if gateway else asyncio.Event()
     exceeded = sandbox.watch.exceeded if sandbox else asyncio.Event()
     stoppers = [asyncio.create_task(event.wait()) for event in (stopped, exceeded)]
+    lost_before = gateway.lost_seconds if gateway else 0
     try:
         if sandbox:
             sandbox.watch.has_agent = True
-        await wait_for_any([running, *stoppers], seconds, lambda: gateway.lost_seconds if gateway else 0)
+        await wait_for_any([running, *stoppers], seconds, lambda: gateway.lost_seconds - lost_before if gateway else 0)
         is_done = running.done()
         failure = running.exception() if is_done else None
         stopped.set()

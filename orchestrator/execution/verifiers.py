@@ -6,7 +6,7 @@ import shlex
 import tempfile
 from asyncio import create_task, to_thread, wait_for
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
@@ -55,33 +55,38 @@ async def run_hooks(sandbox: Sandbox, task: Task) -> None:
             await sandbox.run_as(hook.user, hook.command, {}, hook.seconds)
 
 
+async def grading_to_come(context: WorkerContext, task: Task, try_id: str) -> str:
+    """The id of the grading that is to follow a try. Its verifier's calls belong to that, so they are judge spend."""
+    if not (task.verifier and task.verifier.model):
+        return ""
+    judge = context.settings.judge
+    versions = grading_version(task, judge), task.rubric_version
+    described = judge.described() if judge else None
+    grading_id, _ = await context.coordinator.begin_grading(context.settings.sweep, try_id, *versions, described)
+    return grading_id
+
+
 async def verify_in_try(
-    context: WorkerContext, phases: Phases, task: Task, try_id: str, steps: Sequence[Step]
+    context: WorkerContext, phases: Phases, task: Task, grading_id: str, steps: Sequence[Step], is_last: bool = True
 ) -> VerifierRun:
-    """Stops the sandbox. The verifier's calls belong to the grading that is to follow, so they are judge spend."""
+    """Runs a shared verifier. Where it `is_last`, the sandbox is then stopped."""
     assert task.verifier
-    grading_id = ""
-    if task.verifier.model:
-        judge = context.settings.judge
-        versions = grading_version(task, judge), task.rubric_version
-        described = judge.described() if judge else None
-        grading_id, _ = await context.coordinator.begin_grading(context.settings.sweep, try_id, *versions, described)
     command = ["bash", "-c", f"cat >{TRAJECTORY}"]
     writing = await phases.sandbox.spawn_as(task.environment.user, command, {})
     writing.end_input(json.dumps(trajectory(task, steps)).encode())
     with suppress(TimeoutError):
         await wait_for(writing.wait(), CHORE_SECONDS)
-    return await _verify(context, phases, task, task.verifier, grading_id)
+    return await _verify(context, phases, task, task.verifier, grading_id, is_last)
 
 
 def verifier_run(
     context: WorkerContext, task: Task, result: TryResult, grading_id: str
 ) -> Callable[[], Awaitable[VerifierRun]]:
     """What gives a grading its verifier's run. However many criteria ask for it, there is one."""
-    return cache(lambda: create_task(_from_the_record(context, task, result, grading_id)))
+    return cache(lambda: create_task(from_the_record(context, task, result, grading_id)))
 
 
-async def _from_the_record(context: WorkerContext, task: Task, result: TryResult, grading_id: str) -> VerifierRun:
+async def from_the_record(context: WorkerContext, task: Task, result: TryResult, grading_id: str) -> VerifierRun:
     verifier = task.verifier
     assert verifier
 
@@ -108,7 +113,7 @@ async def _from_the_record(context: WorkerContext, task: Task, result: TryResult
     try:
         return await _verify_apart(context, task, verifier, result, grading_id)
     except SandboxFailed as failure:
-        return failed(f"it could not be run: {failure}")
+        return failed(f"it could not be run: {failure}").model_copy(update={"interrupted": Outcome.ERROR})
 
 
 async def _verify_apart(
@@ -126,7 +131,7 @@ async def _verify_apart(
         # What the agent deleted from a folder must not come back with the image.
         folders = shlex.join(each.source for each in task.artifacts if each.source != "/")
         emptying = f'shopt -s dotglob; for each in {folders}; do [ -d "$each" ] && rm -rf "$each"/*; done'
-        await _chore(phases.sandbox, emptying)
+        await chore(phases.sandbox, emptying)
         kept = {path: content for path, content in result.artifacts.items() if path.startswith("/")}
         with tempfile.TemporaryDirectory(dir=context.scratch) as folder:
             await phases.sandbox.container.put(await _as_left(context, kept, Path(folder)))
@@ -134,7 +139,7 @@ async def _verify_apart(
 
 
 async def _verify(
-    context: WorkerContext, phases: Phases, task: Task, verifier: Verifier, grading_id: str
+    context: WorkerContext, phases: Phases, task: Task, verifier: Verifier, grading_id: str, is_last: bool = True
 ) -> VerifierRun:
     sandbox, calls = phases.sandbox, VerifierCalls(context.coordinator, grading_id)
     # A shared verifier cannot run later, so after an outage it runs again while the agent's sandbox is still there.
@@ -143,8 +148,10 @@ async def _verify(
         # One that ran out of time may still be running.
         if failure or not (gateway and gateway.stop and calls.met_an_outage) or gateway.denied:
             break
-    await sandbox.stop()
-    collected = await keep(context, await sandbox.collect_path(VERIFIER_LOGS))
+    if is_last:
+        await sandbox.stop()
+    async with nullcontext() if is_last else sandbox.container.at_rest():
+        collected = await keep(context, await sandbox.collect_path(VERIFIER_LOGS))
     files = {path.removeprefix(f"{VERIFIER_LOGS}/"): content for path, content in collected.files.items()}
     if phases.proxy and not verifier.is_shared:
         files[CONNECTIONS] = await keep_json(context, phases.proxy.connections)
@@ -177,12 +184,12 @@ async def _run_tests(
     removing = f"rm -rf {VERIFIER_LOGS}"
     clearing = f"{removing} || {{ chmod -R u+rwx {VERIFIER_LOGS}; {removing}; }}; mkdir -p -m 777 {VERIFIER_LOGS}"
     if not verifier.brings_tests:
-        await _chore(sandbox, f"[ -L {TESTS} -o -f {TESTS} ] && rm {TESTS}")
+        await chore(sandbox, f"[ -L {TESTS} -o -f {TESTS} ] && rm {TESTS}")
         tests = await context.scripts(task.tests, SCRIPT)
         await sandbox.container.put({f"{TESTS}/{path}": file for path, file in tests.items()})
         if empty_folders := task.modes.moved("tests", TESTS).empty_folders:
             await sandbox.container.make_folders(empty_folders)
-    is_clear = await _chore(sandbox, f'chmod +x {script}; {clearing}; ! compgen -G "{VERIFIER_LOGS}/reward.*"')
+    is_clear = await chore(sandbox, f'chmod +x {script}; {clearing}; ! compgen -G "{VERIFIER_LOGS}/reward.*"')
     failure = None if is_clear else f"{VERIFIER_LOGS} could not be cleared of earlier rewards"
     env = await phases.enter("verifier", verifier.network)
     gateway = None
@@ -224,7 +231,7 @@ async def _serve(gateway: Gateway, model: str, sandbox: Sandbox, stack: AsyncExi
     return gateway_variables(await sandbox.relay(SOCKET, is_agents=False), key, model)
 
 
-async def _chore(sandbox: Sandbox, line: str) -> bool:
+async def chore(sandbox: Sandbox, line: str) -> bool:
     """Whether it succeeded."""
     try:
         status, _ = await sandbox.run_as(ROOT, line, {}, CHORE_SECONDS)

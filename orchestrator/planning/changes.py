@@ -11,6 +11,7 @@ from tieout.domain.model import PACING, UNVERSIONED, without_login
 from tieout.domain.records import Json
 from tieout.domain.task import Task
 from tieout.domain.variables import SECRET_NAME, TEMPLATE, names_in
+from tieout.domain.verifier import Verifier
 from tieout.orchestrator.planning.plugin_code import is_installed
 from tieout.sandboxes.cache import default_cache
 from tieout.sandboxes.choose import IMAGE_SETTINGS
@@ -81,6 +82,8 @@ def _of_agent(old: Side, new: Side) -> Iterator[Change]:
         yield Change(f"the files of {harness} changed", is_chosen or is_users or "mount" in now["options"])
     if was.get(HARNESS_CODE) not in (None, now.get(HARNESS_CODE)):
         yield Change(f"the code of {harness} changed", is_users)
+    if was.get("prompt_template") != now.get("prompt_template"):
+        yield Change("the agent's prompt_template changed", True)
     if options - choosing:
         yield Change(f"the agent's {', '.join(sorted(options - choosing))} changed", True)
     if _no_secrets(was.get("env", {})) != _no_secrets(now.get("env", {})):
@@ -135,8 +138,15 @@ def _parts_of(side: Side, solves: bool) -> Json:
         "environment": (environment, _no_secrets(task.environment.env)),
         "solution": solves and (task.solution, _no_secrets(task.solution_env)),
         "artifacts": (task.hooks, task.artifacts),
-        "verifier": shared and (task.tests, shared.seconds, shared.user, shared.network, _no_secrets(shared.env)),
+        "steps": [(step.setup, step.tests, solves and step.solution, _written(step.verifier)) for step in task.steps],
+        "verifier": shared and (task.tests, _written(shared)),
     }
+
+
+def _written(verifier: Verifier) -> tuple[object, ...]:
+    """What a task or a sweep says of a verifier, apart from its model."""
+    environment = verifier.environment and verifier.environment.model_dump(exclude={"build_context", "env"})
+    return verifier.seconds, verifier.user, verifier.network, _no_secrets(verifier.env), environment
 
 
 def _is_generated(old: Side, new: Side) -> bool:
@@ -158,7 +168,7 @@ def _unrecorded(new: Side) -> Change:
     variables = task.environment.env | task.solution_env | new.settings.get("env", {})
     names = set()
     if verifier and verifier.is_shared:
-        variables |= verifier.env
+        variables |= {name: value for each in task.verifiers for name, value in each.env.items()}
         names = {_address_variable(verifier.model.id)} if verifier.model else set()
     names |= names_in(filter(TEMPLATE.fullmatch, _no_secrets(variables).values()))
     if named := " or ".join(sorted(name for name in names if name and not SECRET_NAME.search(name))):

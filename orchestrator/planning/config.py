@@ -9,7 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNega
 
 from tieout.adapters.gateway import catalog
 from tieout.adapters.harnesses import HARNESSES, harness_class
+from tieout.adapters.harnesses.prompt_template import read_template
 from tieout.adapters.tasks.files import read_yaml
+from tieout.adapters.tasks.overrides import TaskOverrides
 from tieout.domain.agent import Agent, Limits
 from tieout.domain.errors import BadInput, located, suggest
 from tieout.domain.grading import Judge, JudgeSettings
@@ -17,6 +19,7 @@ from tieout.domain.model import Model, as_list
 from tieout.domain.network import Network
 from tieout.domain.records import Json, Record
 from tieout.domain.variables import SECRET_NAME, TEMPLATE, Variables
+from tieout.orchestrator.planning import harbor_job
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list), Field(min_length=1)]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(as_list)]
@@ -41,6 +44,11 @@ def _no_secret_in_the_clear(variables: dict[str, str]) -> dict[str, str]:
 SweepVariables = Annotated[Variables, AfterValidator(_no_secret_in_the_clear)]
 
 
+def _with_no_secret(overrides: TaskOverrides) -> TaskOverrides:
+    _no_secret_in_the_clear(overrides.env)
+    return overrides
+
+
 class AgentEntry(Record):
     """One or more agents: lists multiply. Any other key must be one that the harness takes."""
 
@@ -56,6 +64,8 @@ class AgentEntry(Record):
     """The reasoning effort, such as `low` or `high`, or a list of them."""
     env: SweepVariables = {}
     """Variables to set in the sandbox. Write a secret as `${VARIABLE}`."""
+    prompt_template: Path | None = None
+    """A Jinja file. The agent is given its text, with the task's instruction in place of `{{ instruction }}`."""
 
 
 class JudgeEntry(JudgeSettings):
@@ -85,6 +95,8 @@ class SweepFile(Record):
     """Leave out the tasks whose names match one of these patterns."""
     max_tasks: PositiveInt | None = None
     """Of the tasks that remain, run only the first so many."""
+    every_task: Annotated[TaskOverrides, AfterValidator(_with_no_secret)] | None = None
+    """Changes to each task, such as more memory or another rubric."""
     attempts: PositiveInt = 1
     """How many times each agent attempts each task. A sweep may have 1,000,000 attempts in all."""
     concurrency: PositiveInt = 4
@@ -132,9 +144,7 @@ class Sweep(Record):
 
     @classmethod
     def from_file(cls, path: Path, overrides: Json | None = None) -> Self:
-        written = read_yaml(path)
-        if isinstance(written, dict):
-            written = with_overrides({"name": path.stem} | written, overrides or {})
+        written = read_sweep_file(path, overrides or {})
         sweep = cls.from_settings(written, str(path), path.parent)
         return sweep.model_copy(update={"file": path.absolute(), "overrides": overrides or {}})
 
@@ -172,6 +182,17 @@ class Sweep(Record):
         }
 
 
+def read_sweep_file(path: Path, overrides: Json) -> Any:
+    """Its settings, with those of the command line. It may be one of Harbor's job files."""
+    written = read_yaml(path)
+    if not isinstance(written, dict):
+        return written
+    if harbor_job.is_job(written):
+        with located(path):
+            written = harbor_job.as_sweep(written, path.parent, {*SweepFile.model_fields}, overrides.get("sandbox"))
+    return with_overrides({"name": path.stem} | written, overrides)
+
+
 def models_and_judge(path: Path) -> Json:
     """The keys of a sweep's file that grading needs, as they are written."""
     return Sweep.from_file(path).written.model_dump(include={"models", "judge", "verifier"})
@@ -191,8 +212,10 @@ def verifier_model(written: SweepFile) -> Model | None:
 
 
 def with_overrides(written: Json, overrides: Json) -> Json:
-    """What the command line says of the verifier adds to what the file does."""
+    """What the command line says of the verifier, or of every task, adds to what the file does."""
     merged = written | overrides
+    if isinstance(own := written.get("every_task"), dict) and (given := overrides.get("every_task")):
+        merged["every_task"] = own | given
     if isinstance(own := written.get("verifier"), dict) and (given := overrides.get("verifier")):
         env = own.get("env", {})
         merged["verifier"] = own | given | {"env": env | given.get("env", {}) if isinstance(env, dict) else env}
@@ -207,6 +230,7 @@ def _agents(entry: AgentEntry, written: SweepFile, folder: Path) -> list[Agent]:
         raise BadInput(f"unknown key '{key}' for {' or '.join(harnesses)}. {suggest(key, valid)}")
     if (entry.model or entry.effort) and all(harness.model_use == "none" for harness in harnesses.values()):
         raise BadInput(f"{' or '.join(harnesses)} uses no model. Remove `model` and `effort`.")
+    template = entry.prompt_template and read_template(folder / entry.prompt_template.expanduser())
     agents = []
     for name, harness in harnesses.items():
         if harness.model_use == "required" and not entry.model:
@@ -232,6 +256,7 @@ def _agents(entry: AgentEntry, written: SweepFile, folder: Path) -> list[Agent]:
                     effort=effort,
                     options=resolved,
                     env=entry.env,
+                    prompt_template=template,
                 )
             )
     return agents

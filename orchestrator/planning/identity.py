@@ -76,7 +76,9 @@ def _further_settings(task: Task, agent: Agent, solves: bool) -> Json:
     used = {
         "environment": task.environment.setup,
         "variables": variables and without_secrets(variables, task.variables),
+        "prompt_template": agent.prompt_template,
         "kept": (*task.hooks, *task.artifacts),
+        "steps": [(step.setup, step.solution if solves else None) for step in task.steps],
         # It cannot be run again from the record, so it is part of the attempt.
         "verifier": task.verifier and task.verifier.is_shared and task.verifier.version,
     }

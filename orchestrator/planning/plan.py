@@ -21,14 +21,14 @@ from tieout.domain.grading import Judge
 from tieout.domain.model import Credentials, Model
 from tieout.domain.network import has_internet
 from tieout.domain.records import Json, digest
-from tieout.domain.task import Task
+from tieout.domain.task import STEPS, Task
 from tieout.graders.validation import validate_rubric
 from tieout.orchestrator.planning.config import Sweep, SweepFile, verifier_model
 from tieout.orchestrator.planning.identity import AttemptVersions, attempt_id
 from tieout.orchestrator.planning.plugin_code import harness_code, with_code_digests
 from tieout.orchestrator.planning.secret_variables import with_secrets
 from tieout.orchestrator.planning.settings import RunSettings
-from tieout.orchestrator.planning.task_settings import with_settings
+from tieout.orchestrator.planning.task_settings import verifier_environments, with_settings
 from tieout.orchestrator.store.history import first_attempts, sandbox_used
 from tieout.orchestrator.store.location import Location
 from tieout.orchestrator.store.reader import Reader
@@ -72,12 +72,8 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
         credentials = {} if dry else check_models(written, models, sweep.judge)
         environments = {task.name: task.environment for task in tasks}
         tools = toolkit.install(cache)
-        apart = {
-            f"{task.name}/tests": task.verifier.environment
-            for task in tasks
-            if task.verifier and task.verifier.environment
-        }
-        kinds = candidates(written.sandbox, used)
+        apart = verifier_environments(tasks)
+        kinds = _fit_for_steps(candidates(written.sandbox, used), tasks)
         backend, images, passed_over = first_usable(kinds, environments | apart, cache, [*private, Path.home()])
         tasks = with_secrets(with_settings(tasks, written, backend, sweep.agents, dry), written)
         installations = {}
@@ -91,6 +87,14 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
     attempts = list(_attempts(sweep, tasks, backend, images, installations, versions))
     settings = RunSettings(sweep.name, written, sweep.judge, backend, tools, [*private, Path.home()], credentials)
     return Plan(sweep, tasks, attempts, settings, {name: why for name, why in passed_over.items() if name == used})
+
+
+def _fit_for_steps(kinds: list[str], tasks: Sequence[Task]) -> list[str]:
+    """bubblewrap cannot take one step's tests away again, nor keep servers running while its files are read."""
+    for task in (each for each in tasks if each.steps):
+        if not (kinds := [each for each in kinds if each != "bubblewrap"]):
+            raise BadInput(f"task '{task.name}' has steps, which only Docker can run. Use `sandbox: docker`.")
+    return kinds
 
 
 def private_paths(location: Location, tasks: Sequence[Task]) -> list[Path]:
@@ -141,7 +145,7 @@ def load_tasks(sweep: Sweep) -> list[Task]:
         chosen = _chosen(list(folders), sweep.written)
     if len(chosen) >= MANY_TASKS:
         log.info(f"Reading {len(chosen):,} tasks", show=True)
-    return [check_task(load_task(folders[name])) for name in chosen]
+    return [check_task(load_task(folders[name], sweep.written.every_task)) for name in chosen]
 
 
 def _chosen(names: Sequence[str], written: SweepFile) -> list[str]:
@@ -183,10 +187,11 @@ def _check_agent(agent: Agent, sweep: Sweep, tasks: Sequence[Task]) -> None:
         with located(task.folder):
             instance.check_task(task)
     for task in tasks if harness.needs_solution else ():
-        script = task.folder / "solution/solve.sh"
-        if "solve.sh" not in task.solution:
-            raise BadInput(f"{script} does not exist, and {agent.harness} runs it. Write it, or remove this agent.")
-        check_line_ends(script.parent, script.name)
+        folders = [Path(STEPS, step.name) if step.solution or not task.solution else Path() for step in task.steps]
+        for script in (task.folder / each / "solution/solve.sh" for each in folders or [Path()]):
+            if not script.is_file():
+                raise BadInput(f"{script} does not exist, and {agent.harness} runs it. Write it, or remove this agent.")
+            check_line_ends(script.parent, script.name)
 
 
 def _check_mount(agent: Agent, private: Sequence[Path]) -> None:
@@ -227,6 +232,12 @@ def _attempts(
         if written.network and task.environment.start_network:
             environment = task.environment.model_copy(update={"start_network": None})
             task = task.model_copy(update={"environment": environment})
+        if task.steps:
+            # The sweep's own settings take the place of each step's, as they do of a task's.
+            replaced = {
+                key: None for key, own in (("network", written.network), ("seconds", written.limits.seconds)) if own
+            }
+            task = task.model_copy(update={"steps": tuple(step.model_copy(update=replaced) for step in task.steps)})
         conditions = Conditions(
             sandbox=backend.name,
             image=images[task.name],

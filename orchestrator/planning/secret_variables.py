@@ -41,7 +41,7 @@ def _secrets_of(task: Task, written: SweepFile) -> Iterator[Secret]:
         for header, text in server.headers.items():
             for name in names_in([text]):
                 yield from _secret(name, name, SECRET_NAME.search(header) is not None, is_agents=True)
-    if verifier := task.verifier:
+    for verifier in task.verifiers:
         yield from _secrets_in((verifier.environment.env if verifier.environment else {}) | verifier.env, False)
 
 

@@ -8,8 +8,8 @@ import structlog
 from tieout.adapters.harnesses import harness_class
 from tieout.domain.agent import Agent
 from tieout.domain.errors import located
-from tieout.domain.records import digest
-from tieout.domain.task import Task
+from tieout.domain.records import Json, digest
+from tieout.domain.task import STEPS, Environment, Task, TaskStep
 from tieout.domain.variables import TEMPLATE, fill, gateway_variables, names_in, without_secrets
 from tieout.domain.verifier import CHECK, Verifier
 from tieout.orchestrator.planning.config import SweepFile, verifier_model
@@ -25,13 +25,13 @@ def with_settings(
     tasks: Sequence[Task], written: SweepFile, backend: Backend, agents: Sequence[Agent] = (), dry: bool = False
 ) -> list[Task]:
     """With no `agents`, only what grading needs. Raises BadInput for an image, variable or network that fails."""
-    apart = {
-        task.name: task.verifier.environment
-        for task in tasks
-        if task.verifier and task.verifier.environment and not task.verifier.image
-    }
-    images = prepare_images(backend, apart)
-    verifier = {"model": verifier_model(written)} | written.verifier.model_dump(include={"network"}, exclude_none=True)
+    images = prepare_images(backend, verifier_environments(tasks))
+    common = {"model": verifier_model(written)} | written.verifier.model_dump(include={"network"}, exclude_none=True)
+
+    def with_sweeps(verifier: Verifier, name: str) -> Json:
+        own = {"env": verifier.env | written.verifier.env, "image": images.get(name, verifier.image)}
+        return {"verifier": verifier.model_copy(update=common | own)}
+
     agents_templates = [value for agent in agents for value in agent.env.values() if TEMPLATE.fullmatch(value)]
     agents_templates += [each for agent in agents for each in harness_class(agent.harness)(agent).host_variables()]
     solves = any(harness_class(agent.harness).needs_solution for agent in agents)
@@ -39,9 +39,9 @@ def with_settings(
     settled = []
     for task in tasks:
         if task.verifier:
-            own = {"env": task.verifier.env | written.verifier.env, "image": images.get(task.name, task.verifier.image)}
-            task = task.model_copy(update={"verifier": task.verifier.model_copy(update=verifier | own)})
-        templates = _verifier_templates(task.verifier) if task.verifier else []
+            steps = (each.model_copy(update=with_sweeps(each.verifier, _tests_of(task, each))) for each in task.steps)
+            task = task.model_copy(update=with_sweeps(task.verifier, _tests_of(task)) | {"steps": tuple(steps)})
+        templates = [each for verifier in task.verifiers for each in _verifier_templates(verifier)]
         needed = templates if agents or not (task.verifier and task.verifier.is_shared) else []
         if agents:
             needed = [*needed, *task.environment.templates, *agents_templates]
@@ -65,6 +65,17 @@ def with_settings(
     return settled
 
 
+def verifier_environments(tasks: Sequence[Task]) -> dict[str, Environment]:
+    """Those of separate verifiers that have no image yet, each under the name of its tests."""
+    verifiers = {_tests_of(task): task.verifier for task in tasks}
+    verifiers |= {_tests_of(task, step): step.verifier for task in tasks for step in task.steps}
+    return {name: each.environment for name, each in verifiers.items() if each and each.environment and not each.image}
+
+
+def _tests_of(task: Task, step: TaskStep | None = None) -> str:
+    return f"{task.name}/{STEPS}/{step.name}/tests" if step else f"{task.name}/tests"
+
+
 def _verifier_templates(verifier: Verifier) -> list[str]:
     """Those that the host must fill."""
     variables = (verifier.environment.env if verifier.environment else {}) | verifier.env
@@ -72,19 +83,26 @@ def _verifier_templates(verifier: Verifier) -> list[str]:
     return [each for each in templates if not (verifier.model and names_in([each]) <= GATEWAY.keys())]
 
 
-def _with_version(task: Task, verifier: Verifier) -> Task:
-    """The version goes into the checks too, so that a verdict is kept only while it holds."""
+def _version(task: Task, verifier: Verifier) -> str:
+    if task.steps:
+        return digest([_version(task.at_step(step), step.verifier) for step in task.steps])[:16]
     environment, image = verifier.environment, verifier.image
     variables = (environment.env if environment else {}) | verifier.env
-    version = digest(
+    return digest(
         task.tests,
         (verifier.seconds, verifier.user, verifier.network, verifier.model and verifier.model.version),
         without_secrets(variables, task.variables | (GATEWAY if verifier.model else {})),
         environment and (environment.setup, environment.cpus, environment.memory_mb),
         image and image.version,
     )[:16]
+
+
+def _with_version(task: Task, verifier: Verifier) -> Task:
+    """The version goes into the checks too, so that a verdict is kept only while it holds."""
+    version = _version(task, verifier)
+    strategy = {"strategy": task.reward_strategy} if task.steps else {}
     criteria = tuple(
-        each.model_copy(update={"check": each.check | {"version": version}})
+        each.model_copy(update={"check": strategy | each.check | {"version": version}})
         if each.check and each.check.get("type") == CHECK
         else each
         for each in task.rubric.criteria

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tieout.adapters.interchange.imported import UNKNOWN
-from tieout.adapters.tasks.files import read_yaml
 from tieout.adapters.tasks.task_folder import load_task
 from tieout.domain.errors import BadInput, located
 from tieout.domain.records import Json
 from tieout.domain.task import Task
 from tieout.orchestrator.console.logs import configure_logs
-from tieout.orchestrator.planning.config import SweepFile, resolve_judge, with_overrides
+from tieout.orchestrator.planning.config import SweepFile, read_sweep_file, resolve_judge, with_overrides
 from tieout.orchestrator.planning.plan import check_models, check_task, private_paths, warn_of_no_judge
 from tieout.orchestrator.planning.plugin_code import with_code_digests
 from tieout.orchestrator.planning.replacement import judge_refusal
@@ -59,12 +58,12 @@ def plan_regrading(
     overrides = stored["overrides"] | ({"judge": list(judges)} if judges else {})
     overrides |= {} if budget_usd is None else {"budget_usd": budget_usd}
     file = Path(stored["file"]) if stored["file"] and Path(stored["file"]).is_file() else None
-    given = read_yaml(file) if file else stored["written"]
+    given = read_sweep_file(file, overrides) if file else with_overrides(stored["written"], overrides)
     with located(file or f"sweep '{name}'"):
-        written = SweepFile.model_validate(with_overrides(given, overrides) if isinstance(given, dict) else given)
+        written = SweepFile.model_validate(given)
         judge = resolve_judge(written)
         credentials = check_models(written, [], judge)
-    tasks = [_as_it_is_now(task, "imported" in stored) for task in reader.tasks(name)]
+    tasks = [_as_it_is_now(task, written, "imported" in stored) for task in reader.tasks(name)]
     private, cache = [*private_paths(location, tasks), Path.home()], default_cache()
     backend = load_backend(_sandbox(reader, name, written), cache, private)
     tasks = with_secrets(with_settings(tasks, written, backend), written)
@@ -79,10 +78,10 @@ def _sandbox(reader: Reader, name: str, written: SweepFile) -> str:
     return next(each for each in (ran_in, written.sandbox, "bubblewrap") if each not in (UNKNOWN, "auto"))
 
 
-def _as_it_is_now(stored: Task, is_imported: bool) -> Task:
+def _as_it_is_now(stored: Task, written: SweepFile, is_imported: bool) -> Task:
     if not stored.folder.is_dir():
         return with_code_digests(stored)
-    task = check_task(load_task(stored.folder))
+    task = check_task(load_task(stored.folder, written.every_task))
     if task.version != stored.version:
         raise BadInput(
             f"the instruction or data room of {task.folder} has changed since its attempts ran, so its rubric may "

@@ -12,7 +12,6 @@ from tieout.adapters.harnesses.opencode import Opencode
 from tieout.adapters.harnesses.terminus_2.agent import HARBOR_VERSION
 from tieout.adapters.scripted.conversation import use_tool
 from tieout.domain.call import Reply
-from tieout.domain.errors import BadInput
 from tieout.domain.usage import Usage
 from tieout.sandboxes.cache import default_cache
 
@@ -89,7 +88,7 @@ async def assert_whole_episode(lab, harness, model, files=None):
         ("opencode", "responses", SET_UP),
         ("terminus", "chat", LISTED),
         ("terminus-2", "chat", ["/workspace/dataroom/kb.py", "Ties figures to sources."]),
-        ("tools", "messages", LISTED),
+        ("tools", "messages", ["mcp__kb__lookup", "/workspace/dataroom/skills"]),
     ],
 )
 async def test_a_harness_gets_the_tasks_servers_and_skills_and_all_that_it_does_is_recorded(lab, harness, api, told):
@@ -383,12 +382,3 @@ async def test_an_edit_to_a_mounted_agent_does_not_reach_a_running_sweep(lab):
     agent = {"harness": "command", "mount": "agent", "model": "m", "command": f'python3 -c "{call}"; sh /agent/main.sh'}
     attempt = await lab.run(agent, model=lab.model("responses"))
     assert (script.read_text(), attempt["final_message"]) == ("echo after", "before")
-
-
-@pytest.mark.parametrize(("harness", "complaint"), [("codex", "over sse"), ("tools", "cannot send the headers")])
-def test_a_server_that_a_harness_cannot_reach_is_refused_by_name(lab, harness, complaint):
-    server = '{name = "kb", url = "http://127.0.0.1:8000/sse", headers = {X-Desk = "credit"}}'
-    lab.task(files={"task.toml": f"[environment]\nmcp_servers = [{server}]"})
-    with pytest.raises(BadInput, match=f"{harness}.*'kb'") as refusal:
-        lab.plan(harness)
-    assert complaint in str(refusal.value)

@@ -13,7 +13,7 @@ from tieout.adapters.dataroom.session import ServedRoom
 from tieout.adapters.dataroom.toolset import TOOLSETS
 from tieout.adapters.gateway import catalog
 from tieout.adapters.harnesses.base import EFFORTS, Assignment, Harness, HarnessCrashed
-from tieout.adapters.harnesses.extras import listing, refuse_headers
+from tieout.adapters.harnesses.extras import skills
 from tieout.adapters.harnesses.function_calling.guards import MALFORMED, Guards, Request
 from tieout.adapters.harnesses.function_calling.history import COMPACTION, History
 from tieout.adapters.harnesses.function_calling.options import ToolsOptions
@@ -42,9 +42,8 @@ class FunctionCalling(Harness):
 
     def check_task(self, task: Task) -> None:
         options, functions = self._options, offered(task, self._options.toolset)
-        if BASH not in functions and listing(task.environment):
-            raise BadInput('tools.json: `tools` reaches MCP servers and skills only through a shell. Add "bash".')
-        refuse_headers("tools", task.environment)
+        if BASH not in functions and task.environment.skills_dir:
+            raise BadInput('tools.json: `tools` reaches skills only through a shell. Add "bash".')
         if options.compact_at and self.agent.model and not catalog.context_window(self.agent.model):
             cause = f"compact_at is a share of the context window, and that of {self.agent.model.id} is not known"
             raise BadInput(f"{cause}. Set its context_window under `models`.")
@@ -69,7 +68,7 @@ class FunctionCalling(Harness):
     def instruction_for(self, task: Task) -> str:
         """A task that defines its own tools also says in its own words how to use the data room."""
         room = terms(task.room, bool(task.dataroom)) if task.room and task.tools is None else ""
-        return "\n\n".join(filter(None, (task.instruction, room, listing(task.environment))))
+        return "\n\n".join(filter(None, (task.instruction, room, skills(task.environment))))
 
     def install(self, cache: Path) -> Installation:
         return Installation(version=VERSION)
@@ -89,6 +88,11 @@ class FunctionCalling(Harness):
                 for toolset in toolbox.toolsets.values():
                     stack.push_async_callback(toolset.close)
                     await toolset.open()
+                if assignment.task.environment.mcp_servers:
+                    # Only now, since it brings in an HTTP client that most attempts do without.
+                    from tieout.adapters.mcp.client import connected
+
+                    toolbox.add_servers(await stack.enter_async_context(connected(assignment.sandbox)))
                 await self._loop(History(chat, opening, settings, most_tokens, options.recent_messages), toolbox, room)
         except Outage as outage:
             assert room

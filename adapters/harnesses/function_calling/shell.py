@@ -24,12 +24,17 @@ async def run_line(sandbox: Sandbox, line: str, given: str = "", seconds: float 
             await sandbox.shell(f"kill -9 -- -{process.group}")
         process.close()
         ending = f"[Stopped after {seconds:g} seconds]"
-    output, half = process.stdout.text.rstrip("\n"), MAX_SHOWN_CHARACTERS // 2
+    output = shortened(process.stdout.text.rstrip("\n"))
     # The sandbox keeps its processes, and would keep all that each wrote.
     process.stdout.data.clear()
-    if len(output) > MAX_SHOWN_CHARACTERS:
-        output = f"{output[:half]}\n[{len(output) - 2 * half} characters are left out here]\n{output[-half:]}"
     return "\n".join(filter(None, (output, ending))) or "[No output]"
+
+
+def shortened(output: str) -> str:
+    half = MAX_SHOWN_CHARACTERS // 2
+    if len(output) <= MAX_SHOWN_CHARACTERS:
+        return output
+    return f"{output[:half]}\n[{len(output) - 2 * half} characters are left out here]\n{output[-half:]}"
 
 
 async def write_file(sandbox: Sandbox, name: str, content: bytes) -> None:

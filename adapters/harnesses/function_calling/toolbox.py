@@ -1,10 +1,11 @@
 """The tools that a task offers, each joined to what carries it out."""
 
 import json
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tieout.adapters.dataroom import reading
 from tieout.adapters.dataroom.confined import Refused, problems_with
@@ -14,12 +15,17 @@ from tieout.adapters.dataroom.toolset import TOOLSETS, ToolContext, Toolset
 from tieout.adapters.gateway.protocols.base import load_json
 from tieout.adapters.harnesses.base import Assignment
 from tieout.adapters.harnesses.function_calling.options import ToolsOptions
-from tieout.adapters.harnesses.function_calling.shell import DEFAULT_SECONDS, has_file, run_line, write_file
+from tieout.adapters.harnesses.function_calling.shell import DEFAULT_SECONDS, has_file, run_line, shortened, write_file
 from tieout.domain.dataroom import Tool
 from tieout.domain.errors import BadInput, suggest
-from tieout.domain.records import Json
+from tieout.domain.records import Json, digest
 from tieout.domain.task import Task
 
+if TYPE_CHECKING:
+    from tieout.adapters.mcp.client import McpClient, McpResult
+
+MAX_NAME = 64
+"""The longest name of a function that every provider takes."""
 BASH, SUBMIT = "bash", "submit_answer"
 READINGS: dict[str, Callable[..., Awaitable[DataroomAnswer]]] = {
     "list_documents": reading.list_documents,
@@ -68,6 +74,7 @@ class Function(NamedTuple):
     command: str | None
     needs_sandbox: bool
     toolset: type[Toolset] | None = None
+    on_server: "Callable[[Json], Awaitable[McpResult]] | None" = None
 
 
 def offered(task: Task, toolset: str | None = None) -> dict[str, Function]:
@@ -118,12 +125,26 @@ class Toolbox:
     def __init__(self, assignment: Assignment, options: ToolsOptions, reader: ReaderModel | None) -> None:
         assert assignment.task
         self.functions = offered(assignment.task, options.toolset)
-        self.definitions = [{"type": "function", "function": each.definition} for each in self.functions.values()]
         self._assignment = assignment
         self._is_strict = options.strict_submission
         room, kinds = assignment.room, {each.toolset for each in self.functions.values()}
         context = room and ToolContext(assignment.task, room.document_index, self._save, self._has_file, reader)
         self.toolsets = {kind: kind(context) for kind in kinds if kind and context}
+
+    @property
+    def definitions(self) -> list[Json]:
+        return [{"type": "function", "function": each.definition} for each in self.functions.values()]
+
+    def add_servers(self, clients: Mapping[str, "McpClient"]) -> None:
+        """Offers each of their tools as `mcp__SERVER__TOOL`."""
+        for server, client in clients.items():
+            for tool in client.tools.values():
+                name = re.sub(r"[^\w-]", "_", f"mcp__{server}__{tool.name}", flags=re.ASCII)
+                if len(name) > MAX_NAME or name in self.functions:
+                    name = f"{name[: MAX_NAME - 9]}_{digest(server, tool.name)[:8]}"
+                parameters = {"type": "object", "properties": {}} | tool.parameters
+                definition = {"name": name, "description": tool.description or "", "parameters": parameters}
+                self.functions[name] = Function(definition, None, True, on_server=partial(client.call, tool.name))
 
     async def call(self, name: str, written: str, is_alone: bool) -> str:
         """What the model is shown. Its mistakes are results too. `is_alone` says that its reply had no other call."""
@@ -139,6 +160,10 @@ class Toolbox:
         function, room = self.functions[name], self._assignment.room
         if name == SUBMIT and room and not function.command:
             return await _submit(room, written, await self._objection(written, is_alone))
+        if function.on_server:
+            # The server checks them against its own schema.
+            text, failed = await function.on_server(await _arguments(written, {}))
+            return DataroomAnswer(shortened(text), failed=failed)
         arguments = await _arguments(written, function.definition.get("parameters", {}))
         if function.command:
             return DataroomAnswer(await run_line(self._assignment.sandbox, function.command, json.dumps(arguments)))

@@ -2,19 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from tieout.adapters.gateway import catalog
 from tieout.adapters.harnesses.base import EFFORTS, Assignment, Harness, HarnessCrashed
-from tieout.adapters.harnesses.extras import refuse_headers
 from tieout.adapters.harnesses.terminus import prompts
 from tieout.adapters.harnesses.terminus.conversation import TerminusHistory
 from tieout.adapters.harnesses.terminus.replies import BadReply, TerminusReply, parse_reply
 from tieout.adapters.harnesses.terminus.terminal import Terminal, TerminalClosed
 from tieout.domain.agent import Agent, Installation
 from tieout.domain.call import CallFailed
-from tieout.domain.task import Task
 from tieout.domain.trajectory import Step, ToolCall
 
 VERSION = "1"
@@ -52,23 +50,27 @@ class TypingHarness(Harness):
 
 
 class Terminus(TypingHarness):
-    def check_task(self, task: Task) -> None:
-        refuse_headers("terminus", task.environment)
-
     def install(self, cache: Path) -> Installation:
         return Installation(version=VERSION)
 
     async def run(self, assignment: Assignment) -> None:
         assert assignment.chat and self.agent.model
         window = catalog.context_window(self.agent.model)
-        conversation = TerminusHistory(assignment.chat, assignment.instruction, self._settings, window)
-        terminal = await Terminal.open(assignment.sandbox)
-        try:
-            # An agent that closes its own terminal has ended its work.
-            with suppress(TerminalClosed):
-                await self._work(assignment.instruction, conversation, terminal)
-        except CallFailed as failure:
-            raise HarnessCrashed(str(failure)) from None
+        instruction, sandbox = assignment.instruction, assignment.sandbox
+        async with AsyncExitStack() as stack:
+            if has_servers := bool(sandbox.environment.mcp_servers):
+                # Only now, since it brings in an HTTP client that most attempts do without.
+                from tieout.adapters.mcp.command import served
+
+                instruction += "\n\n" + await stack.enter_async_context(served(sandbox))
+            conversation = TerminusHistory(assignment.chat, instruction, self._settings, window)
+            terminal = await Terminal.open(sandbox, has_commands=has_servers)
+            try:
+                # An agent that closes its own terminal has ended its work.
+                with suppress(TerminalClosed):
+                    await self._work(instruction, conversation, terminal)
+            except CallFailed as failure:
+                raise HarnessCrashed(str(failure)) from None
 
     async def _work(self, instruction: str, conversation: TerminusHistory, terminal: Terminal) -> None:
         message = prompts.OPENING.substitute(instruction=instruction, screen=await terminal.new_output())

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import shlex
+import uuid
 from contextlib import suppress
 from typing import Self
 
@@ -43,6 +44,11 @@ set -g automatic-rename off
 """
 
 
+def new_socket() -> str:
+    """For a tmux of its own. That of a task's earlier step stays up, with any servers that were started in it."""
+    return f"{HOME}/tmux-{uuid.uuid4().hex[:8]}.sock"
+
+
 class TerminalClosed(Exception):
     pass
 
@@ -56,14 +62,16 @@ class Terminal:
         self._shown = ""
 
     @classmethod
-    async def open(cls, sandbox: Sandbox) -> Self:
+    async def open(cls, sandbox: Sandbox, has_commands: bool = False) -> Self:
+        """With `has_commands`, those that we have put into HOME are on its PATH."""
+        bashrc = BASHRC + f"PATH=$PATH:{HOME}\n" * has_commands
         await sandbox.shell(
-            f"printf %s {shlex.quote(BASHRC)} >{HOME}/bashrc; printf %s {shlex.quote(CONFIG)} >{HOME}/tmux"
+            f"printf %s {shlex.quote(bashrc)} >{HOME}/bashrc; printf %s {shlex.quote(CONFIG)} >{HOME}/tmux"
         )
         tmux = await sandbox.spawn(
             [
                 *toolkit.command("tmux"),
-                *("-u", "-C", "-S", f"{HOME}/tmux.sock", "-f", f"{HOME}/tmux"),
+                *("-u", "-C", "-S", new_socket(), "-f", f"{HOME}/tmux"),
                 *("new-session", "-x", str(COLUMNS), "-y", str(ROWS), "-f", "no-output", SHELL),
             ],
             TMUX_ENV,

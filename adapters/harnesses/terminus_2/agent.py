@@ -17,7 +17,7 @@ from tieout.adapters.gateway.protocols.base import load_json
 from tieout.adapters.harnesses.base import Assignment, HarnessCrashed
 from tieout.adapters.harnesses.terminus.agent import TypingHarness
 from tieout.adapters.harnesses.terminus.conversation import COMPACTION
-from tieout.adapters.harnesses.terminus.terminal import TMUX_ENV
+from tieout.adapters.harnesses.terminus.terminal import TMUX_ENV, new_socket
 from tieout.domain.agent import Installation
 from tieout.domain.call import CallFailed, CallStatus
 from tieout.domain.records import Json, Record, digest
@@ -46,10 +46,7 @@ set-environment -gu LOCPATH
 set-environment -gu LC_ALL
 """
 # Harbor would install tmux in the image. This gives it the toolkit's.
-PRELUDE = (
-    f"tmux() {{ {' '.join(f'{name}={value}' for name, value in TMUX_ENV.items())} "
-    f'{shlex.join(toolkit.command("tmux"))} -u -S {HOME}/tmux.sock -f {HOME}/tmux "$@"; }}\n'
-)
+TMUX = shlex.join([*(f"{name}={value}" for name, value in TMUX_ENV.items()), *toolkit.command("tmux")])
 
 
 class Terminus2Options(Record):
@@ -70,6 +67,7 @@ class Terminus2(TypingHarness):
     takes_extras = True
     _last_turn: str | None = None
     _full_contexts = 0
+    _prelude = ""
 
     def install(self, cache: Path) -> Installation:
         _python(cache)
@@ -77,6 +75,7 @@ class Terminus2(TypingHarness):
 
     async def run(self, assignment: Assignment) -> None:
         python = await asyncio.to_thread(_python, default_cache())
+        self._prelude = f'tmux() {{ {TMUX} -u -S {new_socket()} -f {HOME}/tmux "$@"; }}\n'
         await assignment.sandbox.shell(f"printf %s {shlex.quote(TMUX_CONFIG)} >{HOME}/tmux")
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as errors:
             driver = await asyncio.create_subprocess_exec(
@@ -111,7 +110,7 @@ class Terminus2(TypingHarness):
             case "ask":
                 return await self._ask(request["messages"], request["is_turn"], assignment)
             case "run":
-                return await _run(assignment.sandbox, request["command"])
+                return await _run(assignment.sandbox, self._prelude + request["command"])
             case "parsed":
                 self._final_message = str(request["analysis"] or self._final_message)
             case "typing":
@@ -156,7 +155,7 @@ class Terminus2(TypingHarness):
 
 
 async def _run(sandbox: Sandbox, command: str) -> Json:
-    process = await sandbox.spawn(toolkit.bash(PRELUDE + command))
+    process = await sandbox.spawn(toolkit.bash(command))
     process.end_input()
     result = {"return_code": await process.wait(), "stdout": process.stdout.text, "stderr": process.stderr.text}
     # The sandbox keeps its processes, and would keep a copy of the terminal for each turn.

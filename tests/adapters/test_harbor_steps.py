@@ -1,0 +1,175 @@
+"""Multi-step Harbor tasks."""
+
+import pytest
+import yaml
+
+from benchmarks.harbor_tasks import facts, script, write_files
+from tests.lab import commands
+from tests.provider import failing, in_turn, runs
+from tieout.adapters.tasks.task_folder import load_task
+from tieout.domain.errors import BadInput
+
+NAMES = ("draft", "check", "send")
+COPIES_THE_ANSWER = script("cp answer /logs/verifier/reward.txt")
+
+
+@pytest.fixture
+def lab(lab, engine):
+    lab.sandbox = "docker"
+    return lab
+
+
+def stepped(lab, name="task", top="", tables=("", "", ""), files=None):
+    """Unless `files` has other tests, each step's reward is what the file `answer` then holds."""
+    steps = dict(zip(NAMES, tables, strict=False))
+    toml = "".join(f'\n[[steps]]\nname = "{step}"\n{table}' for step, table in steps.items())
+    own = {f"steps/{step}/instruction.md": f"Now {step} the memo." for step in steps}
+    own |= {"task.toml": f'environment.network_mode = "no-network"\n{top}{toml}', "tests/test.sh": COPIES_THE_ANSWER}
+    write_files(lab.folder / "tasks" / name, own | (files or {}))
+    return lab.folder / "tasks" / name
+
+
+def earning(*rewards):
+    return {
+        f"steps/{step}/solution/solve.sh": script(f"echo {reward} >answer")
+        for step, reward in zip(NAMES, rewards, strict=False)
+    }
+
+
+def reason(attempt):
+    return attempt["verdicts"][0]["reason"]
+
+
+async def test_the_reward_follows_the_strategy_and_the_early_stops(lab):
+    final, gated = 'multi_step_reward_strategy = "final"', ("min_reward = 1", "min_reward = 0.6", "")
+    keyed = {"steps/draft/tests/test.sh": script("""echo '{"reward": 1, "style": 0.75}' >/logs/verifier/reward.json""")}
+    stepped(lab, "mean", files=earning(1, 0.5, 0) | keyed)
+    stepped(lab, "final", final, files=earning(1, 0.5, 0.25))
+    stepped(lab, "stopped", tables=gated, files=earning(1, 0.5, 0))
+    stepped(lab, "missing-key", final, ("min_reward = {style = 0}", ""), earning(0.75, 0))
+    stepped(lab, "no-reward", files=earning(1, "none", 1))
+    attempts = {each["task"]: each for each in await lab.run_all("oracle")}
+    assert {name: (each["outcome"], each["score"]) for name, each in attempts.items()} == {
+        "mean": ("completed", 0.5),
+        "final": ("completed", 0.25),
+        "stopped": ("completed", 0.75),
+        "missing-key": ("completed", 0.75),
+        "no-reward": ("completed", None),
+    }
+    assert attempts["mean"]["metrics"]["style"] == 0.25
+    assert attempts["stopped"]["metrics"] == {"reward": 0.75, "draft/reward": 1, "check/reward": 0.5}
+    assert reason(attempts["stopped"]).endswith("'check' fell short of its min_reward, so these did not run: send")
+    assert "step 'check': reward.txt should hold" in reason(attempts["no-reward"])
+    assert [len(commands(attempts[name])) for name in ("final", "stopped", "no-reward")] == [3, 2, 2]
+
+
+async def test_a_step_has_its_own_files_and_none_of_the_tests_before_it(lab):
+    second = """
+verifier = {env.WHO = "step", user = "root"}
+healthcheck = {command = "test -f made-by-setup", retries = 1}
+artifacts = ["/workspace/seen"]
+"""
+    files = {
+        "tests/shared.txt": "task",
+        "steps/draft/tests/test.sh": facts(early="test ! -e rates", scrap="echo 1 >made-by-tests"),
+        "steps/draft/tests/key.txt": "41.2",
+        "steps/check/tests/shared.txt": "step",
+        "steps/check/tests/test.sh": facts(laid="grep step /tests/shared.txt", env='test "$WHO $DESK" = "step credit"'),
+        "steps/check/workdir/rates/sofr.csv": "4.3",
+        "steps/check/workdir/setup.sh": 'touch made-by-setup\r\nrm "$0"\r\n',
+    }
+    stepped(lab, top='verifier.env = {WHO = "task", DESK = "credit"}', tables=("", second), files=files)
+    line = "if grep -q draft; then touch memo /logs/artifacts/old; else find /tests /logs -type f >seen; touch rates/new; fi"
+    attempt = await lab.run(f"$ {line}")
+    assert (attempt["outcome"], attempt["reason"]) == ("completed", None)
+    assert {name: value for name, value in attempt["metrics"].items() if "/" in name} == dict.fromkeys(
+        ("draft/early", "draft/scrap", "check/laid", "check/env"), 1
+    )
+    assert (sorted(attempt["files"]), lab.file(attempt, "seen")) == (["memo", "rates/new", "seen"], b"")
+    assert {"steps/draft/logs/artifacts/old", "steps/check/workspace/seen"} <= {*attempt["artifacts"]}
+
+
+@pytest.mark.parametrize(("harness", "api"), [("claude-code", "messages"), ("terminus", "chat")])
+async def test_each_step_is_a_new_conversation_in_one_trajectory(lab, harness, api):
+    stepped(lab, tables=("", ""))
+    first = runs("echo 1 >answer; (setsid sleep 600 >/dev/null 2>&1 & echo $! >/tmp/server)", final="Drafted.")
+    second = runs("kill -0 $(cat /tmp/server) && echo 0.5 >answer", final="Checked.")
+    lab.provider.script = lambda conversation: (first if "Now draft" in conversation.text else second)(conversation)
+    attempt = await lab.run(harness, model=lab.model(api))
+    assert (attempt["outcome"], attempt["score"], attempt["final_message"]) == ("completed", 0.75, "Checked.")
+    told = [step["message"] for step in attempt["steps"] if step["source"] == "user" and "the memo" in step["message"]]
+    assert [("Now draft" in each, "Now check" in each) for each in told] == [(True, False), (False, True)]
+    assert (len(attempt["tries"]), len(commands(attempt))) == (1, 2)
+    assert lab.store.spend("test").total.known_usd == pytest.approx(lab.provider.tally_usd)
+
+
+async def test_an_agent_that_runs_out_is_still_scored_on_every_step(lab):
+    stepped(lab, tables=("", ""), files={"steps/check/tests/test.sh": facts(reward="test -e checked")})
+    lab.provider.script = runs("echo 1 >answer")
+    attempt = await lab.run("tools", limits={"turns": 1})
+    assert (attempt["outcome"], attempt["reason"]) == ("limit", "step 'draft': reached its limit of 1 turns")
+    assert (attempt["score"], len(lab.provider.conversations)) == (0.5, 1)
+
+
+async def test_a_step_that_runs_out_of_time_is_followed_by_the_next(lab):
+    stepped(lab, tables=("agent.timeout_sec = 1", ""), files={"steps/draft/workdir/answer": "0"})
+    attempt = await lab.run("$ if grep -q draft; then sleep 600; fi; sleep 1.5; echo 1 >answer")
+    assert (attempt["reason"], attempt["score"]) == ("step 'draft': reached its limit of 1 seconds", 0.5)
+
+
+async def test_an_outage_in_a_later_step_is_an_error(lab):
+    stepped(lab)
+    lab.provider.script = in_turn(*[runs("echo 1 >answer")] * 2, failing(503))
+    attempt = await lab.run("tools", retries={"calls": 0, "attempts": 0})
+    assert (attempt["outcome"], attempt["score"], attempt["reason"][:13]) == ("error", None, "step 'check':")
+
+
+async def test_a_failed_setup_gives_no_score(lab):
+    for step in NAMES[:2]:
+        stepped(lab, step, files=earning(1, 1, 1) | {f"steps/{step}/workdir/setup.sh": "echo no ledger; exit 4"})
+    later, first = await lab.run_all("oracle")
+    assert (first["outcome"], first["reason"]) == ("error", "step 'draft': setup.sh exited with status 4. no ledger")
+    assert (later["outcome"], later["score"], later["metrics"]) == ("completed", None, {"draft/reward": 1})
+    assert "step 'check': setup.sh exited" in reason(later)
+
+
+async def test_a_separate_verifier_can_stop_the_attempt_and_criteria_can_choose_a_step(lab):
+    apart = 'min_reward = 1\nverifier.environment_mode = "separate"\nartifacts = ["/workspace/answer"]'
+    files = earning(0.5, 1) | {"steps/draft/solution/solve.sh": script("echo 0.5 >answer; touch undeclared")}
+    files["steps/draft/tests/test.sh"] = script("test ! -e undeclared && cp answer /logs/verifier/reward.txt")
+    folder = stepped(lab, tables=(apart, ""), files=files)
+    before = await lab.run("oracle")
+    criteria = [{"id": step, "text": step, "check": {"type": "verifier", "step": step}} for step in NAMES[:2]]
+    write_files(folder, {"rubric.yaml": yaml.safe_dump({"criteria": criteria})})
+    after = await lab.run("oracle")
+    assert (before["score"], after["score"], after["id"], len(after["tries"])) == (0.5, 0.25, before["id"], 1)
+
+
+def test_what_a_step_runs_with_identifies_the_attempt(lab):
+    def planned(**changes):
+        stepped(lab, **changes)
+        return lab.plan("nop").attempts[0].id
+
+    first = planned()
+    assert planned(top='multi_step_reward_strategy = "final"') == first
+    others = [
+        planned(tables=("min_reward = 1", "", "")),
+        planned(tables=("", "agent.timeout_sec = 5", "")),
+        planned(files={"steps/send/workdir/a.txt": "a"}),
+        planned(files={"steps/send/tests/a.txt": "a"}),
+    ]
+    assert len({first, *others}) == 5
+
+
+def test_what_steps_lack_is_named_before_a_run(lab):
+    folder = stepped(lab, files=earning(1, 1))
+    with pytest.raises(BadInput, match=r"steps/send/solution/solve\.sh does not exist"):
+        lab.plan("oracle")
+    with pytest.raises(BadInput, match="has steps, which only Docker can run"):
+        lab.plan("nop", sandbox="bubblewrap")
+    (folder / "tests/test.sh").unlink()
+    with pytest.raises(BadInput, match=r"steps/draft has no tests/test\.sh"):
+        load_task(folder)
+    (folder / "steps/draft/instruction.md").unlink()
+    with pytest.raises(BadInput, match=r"steps/draft has no instruction\.md"):
+        load_task(folder)
