@@ -64,6 +64,7 @@ class TaskStep(Record):
     healthcheck: HealthCheck | None = None
     hooks: tuple[Hook, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
+    """Like its hooks and its verifier's settings, these include the task's."""
     verifier: Verifier
     min_reward: dict[str, float] = {}
     """The attempt ends here unless each of these rewards is reached."""
@@ -132,8 +133,8 @@ class Task(Record):
                 "solution": step.solution or self.solution,
                 "tests": self.tests | step.tests,
                 "modes": self.modes + step.modes,
-                "hooks": self.hooks + step.hooks,
-                "artifacts": self.artifacts + step.artifacts,
+                "hooks": step.hooks,
+                "artifacts": step.artifacts,
                 "verifier": step.verifier,
                 "steps": (),
             }

@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 from typer.main import get_command
 
 from tieout.adapters.harnesses import HARNESSES, harness_class
+from tieout.adapters.tasks.overrides import TaskOverrides, Timeout
 from tieout.domain.agent import Limits
 from tieout.domain.model import Model, Needs
 from tieout.domain.rubric import Criterion, Rubric
@@ -93,6 +94,13 @@ def sweep_file() -> list[str]:
         "[harness's](../harnesses.md) own keys, which follow.",
         keys(AgentEntry),
         *(part for options, names in harnesses.items() for part in (f"### {', '.join(names)}", keys(options))),
+        "## every_task",
+        "See [changing every task](../harbor.md#changing-every-task).",
+        keys(TaskOverrides),
+        "### agent_timeout",
+        keys(Timeout),
+        "### verifier_timeout",
+        "It has the keys of `agent_timeout`.",
         "## limits",
         "An attempt that reaches a [limit](../sweeps.md#limits) is stopped, and graded on what it has done.",
         keys(Limits),

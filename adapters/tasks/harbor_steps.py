@@ -5,28 +5,27 @@ from pathlib import Path
 from tieout.adapters.tasks import harbor_task
 from tieout.adapters.tasks.files import digest_files, list_files, modes_of
 from tieout.adapters.tasks.task_layout import INSTRUCTION
-from tieout.adapters.tasks.task_toml import StepTable, TaskToml
+from tieout.adapters.tasks.task_toml import StepTable, TaskToml, VerifierTable
 from tieout.domain.environment import HealthCheck
 from tieout.domain.errors import BadInput
 from tieout.domain.records import Json
 from tieout.domain.task import STEP_FOLDERS, STEPS, TaskStep
 from tieout.domain.verifier import SCRIPT, Verifier
 
+LEAVE_OUT = "or leave this task out, with `-x` or `exclude`."
+
 
 def task_fields(folder: Path, settings: TaskToml) -> Json:
     """The fields of a Task, in place of `harbor_task.task_fields`."""
     users = {step.agent.user or settings.agent.user for step in settings.steps}
     if len(users) > 1:
-        raise BadInput(
-            f"{folder / 'task.toml'}: tieout cannot change `agent.user` between steps. Give all steps one user, or "
-            "leave this task out, with `-x` or `exclude`."
-        )
+        cause = "tieout cannot change `agent.user` between steps"
+        raise BadInput(f"{folder / 'task.toml'}: {cause}. Give all steps one user, {LEAVE_OUT}")
     settings = settings.model_copy(update={"agent": settings.agent.model_copy(update={"user": users.pop()})})
     steps = tuple(_step(folder, settings, table) for table in settings.steps)
+    instructions = (f"## Step {number}: {step.name}\n\n{step.instruction}" for number, step in enumerate(steps, 1))
     return harbor_task.task_fields(folder, settings, is_verified=True) | {
-        "instruction": "\n\n".join(
-            f"## Step {n}: {each.name}\n\n{each.instruction}" for n, each in enumerate(steps, 1)
-        ),
+        "instruction": "\n\n".join(instructions),
         "steps": steps,
         "reward_strategy": settings.multi_step_reward_strategy or "mean",
         "verifier": Verifier(network="none"),
@@ -37,11 +36,22 @@ def _step(task_folder: Path, settings: TaskToml, table: StepTable) -> TaskStep:
     folder = task_folder / STEPS / table.name
     instruction = harbor_task.read_instruction(folder / INSTRUCTION, is_verified=True)
     if (folder / "trajectory.json").exists():
-        raise BadInput(f"{folder / 'trajectory.json'}: tieout cannot preload a trajectory into an agent. Remove it.")
-    verifier = harbor_task.verifier_of(task_folder, settings, table)
+        cause = "tieout cannot preload a trajectory into an agent"
+        raise BadInput(f"{folder / 'trajectory.json'}: {cause}. Remove it, {LEAVE_OUT}")
     files = {name: digest_files(list_files(folder / name)) for name in STEP_FOLDERS}
-    if not (verifier.brings_tests or SCRIPT in files["tests"] or (task_folder / "tests" / SCRIPT).is_file()):
+    is_built = "Dockerfile" in files["tests"]
+    verifier = _laid_over(settings.verifier, table.verifier, is_built)
+    alone = settings.model_copy(update={"verifier": verifier, "artifacts": settings.artifacts + table.artifacts})
+    fields = harbor_task.task_fields(task_folder, alone, True, folder if is_built and verifier.is_separate else None)
+    brings_tests = fields["verifier"].brings_tests
+    if not (brings_tests or SCRIPT in files["tests"] or (task_folder / "tests" / SCRIPT).is_file()):
         raise BadInput(f"{folder} has no tests/{SCRIPT}, and nor has its task. Add one.")
+    harbor_task.check_line_ends(folder / "tests", SCRIPT)
+    contexts = [folder / "tests", task_folder / "tests", *([] if brings_tests else [task_folder / "environment"])]
+    for compose in (each / "docker-compose.yaml" for each in contexts if verifier.is_separate):
+        if compose.exists():
+            cause = "the separate verifier of a step cannot run a compose file"
+            raise BadInput(f"{compose}: {cause}. Give it a Dockerfile of its own, {LEAVE_OUT}")
     return TaskStep(
         name=table.name,
         instruction=instruction,
@@ -50,9 +60,26 @@ def _step(task_folder: Path, settings: TaskToml, table: StepTable) -> TaskStep:
         network=table.agent.network,
         healthcheck=table.healthcheck
         and HealthCheck(**table.healthcheck.model_dump(include={*HealthCheck.model_fields})),
-        hooks=harbor_task.hooks_of(table.verifier),
-        artifacts=harbor_task.artifacts_of(table.artifacts),
-        verifier=verifier,
         min_reward=table.min_reward,
+        **{key: fields[key] for key in ("hooks", "artifacts", "verifier")},
         **files,
+    )
+
+
+def _laid_over(task: VerifierTable, step: VerifierTable, has_dockerfile: bool) -> VerifierTable:
+    is_separate = step.is_separate or (task.is_separate and step.environment_mode is None)
+    inherited = task.environment
+    if inherited and has_dockerfile:
+        inherited = inherited.model_copy(update={"docker_image": None})
+    network = step if step.network_mode else task
+    return step.model_copy(
+        update={
+            "env": task.env | step.env,
+            "user": step.user or task.user,
+            "collect": task.collect + step.collect,
+            "network_mode": network.network_mode,
+            "allowed_hosts": network.allowed_hosts,
+            "environment_mode": "separate" if is_separate else "shared",
+            "environment": (step.environment or inherited) if is_separate else None,
+        }
     )

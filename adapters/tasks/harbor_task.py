@@ -1,19 +1,17 @@
 """What a task's task.toml, environment/ and tests/ ask for, as our own records."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 import structlog
 
 from tieout.adapters.tasks.files import digest_files, list_files, read_text
-from tieout.adapters.tasks.task_toml import ArtifactTable, EnvironmentTable, StepTable, TaskToml, VerifierTable
+from tieout.adapters.tasks.task_toml import EnvironmentTable, TaskToml
 from tieout.domain.environment import WORKSPACE, Environment, HealthCheck, McpServer
 from tieout.domain.errors import BadInput
 from tieout.domain.network import Network
 from tieout.domain.records import Json
 from tieout.domain.rubric import Criterion, Rubric
-from tieout.domain.task import STEPS
 from tieout.domain.verifier import ARTIFACT_LOGS, CHECK, SCRIPT, VERIFIER_LOGS, Artifact, Hook, Verifier
 from tieout.sandboxes.line_ends import mended_scripts, windows_data
 
@@ -27,7 +25,7 @@ def has_verifier(folder: Path, settings: TaskToml, rubric: Rubric | None) -> boo
     """Beside a rubric, a tests/test.sh may be there for a `script` check, or for the task's author alone."""
     own = settings.verifier.environment
     is_built_in = settings.verifier.is_separate and (folder / "tests/Dockerfile").is_file()
-    if settings.steps or is_built_in or (own and own.docker_image):
+    if is_built_in or (own and own.docker_image):
         return True
     script = folder / "tests" / SCRIPT
     if not rubric or not script.is_file():
@@ -70,45 +68,40 @@ def refuse_what_is_not_honoured(folder: Path, settings: TaskToml) -> None:
         raise BadInput(f"{folder / 'trajectory.json'}: tieout cannot preload a trajectory into an agent. {remedy}")
 
 
-def task_fields(folder: Path, settings: TaskToml, is_verified: bool) -> Json:
-    """The fields of a Task. One with a verifier takes Harbor's defaults, and any other ours."""
+def check_keys(folder: Path, settings: TaskToml, is_verified: bool) -> None:
     below = list(settings.unknown_keys_below())
     if below and not is_verified:
         raise BadInput(f"{folder / 'task.toml'}: {below[0]}")
     # Other tools keep tables of their own at the top, so those are never refused.
     for complaint in (*settings.unknown_keys(), *below):
         log.warning(f"{folder / 'task.toml'}: {complaint} It has no effect, as in Harbor.", show=True)
+
+
+def task_fields(folder: Path, settings: TaskToml, is_verified: bool, step_folder: Path | None = None) -> Json:
+    """The fields of a Task. One with a verifier takes Harbor's defaults, and any other ours.
+
+    `step_folder` is given where the verifier's image is built from a step's tests/, and not the task's.
+    """
     table = settings.environment
-    baseline = _baseline(folder, settings, is_verified)
+    baseline = table.network or ("public" if is_verified and (folder / "task.toml").exists() else "none")
     network = settings.agent.network or baseline
     relies_on_harbor = (settings.agent.user, settings.artifacts, table.healthcheck, table.mcp_servers, table.skills_dir)
     as_in_harbor = is_verified or any(relies_on_harbor)
     environment = _environment(folder / "environment", table, as_in_harbor, baseline, network)
     environment = environment.model_copy(update={"user": settings.agent.user})
-    artifacts = list(artifacts_of(settings.artifacts))
+    artifacts = [Artifact(source=each.source, exclude=each.exclude) for each in settings.artifacts]
     if as_in_harbor and all(each.source != ARTIFACT_LOGS for each in artifacts):
         artifacts.append(Artifact(source=ARTIFACT_LOGS))
+    hooks = [Hook(command=each.command, seconds=each.timeout_sec, user=each.user) for each in settings.verifier.collect]
     return {
         "environment": environment,
         "network": network,
         "seconds": settings.agent.timeout_sec,
         "solution_env": settings.solution.env,
         "artifacts": artifacts,
-        "hooks": hooks_of(settings.verifier) if as_in_harbor else (),
-        "verifier": verifier_of(folder, settings) if is_verified and not settings.steps else None,
+        "hooks": hooks if as_in_harbor else (),
+        "verifier": _verifier(step_folder or folder, settings, baseline) if is_verified else None,
     }
-
-
-def artifacts_of(tables: Sequence[ArtifactTable]) -> tuple[Artifact, ...]:
-    return tuple(Artifact(source=each.source, exclude=each.exclude) for each in tables)
-
-
-def hooks_of(table: VerifierTable) -> tuple[Hook, ...]:
-    return tuple(Hook(command=each.command, seconds=each.timeout_sec, user=each.user) for each in table.collect)
-
-
-def _baseline(folder: Path, settings: TaskToml, is_verified: bool) -> Network:
-    return settings.environment.network or ("public" if is_verified and (folder / "task.toml").exists() else "none")
 
 
 def _environment(
@@ -156,49 +149,23 @@ def check_line_ends(folder: Path, entry: str, can_be_mended: bool = True) -> Non
         )
 
 
-def verifier_of(folder: Path, settings: TaskToml, step: StepTable | None = None) -> Verifier:
-    """The task's, or a step's."""
-    written, baseline, tests = settings.verifier, _baseline(folder, settings, is_verified=True), folder / "tests"
-    if step:
-        written, own_tests = _laid_over(written, step.verifier), folder / STEPS / step.name / "tests"
-        if written.is_separate and (own_tests / "Dockerfile").is_file():
-            tests = own_tests
-            if written.environment and not step.verifier.environment:
-                # The step's Dockerfile outranks the image of the task's verifier.
-                unnamed = written.environment.model_copy(update={"docker_image": None})
-                written = written.model_copy(update={"environment": unnamed})
-        else:
-            check_line_ends(own_tests, SCRIPT)
+def _verifier(folder: Path, settings: TaskToml, baseline: Network) -> Verifier:
+    written = settings.verifier
     if written.environment:
         baseline = written.environment.network or "public"
     network = written.network or baseline
     verifier = Verifier(seconds=written.timeout_sec, user=written.user, env=written.env, network=network)
-    is_built = written.is_separate and (tests / "Dockerfile").is_file()
-    check_line_ends(tests, SCRIPT, can_be_mended=not is_built)
+    is_built = written.is_separate and (folder / "tests/Dockerfile").is_file()
+    check_line_ends(folder / "tests", SCRIPT, can_be_mended=not is_built)
     if not written.is_separate:
         return verifier
     # Its own prebuilt image, or else tests/Dockerfile, or else the agent's image with the tests copied in.
     image = written.environment and written.environment.docker_image
-    brings_tests = bool(image) or is_built
+    brings_tests = bool(image) or (folder / "tests/Dockerfile").is_file()
     table = (written.environment or settings.environment).model_copy(
         # Harbor runs no health check of a task's for a verifier.
         update={"docker_image": image if brings_tests else settings.environment.docker_image, "healthcheck": None}
     )
-    environment = _environment(tests if brings_tests else folder / "environment", table, True, baseline, network)
+    environment = _environment(folder / ("tests" if brings_tests else "environment"), table, True, baseline, network)
     environment = environment.model_copy(update={"mcp_servers": ()} | ({"uploads": {}} if brings_tests else {}))
     return verifier.model_copy(update={"environment": environment, "brings_tests": brings_tests})
-
-
-def _laid_over(task: VerifierTable, step: VerifierTable) -> VerifierTable:
-    is_separate = step.is_separate or (task.is_separate and step.environment_mode is None)
-    network = step if step.network_mode else task
-    return step.model_copy(
-        update={
-            "env": task.env | step.env,
-            "user": step.user or task.user,
-            "network_mode": network.network_mode,
-            "allowed_hosts": network.allowed_hosts,
-            "environment_mode": "separate" if is_separate else "shared",
-            "environment": (step.environment or task.environment) if is_separate else None,
-        }
-    )

@@ -61,7 +61,8 @@ def load_task(folder: Path, overrides: TaskOverrides | None = None) -> Task:
     settings = overrides.applied_to(settings) if overrides else settings
     harbor_task.refuse_what_is_not_honoured(folder, settings)
     rubric = _read_rubric(path) if (path := rubric_file(folder)).is_file() else None
-    is_verified = harbor_task.has_verifier(folder, settings, rubric)
+    is_verified = bool(settings.steps) or harbor_task.has_verifier(folder, settings, rubric)
+    harbor_task.check_keys(folder, settings, is_verified)
     if overrides and overrides.rubric:
         rubric = read_rubric_json(folder / overrides.rubric, overrides.rubric_guidance)
     if is_verified:

@@ -34,6 +34,7 @@ from tieout.orchestrator.execution.artifacts import keep, keep_artifacts, keep_j
 from tieout.orchestrator.execution.context import WorkerContext
 from tieout.orchestrator.execution.datarooms import open_room, room_commands, with_submission
 from tieout.orchestrator.execution.phases import Phases, open_phases
+from tieout.orchestrator.execution.settling import let_settle
 from tieout.orchestrator.execution.storing import StoredCalls
 from tieout.orchestrator.execution.verifiers import from_the_record, grading_to_come, run_hooks, verify_in_try
 from tieout.orchestrator.store.requests import Owner
@@ -82,6 +83,7 @@ async def _run_try(context: WorkerContext, attempt: Attempt, try_id: str) -> Try
             if harness.needs_sandbox(task) or task.environment.as_in_harbor:
                 phases = await stack.enter_async_context(open_phases(context, await _layout(context, attempt, harness)))
                 phases.sandbox.watch.disks = disks(context.settings.backend, context.scratch)
+                await let_settle(phases.sandbox)
                 await _check_users(phases.sandbox, attempt)
             async with open_room(context, task, phases.sandbox if phases else None) as room:
                 running = Try(context, attempt, try_id, harness, gateway)

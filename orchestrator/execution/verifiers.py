@@ -35,6 +35,7 @@ from tieout.graders.grade import grading_version
 from tieout.orchestrator.execution.artifacts import DECLARED, TRAJECTORY, keep, keep_json, trajectory, under, uploads
 from tieout.orchestrator.execution.context import WorkerContext
 from tieout.orchestrator.execution.phases import Phases, open_phases
+from tieout.orchestrator.execution.settling import let_settle
 from tieout.orchestrator.execution.storing import get_blob
 from tieout.orchestrator.execution.verifier_calls import VerifierCalls
 from tieout.sandboxes.collect import NOT_REGULAR, TOO_DEEP
@@ -128,6 +129,7 @@ async def _verify_apart(
     spec = SandboxSpec(verifier.image, environment, verifier.network, files, modes=modes)
     async with open_phases(context, spec) as phases:
         phases.sandbox.watch.disks = disks(context.settings.backend, context.scratch)
+        await let_settle(phases.sandbox)
         # What the agent deleted from a folder must not come back with the image.
         folders = shlex.join(each.source for each in task.artifacts if each.source != "/")
         emptying = f'shopt -s dotglob; for each in {folders}; do [ -d "$each" ] && rm -rf "$each"/*; done'

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import structlog
-from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from tieout.adapters.harnesses import harness_class
 from tieout.adapters.tasks.files import read_text
 from tieout.adapters.tasks.task_folder import task_folders, task_name
-from tieout.adapters.tasks.task_toml import MAIN_SERVICE, ArtifactTable
+from tieout.adapters.tasks.task_toml import ArtifactTable
 from tieout.domain.errors import BadInput, located, suggest
 from tieout.domain.records import Json, Record
 
@@ -67,7 +67,7 @@ class JobDataset(JobTask):
     n_tasks: PositiveInt | None = None
 
 
-class JobAgent(JobTable):
+class JobAgent(JobTable):  # type: ignore[no-redef]  # pydantic's plug-in for mypy has a `kwargs` of its own.
     no_effect = (
         *("n_concurrent", "concurrency_group", "override_setup_timeout_sec"),
         *("include_logs", "exclude_logs", "skip_model_parsing"),
@@ -88,7 +88,7 @@ class JobAgent(JobTable):
     model_api_format: Literal["openai_chat_completions", "openai_responses", "anthropic_messages"] | None = None
     override_timeout_sec: PositiveFloat | None = None
     max_timeout_sec: PositiveFloat | None = None
-    keys: Json = Field(default={}, alias="kwargs")
+    kwargs: Json = {}
     env: Json = {}
 
 
@@ -194,7 +194,7 @@ def as_sweep(written: Json, folder: Path, sweep_keys: Collection[str], sandbox: 
         concurrency=job.n_concurrent_trials,
         sandbox="docker",
         retries=_given(attempts=job.retry.max_retries),
-        limits=_given(turns=_common("max_turns", [each.keys.get("max_turns") for each in agents])),
+        limits=_given(turns=_common("max_turns", [each.kwargs.get("max_turns") for each in agents])),
         verifier=job.verifier.model_dump(include={"env", "model", "network"}, exclude_defaults=True),
         every_task=_every_task(job, agents, folder),
         **_tasks(job, folder),
@@ -238,7 +238,7 @@ def _agents(agents: Sequence[JobAgent], folder: Path, named_models: Collection[s
             if agent.name in ("terminus", "terminus-1"):
                 raise BadInput("Harbor's first Terminus is not here. Use terminus-2.")
             uses_model = harness_class(agent.name).model_use != "none"
-            keys = {RENAMED.get(key, key): value for key, value in agent.keys.items()}
+            keys = {RENAMED.get(key, key): value for key, value in agent.kwargs.items()}
             model = _model(agent, keys)
         # The first is among the sweep's limits, and search is off unless the sweep turns it on.
         keys = {key: value for key, value in keys.items() if key not in ("max_turns", "disable_web_search")}
@@ -279,7 +279,7 @@ def _model(agent: JobAgent, keys: Json) -> Json:
 
 def _every_task(job: Job, agents: Sequence[JobAgent], folder: Path) -> Json:
     environment, verifier = job.environment, job.verifier
-    if any(each.exclude or each.service not in (None, MAIN_SERVICE) for each in job.artifacts):
+    if any(each.exclude or each.service not in (None, "main") for each in job.artifacts):
         raise BadInput("artifacts: `exclude` and `service` cannot be carried over. Put that artifact in task.toml.")
 
     def timeout(seconds: float | None, at_most: float | None, own_multiplier: float | None) -> Json:

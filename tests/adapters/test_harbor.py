@@ -198,3 +198,11 @@ async def test_a_verifiers_user_that_the_image_lacks_is_found_before_the_agent_r
     attempt = await lab.run("terminus")
     assert (attempt["outcome"], provider.conversations) == ("error", [])
     assert "nobody-here" in attempt["reason"]
+
+
+async def test_a_server_that_an_entry_point_starts_in_the_background_is_up_for_the_agent(lab, engine):
+    lab.sandbox = "docker"
+    start = script("(for _ in {1..50000}; do :; done; touch /tmp/up; sleep infinity) &", 'exec "$@"')
+    image = dockerfile("WORKDIR /workspace", "COPY start.sh /", 'ENTRYPOINT ["bash", "/start.sh"]')
+    harbor_task(lab, COPIES_THE_ANSWER, files={"environment/Dockerfile": image, "environment/start.sh": start})
+    assert (await lab.run("$ test -e /tmp/up && echo 1 >answer"))["score"] == 1

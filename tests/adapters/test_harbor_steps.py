@@ -79,8 +79,8 @@ artifacts = ["/workspace/seen"]
         "steps/check/workdir/setup.sh": 'touch made-by-setup\r\nrm "$0"\r\n',
     }
     stepped(lab, top='verifier.env = {WHO = "task", DESK = "credit"}', tables=("", second), files=files)
-    line = "if grep -q draft; then touch memo /logs/artifacts/old; else find /tests /logs -type f >seen; touch rates/new; fi"
-    attempt = await lab.run(f"$ {line}")
+    early, late = "touch memo /logs/artifacts/old", "find /tests /logs -type f >seen; touch rates/new"
+    attempt = await lab.run(f"$ if grep -q draft; then {early}; else {late}; fi")
     assert (attempt["outcome"], attempt["reason"]) == ("completed", None)
     assert {name: value for name, value in attempt["metrics"].items() if "/" in name} == dict.fromkeys(
         ("draft/early", "draft/scrap", "check/laid", "check/env"), 1
