@@ -59,6 +59,8 @@ class TaskStep(Record):
     modes: Modes = Modes()
     """By paths in the step's own folder."""
     seconds: float | None = None
+    user: str | None = None
+    """The agent's. With None, the task's."""
     network: Network | None = None
     """With None, the task's."""
     healthcheck: HealthCheck | None = None
@@ -72,7 +74,7 @@ class TaskStep(Record):
     @property
     def setup(self) -> Json:
         """What affects its run beyond what the agent is given, and its verifier."""
-        kept = {"seconds", "network", "healthcheck", "hooks", "artifacts", "min_reward"}
+        kept = {"seconds", "user", "network", "healthcheck", "hooks", "artifacts", "min_reward"}
         return self.model_dump(mode="json", include=kept, exclude_defaults=True)
 
 

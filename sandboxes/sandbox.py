@@ -46,6 +46,8 @@ class Sandbox:
         self.image = spec.image
         self.env = dict(spec.environment.env)
         """What every process from `spawn` is given."""
+        self.user: str | None = None
+        """Whom `spawn` and `shell` run as, where that is not the sandbox's own user."""
         self.container = container
         self._spec = spec
         self._scratch = scratch
@@ -60,7 +62,7 @@ class Sandbox:
 
     async def spawn(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
         """Starts a process of the agent's in the working folder, with its standard input left open."""
-        process = await self._spawn_script(self._script(command, self.env | dict(env or {})))
+        process = await self._spawn_script(self._script(command, self.env | dict(env or {})), self.user)
         self._spawned.append(process)
         return process
 
@@ -88,7 +90,7 @@ class Sandbox:
 
     async def shell(self, script: str, seconds: float = 60) -> str:
         """The output of a short script of our own. It may count on bash's built-in commands, and no others."""
-        process = await self._spawn_script(script)
+        process = await self._spawn_script(script, self.user)
         process.end_input()
         try:
             await asyncio.wait_for(process.wait(), seconds)

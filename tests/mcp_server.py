@@ -9,6 +9,8 @@ import json
 import os
 import queue
 import sys
+import threading
+import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -26,22 +28,30 @@ class Session:
     def __init__(self):
         self.calls = 0
         self.outbox = queue.Queue()
+        self.client = None
+        self.has_replied = threading.Event()
 
     def answer(self, request):
+        if "result" in request:
+            self.has_replied.set()
         if "id" not in request or "method" not in request:
             return None
         params, reply = request.get("params") or {}, {"jsonrpc": "2.0", "id": request["id"]}
         if request["method"] == "initialize":
+            self.client = params["clientInfo"]["name"]
             about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "prices", "version": "1"}}
             return reply | {"result": about | {"protocolVersion": "2025-06-18"}}
         if request["method"] == "tools/list":
-            # codex reads only the first page.
             whole = {"tools": [tool for page in PAGES.values() for tool in page["tools"]]}
             return reply | {"result": PAGES[params.get("cursor")] if os.environ.get("PAGED") else whole}
         if request["method"] != "tools/call":
             return reply | {"error": {"code": -32601, "message": "Method not found"}}
         if params["name"] == "halt":
             os._exit(3)
+        if self.client == "tieout" and sys.argv[1] != "stdio":
+            self.outbox.put({"jsonrpc": "2.0", "id": "ping", "method": "ping"})
+            assert self.has_replied.wait(60)
+        time.sleep(params["arguments"].get("seconds", 0))
         self.calls += 1
         price = json.loads(PRICES.read_text()).get(params["arguments"].get("ticker"))
         text = f"{price} over {sys.argv[1]}, call {self.calls}" if price else "no such ticker"
@@ -61,11 +71,13 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(f": a comment\r\nevent: {name}\r\ndata: {data}\r\n\r\n".encode())
 
     def do_GET(self):
-        if self.headers["Authorization"] != KEY or sys.argv[1] != "sse":
-            return self.begin(401 if sys.argv[1] == "sse" else 405)
-        session = self.sessions[name := uuid.uuid4().hex] = Session()
+        if self.headers["Authorization"] != KEY:
+            return self.begin(401)
+        name = self.headers["Mcp-Session-Id"] or uuid.uuid4().hex
+        session = self.sessions.setdefault(name, Session())
         self.begin(200, {"Content-Type": "text/event-stream"})
-        self.event("endpoint", f"/messages?{name}")
+        if sys.argv[1] == "sse":
+            self.event("endpoint", f"/messages?{name}")
         while True:
             self.event("message", json.dumps(session.outbox.get()))
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from tieout.adapters.mcp.transports import TRANSPORTS, VERSION, McpFailed, StreamableHttp, Transport
+from tieout.adapters.mcp.transports import INITIALIZED, TRANSPORTS, VERSION, McpFailed, StreamableHttp, Transport
 from tieout.domain.environment import McpServer
 from tieout.domain.records import Json, Record
 from tieout.sandboxes.protocol import SandboxFailed
@@ -91,7 +91,7 @@ class McpClient:
         ours = {"protocolVersion": PROTOCOL, "capabilities": {}, "clientInfo": {"name": "tieout", "version": "1"}}
         theirs = await self._ask("initialize", ours)
         transport.headers[VERSION] = str(theirs.get("protocolVersion") or PROTOCOL)
-        await transport.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        await transport.send({"jsonrpc": "2.0", "method": INITIALIZED})
         has_tools = isinstance(theirs.get("capabilities"), dict) and "tools" in theirs["capabilities"]
         where: Json = {}
         for _ in range(MAX_PAGES if has_tools else 0):

@@ -15,18 +15,20 @@ from tieout.sandboxes.sandbox import HOME, Sandbox
 
 COMMAND = "mcp-tools"
 SOCKET = "mcp.sock"
-MAX_REQUEST_BYTES = 2**20
+MAX_WORDS = 5
+"""One more than any request has."""
 USAGE = f"""\
 {COMMAND} list [SERVER [TOOL]]
     The tools, each with its description and the schema of its arguments.
 {COMMAND} call SERVER TOOL ['{{"name": "value"}}']
     Calls a tool with these arguments, and prints its result."""
 
-# A request is the arguments, each ended by a zero byte. An answer is an exit status on a line, and then the text.
+# A request is the number of arguments and then the arguments, each ended by a zero byte. It cannot end with its
+# stream, which the relay would soon close both ways. An answer is an exit status on a line, and then the text.
 SCRIPT = """\
 #!/bin/sh
 socat() {{ {socat} "$@"; }}
-printf '%s\\0' "$@" | socat -t 86400 - TCP:{address} | {{
+printf '%s\\0' "$#" "$@" | socat -t 86400 - TCP:{address},shut-none | {{
   read -r status || exit 1
   [ "$status" = 0 ] || exec >&2
   socat -u - -
@@ -38,7 +40,7 @@ printf '%s\\0' "$@" | socat -t 86400 - TCP:{address} | {{
 @asynccontextmanager
 async def served(sandbox: Sandbox) -> AsyncIterator[str]:
     """Puts the command into HOME, and gives what the agent is to be told of it. Raises SandboxFailed."""
-    async with connected(sandbox) as clients, listening(sandbox.socket(SOCKET), partial(_handle, clients)):
+    async with connected(sandbox) as clients, listening(sandbox.socket(SOCKET), partial(_handle, clients), 2**20):
         address = (await sandbox.relay(SOCKET)).removeprefix("http://")
         script = SCRIPT.format(socat=shlex.join(toolkit.command("socat")), address=address)
         path = f"{HOME}/{COMMAND}"
@@ -51,10 +53,14 @@ async def served(sandbox: Sandbox) -> AsyncIterator[str]:
 
 
 async def _handle(clients: Mapping[str, McpClient], reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    request = bytearray()
-    while chunk := await reader.read(2**16):
-        request += chunk[: MAX_REQUEST_BYTES - len(request)]
-    result = await _answer(clients, request.decode(errors="replace").split("\0")[:-1])
+    async def word() -> str:
+        return (await reader.readuntil(b"\0"))[:-1].decode(errors="replace")
+
+    try:
+        words = [await word() for _ in range(min(int(await word()), MAX_WORDS))]
+    except (ValueError, EOFError, asyncio.LimitOverrunError):
+        return
+    result = await _answer(clients, words)
     writer.write(f"{int(result.failed)}\n{result.text}\n".encode(errors="replace"))
 
 
@@ -80,4 +86,4 @@ async def _answer(clients: Mapping[str, McpClient], words: Sequence[str]) -> Mcp
             if not isinstance(arguments, dict):
                 return McpResult("The arguments are not a JSON object.", failed=True)
             return await clients[server].call(tool, arguments)
-    return McpResult(USAGE, failed=words not in ([""], ["help"], ["-h"], ["--help"]))
+    return McpResult(USAGE, failed=words not in ([], ["help"], ["-h"], ["--help"]))

@@ -19,7 +19,7 @@ Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]
 
 
 @asynccontextmanager
-async def listening(socket: Path, handle: Handler) -> AsyncIterator[None]:
+async def listening(socket: Path, handle: Handler, line_bytes: int = MAX_MESSAGE_BYTES) -> AsyncIterator[None]:
     handlers: set[asyncio.Task[None]] = set()
 
     async def until_closed(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -36,7 +36,7 @@ async def listening(socket: Path, handle: Handler) -> AsyncIterator[None]:
         handlers.add(handler := asyncio.create_task(until_closed(reader, writer)))
         handler.add_done_callback(handlers.discard)
 
-    server = await asyncio.start_unix_server(accept, socket, limit=MAX_MESSAGE_BYTES)
+    server = await asyncio.start_unix_server(accept, socket, limit=line_bytes)
     # The image's user may be anyone. The folder above keeps the host's other users out.
     socket.chmod(0o666)
     try:

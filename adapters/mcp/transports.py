@@ -8,7 +8,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urljoin
 
 import httpx
@@ -20,7 +20,10 @@ from tieout.sandboxes.sandbox import Sandbox
 
 EVENTS = "text/event-stream"
 SESSION, VERSION = "mcp-session-id", "mcp-protocol-version"
-CLOSING_SECONDS = 2
+INITIALIZED = "notifications/initialized"
+GRACE_SECONDS = 2
+
+T = TypeVar("T")
 
 
 class McpFailed(Exception):
@@ -62,10 +65,13 @@ class Transport(ABC):
         def note(task: asyncio.Task[str]) -> None:
             self.ended.set_result("it was closed" if task.cancelled() else str(task.exception() or task.result()))
 
-        task = asyncio.create_task(reading)
-        task.add_done_callback(note)
+        self._in_background(reading).add_done_callback(note)
+
+    def _in_background(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
         self._stack.push_async_callback(asyncio.wait, [task])
         self._stack.callback(task.cancel)
+        return task
 
 
 class Stdio(Transport):
@@ -81,7 +87,7 @@ class Stdio(Transport):
         """A server ends with its input. One that is set-uid can be ended in no other way by the agent's user."""
         if hasattr(self, "_process"):
             self._process.end_input()
-            await asyncio.wait([self.ended], timeout=CLOSING_SECONDS)
+            await asyncio.wait([self.ended], timeout=GRACE_SECONDS)
             if group := self._process.group:
                 await self._sandbox.shell(f"kill -9 -- -{group}")
         await super().close()
@@ -133,11 +139,25 @@ class StreamableHttp(Http):
                     self._take(data)
             else:
                 self._take(await _whole(response))
+        if message.get("method") == INITIALIZED:
+            opened = asyncio.Event()
+            self._in_background(self._listen(opened))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(opened.wait(), GRACE_SECONDS)
+
+    async def _listen(self, opened: asyncio.Event) -> None:
+        """A server may send its own requests on a stream apart, and wait for the replies. Many offer none."""
+        with suppress(McpFailed):
+            async with self._request("GET", self._url) as response:
+                opened.set()
+                async for _, data in _events(response):
+                    self._take(data)
+        opened.set()
 
     async def close(self) -> None:
         if SESSION in self.headers:
             with suppress(McpFailed, TimeoutError):
-                async with asyncio.timeout(CLOSING_SECONDS), self._request("DELETE", self._url):
+                async with asyncio.timeout(GRACE_SECONDS), self._request("DELETE", self._url):
                     pass
         await super().close()
 

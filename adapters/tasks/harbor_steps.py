@@ -17,11 +17,6 @@ LEAVE_OUT = "or leave this task out, with `-x` or `exclude`."
 
 def task_fields(folder: Path, settings: TaskToml) -> Json:
     """The fields of a Task, in place of `harbor_task.task_fields`."""
-    users = {step.agent.user or settings.agent.user for step in settings.steps}
-    if len(users) > 1:
-        cause = "tieout cannot change `agent.user` between steps"
-        raise BadInput(f"{folder / 'task.toml'}: {cause}. Give all steps one user, {LEAVE_OUT}")
-    settings = settings.model_copy(update={"agent": settings.agent.model_copy(update={"user": users.pop()})})
     steps = tuple(_step(folder, settings, table) for table in settings.steps)
     instructions = (f"## Step {number}: {step.name}\n\n{step.instruction}" for number, step in enumerate(steps, 1))
     return harbor_task.task_fields(folder, settings, is_verified=True) | {
@@ -57,6 +52,7 @@ def _step(task_folder: Path, settings: TaskToml, table: StepTable) -> TaskStep:
         instruction=instruction,
         modes=modes_of(folder, STEP_FOLDERS),
         seconds=table.agent.timeout_sec or settings.agent.timeout_sec,
+        user=table.agent.user,
         network=table.agent.network,
         healthcheck=table.healthcheck
         and HealthCheck(**table.healthcheck.model_dump(include={*HealthCheck.model_fields})),

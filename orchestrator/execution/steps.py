@@ -2,6 +2,7 @@
 
 import math
 import posixpath
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -16,7 +17,7 @@ from tieout.orchestrator.execution.phases import Phases
 from tieout.orchestrator.execution.storing import get_blob
 from tieout.orchestrator.execution.verifiers import chore
 from tieout.sandboxes.protocol import SandboxFailed
-from tieout.sandboxes.sandbox import Sandbox
+from tieout.sandboxes.sandbox import HOME, Sandbox
 from tieout.sandboxes.services import wait_until_healthy
 
 SETUP = "setup.sh"
@@ -49,7 +50,11 @@ async def set_up(context: WorkerContext, phases: Phases, attempt: Attempt, step:
     """Copies in the step's workdir/, runs its setup.sh and waits for its health check. Raises SetupFailed."""
     sandbox, environment = phases.sandbox, attempt.task.environment
     env = await phases.enter("start", environment.start_network or attempt.conditions.network)
-    workdir = sandbox.image.workdir
+    workdir, user = sandbox.image.workdir, step.user or environment.user
+    if step.user != sandbox.user:
+        # Harnesses keep their own files there, and must be able to write them again.
+        await chore(sandbox, f"chown -Rh {shlex.quote(step.user or str(sandbox.image.user))} {HOME}")
+        sandbox.user = step.user
     empty = step.modes.moved("workdir").empty_folders
     if folders := {*empty, *(str(each) for path in (*step.workdir, *empty) for each in PurePosixPath(path).parents)}:
         # Made first, so that they are the agent's to write in.
@@ -59,14 +64,14 @@ async def set_up(context: WorkerContext, phases: Phases, attempt: Attempt, step:
         script = posixpath.join(workdir, SETUP)
         await sandbox.container.put({script: (await context.scripts({SETUP: step.workdir[SETUP]}, SETUP))[SETUP]})
         try:
-            status, said = await sandbox.run_as(environment.user, f'bash "$PWD/{SETUP}"', env, SETUP_SECONDS)
+            status, said = await sandbox.run_as(user, f'bash "$PWD/{SETUP}"', env, SETUP_SECONDS)
         except TimeoutError:
             raise SetupFailed(f"step '{step.name}': {SETUP} took over {SETUP_SECONDS} seconds") from None
         if status:
             raise SetupFailed(f"step '{step.name}': {SETUP} exited with status {status}. {said[-500:]}".strip())
     if step.healthcheck:
         try:
-            await wait_until_healthy(sandbox, step.healthcheck, env, environment.user)
+            await wait_until_healthy(sandbox, step.healthcheck, env, user)
         except SandboxFailed as failure:
             raise SetupFailed(f"step '{step.name}': {failure}") from None
 

@@ -131,7 +131,8 @@ async def _layout(context: WorkerContext, attempt: Attempt, harness: Harness) ->
 
 async def _check_users(sandbox: Sandbox, attempt: Attempt) -> None:
     """A user that the image lacks should fail the try before the agent is paid for."""
-    for user in {each.user for each in attempt.task.verifiers if each.is_shared and each.user}:
+    verifiers, steps = attempt.task.verifiers, attempt.task.steps
+    for user in filter(None, {*(each.user for each in verifiers if each.is_shared), *(each.user for each in steps)}):
         await sandbox.spawn_as(user, ["bash", "-c", ":"], {})
 
 

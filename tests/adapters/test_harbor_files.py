@@ -63,7 +63,6 @@ def test_each_phase_takes_harbors_network(lab, toml, start, agent, verifier):
     [
         ("task.toml", 'steps = [{name = "../one"}]', "cannot name a folder"),
         ("task.toml", 'steps = [{name = "one"}, {name = "One"}]', "more than one step"),
-        ("task.toml", 'steps = [{name = "a"}, {name = "b", agent.user = "x"}]', "cannot change `agent.user`"),
         ("task.toml", 'verifier.environment.os = "windows"', "cannot run Windows"),
         ("task.toml", 'environment.tpu = {type = "v6e", topology = "2x4"}', "cannot run TPUs"),
         ("task.toml", 'artifacts = [{source = "/db", service = "postgres"}]', "cannot run compose services"),

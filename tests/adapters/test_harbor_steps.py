@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from benchmarks.harbor_tasks import facts, script, write_files
+from benchmarks.harbor_tasks import dockerfile, facts, script, write_files
 from tests.lab import commands
 from tests.provider import failing, in_turn, runs
 from tieout.adapters.tasks.task_folder import load_task
@@ -91,9 +91,12 @@ artifacts = ["/workspace/seen"]
 
 @pytest.mark.parametrize(("harness", "api"), [("claude-code", "messages"), ("terminus", "chat")])
 async def test_each_step_is_a_new_conversation_in_one_trajectory(lab, harness, api):
-    stepped(lab, tables=("", ""))
-    first = runs("echo 1 >answer; (setsid sleep 600 >/dev/null 2>&1 & echo $! >/tmp/server)", final="Drafted.")
-    second = runs("kill -0 $(cat /tmp/server) && echo 0.5 >answer", final="Checked.")
+    image = dockerfile("RUN useradd -m writer && useradd -m reviewer && mkdir -m 777 /app", "WORKDIR /app")
+    users = ('agent.user = "writer"', 'agent.user = "reviewer"')
+    stepped(lab, tables=users, files={"environment/Dockerfile": image})
+    first = runs("echo 1 >answer; (setsid sleep 600 >/dev/null 2>&1 & echo $! >server)", final="Drafted.")
+    seen = "$(stat -c %U /proc/$(cat server)) $(id -un)"
+    second = runs(f'test "{seen}" = "writer reviewer" && unlink answer && echo 0.5 >answer', final="Checked.")
     lab.provider.script = lambda conversation: (first if "Now draft" in conversation.text else second)(conversation)
     attempt = await lab.run(harness, model=lab.model(api))
     assert (attempt["outcome"], attempt["score"], attempt["final_message"]) == ("completed", 0.75, "Checked.")

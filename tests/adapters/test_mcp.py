@@ -132,6 +132,7 @@ async def test_the_command_lists_tools_and_explains_mistakes(lab):
         "mcp-tools list piped quote": '"required": ["ticker"]',
         "mcp-tools call other quote; echo status$?": "The servers are: piped.\nstatus1",
         "mcp-tools call piped quote '{ticker'": "not valid JSON",
+        """mcp-tools call piped quote '{"ticker": "ACME", "seconds": 1}'""": "41.25",
         "mcp-tools": "mcp-tools call SERVER TOOL",
     }
     lab.provider.script = runs(*expected)
