@@ -14,6 +14,7 @@ from tieout.adapters.tasks.files import read_text
 from tieout.adapters.tasks.task_folder import task_folders, task_name
 from tieout.adapters.tasks.task_toml import ArtifactTable
 from tieout.domain.errors import BadInput, located, suggest
+from tieout.domain.model import as_list
 from tieout.domain.records import Json, Record
 
 RENAMED = {"reasoning_effort": "effort", "prompt_template_path": "prompt_template"}
@@ -169,11 +170,14 @@ class Job(JobTable):
 
 
 def is_job(written: Json) -> bool:
-    """A job names its tasks under `datasets`, or each by `path`. A sweep's file does neither."""
-    tasks = written.get("tasks")
-    entries = [each for each in tasks if isinstance(each, dict)] if isinstance(tasks, list) else []
-    is_listed = any("benchmark" not in each and {"path", "name"} & each.keys() for each in entries)
-    return is_listed or bool({"datasets", "job_name"} & written.keys())
+    """A job names its tasks under `datasets`, or each by `path` or `name`, and its agents have no `harness`."""
+    tasks, agents = (
+        [each for each in as_list(written.get(key)) if isinstance(each, dict)] for key in ("tasks", "agents")
+    )
+    is_listed = any("benchmark" not in each and {"path", "name"} & each.keys() for each in tasks)
+    return (is_listed or bool({"datasets", "job_name"} & written.keys())) and all(
+        "harness" not in each for each in agents
+    )
 
 
 def as_sweep(written: Json, folder: Path, sweep_keys: Collection[str], sandbox: str | None = None) -> Json:

@@ -82,14 +82,16 @@ async def test_a_harness_keeps_a_session_with_a_server_on_each_transport(lab, en
     monkeypatch.setenv("DESK_TOKEN", token)
     image = {f"environment/{name}": content for name, content in (SERVER | IMAGE).items()}
     lab.task(files=image | {"task.toml": ON_EACH_TRANSPORT})
+    # opencode takes seconds over each turn, and its sessions are its own work.
+    rounds = [1] if harness == "opencode" else [1, 2]
     lab.provider.script = in_turn(
-        *(quote(server, harness) for server in [*TRANSPORTS, *TRANSPORTS]),
+        *(quote(server, harness) for _ in rounds for server in TRANSPORTS),
         lambda conversation: conversation.run("cat /opt/prices/prices.json"),
         lambda conversation: conversation.finish("done"),
     )
     attempt = await lab.run(harness, model=lab.model(api))
     assert (attempt["outcome"], attempt["reason"]) == ("completed", None)
-    expected = [f"41.25 over {each}, call {number}" for number in (1, 2) for each in TRANSPORTS.values()]
+    expected = [f"41.25 over {each}, call {number}" for number in rounds for each in TRANSPORTS.values()]
     for result, part in zip(results(attempt), [*expected, "Permission denied"], strict=True):
         assert part in result
     assert token not in json.dumps([each.request for each in lab.provider.conversations])
