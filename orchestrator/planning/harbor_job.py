@@ -98,10 +98,7 @@ def _from_pairs(given: object) -> object:
 
 
 class JobEnvironment(JobTable):
-    no_effect = (
-        *("force_build", "delete", "stream", "suppress_override_warnings"),
-        *("cpu_enforcement_policy", "memory_enforcement_policy"),
-    )
+    no_effect = ("force_build", "delete", "stream", "suppress_override_warnings")
     refused = {
         **dict.fromkeys(("import_path", "kwargs"), "Remove it, and choose one of tieout's sandboxes with `sandbox`."),
         **dict.fromkeys(("mounts", "mounts_json", "extra_docker_compose"), "Put it in the task's own compose file."),
@@ -110,6 +107,9 @@ class JobEnvironment(JobTable):
     }
 
     type: str = "docker"
+    # A sandbox is always held to its limits.
+    cpu_enforcement_policy: Literal["auto", "limit"] = "auto"
+    memory_enforcement_policy: Literal["auto", "limit"] = "auto"
     override_cpus: PositiveFloat | None = None
     override_memory_mb: PositiveInt | None = None
     override_storage_mb: PositiveInt | None = None
