@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from tieout.adapters.harnesses.scripts import SOLUTION
 from tieout.domain.attempt import Attempt, TryResult
 from tieout.domain.task import Files, Task, TaskStep
-from tieout.domain.verifier import AGENT_LOGS, ARTIFACT_LOGS, TESTS, VERIFIER_LOGS, VerifierRun, parse_rewards
+from tieout.domain.verifier import AGENT_LOGS, TESTS, VERIFIER_LOGS, VerifierRun, parse_rewards
 from tieout.orchestrator.execution.artifacts import under
 from tieout.orchestrator.execution.context import WorkerContext
 from tieout.orchestrator.execution.phases import Phases
@@ -37,8 +37,8 @@ def at_step(attempt: Attempt, step: TaskStep) -> Attempt:
 
 
 async def clear_after(sandbox: Sandbox, step: TaskStep) -> None:
-    """The next step's agent must not find this one's tests, rewards or logs."""
-    logs = f"{AGENT_LOGS} {VERIFIER_LOGS} {ARTIFACT_LOGS}"
+    """The next step's agent must not find this one's tests, rewards or logs. As in Harbor, its artifacts stay."""
+    logs = f"{AGENT_LOGS} {VERIFIER_LOGS}"
     # A compose service may share one of these folders, so they are emptied and not made again.
     emptying = 'if [ -L "$each" ]; then rm "$each"; elif [ -d "$each" ]; then rm -rf "$each"/*; fi || exit'
     line = f"shopt -s dotglob; for each in {logs} {TESTS * step.verifier.is_shared}; do {emptying}; done"

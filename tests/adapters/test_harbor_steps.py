@@ -85,7 +85,10 @@ artifacts = ["/workspace/seen"]
     assert {name: value for name, value in attempt["metrics"].items() if "/" in name} == dict.fromkeys(
         ("draft/early", "draft/scrap", "check/laid", "check/env"), 1
     )
-    assert (sorted(attempt["files"]), lab.file(attempt, "seen")) == (["memo", "rates/new", "seen"], b"")
+    assert (sorted(attempt["files"]), lab.file(attempt, "seen")) == (
+        ["memo", "rates/new", "seen"],
+        b"/logs/artifacts/old\n",
+    )
     assert {"steps/draft/logs/artifacts/old", "steps/check/workspace/seen"} <= {*attempt["artifacts"]}
 
 
