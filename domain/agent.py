@@ -27,13 +27,15 @@ class Agent(Record):
     options: Json = {}
     """The keys that only this harness takes, such as `version` or `command`."""
     env: dict[str, str] = {}
+    prompt_template: str | None = None
+    """The text of a Jinja template, into which each task's instruction is put."""
 
     @property
     def models(self) -> tuple[Model, ...]:
         return tuple(filter(None, (self.model, self.side_model)))
 
     def described(self) -> Json:
-        apart = {"name", "side_model"} if self.env else {"name", "side_model", "env"}
+        apart = {"name", "side_model", *(key for key in ("env", "prompt_template") if not getattr(self, key))}
         side = {"side_model": self.side_model.described()} if self.side_model else {}
         return self.model_dump(mode="json", exclude=apart) | {"model": self.model and self.model.described()} | side
 

@@ -70,7 +70,7 @@ class NativeHarness(Harness):
         return self.agent.side_model or self.model
 
     def install(self, cache: Path) -> Installation:
-        options = NativeOptions.model_validate(self.agent.options)
+        options = self.Options.model_validate(self.agent.options)
         if options.path:
             return self._own_copy(options.path.resolve())
         version = options.version or self.pinned_version
@@ -98,6 +98,13 @@ class NativeHarness(Harness):
             copying = await assignment.sandbox.spawn(["bash", "-c", copy, skills])
             if await copying.wait():
                 raise SandboxFailed(f"the skills could not be copied: {copying.stderr.text[-500:]}")
+        if assignment.sandbox.environment.mcp_servers:
+            # Only now, since it brings in an HTTP client that most attempts do without.
+            from tieout.adapters.mcp.client import connected
+
+            # Most of these programs would go on without a server that is down, and the agent be scored for that.
+            async with connected(assignment.sandbox):
+                pass
         # On standard input an instruction can be of any length, and cannot be taken for a flag.
         process = await assignment.sandbox.spawn(command, env)
         process.end_input(assignment.instruction.encode())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import structlog
 
-from tieout.adapters.tasks.files import digest_files, list_files
+from tieout.adapters.tasks.files import digest_files, list_files, read_text
 from tieout.adapters.tasks.task_toml import EnvironmentTable, TaskToml
 from tieout.domain.environment import WORKSPACE, Environment, HealthCheck, McpServer
 from tieout.domain.errors import BadInput
@@ -34,7 +34,18 @@ def has_verifier(folder: Path, settings: TaskToml, rubric: Rubric | None) -> boo
     return SCRIPT not in runs and ((folder / "task.toml").exists() or VERIFIER_LOGS.encode() in script.read_bytes())
 
 
-def with_reward(rubric: Rubric | None, folder: Path) -> Rubric:
+def read_instruction(path: Path, is_verified: bool) -> str:
+    if not path.is_file():
+        raise BadInput(f"{path.parent} has no {path.name}. Write in it what the agent is to do.")
+    instruction = read_text(path).strip()
+    if is_verified:
+        instruction = CANARY.sub("", instruction).strip()
+    if not instruction or "\0" in instruction:
+        raise BadInput(f"{path} is empty or not plain text. Write in it what the agent is to do.")
+    return instruction
+
+
+def with_reward(rubric: Rubric | None, folder: Path, is_scored: bool = True) -> Rubric:
     if not rubric:
         return Rubric(criteria=(REWARD,))
     if any((each.check or {}).get("type") == CHECK for each in rubric.criteria):
@@ -42,7 +53,7 @@ def with_reward(rubric: Rubric | None, folder: Path) -> Rubric:
     if any(each.id == REWARD.id for each in rubric.criteria):
         raise BadInput(f"{folder}: the id '{REWARD.id}' is kept for the verifier's reward. Rename that criterion.")
     # A policy has its own account of what makes the score.
-    reward = REWARD.model_copy(update={"weight": 0}) if rubric.policy else REWARD
+    reward = REWARD.model_copy(update={"weight": 0}) if rubric.policy or not is_scored else REWARD
     return rubric.model_copy(update={"criteria": (reward, *rubric.criteria)})
 
 
@@ -57,14 +68,20 @@ def refuse_what_is_not_honoured(folder: Path, settings: TaskToml) -> None:
         raise BadInput(f"{folder / 'trajectory.json'}: tieout cannot preload a trajectory into an agent. {remedy}")
 
 
-def task_fields(folder: Path, settings: TaskToml, is_verified: bool) -> Json:
-    """The fields of a Task. One with a verifier takes Harbor's defaults, and any other ours."""
+def check_keys(folder: Path, settings: TaskToml, is_verified: bool) -> None:
     below = list(settings.unknown_keys_below())
     if below and not is_verified:
         raise BadInput(f"{folder / 'task.toml'}: {below[0]}")
     # Other tools keep tables of their own at the top, so those are never refused.
     for complaint in (*settings.unknown_keys(), *below):
         log.warning(f"{folder / 'task.toml'}: {complaint} It has no effect, as in Harbor.", show=True)
+
+
+def task_fields(folder: Path, settings: TaskToml, is_verified: bool, step_folder: Path | None = None) -> Json:
+    """The fields of a Task. One with a verifier takes Harbor's defaults, and any other ours.
+
+    `step_folder` is given where the verifier's image is built from a step's tests/, and not the task's.
+    """
     table = settings.environment
     baseline = table.network or ("public" if is_verified and (folder / "task.toml").exists() else "none")
     network = settings.agent.network or baseline
@@ -83,7 +100,7 @@ def task_fields(folder: Path, settings: TaskToml, is_verified: bool) -> Json:
         "solution_env": settings.solution.env,
         "artifacts": artifacts,
         "hooks": hooks if as_in_harbor else (),
-        "verifier": _verifier(folder, settings, baseline) if is_verified else None,
+        "verifier": _verifier(step_folder or folder, settings, baseline) if is_verified else None,
     }
 
 

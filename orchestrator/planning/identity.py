@@ -77,7 +77,9 @@ def _further_settings(task: Task, agent: Agent, solves: bool) -> Json:
         "environment": task.environment.setup,
         "side_model": agent.side_model and agent.side_model.version,
         "variables": variables and without_secrets(variables, task.variables),
+        "prompt_template": agent.prompt_template,
         "kept": (*task.hooks, *task.artifacts),
+        "steps": [(step.setup, step.solution if solves else None) for step in task.steps],
         # It cannot be run again from the record, so it is part of the attempt.
         "verifier": task.verifier and task.verifier.is_shared and task.verifier.version,
     }
