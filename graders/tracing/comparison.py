@@ -26,6 +26,7 @@ EITHER_WAY = re.compile(r"\((?:benefit|loss|gain|income|expense|used|decrease|in
 TWO_WAYS = re.compile(r"(?i)\b(income|expense|gain|provision)s?,? ?/? ?\((expense|income|benefit)s?\)")
 COMPARATIVE = re.compile(r"\b(?:(?P<up>higher|increased)|lower|decreased|reduced) (?:[\w&-]+ ){1,5}of\b")
 """`due to lower sales of $5m` gives a change."""
+GAIN_OR_LOSS = re.compile(r"\b(gain|loss)(?:e?s)?\b")
 HELPS = re.compile(r"(?i)\b(?:favou?rabl|tailwind|positive|benefit(?:t?ed| of| from)|boost|lifted|helped|added)")
 HURTS = re.compile(r"(?i)\b(?:unfavou?rabl|headwind|negative|adverse|drag|hurt|shaved)")
 
@@ -177,6 +178,11 @@ def _readings(given: Period, claimed: Period, source: Fact) -> Iterator[Period]:
 def _sign_fit(claim: Fact, source: Fact) -> Fit:
     if claim.direction and not source.is_change and (moved := COMPARATIVE.search(source.label)):
         return Fit.AGREES if bool(moved["up"]) == (claim.direction > 0) else Fit.CONTRADICTS
+    if (said := GAIN_OR_LOSS.findall(claim.label.lower())) and len(set(said)) == 1 and not claim.is_written_negative:
+        # Among costs, and in a cash flow statement, a gain is the figure in brackets.
+        is_a_gain_taken_away = source.around > CASH_FLOW and GAIN_OR_LOSS.findall(source.label.lower()) == ["gain"]
+        if "(gain" in source.label.lower() or (is_a_gain_taken_away and source.is_written_negative):
+            return Fit.AGREES if (said[0] == "gain") == source.is_written_negative else Fit.CONTRADICTS
     if claim.sign > 0 and _names_the_bracketed(claim, source):
         return Fit.CONTRADICTS if source.sign > 0 else Fit.AGREES
     if claim.sign == source.sign:
@@ -225,6 +231,8 @@ def _names_the_bracketed(claim: Fact, source: Fact) -> bool:
 
 def _effect_fit(claim: Fact, source: Fact) -> Fit:
     """A headwind is no tailwind, though both are written as positive."""
+    if BRINGS_CASH.search(claim.label) and re.search(r"\bused +of cash", source.label):
+        return Fit.CONTRADICTS
     effects = [bool(HELPS.search(each.label)) - bool(HURTS.search(each.label)) for each in (claim, source)]
     return Fit.DOUBTFUL if effects[0] * effects[1] < 0 and not source.is_in_table else Fit.AGREES
 

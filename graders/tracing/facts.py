@@ -30,8 +30,11 @@ NOTE_REACH = 4000
 SCALE_NOTE = re.compile(r"(?i)[^.\n]{0,30}(?:in ?(?:thousands|millions|billions)|[$€£'\u2019] ?000s?\b|[$€£]m\b)")
 UNIT_NOTE = re.compile(rf"(?i)\([^()]*(?:thousands|millions|billions|note)[^()]*\)|{CURRENCY}\W?(?:000|m\b)?")
 MOVES = re.compile(rf"(?i)\b(?:{vocabulary.MOVE}|impact|effect|added|build|net of|yoy|vs|short|fewer|swung)")
-USES_CASH = re.compile(r"(?i)(?:activities|operations) (?:used|consumed|absorbed)|cash (?:flows? )?used (?:in|for|by)")
+USES_CASH = re.compile(
+    r"(?i)(?:activities|operations) (?:used|consumed|absorbed)|net use of|cash (?:flows? )?used (?:in|for|by)"
+)
 BRINGS_CASH = re.compile(r"(?i)\b(?:provided|generated|inflow|brought in|positive)\b")
+FROM_AND_TO = re.compile(r"\(([\d.]+%) to ([\d.]+%)\)")
 REPORTED_IN = re.compile(rf"(?i)(?:(?:presented|expressed|reported|stated|amounts)(?: are)? in|s of) ({CURRENCY_NAME})")
 EARLY_DAY = re.compile(rf"(?i){MONTH}\.? [1-7]\b|\b[1-7] {MONTH}")
 NO_LOSS = re.compile(r"(?i)loss(?:es)? (?:carry|reserve|provision|allowance)|allowance for")
@@ -104,8 +107,9 @@ class Fact:
     @property
     def is_change(self) -> bool:
         """In `margin compression (28% to 19%)`, neither figure is one."""
-        statement = self.statement
-        return bool(statement and statement.name.is_change and not (statement.upper and "margin" in self.name))
+        if not (self.statement and self.statement.name.is_change):
+            return False
+        return not ("margin" in self.name and any(self.text in each for each in FROM_AND_TO.findall(self.quote)))
 
     @property
     def may_be_a_change(self) -> bool:

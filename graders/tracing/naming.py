@@ -12,7 +12,9 @@ CORE, RATIOS = terms(vocabulary.CORE), terms(vocabulary.RATIOS)
 COST, INCOME, PROFITS = terms("cost"), terms("income"), terms("net gross operating pretax")
 OPPOSITES = [
     terms(each) for each in (*vocabulary.OPPOSITES, frozenset({"high", "low"}), frozenset({"issuance", "repayment"}))
-] + [frozenset(ENDS)]
+] + [frozenset(ENDS), terms("investing, financing, operating")]
+NET = terms("net, diluted, yoy")
+"""Each goes without saying, and so is the opposite of nothing."""
 SILENT = terms(
     vocabulary.NEUTRAL - {"cost", "income", "revenue"}
     | {"net", "stock", "share", "value", "usd", "inc", "incorporated"}
@@ -109,9 +111,9 @@ def _are_opposites(claim: Fact, source: Fact) -> bool:
     if source.name - PROFITS == INCOME == claim.name - PROFITS and INCOME not in (claim.name, source.name):
         return not claim.name & source.name & PROFITS
     if (claim.name ^ source.name) - SILENT == COST | INCOME and claim.name & source.name - GENERIC:
-        return True
+        return "loss" not in f"{claim.label} {source.label}".lower()
     for group in OPPOSITES:
-        mine, theirs = claim.name & group - SILENT, source.name & group - SILENT
+        mine, theirs = claim.name & group - NET, source.name & group - NET
         if mine and theirs and not mine & (source.name | source.around) and not theirs & claim.name:
             return True
     return False

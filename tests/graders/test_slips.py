@@ -201,6 +201,7 @@ async def test_a_table_printed_from_a_page_keeps_its_columns(claim, status):
     assert [each.status for each in await figures_of(claim, PRINTED)] == [status]
 
 
+DISPOSALS = "| $m | 2026 |\n|---|---|\n| Disposals (gain) loss | (194.1) |"
 YEARS = "| $m | 2025 | 2026 |\n|---|---|---|\n| Backlog | 361 | 243 |\n| Buybacks | 82.5 | 60.1 |"
 
 
@@ -209,6 +210,10 @@ YEARS = "| $m | 2025 | 2026 |\n|---|---|---|\n| Backlog | 361 | 243 |\n| Buyback
     [
         ("| $m | 2026 |\n|---|---|\n| Other income (expense) | 26.4 |", "Other expense was $26.4m.", "mismatched"),
         ("| $m | 2026 |\n|---|---|\n| Other income (expense) | (26.4) |", "Other expense was $26.4m.", "sourced"),
+        (DISPOSALS, "The loss on disposals was $194m.", "mismatched"),
+        (DISPOSALS, "The gain on disposals was $194m.", "sourced"),
+        ("Adjusted operating profit was $3,213m.", "Reported operating profit was $3,213m.", "mismatched"),
+        ("Cash provided by financing activities was $1,257m.", "Investing activities provided $1,257m.", "mismatched"),
         ("Net interest income was $4.43 million.", "Net interest expense was $4.43m.", "mismatched"),
         (
             "We run stores in 28 countries in Asia, in Europe and in the Americas.",
