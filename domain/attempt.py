@@ -1,7 +1,10 @@
 """An attempt: one agent on one task, once. What it is to be, and what one try of it left behind."""
 
+import operator
 import re
 from enum import Enum
+
+from pydantic import Field
 
 from tieout.domain.agent import Agent, Installation, Limits
 from tieout.domain.environment import Image as Image
@@ -22,6 +25,7 @@ class Conditions(Record):
     limits: Limits
     network: Network
     web_search: bool
+    runtime: str | None = Field(default=None, exclude_if=operator.not_)
 
 
 class Attempt(Record):

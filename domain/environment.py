@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
+from tieout.domain.compose import BuildOptions, Compose, Service
+from tieout.domain.health import HealthCheck as HealthCheck
 from tieout.domain.network import Network
 from tieout.domain.records import Json, Record
 from tieout.domain.variables import TEMPLATE, fill, filled
@@ -11,18 +13,6 @@ from tieout.domain.variables import TEMPLATE, fill, filled
 WORKSPACE = "/workspace"
 Files = dict[str, str]
 """Relative paths, each with the digest of its content."""
-
-
-class HealthCheck(Record):
-    """Its keys are Harbor's."""
-
-    command: str
-    interval_sec: float = 5
-    timeout_sec: float = 30
-    start_period_sec: float = 0
-    """Failures within it are not counted."""
-    start_interval_sec: float = 5
-    retries: int = 3
 
 
 class McpServer(Record):
@@ -39,6 +29,7 @@ class Environment(Record):
     build_context: Path | None = None
     """The folder that holds the task's Dockerfile."""
     build_files: Files = {}
+    build: BuildOptions | None = None
     cpus: float | None = None
     memory_mb: int | None = None
     storage_mb: int | None = None
@@ -57,6 +48,27 @@ class Environment(Record):
     healthcheck: HealthCheck | None = None
     mcp_servers: tuple[McpServer, ...] = ()
     skills_dir: str | None = None
+    compose: Compose | None = None
+
+    @classmethod
+    def of_service(cls, service: Service, folder: Path) -> Self:
+        """`folder` is the task's."""
+        build = service.build
+        return cls(
+            docker_image=service.image,
+            build_context=folder / build.context if build else None,
+            build_files=build.files if build else {},
+            build=build.options if build else None,
+            cpus=service.cpus,
+            memory_mb=service.memory_mb,
+            workdir=service.working_dir,
+            user=service.user,
+        )
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Its own and its compose file's."""
+        return (self.compose.variables if self.compose else {}) | self.env
 
     @property
     def needs_docker(self) -> bool:
@@ -64,22 +76,33 @@ class Environment(Record):
         return bool(self.docker_image or self.build_context or self.user or self.gpus or is_elsewhere)
 
     @property
+    def has_services(self) -> bool:
+        return bool(self.compose and self.compose.sidecars)
+
+    @property
     def templates(self) -> list[str]:
         headers = [value for server in self.mcp_servers for value in server.headers.values()]
-        return [*filter(TEMPLATE.fullmatch, self.env.values()), *headers]
+        return [*filter(TEMPLATE.fullmatch, self.variables.values()), *headers]
 
     @property
     def setup(self) -> Json:
         """What affects a run beyond the image, its limits and the variables. Empty for most tasks."""
         apart = {"docker_image", "build_context", "build_files", "cpus", "memory_mb", "storage_mb", "env"}
-        return self.model_dump(mode="json", exclude=apart, exclude_defaults=True)
+        excluded: Json = dict.fromkeys(apart, True) | {"compose": {"folder", "host_paths"}}
+        return self.model_dump(mode="json", exclude=excluded, exclude_defaults=True)
 
     def filled_from(self, values: Mapping[str, str]) -> Self:
         servers = tuple(
             each.model_copy(update={"headers": {name: fill(value, values) for name, value in each.headers.items()}})
             for each in self.mcp_servers
         )
-        return self.model_copy(update={"env": filled(self.env, values), "mcp_servers": servers})
+        changes: Json = {"env": filled(self.env, values), "mcp_servers": servers}
+        if self.compose:
+            own = self.compose.variables
+            # A variable of the user's that is not set stays so.
+            variables = {name: value for name, value in filled(own, values).items() if value or not own[name]}
+            changes["compose"] = self.compose.model_copy(update={"variables": variables})
+        return self.model_copy(update=changes)
 
 
 class Image(Record):
@@ -98,6 +121,10 @@ class Image(Record):
     """The user that the image itself names. None where a sandbox has only one."""
     entrypoint: tuple[str, ...] = ()
     healthcheck: HealthCheck | None = None
+    command: tuple[str, ...] = ()
+    """What a compose service runs, with its entry point in front."""
+    services: dict[str, "Image"] = {}
+    """Of the compose services beside it."""
 
     @property
     def workspace_folder(self) -> str:

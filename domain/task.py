@@ -100,15 +100,17 @@ class Task(Record):
         names = [*checked, *(f"{each}*" if each.endswith("/") else each for each in mentioned)]
         return list(dict.fromkeys(map(posixpath.normpath, names)))
 
-    def needs_internet(self, network: Network | None = None) -> bool:
+    def needs_firewall(self, network: Network | None = None) -> bool:
         """In any phase of an attempt. `network` is the sweep's, which replaces the task's for all but its verifier."""
         own = [network] if network else [self.network, self.environment.start_network]
-        return any(map(has_internet, filter(None, [*own, *self._verifier_networks])))
+        has_services = self.environment.has_services or self.grading_needs_firewall
+        return has_services or any(map(has_internet, filter(None, [*own, *self._verifier_networks])))
 
     @property
-    def grading_needs_internet(self) -> bool:
+    def grading_needs_firewall(self) -> bool:
         """Whether a separate verifier does. A shared one is part of the attempt."""
-        return bool(self.verifier and self.verifier.environment) and any(map(has_internet, self._verifier_networks))
+        own = self.verifier and self.verifier.environment
+        return bool(own and (own.has_services or any(map(has_internet, self._verifier_networks))))
 
     @property
     def _verifier_networks(self) -> list[Network]:
@@ -126,4 +128,7 @@ class Task(Record):
         """What goes into the store, by its path in the task's folder."""
         folders = {"dataroom": self.dataroom, "solution": self.solution, "tests": self.tests}
         folders["environment"] = self.environment.uploads
-        return {f"{name}/{path}": content for name, files in folders.items() for path, content in files.items()}
+        stored = {f"{name}/{path}": content for name, files in folders.items() for path, content in files.items()}
+        for environment in (self.environment, self.verifier and self.verifier.environment):
+            stored |= environment.compose.files if environment and environment.compose else {}
+        return stored

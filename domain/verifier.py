@@ -1,5 +1,7 @@
 """A Harbor verifier: a task's tests/test.sh, which writes a reward. And what it is given and leaves behind."""
 
+import operator
+
 from pydantic import Field
 
 from tieout.domain.environment import Environment, Files, Image
@@ -26,6 +28,8 @@ class Artifact(Record):
 
     source: str
     exclude: tuple[str, ...] = ()
+    service: str | None = Field(default=None, exclude_if=operator.not_)
+    """A compose service, in place of the agent's sandbox."""
 
 
 class Hook(Record):
@@ -34,6 +38,8 @@ class Hook(Record):
     command: str
     seconds: float = 60.0
     user: str | None = None
+    service: str | None = Field(default=None, exclude_if=operator.not_)
+    """A compose service, in place of the agent's sandbox."""
 
 
 class Verifier(Record):

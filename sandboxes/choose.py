@@ -1,22 +1,23 @@
 """Chooses the kind of sandbox for a sweep, and prepares each task's image on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import structlog
 
 from tieout.domain.attempt import Image
-from tieout.domain.errors import BadInput
+from tieout.domain.compose import MAIN, Service
+from tieout.domain.errors import BadInput, located
 from tieout.domain.plugins import Registry
 from tieout.domain.records import digest
 from tieout.domain.task import Environment
 from tieout.sandboxes.graders import graders_environment
-from tieout.sandboxes.protocol import Backend
+from tieout.sandboxes.protocol import Backend, HasRuntimes, RunsCompose
 
 BUILT_IN = {"docker": "tieout.sandboxes.docker:Docker", "bubblewrap": "tieout.sandboxes.bubblewrap:Bubblewrap"}
 BACKENDS = Registry("sandbox", "tieout.sandboxes", built_in=BUILT_IN, methods=("prepare", "start", "remove_leftovers"))
-IMAGE_SETTINGS = {"docker_image", "build_files", "user", "workdir", "gpus"}
+IMAGE_SETTINGS = {"docker_image", "build_files", "build", "user", "workdir", "gpus"}
 
 log = structlog.get_logger()
 
@@ -38,8 +39,10 @@ def choose_for_graders(choice: str, cache: Path, private: Sequence[Path]) -> tup
     return backend, images["graders"]
 
 
-def candidates(choice: str, used: str | None = None) -> list[str]:
+def candidates(choice: str, used: str | None = None, runtime: str | None = None) -> list[str]:
     """The kinds to try, in order. `auto` starts with the one that a sweep has `used`."""
+    if choice == "auto" and runtime:
+        return ["docker"]
     return sorted(BUILT_IN, key=lambda name: name != used) if choice == "auto" else [choice]
 
 
@@ -61,14 +64,51 @@ def first_usable(
     raise BadInput("no usable sandbox." + "".join(f"\n  {name}: {why}" for name, why in refusals.items()))
 
 
+def check_runtime(backend: Backend, runtime: str, has_network: bool) -> None:
+    if not isinstance(backend, HasRuntimes):
+        raise BadInput(f"{backend.name} has no runtime '{runtime}'. Use `sandbox: docker`, or remove `runtime`.")
+    backend.prepare_runtime(runtime, has_network)
+
+
 def prepare_images(backend: Backend, environments: Mapping[str, Environment]) -> dict[str, Image]:
-    prepared: dict[str, Image] = {}
+    prepared: dict[tuple[object, str], Image] = {}
+
+    def once(prepare: Callable[[Environment], Image], environment: Environment) -> Image:
+        key = prepare, digest(environment.model_dump(include=IMAGE_SETTINGS))
+        prepared[key] = prepared.get(key) or prepare(environment)
+        return prepared[key]
+
+    def with_services(environment: Environment) -> Image:
+        if not (compose := environment.compose):
+            return once(backend.prepare, environment)
+        if not isinstance(backend, RunsCompose):
+            raise BadInput("it has a compose file, which only Docker can run. Use `sandbox: docker`.")
+        main, services = _as_service(once(backend.prepare, environment), compose.services[MAIN], False), {}
+        for name, service in compose.sidecars.items():
+            with located(f"service {name}"):
+                image = once(backend.prepare_service, Environment.of_service(service, compose.folder))
+                services[name] = _as_service(image, service, True)
+        versions = {name: image.version for name, image in services.items()}
+        version = digest(main.version, versions) if versions else main.version
+        return main.model_copy(update={"services": services, "version": version})
+
     images: dict[str, Image] = {}
     for task, environment in environments.items():
-        source = digest(environment.model_dump(include=IMAGE_SETTINGS))
         try:
-            images[task] = prepared[source] = prepared.get(source) or backend.prepare(environment)
+            images[task] = with_services(environment)
         except BadInput as error:
             is_tasks_own = environment.needs_docker and environment != graders_environment()
             raise BadInput(f"task '{task}': {error}" if is_tasks_own else str(error)) from None
     return images
+
+
+def _as_service(image: Image, service: Service, is_sidecar: bool) -> Image:
+    """With what the compose file puts in place of the image's own settings."""
+    entrypoint, command = (image.entrypoint, image.command) if service.entrypoint is None else (service.entrypoint, ())
+    command = command if service.command is None else service.command
+    if is_sidecar and not (entrypoint or command):
+        raise BadInput("neither it nor its image has a command. Give it a `command`.")
+    changes = {"entrypoint": entrypoint, "command": (*entrypoint, *command) if command or is_sidecar else ()}
+    return image.model_copy(
+        update=changes | {"healthcheck": service.health(image.healthcheck), "own_user": service.user or image.own_user}
+    )

@@ -8,34 +8,54 @@ import asyncio
 import os
 import posixpath
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
-from functools import cached_property
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import ParamSpec, TypeVar
 
 from docker.errors import APIError, DockerException, ImageNotFound
 from docker.models.containers import Container
 from docker.types import LogConfig, Mount, Ulimit
 from requests import RequestException
 
+from tieout.domain.compose import Compose
 from tieout.domain.environment import Environment, Image
 from tieout.domain.errors import BadInput
 from tieout.domain.network import Network, has_internet
-from tieout.domain.records import digest
+from tieout.domain.records import Json, digest
 from tieout.domain.verifier import LOGS
-from tieout.sandboxes import firewall, limits, toolkit
+from tieout.sandboxes import docker_compose, docker_remote, firewall, limits, relay, toolkit
 from tieout.sandboxes.archives import copy_in
-from tieout.sandboxes.docker_engine import build, client, examine, explanation, files_in, gpus, pull
+from tieout.sandboxes.docker_build import build
+from tieout.sandboxes.docker_engine import (
+    SCRATCH_LABEL,
+    as_sandbox_failure,
+    ask,
+    client,
+    describe,
+    engine_info,
+    examine,
+    explanation,
+    files_in,
+    gpus,
+    is_remote,
+    labels_of,
+    pull,
+)
 from tieout.sandboxes.docker_network import load_firewall, try_firewall
-from tieout.sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, FileEntry, SandboxFailed, SandboxSpec
-from tieout.sandboxes.sandbox import HOME
+from tieout.sandboxes.docker_relay import RelayChannel
+from tieout.sandboxes.docker_runtime import check_runtime
+from tieout.sandboxes.protocol import DEFAULT_IMAGE, HOME, WORKSPACE, FileEntry, Project, SandboxFailed, SandboxSpec
 
 DEFAULT_CPUS = 2
-SCRATCH_LABEL = "tieout.scratch"
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class Docker:
@@ -46,24 +66,36 @@ class Docker:
         self._cache = cache
 
     def prepare(self, environment: Environment) -> Image:
+        image = self.prepare_service(environment)
+        with _as_bad_input("prepare the image"):
+            return examine(image, environment)
+
+    def prepare_service(self, environment: Environment) -> Image:
+        if os.environ.get("DOCKER_HOST", "").startswith("ssh:"):
+            raise BadInput("DOCKER_HOST cannot be ssh://. Forward the engine's socket with `ssh -L`, and use tcp://.")
         try:
-            if not client().api.base_url.startswith("http+docker://localhost"):
-                raise BadInput("the Docker engine is on another machine, and sandboxes need mounts. Unset DOCKER_HOST.")
-        except DockerException:
+            engine_info()
+        except (DockerException, RequestException):
             raise BadInput("no Docker engine answers. Start one, or check that you may use its socket.") from None
         with _as_bad_input("prepare the image"):
+            if is_remote():
+                docker_remote.relay_image()
             if environment.docker_image:
                 reference = version = pull(environment.docker_image)
             else:
                 context = environment.build_context or DEFAULT_IMAGE
                 default_files = [(DEFAULT_IMAGE / name).read_text() for name in ("Dockerfile", "requirements.txt")]
-                version = digest(environment.build_files or default_files)
-                reference = build(context, f"tieout-sandbox:{version[:16]}")
-            return examine(reference, version, environment)
+                version = digest(environment.build_files or default_files, *filter(None, [environment.build]))
+                reference = build(context, f"tieout-sandbox:{version[:16]}", environment.build)
+            return describe(reference, version, environment)
+
+    def prepare_runtime(self, runtime: str, has_network: bool) -> None:
+        with _as_bad_input("list its runtimes"):
+            check_runtime(runtime, has_network)
 
     def prepare_network(self) -> None:
         try:
-            with _as_sandbox_failure():
+            with as_sandbox_failure():
                 try_firewall(self._cache)
         except SandboxFailed as failure:
             raise BadInput(
@@ -72,9 +104,32 @@ class Docker:
             ) from None
 
     async def start(self, spec: SandboxSpec, command: Sequence[str], scratch: Path) -> "DockerContainer":
-        began = time.time()
-        container = await asyncio.to_thread(_start, spec, command, scratch)
-        return DockerContainer(container, spec, scratch, self._cache, began)
+        began, channel = time.time(), None
+        async with AsyncExitStack() as stack:
+            if await ask(is_remote):
+                stack.push_async_callback(_remove, client().api.remove_volume, docker_remote.own_volume(scratch))
+                beside = await ask(docker_remote.create_relay, scratch)
+                stack.push_async_callback(_remove, beside.remove, force=True)
+                channel = await RelayChannel.attach(beside)
+                stack.push_async_callback(channel.close)
+                await ask(beside.start)
+                await channel.wait_until_ready()
+                mounts = await ask(docker_remote.upload_mounts, beside, _mounts(spec), scratch)
+                spec = replace(spec, mounts=mounts, commands={})
+            container = await ask(_start, spec, command, scratch)
+            stack.push_async_callback(_remove, container.remove, force=True, v=True)
+            if channel:
+                channel.sandbox = container
+            return DockerContainer(container, spec, scratch, self._cache, began, channel, stack.pop_all())
+
+    @asynccontextmanager
+    async def project(
+        self, compose: Compose, volumes: Mapping[str, Path | None], scratch: Path
+    ) -> AsyncIterator[Project]:
+        try:
+            yield await ask(docker_compose.create_project, compose, volumes, scratch)
+        finally:
+            await asyncio.to_thread(docker_compose.remove_project, scratch, volumes)
 
     def has_image(self, reference: str) -> bool:
         with _as_bad_input("look for an image"), suppress(ImageNotFound):
@@ -91,46 +146,68 @@ class Docker:
 
     def remove_leftovers(self, run_folder: Path) -> None:
         with suppress(DockerException, RequestException):
-            for container in client().api.containers(all=True, filters={"label": f"{SCRATCH_LABEL}={run_folder}"}):
-                client().api.remove_container(container["Id"], force=True, v=True)
+            api, filters = client().api, {"label": f"{SCRATCH_LABEL}={run_folder}"}
+            removals = [
+                *(
+                    partial(api.remove_container, each["Id"], force=True, v=True)
+                    for each in api.containers(all=True, filters=filters)
+                ),
+                *(partial(api.remove_network, each["Id"]) for each in api.networks(filters=filters)),
+                *(partial(api.remove_volume, each["Name"]) for each in api.volumes(filters=filters)["Volumes"] or ()),
+            ]
+            for remove in removals:
+                with suppress(APIError):
+                    remove()
 
 
 class DockerContainer:
-    def __init__(self, container: Container, spec: SandboxSpec, scratch: Path, cache: Path, began: float) -> None:
+    def __init__(
+        self,
+        container: Container,
+        spec: SandboxSpec,
+        scratch: Path,
+        cache: Path,
+        began: float,
+        channel: RelayChannel | None,
+        removal: AsyncExitStack,
+    ) -> None:
+        self.channel = channel
         self._container = container
+        self._spec = spec
         self._image = spec.image
         self._scratch = scratch
         self._cache = cache
-        self._network: Network = "none"
-        self._joined = "none"
+        self._removal = removal
+        self._network: Network | None = None if spec.member and spec.member.project.network else "none"
+        self._joined = ["none"]
         self._began = began
         self._refused_forks = 0
 
     async def is_up(self) -> bool:
-        return await self._state("Running")
+        return await self._state("Running") and self._is_connected
 
     async def stop(self) -> bool:
-        return await _ask(self._stop)
+        return await ask(self._stop) and self._is_connected
 
     async def ran_out_of_memory(self) -> bool:
         # An older engine tells only once the container has ended.
-        kills = await _ask(self._count, "oom_kill", "memory.events", "memory.oom_control")
+        kills = await self._count("oom_kill", "memory.events", "memory.oom_control")
         return await self._state("OOMKilled") if kills is None else kills > 0
 
     async def memory_monitor(self) -> bool:
         """The kernel keeps the limits. This only learns whether it has refused a process since the last look."""
         before = self._refused_forks
-        counted = await _ask(self._count, "max", "pids.events")
+        counted = await self._count("max", "pids.events")
         self._refused_forks = counted or before
         return self._refused_forks > before
 
     async def bytes_on_disk(self) -> int:
-        listed = await _ask(client().api.containers, all=True, size=True, filters={"id": str(self._container.id)})
+        listed = await ask(client().api.containers, all=True, size=True, filters={"id": str(self._container.id)})
         size: int = sum(each.get("SizeRw", 0) for each in listed)
-        return size if size >= 0 else await _ask(self._bytes_changed)
+        return size if size >= 0 else await ask(self._bytes_changed)
 
     def files(self, path: str) -> Iterator[FileEntry]:
-        with _as_sandbox_failure():
+        with as_sandbox_failure():
             yield from files_in(self._container, path)
 
     def at_rest(self) -> AbstractAsyncContextManager[None]:
@@ -138,41 +215,42 @@ class DockerContainer:
         return nullcontext()
 
     async def put(self, files: Mapping[str, Path]) -> None:
-        await _ask(copy_in, self._container, self._scratch, self._image, {}, files, files.keys())
+        await ask(copy_in, self._container, self._scratch, self._image, {}, files, files.keys())
 
     async def make_folders(self, paths: Sequence[str]) -> None:
-        await _ask(copy_in, self._container, self._scratch, self._image, dict.fromkeys(paths, 0o755), {}, ())
+        await ask(copy_in, self._container, self._scratch, self._image, dict.fromkeys(paths, 0o755), {}, ())
 
     async def set_network(self, network: Network) -> None:
         if network != self._network:
-            await _ask(self._set_network, network)
+            await ask(self._set_network, network)
 
     async def start_as(self, user: str, command: Sequence[str], env: Mapping[str, str]) -> None:
-        await _ask(self._container.exec_run, list(command), user=user, environment=dict(env), workdir="/", detach=True)
+        await ask(self._container.exec_run, list(command), user=user, environment=dict(env), workdir="/", detach=True)
 
     async def remove(self) -> None:
-        with suppress(DockerException, RequestException):
-            await asyncio.to_thread(self._container.remove, force=True, v=True)
+        await self._removal.aclose()
+
+    @property
+    def _is_connected(self) -> bool:
+        return not self.channel or self.channel.is_open
 
     async def _state(self, flag: str) -> bool:
-        await _ask(self._container.reload)
+        await ask(self._container.reload)
         return bool(self._container.attrs["State"][flag])
 
-    def _count(self, event: str, *files: str) -> int | None:
-        """By its cgroup, in whichever of these files this version of cgroups has. None once that is gone."""
-        for file in (folder / name for folder in self._cgroups for name in files):
-            with suppress(OSError, KeyError):
-                return int(dict(map(str.split, file.read_text().splitlines()))[event])
-        return None
+    async def _count(self, event: str, *files: str) -> int | None:
+        """By its cgroup. None once that is gone."""
+        if self.channel:
+            return await self.channel.count(event, files) if self.channel.is_open else None
+        return await ask(lambda: relay.count(self._cgroups, event, files))
 
     @cached_property
     def _cgroups(self) -> list[Path]:
         """Empty where the engine's processes cannot be seen from here."""
         self._container.reload()
         with suppress(OSError):
-            lines = Path(f"/proc/{self._container.attrs['State']['Pid']}/cgroup").read_text().splitlines()
-            own = [line.split(":", 2) for line in lines if str(self._container.id) in line]
-            return [Path(f"/sys/fs/cgroup/{kind}{group}") for _, kind, group in own if kind in ("", "memory", "pids")]
+            listing = Path(f"/proc/{self._container.attrs['State']['Pid']}/cgroup").read_text()
+            return relay.cgroup_folders(listing, str(self._container.id), "/sys/fs/cgroup")
         return []
 
     def _bytes_changed(self) -> int:
@@ -183,13 +261,25 @@ class DockerContainer:
         return sum(int(size) for size in sizes.split() if size.isdigit())
 
     def _set_network(self, network: Network) -> None:
-        labels, api, joining = self._container.labels, client().api, "none"
-        if has_internet(network):
-            joining = load_firewall(self._container, network, self._cache, labels)
-        if joining != self._joined:
-            api.disconnect_container_from_network(str(self._container.id), self._joined)
-            api.connect_container_to_network(str(self._container.id), joining)
-        self._network, self._joined = network, joining
+        """The firewall comes first, and then the networks."""
+        member, api, id = self._spec.member, client().api, str(self._container.id)
+        reach = "none" if member and member.compose.is_cut_off(member.name) else network
+        joining: dict[str, str | None] = {}
+        peers = []
+        if member and member.project.network and member.service.networks:
+            joining[member.project.network] = member.project.addresses[member.name]
+            peers = [member.project.addresses[peer] for peer in member.compose.peers_of(member.name)]
+        if peers or has_internet(reach):
+            _check_runtime(self._spec, has_network=True)
+            if bridge := load_firewall(self._container, reach, peers, self._cache, self._container.labels):
+                joining[bridge] = None
+        joining = joining or {"none": None}
+        for each in set(self._joined) - set(joining):
+            api.disconnect_container_from_network(id, each)
+        for each, address in joining.items():
+            if each not in self._joined:
+                api.connect_container_to_network(id, each, ipv4_address=address)
+        self._network, self._joined = network, list(joining)
 
     def _stop(self) -> bool:
         was_up = False
@@ -201,20 +291,6 @@ class DockerContainer:
         return was_up
 
 
-async def _ask(call: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
-    """Makes a blocking call to the engine, in a thread. Raises SandboxFailed."""
-    with _as_sandbox_failure():
-        return await asyncio.to_thread(call, *arguments, **options)
-
-
-@contextmanager
-def _as_sandbox_failure() -> Iterator[None]:
-    try:
-        yield
-    except (DockerException, RequestException) as error:
-        raise SandboxFailed(f"Docker: {explanation(error)}") from None
-
-
 @contextmanager
 def _as_bad_input(action: str) -> Iterator[None]:
     try:
@@ -223,47 +299,70 @@ def _as_bad_input(action: str) -> Iterator[None]:
         raise BadInput(f"Docker could not {action}: {explanation(error)}") from None
 
 
-def _start(spec: SandboxSpec, command: Sequence[str], scratch: Path) -> Container:
+async def _remove(remove: Callable[..., object], *arguments: object, **options: object) -> None:
+    """What cannot be removed now is removed at the end of the run."""
+    with suppress(SandboxFailed):
+        await ask(remove, *arguments, **options)
+
+
+def _check_runtime(spec: SandboxSpec, has_network: bool) -> None:
+    """Each machine of a cluster has an engine of its own."""
+    try:
+        if spec.runtime:
+            check_runtime(spec.runtime, has_network)
+    except BadInput as error:
+        raise SandboxFailed(str(error)) from None
+
+
+def _mounts(spec: SandboxSpec) -> dict[str, str]:
     # A login shell may set its own PATH, but this folder is on every one.
-    mounts = spec.mounts | {f"/usr/local/bin/{name}": file for name, file in spec.commands.items()}
+    return spec.mounts | {f"/usr/local/bin/{name}": file for name, file in spec.commands.items()}
+
+
+def _start(spec: SandboxSpec, command: Sequence[str], scratch: Path) -> Container:
+    _check_runtime(spec, has_network=False)
     memory, largest_file = limits.memory_bytes(spec), limits.largest_file(spec)
-    with _as_sandbox_failure():
-        container = client().containers.create(
-            spec.image.reference,
-            entrypoint=list(command),
-            user=spec.environment.user,
-            working_dir=spec.image.workdir,
-            device_requests=gpus(spec.environment),
-            hostname="sandbox",
-            network_mode="none",
-            mounts=[Mount(inside, outside, "bind", read_only=True) for inside, outside in mounts.items()],
-            tmpfs={HOME: "exec,mode=1777"},
-            nano_cpus=int(min(spec.environment.cpus or DEFAULT_CPUS, os.cpu_count() or 1) * 1e9),
-            mem_limit=memory,
-            memswap_limit=memory,
-            pids_limit=limits.MAX_PROCESSES,
-            ulimits=[Ulimit(name="fsize", soft=largest_file, hard=largest_file)],
-            # Packets from a raw socket would pass by the firewall.
-            cap_drop=["MKNOD", "NET_RAW"],
-            healthcheck={"test": ["NONE"]},
-            log_config=LogConfig(type="none"),
-            labels={SCRATCH_LABEL: str(scratch.parent)},
-            # The host's proxy settings may hold a password.
-            use_config_proxy=False,
-        )
-        try:
-            files = {posixpath.join(WORKSPACE, path): source for path, source in spec.files.items()}
-            executables = {posixpath.join(WORKSPACE, path) for path in spec.modes.executables}
-            copy_in(container, scratch, spec.image, _folders(spec), files, executables)
-            container.start()
-        except BaseException:
-            container.remove(force=True, v=True)
-            raise
+    options: Json = {
+        "entrypoint": list(command),
+        "runtime": spec.runtime,
+        "user": spec.environment.user,
+        "working_dir": spec.image.workdir,
+        "device_requests": gpus(spec.environment),
+        "hostname": "sandbox",
+        "network_mode": "none",
+        "mounts": [Mount(inside, outside, "bind", read_only=True) for inside, outside in _mounts(spec).items()],
+        "tmpfs": {HOME: "exec,mode=1777"},
+        "nano_cpus": int(min(spec.environment.cpus or DEFAULT_CPUS, engine_info()["NCPU"]) * 1e9),
+        "mem_limit": memory,
+        "memswap_limit": memory,
+        "pids_limit": limits.MAX_PROCESSES,
+        "ulimits": [Ulimit(name="fsize", soft=largest_file, hard=largest_file)],
+        # Packets from a raw socket would pass by the firewall.
+        "cap_drop": ["MKNOD", "NET_RAW"],
+        "healthcheck": {"test": ["NONE"]},
+        "log_config": LogConfig(type="none"),
+        "labels": labels_of(scratch.parent),
+        # The host's proxy settings may hold a password.
+        "use_config_proxy": False,
+    }
+    options = docker_compose.as_member(options, spec.member) if spec.member else options
+    container = client().containers.create(spec.image.reference, **options)
+    try:
+        files = {posixpath.join(WORKSPACE, path): source for path, source in spec.files.items()}
+        executables = {posixpath.join(WORKSPACE, path) for path in spec.modes.executables}
+        if (folders := _folders(spec)) or files:
+            copy_in(container, scratch, spec.image, folders, files, executables)
+        container.start()
+    except BaseException:
+        container.remove(force=True, v=True)
+        raise
     return container
 
 
 def _folders(spec: SandboxSpec) -> dict[str, int]:
     """Those that a sandbox starts with, each with its mode."""
+    if spec.member and spec.member.is_sidecar:
+        return {}
     folders = dict.fromkeys(LOGS, 0o777) if spec.environment.as_in_harbor else {}
     # Where the image has chosen its working folder's owner, a Harbor task may depend on that.
     is_own = spec.environment.docker_image or spec.environment.build_context

@@ -1,37 +1,80 @@
-"""The Docker engine, and how an image is fetched or built and then examined."""
+"""The Docker engine, and how an image is fetched and examined."""
 
+import asyncio
+import io
 import os
+import platform
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+import tarfile
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import docker
 import structlog
-from docker.errors import APIError, BuildError, ImageNotFound
+from docker.errors import APIError, DockerException, ImageNotFound
 from docker.models.containers import Container
 from docker.types import DeviceRequest, LogConfig
+from requests import RequestException
 
 from tieout.domain.environment import Environment, HealthCheck, Image
-from tieout.domain.errors import BadInput
-from tieout.domain.records import Json, content_digest
+from tieout.domain.records import Json, content_digest, digest
 from tieout.sandboxes.archives import read_archive
-from tieout.sandboxes.protocol import FileEntry
+from tieout.sandboxes.protocol import FileEntry, SandboxFailed
 
 # Prints the ids that the image's user really has, with nothing but the shell's built-in commands.
 WHO_AM_I = 'while read -r key id rest; do case $key in Uid:|Gid:) echo "$id";; esac; done </proc/self/status'
 NO_SUCH_PATH = "not a directory|too many (links|levels)|name too long"
+EMPTY_IMAGE = "tieout-empty"
+SCRATCH_LABEL = "tieout.scratch"
 
+P = ParamSpec("P")
+T = TypeVar("T")
 log = structlog.get_logger()
 
 
 @cache
 def client() -> docker.DockerClient:
     return docker.from_env(max_pool_size=64, timeout=300)
+
+
+@cache
+def engine_info() -> Json:
+    return dict(client().info())
+
+
+def is_remote() -> bool:
+    """Whether the engine cannot share our pipes: it is reached over a network, or runs in a virtual machine."""
+    is_socket = client().api.base_url == "http+docker://localhost"
+    return not is_socket or engine_info()["KernelVersion"] != platform.release()
+
+
+def labels_of(run_folder: Path) -> dict[str, str]:
+    """For all that a run makes on the engine, so that it can be removed after a kill."""
+    return {SCRATCH_LABEL: str(run_folder)}
+
+
+def name_for(folder: Path) -> str:
+    """For a volume or network that lasts as long as this scratch folder."""
+    return f"tieout-{digest(platform.node(), str(folder))[:20]}"
+
+
+async def ask(call: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+    """Makes a blocking call to the engine, in a thread. Raises SandboxFailed."""
+    with as_sandbox_failure():
+        return await asyncio.to_thread(call, *arguments, **options)
+
+
+@contextmanager
+def as_sandbox_failure() -> Iterator[None]:
+    try:
+        yield
+    except (DockerException, RequestException) as error:
+        raise SandboxFailed(f"Docker: {explanation(error)}") from None
 
 
 def explanation(error: Exception) -> str:
@@ -47,36 +90,40 @@ def pull(name: str) -> str:
     return str(image.id)
 
 
-def build(context: Path, tag: str) -> str:
+def empty_image() -> str:
     with suppress(ImageNotFound):
-        return str(client().images.get(tag).id)
-    log.info(f"Building the image {tag} from {context}", show=True)
-    try:
-        image, _ = client().images.build(path=str(context.resolve()), tag=tag, rm=True, forcerm=True)
-    except BuildError as error:
-        output = "".join(line.get("stream", "") for line in error.build_log if isinstance(line, dict))
-        raise BadInput(f"{context / 'Dockerfile'} does not build: {error.msg}\n{output[-800:]}".strip()) from None
-    return str(image.id)
+        return str(client().images.get(EMPTY_IMAGE).id)
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.addfile(tarfile.TarInfo("empty"))
+    client().api.import_image_from_data(archive.getvalue(), repository=EMPTY_IMAGE)
+    return str(client().images.get(EMPTY_IMAGE).id)
 
 
-def examine(reference: str, version: str, environment: Environment) -> Image:
-    """Runs the image once, which shows that it has a shell, who its user is, and what its workspace holds."""
+def describe(reference: str, version: str, environment: Environment) -> Image:
+    """From the image's settings alone."""
     config = client().images.get(reference).attrs["Config"] or {}
-    image = Image(
+    return Image(
         reference=reference,
         version=version,
         workdir=posixpath.normpath(environment.workdir or config.get("WorkingDir") or "/"),
         own_user=config.get("User") or "0",
         entrypoint=config.get("Entrypoint") or (),
+        command=config.get("Cmd") or (),
         healthcheck=_health_check(config),
     )
+
+
+def examine(image: Image, environment: Environment) -> Image:
+    """Runs the image once, which shows that it has a shell, who its user is, and what its workspace holds."""
+    reference = image.reference
     command, network = ["/bin/sh", "-c", WHO_AM_I], "none"
     with run_once(reference, command, network, user=environment.user, device_requests=gpus(environment)) as container:
         container.wait()
         user, group = map(int, container.logs(stderr=False).split())
         entries = files_in(container, image.workspace_folder)
         files = {entry.path: content_digest(entry.content.read()) for entry in entries if entry.content}
-    return image.model_copy(update={"user": user, "group": group, "workspace": files})
+    return image.model_copy(update={"user": user, "group": group, "workspace": files, "command": ()})
 
 
 @contextmanager
@@ -111,16 +158,8 @@ def gpus(environment: Environment) -> list[DeviceRequest]:
 
 
 def _health_check(config: Json) -> HealthCheck | None:
-    """The image's HEALTHCHECK, with Docker's defaults. Its times are in nanoseconds."""
     written = config.get("Healthcheck") or {}
     kind, *command = written.get("Test") or ["NONE"]
     if kind == "NONE":
         return None
-    return HealthCheck(
-        command=shlex.join(command) if kind == "CMD" else command[0],
-        interval_sec=(written.get("Interval") or 30e9) / 1e9,
-        timeout_sec=(written.get("Timeout") or 30e9) / 1e9,
-        start_period_sec=(written.get("StartPeriod") or 0) / 1e9,
-        # Docker waits one interval before its first look.
-        retries=(written.get("Retries") or 3) + 1,
-    )
+    return HealthCheck.as_in_docker(written, shlex.join(command) if kind == "CMD" else command[0])

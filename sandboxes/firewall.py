@@ -14,6 +14,7 @@ from tieout.domain.network import Address, Network, Range, listed_ranges
 from tieout.sandboxes.addresses import not_public
 
 INSTEAD = "Or do without: set `network` to `none` or a list of hosts, in the sweep and under its `verifier`."
+DOCKERS_RESOLVER = "127.0.0.11"
 PACKAGES = {"nft": "nftables", "nsenter": "util-linux", "slirp4netns": "slirp4netns"}
 
 
@@ -23,19 +24,20 @@ def programs(*names: str) -> list[str]:
     found = {name: shutil.which(name, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin") for name in names}
     if missing := [name for name, path in found.items() if not path]:
         raise BadInput(
-            f"`network: public` needs {' and '.join(missing)} on this machine. "
+            f"`network: public` and compose services need {' and '.join(missing)} on this machine. "
             f"Run `sudo apt-get install {' '.join(PACKAGES[name] for name in missing)}`, or the like. {INSTEAD}"
         )
     return list(map(str, found.values()))
 
 
-def rules(network: Network, resolvers: Iterable[Address], closed: Iterable[Range] = ()) -> str:
+def rules(
+    network: Network, resolvers: Iterable[Address], closed: Iterable[Range] = (), peers: Iterable[str] = ()
+) -> str:
     """An nft script that replaces any earlier one in a single step. `closed` is refused along with `not_public`.
 
     The rules keep no state, so they also cut what an earlier phase opened, and the answer to anyone who calls in.
     """
     chain = [
-        "type filter hook output priority 0; policy drop",
         "oif lo accept",
         "icmpv6 type { nd-router-solicit, nd-neighbor-solicit, nd-neighbor-advert } accept",
         *(
@@ -43,9 +45,23 @@ def rules(network: Network, resolvers: Iterable[Address], closed: Iterable[Range
             for destination in _destinations(map(ip_network, resolvers))
             for protocol in ("udp", "tcp")
         ),
-        *(f"{destination} accept" for destination in _destinations(listed_ranges(network))),
+        *(f"{destination} accept" for destination in _destinations([*listed_ranges(network), *map(ip_network, peers)])),
         *(f"{destination} accept" for destination in _destinations([*not_public(), *closed], "!= ")),
-        # A program should fail at once, and not wait out its attempt's time.
+    ]
+    return _script(chain)
+
+
+def rules_between(peers: Iterable[str]) -> str:
+    """For a compose service with no internet. Docker's resolver is refused too, since it may forward a query."""
+    accepted = (f"{destination} accept" for destination in _destinations(map(ip_network, peers)))
+    return _script([f"ip daddr {DOCKERS_RESOLVER} reject", "oif lo accept", *accepted])
+
+
+def _script(rules: Iterable[str]) -> str:
+    # A program should fail at once, and not wait out its attempt's time.
+    chain = [
+        "type filter hook output priority 0; policy drop",
+        *rules,
         "meta l4proto 6 reject with tcp reset",
         "reject",
     ]

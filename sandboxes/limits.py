@@ -3,13 +3,13 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from tieout.sandboxes.process import Process
-from tieout.sandboxes.protocol import Container, SandboxFailed, SandboxSpec
+from tieout.sandboxes.protocol import Channel, Container, SandboxFailed, SandboxSpec
 
 MB = 2**20
 DEFAULT_MEMORY_MB = 4096
@@ -29,9 +29,6 @@ DYING_SECONDS = 2.0
 FEW_SANDBOXES = 32
 """A process that has more looks at each less often, or looking would become its main work."""
 
-Order = Literal["kill", "exit"]
-"""For process 1, which can obey with no room for another process: kill all the others, or end the sandbox."""
-
 
 def memory_bytes(spec: SandboxSpec) -> int:
     return (spec.environment.memory_mb or DEFAULT_MEMORY_MB) * MB
@@ -49,14 +46,19 @@ def largest_file(spec: SandboxSpec) -> int:
 def full_disk(folders: Sequence[Path]) -> str | None:
     """Says which of them has no room left."""
     for folder in folders:
-        # An engine in a virtual machine names a folder that is not on this one.
+        # An engine in a container names a folder that is not here.
         with suppress(OSError):
-            disk = os.statvfs(folder)
-            if disk.f_bavail * disk.f_frsize < MIN_FREE_MB * MB:
-                return f"{folder} has under {MIN_FREE_MB} MB free"
-            # Some file systems set no number of files, and give 0.
-            if disk.f_favail < MIN_FREE_FILES < disk.f_files:
-                return f"{folder} has room for under {MIN_FREE_FILES:,} more files"
+            if lack := lack_of_room(folder, os.statvfs(folder)):
+                return lack
+    return None
+
+
+def lack_of_room(name: object, disk: os.statvfs_result) -> str | None:
+    if disk.f_bavail * disk.f_frsize < MIN_FREE_MB * MB:
+        return f"{name} has under {MIN_FREE_MB} MB free"
+    # Some file systems set no number of files, and give 0.
+    if disk.f_favail < MIN_FREE_FILES < disk.f_files:
+        return f"{name} has room for under {MIN_FREE_FILES:,} more files"
     return None
 
 
@@ -72,9 +74,7 @@ class ResourceMonitor:
 
     _active: ClassVar[set["ResourceMonitor"]] = set()
 
-    def __init__(
-        self, container: Container, spec: SandboxSpec, processes: Sequence[Process], order: Callable[[Order], None]
-    ) -> None:
+    def __init__(self, container: Container, spec: SandboxSpec, processes: Sequence[Process], channel: Channel) -> None:
         self.excess: str | None = None
         """The limit that was passed first."""
         self.exceeded = asyncio.Event()
@@ -85,7 +85,7 @@ class ResourceMonitor:
         self._full_disk: str | None = None
         self._container = container
         self._processes = processes
-        self._order = order
+        self._channel = channel
         self._storage_mb = storage_mb(spec)
         self._written_before = _given_bytes(spec)
         self._printed_before = 0
@@ -114,15 +114,19 @@ class ResourceMonitor:
 
     def full_disk(self) -> str | None:
         """Now or at any earlier look, since the sandbox that filled it may be gone by now."""
-        if not self._full_disk and (full := full_disk(self.disks)):
+        if not self._full_disk and (full := full_disk(self.disks) or self._channel.full_disk):
             self._full_disk = f"its machine's disk was full: {full}"
         return self._full_disk
 
     async def look(self, on_disk: bool = True) -> None:
         if self.full_disk():
             self.exceeded.set()
-        if (excess := await self._find_excess(on_disk)) and not self._has_killed:
-            self._order("exit" if self.excess else "kill")
+        if excess := await self._find_excess(on_disk):
+            self.stop_for(excess)
+
+    def stop_for(self, excess: str) -> None:
+        if not self._has_killed:
+            self._channel.order("exit" if self.excess else "kill")
             self.excess, self._has_killed = self.excess or excess, True
             self.exceeded.set()
 

@@ -5,41 +5,29 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.collect import Collected, Collector, collect_whole
 from tieout.sandboxes.limits import ResourceMonitor
 from tieout.sandboxes.paths import remove_tree, without_clashes
-from tieout.sandboxes.process import Process, open_pipe
-from tieout.sandboxes.protocol import WORKSPACE, Backend, Container, SandboxFailed, SandboxSpec
+from tieout.sandboxes.pipes import INIT, MountedChannel
+from tieout.sandboxes.process import Process
+from tieout.sandboxes.protocol import HOME as HOME
+from tieout.sandboxes.protocol import IO as IO
+from tieout.sandboxes.protocol import WORKSPACE, Backend, Channel, Container, SandboxFailed, SandboxSpec
+from tieout.sandboxes.relay import open_pipe
 
-IO = "/tieout/io"
-HOME = "/tieout/home"
-"""Empty and writable in every sandbox."""
 GATEWAY_SOCKET = "gateway.sock"
 START_SECONDS = 120
 
-# `set -m` keeps background jobs from ignoring SIGINT, and gives each a process group.
-PREPARE = f"""
-set -m
-[ -w "$HOME" ] && [ "$HOME" != / ] || export HOME={HOME}
-[ -w /tmp ] || export TMPDIR={HOME}
-export PATH="$PATH:{toolkit.MOUNT}/bin"
-run() {{
-  {{ echo $BASHPID >&3; (. {IO}/$1.sh) 3>&-; echo $? >&3; }} 3>{IO}/$1.status <{IO}/$1.in >{IO}/$1.out 2>{IO}/$1.err &
-}}
-"""
-# Process 1, which nothing inside can kill. It starts each script whose number comes through the control pipe,
-# and obeys the watch's orders. That pipe closes when the worker dies, however it dies, and the sandbox then ends.
-INIT = f"{PREPARE}while read -r n; do case $n in kill) kill -9 -1;; exit) exit;; *) run $n;; esac; done <{IO}/control"
-
 
 class Sandbox:
-    def __init__(self, container: Container, spec: SandboxSpec, scratch: Path, control: int) -> None:
+    def __init__(self, container: Container, spec: SandboxSpec, scratch: Path, channel: Channel) -> None:
         self.gateway_socket = scratch / "io" / GATEWAY_SOCKET
         """Where on the host a gateway must listen for `relay` to reach it."""
         self.environment = spec.environment
@@ -47,16 +35,32 @@ class Sandbox:
         self.env = dict(spec.environment.env)
         """What every process from `spawn` is given."""
         self.container = container
+        self.services: dict[str, Sandbox] = {}
+        """The compose services beside it."""
         self._spec = spec
         self._scratch = scratch
-        self._control = control
+        self._channel = channel
+        self._background: list[asyncio.Task[None]] = []
         self._processes: list[Process] = []
         self._spawned: list[Process] = []
-        self.watch = ResourceMonitor(container, spec, self._processes, self._tell_process_1)
+        self.watch = ResourceMonitor(container, spec, self._processes, channel)
 
     def socket(self, name: str) -> Path:
         """Where on the host to listen for `relay` to reach it by this name."""
         return self.gateway_socket.with_name(name)
+
+    def service(self, name: str | None) -> "Sandbox":
+        """A compose service beside it, or with no name itself."""
+        return self.services[name] if name else self
+
+    async def expose(self, socket: str) -> None:
+        """Lets processes inside connect to `socket(name)`, by that name in the IO folder."""
+        await self._channel.expose(self.socket(socket))
+
+    def background(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
+        """Does something on the host for as long as the sandbox is up."""
+        self._background.append(asyncio.create_task(work))
+        return self._background[-1]
 
     async def spawn(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
         """Starts a process of the agent's in the working folder, with its standard input left open."""
@@ -74,13 +78,15 @@ class Sandbox:
 
     async def run_as(self, user: str | None, line: str, env: Mapping[str, str], seconds: float) -> tuple[int, str]:
         """The exit status and output of a shell line. Raises TimeoutError, having killed it."""
-        process = await self.spawn_as(user, ["bash", "-c", line], env)
+        # A service's image need have no shell at all.
+        bash = toolkit.command("bash") if self._spec.member and self._spec.member.is_sidecar else ["bash"]
+        process = await self.spawn_as(user, [*bash, "-c", line], env)
         process.end_input()
         try:
             status = await asyncio.wait_for(process.wait(), seconds)
         except TimeoutError:
             if process.group:
-                killing = await self.spawn_as(user, ["bash", "-c", f"kill -9 -- -{process.group}"], {})
+                killing = await self.spawn_as(user, [*bash, "-c", f"kill -9 -- -{process.group}"], {})
                 with suppress(TimeoutError):
                     await asyncio.wait_for(killing.wait(), 10)
             raise
@@ -98,6 +104,7 @@ class Sandbox:
 
     async def relay(self, socket: str = GATEWAY_SOCKET, is_agents: bool = True) -> str:
         """Opens a loopback port inside that leads to a socket on the host, and gives its URL."""
+        await self.expose(socket)
         listen, connect = "TCP4-LISTEN:0,bind=127.0.0.1,fork,backlog=128,nodelay", f"UNIX-CONNECT:{IO}/{socket}"
         command = [*toolkit.command("socat"), "-d", "-d", "-b", "65536", listen, connect]
         relay = await (self.spawn(command) if is_agents else self.spawn_as(None, command, {}))
@@ -149,11 +156,10 @@ class Sandbox:
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def close_pipes(self) -> None:
+        for task in self._background:
+            task.cancel()
         for process in self._processes:
             process.close()
-
-    def _tell_process_1(self, line: str) -> None:
-        os.write(self._control, f"{line}\n".encode())
 
     def _script(self, command: Sequence[str], env: Mapping[str, str]) -> str:
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
@@ -161,18 +167,10 @@ class Sandbox:
         return f"cd {shlex.quote(self.image.workdir)}\n{exports}{path}exec {shlex.join(command)}"
 
     async def _spawn_script(self, script: str, user: str | None = None, env: Mapping[str, str] = {}) -> Process:
-        number = len(self._processes)
-        stem = self._scratch / "io" / str(number)
-        stem.with_suffix(".sh").write_text(script)
-        stem.with_suffix(".sh").chmod(0o644)
-        process = Process(stem)
-        self._processes.append(process)
-        if user:
-            await self.container.start_as(user, toolkit.bash(f"{PREPARE}run {number}; wait"), env)
-        else:
-            self._tell_process_1(str(number))
+        seconds = 10 if self._processes and not user else START_SECONDS
+        self._processes.append(process := await self._channel.spawn(script, user, env))
         try:
-            await asyncio.wait_for(process.connect(), 10 if number and not user else START_SECONDS)
+            await asyncio.wait_for(process.connect(), seconds)
         except TimeoutError:
             cause = f"nothing could be started as the user '{user}'" if user else "the sandbox is not running"
             raise SandboxFailed(cause) from None
@@ -193,7 +191,8 @@ async def open_sandbox(backend: Backend, spec: SandboxSpec, tools: Path, run_fol
         spec = replace(spec, files=without_clashes(spec.files), mounts=mounts)
         container = await backend.start(spec, toolkit.bash(INIT), scratch)
         stack.push_async_callback(container.remove)
-        sandbox = Sandbox(container, spec, scratch, control)
+        channel = getattr(container, "channel", None) or MountedChannel(container, scratch / "io", control)
+        sandbox = Sandbox(container, spec, scratch, channel)
         stack.callback(sandbox.close_pipes)
         await sandbox.shell(":")
         await container.set_network(spec.network)

@@ -3,34 +3,24 @@
 They are the host's own, copied with their loader and libraries, so that they also run in an image with none.
 """
 
-import re
-import shutil
-import subprocess
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from tieout.domain.errors import BadInput
 from tieout.domain.records import digest
 from tieout.sandboxes.cache import cached
-
-MOUNT = "/tieout/toolkit"
-PROGRAMS = {"bash": "bash", "socat": "socat", "tmux": "tmux", "find": "findutils"}
-"""Each with its package."""
-TERMINAL = "screen"
-
-# glibc's other parts, which a harness may link to although these programs do not.
-GLIBC_PARTS = ("libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1")
-LOCALES = ("/usr/lib/locale/C.utf8", "/usr/lib/locale/C.UTF-8")
-TERMINFO = ("/lib/terminfo", "/usr/share/terminfo")
+from tieout.sandboxes.toolkit_files import MOUNT as MOUNT
+from tieout.sandboxes.toolkit_files import TERMINAL as TERMINAL
+from tieout.sandboxes.toolkit_files import Missing, fill, find_programs
+from tieout.sandboxes.toolkit_files import command as command
+from tieout.sandboxes.toolkit_files import copy_libraries as copy_libraries
+from tieout.sandboxes.toolkit_files import with_own_libraries as with_own_libraries
 
 
-def with_own_libraries(program: str) -> list[str]:
-    """The command that runs a program, given by its path in the sandbox, on the toolkit's libraries."""
-    return [f"{MOUNT}/lib/loader", "--library-path", f"{MOUNT}/lib", program]
-
-
-def command(name: str) -> list[str]:
-    return with_own_libraries(f"{MOUNT}/programs/{name}")
+def is_linux() -> bool:
+    """Elsewhere, no program of this machine can run in a sandbox, nor one of a sandbox's here."""
+    return sys.platform == "linux"
 
 
 def bash(script: str, *arguments: str) -> list[str]:
@@ -38,45 +28,16 @@ def bash(script: str, *arguments: str) -> list[str]:
 
 
 def install(cache: Path) -> Path:
-    found = {name: shutil.which(name) for name in PROGRAMS}
-    if missing := " ".join(PROGRAMS[name] for name, path in found.items() if not path):
-        raise BadInput(f"Sandboxes need {missing} on this machine. Run `sudo apt-get install {missing}`, or the like.")
-    programs = {name: Path(str(path)) for name, path in found.items()}
-    version = version_of(programs.values())
-    return cached(cache / "toolkit" / version, "the sandbox toolkit", lambda folder: _fill(folder, programs))
+    """Empty except on Linux. A remote engine makes its own."""
+    if not is_linux():
+        return cached(cache / "toolkit/none", "an empty toolkit", lambda _: None)
+    try:
+        programs = find_programs()
+        folder = cache / "toolkit" / version_of(programs.values())
+        return cached(folder, "the sandbox toolkit", lambda unfinished: fill(unfinished, programs))
+    except Missing as error:
+        raise BadInput(str(error)) from None
 
 
 def version_of(programs: Iterable[Path]) -> str:
     return digest([(str(path), path.stat().st_size, path.stat().st_mtime) for path in programs])[:12]
-
-
-def _fill(folder: Path, programs: dict[str, Path]) -> None:
-    for part in ("programs", "lib", "bin", f"terminfo/{TERMINAL[0]}"):
-        (folder / part).mkdir(parents=True)
-    for name, program in programs.items():
-        shutil.copy(program, folder / "programs" / name)
-        copy_libraries(program, folder / "lib")
-    # Last on the sandbox's PATH, for an image that has no bash of its own.
-    (folder / "bin/bash").write_text(f'#!/bin/sh\nexec {" ".join(command("bash"))} "$@"\n')
-    (folder / "bin/bash").chmod(0o755)
-    locale = _first([Path(each) for each in LOCALES], "the C.UTF-8 locale", "libc-bin")
-    shutil.copytree(locale, folder / "locale/C.UTF-8")
-    terminfo = _first([Path(each, TERMINAL[0], TERMINAL) for each in TERMINFO], "terminfo", "ncurses-base")
-    shutil.copy(terminfo, folder / "terminfo" / TERMINAL[0])
-
-
-def copy_libraries(program: Path, folder: Path) -> None:
-    listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
-    for name, path in re.findall(r"^\s*(?:(\S+) => )?(/\S+) \(", listing, re.MULTILINE):
-        is_loader = Path(path).name.startswith("ld-")
-        shutil.copy(path, folder / ("loader" if is_loader else name))
-        if name == "libc.so.6":
-            for part in GLIBC_PARTS:
-                shutil.copy(Path(path).with_name(part), folder)
-
-
-def _first(candidates: list[Path], description: str, package: str) -> Path:
-    for candidate in candidates:
-        if candidate.exists():
-            return candidate
-    raise BadInput(f"Sandboxes need {description} on this machine. Install {package}, or the like.")

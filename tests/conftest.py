@@ -13,10 +13,12 @@ import docker
 import pytest
 from hypothesis import settings
 
+from tests.engines import REMOTE_SOCKET, forget_the_engine, forwarded, remote_engine
 from tests.lab import Lab, need
 from tests.provider import Provider
 from tieout.orchestrator.console.logs import configure_logs
 
+FURTHER_SANDBOXES = ("gvisor", "remote")
 SLOW_FIXTURES = {"lab", "engine", "provider", "serve"}
 # Most of their tests read a binary file, which starts a sandbox, or else build a wheel or a server.
 SLOW_FILES = re.compile(r"test_(calculation|documents|doubles|headings|outlook|pdf|wheel|workbooks|writer_formats)")
@@ -25,11 +27,21 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--everywhere", action="store_true", help="run every test of sandboxes on gVisor and remotely too")
+
+
+def pytest_collection_modifyitems(config, items):
     """Marks as slow whatever starts a sandbox, a server or another program. `scripts/test --quick` leaves those out."""
     for item in items:
         if SLOW_FILES.fullmatch(item.path.stem) or not SLOW_FIXTURES.isdisjoint(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+    if not config.getoption("--everywhere"):
+        items[:] = [item for item in items if item.get_closest_marker("everywhere") or not _is_further(item)]
+
+
+def _is_further(item):
+    return hasattr(item, "callspec") and item.callspec.params.get("sandbox") in FURTHER_SANDBOXES
 
 
 @pytest.fixture(autouse=True)
@@ -79,18 +91,33 @@ def engine():
         need(False, "no Docker engine answers")
 
 
-@pytest.fixture(params=["docker", "bubblewrap"])
-def sandbox(request, lab):
-    """Runs the test on each kind of sandbox."""
-    if request.param == "docker":
-        request.getfixturevalue("engine")
-    lab.sandbox = request.param
-    return request.param
+@pytest.fixture(scope="session")
+def remote_host(engine):
+    """The DOCKER_HOST, over TCP, of the second engine that `.ci/docker` starts. It has none of our files."""
+    need(REMOTE_SOCKET.is_socket(), "there is no remote engine. Start one with .ci/docker")
+    with forwarded(REMOTE_SOCKET) as port:
+        yield f"tcp://127.0.0.1:{port}"
+
+
+@pytest.fixture(params=["docker", "bubblewrap", *FURTHER_SANDBOXES])
+def sandbox(request, lab, monkeypatch):
+    """Runs the test on each kind of sandbox. On gVisor and a remote engine only if it is marked `everywhere`."""
+    kind = request.param
+    lab.sandbox = "bubblewrap" if kind == "bubblewrap" else "docker"
+    if kind != "bubblewrap":
+        engine = request.getfixturevalue("engine")
+    if kind == "gvisor":
+        need("runsc" in engine.info()["Runtimes"], "the engine has no gVisor. Start one with .ci/docker")
+        lab.runtime = "runsc"
+    if kind == "remote":
+        monkeypatch.setenv("DOCKER_HOST", request.getfixturevalue("remote_host"))
+        request.addfinalizer(forget_the_engine)
+        forget_the_engine()
+    return kind
 
 
 @pytest.fixture(scope="session")
-def busybox(engine, tmp_path_factory):
-    """An image with busybox and nothing else: no bash, no C library, no /tmp, no accounts."""
+def busybox_archive(tmp_path_factory):
     need(shutil.which("busybox"), "busybox is not installed")
     root = tmp_path_factory.mktemp("busybox")
     (root / "bin").mkdir()
@@ -99,5 +126,12 @@ def busybox(engine, tmp_path_factory):
         (root / "bin" / applet).symlink_to("busybox")
     with tarfile.open(root / "image.tar", "w") as archive:
         archive.add(root / "bin", "bin")
-    engine.api.import_image(str(root / "image.tar"), repository="tieout-test-busybox")
+    return root / "image.tar"
+
+
+@pytest.fixture(scope="session")
+def busybox(engine, busybox_archive):
+    """An image with busybox and nothing else: no bash, no C library, no /tmp, no accounts."""
+    for each in filter(None, [engine, remote_engine()]):
+        each.api.import_image(str(busybox_archive), repository="tieout-test-busybox")
     return "tieout-test-busybox"

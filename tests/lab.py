@@ -62,6 +62,7 @@ class Lab:
         self.provider = provider
         self.location = Location.at(folder / ".tieout")
         self.sandbox = "bubblewrap"
+        self.runtime = None
 
     def write(self, path, content):
         path = self.folder / path
@@ -92,6 +93,7 @@ class Lab:
         if not (self.folder / "tasks").exists():
             self.task()
         written = {"name": "test", "tasks": ["tasks"], "sandbox": self.sandbox, "models": {"m": model or self.model()}}
+        written |= {"runtime": self.runtime} if self.runtime else {}
         return self.write("sweep.yaml", yaml.safe_dump(written | {"agents": list(map(entry, agents))} | settings))
 
     def plan(self, *agents, **settings):

@@ -83,7 +83,7 @@ def test_what_is_public():
         *("Harness", "HarnessCrashed", "Assignment", "Installation", "CallFailed", "Record", "Step", "ToolCall"),
         *("Check", "OnDeliverable", "AttemptRecord", "CheckVerdict", "Evidence", "Unmet", "Ungradable", "met"),
         *("Benchmark", "write_task", "Task", "Rubric", "Criterion", "Policy"),
-        *("Backend", "Container", "SandboxSpec", "SandboxFailed", "Environment", "Image"),
+        *("Backend", "Channel", "Container", "Process", "SandboxSpec", "SandboxFailed", "Environment", "Image"),
     }
     assert all(callable(getattr(tieout, name)) and name in dir(tieout) for name in tieout.__all__)
     assert not hasattr(tieout, "Harnes")

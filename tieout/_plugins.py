@@ -24,7 +24,9 @@ from tieout.graders.checks.base import Unmet as Unmet
 from tieout.graders.checks.base import met as met
 from tieout.graders.record import AttemptRecord as AttemptRecord
 from tieout.graders.scoring.policy import Policy as Policy
+from tieout.sandboxes.process import Process as Process
 from tieout.sandboxes.protocol import Backend as Backend
+from tieout.sandboxes.protocol import Channel as Channel
 from tieout.sandboxes.protocol import Container as Container
 from tieout.sandboxes.protocol import SandboxFailed as SandboxFailed
 from tieout.sandboxes.protocol import SandboxSpec as SandboxSpec

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import structlog
 
+from tieout.adapters.tasks import compose_file
 from tieout.adapters.tasks.files import digest_files, list_files
 from tieout.adapters.tasks.task_toml import EnvironmentTable, TaskToml
+from tieout.domain.compose import MAIN
 from tieout.domain.environment import WORKSPACE, Environment, HealthCheck, McpServer
 from tieout.domain.errors import BadInput
 from tieout.domain.network import Network
@@ -16,6 +18,7 @@ from tieout.domain.verifier import ARTIFACT_LOGS, CHECK, SCRIPT, VERIFIER_LOGS, 
 from tieout.sandboxes.line_ends import mended_scripts, windows_data
 
 REWARD = Criterion(id="reward", text="Earns the verifier's reward.", check={"type": CHECK})
+COMPOSE = re.compile(r"[^/]*compose\.ya?ml")
 CANARY = re.compile(r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*\n)+", re.IGNORECASE)
 
 log = structlog.get_logger()
@@ -24,7 +27,7 @@ log = structlog.get_logger()
 def has_verifier(folder: Path, settings: TaskToml, rubric: Rubric | None) -> bool:
     """Beside a rubric, a tests/test.sh may be there for a `script` check, or for the task's author alone."""
     own = settings.verifier.environment
-    is_built_in = settings.verifier.is_separate and (folder / "tests/Dockerfile").is_file()
+    is_built_in = settings.verifier.is_separate and _defines_an_image(folder / "tests")
     if is_built_in or (own and own.docker_image):
         return True
     script = folder / "tests" / SCRIPT
@@ -50,9 +53,6 @@ def refuse_what_is_not_honoured(folder: Path, settings: TaskToml) -> None:
     remedy = "Leave this task out, with `-x` or `exclude`."
     for feature in settings.not_honoured():
         raise BadInput(f"{folder / 'task.toml'}: tieout cannot run {feature}. {remedy}")
-    for part in ("environment", "tests") if settings.verifier.is_separate else ("environment",):
-        for compose in (folder / part).glob("*compose.y*ml"):
-            raise BadInput(f"{compose}: tieout cannot run compose files. {remedy}")
     if (folder / "trajectory.json").exists():
         raise BadInput(f"{folder / 'trajectory.json'}: tieout cannot preload a trajectory into an agent. {remedy}")
 
@@ -69,13 +69,24 @@ def task_fields(folder: Path, settings: TaskToml, is_verified: bool) -> Json:
     baseline = table.network or ("public" if is_verified and (folder / "task.toml").exists() else "none")
     network = settings.agent.network or baseline
     relies_on_harbor = (settings.agent.user, settings.artifacts, table.healthcheck, table.mcp_servers, table.skills_dir)
-    as_in_harbor = is_verified or any(relies_on_harbor)
+    as_in_harbor = is_verified or any(relies_on_harbor) or (folder / "environment" / compose_file.NAME).is_file()
     environment = _environment(folder / "environment", table, as_in_harbor, baseline, network)
-    environment = environment.model_copy(update={"user": settings.agent.user})
-    artifacts = [Artifact(source=each.source, exclude=each.exclude) for each in settings.artifacts]
+    environment = environment.model_copy(update={"user": settings.agent.user or environment.user})
+    artifacts = [
+        Artifact(source=each.source, exclude=each.exclude, service=_sidecar(each.service, environment, folder))
+        for each in settings.artifacts
+    ]
     if as_in_harbor and all(each.source != ARTIFACT_LOGS for each in artifacts):
         artifacts.append(Artifact(source=ARTIFACT_LOGS))
-    hooks = [Hook(command=each.command, seconds=each.timeout_sec, user=each.user) for each in settings.verifier.collect]
+    hooks = [
+        Hook(
+            command=each.command,
+            seconds=each.timeout_sec,
+            user=each.user,
+            service=_sidecar(each.service, environment, folder),
+        )
+        for each in settings.verifier.collect
+    ]
     return {
         "environment": environment,
         "network": network,
@@ -87,14 +98,29 @@ def task_fields(folder: Path, settings: TaskToml, is_verified: bool) -> Json:
     }
 
 
+def _sidecar(service: str | None, environment: Environment, folder: Path) -> str | None:
+    if service in (None, MAIN):
+        return None
+    if not environment.compose or service not in environment.compose.services:
+        raise BadInput(f"{folder / 'task.toml'}: there is no service '{service}'. Add it to {compose_file.NAME}.")
+    return service
+
+
+def _defines_an_image(context: Path) -> bool:
+    return (context / "Dockerfile").is_file() or (context / compose_file.NAME).is_file()
+
+
 def _environment(
     context: Path, table: EnvironmentTable, as_in_harbor: bool, baseline: Network, network: Network
 ) -> Environment:
     files = list_files(context)
     builds = "Dockerfile" in files and not table.docker_image
-    if files and not builds and not table.docker_image:
+    has_compose = compose_file.NAME in files
+    for name in () if has_compose else filter(COMPOSE.fullmatch, files):
+        raise BadInput(f"{context / name}: only {compose_file.NAME} is read, as in Harbor. Rename it, or remove it.")
+    if files and not builds and not table.docker_image and not has_compose:
         raise BadInput(f"{context} has no Dockerfile. Add one, or remove the folder to use the default image.")
-    return Environment(
+    environment = Environment(
         docker_image=table.docker_image,
         build_context=context if builds else None,
         build_files=digest_files(files) if builds else {},
@@ -102,7 +128,8 @@ def _environment(
         memory_mb=table.memory or table.memory_mb,
         storage_mb=table.storage or table.storage_mb,
         gpus=table.gpus,
-        workdir=table.workdir or (None if as_in_harbor and (builds or table.docker_image) else WORKSPACE),
+        workdir=table.workdir
+        or (None if as_in_harbor and (builds or table.docker_image or has_compose) else WORKSPACE),
         uploads=digest_files(files) if as_in_harbor and "Dockerfile" not in files else {},
         env=table.env,
         as_in_harbor=as_in_harbor,
@@ -114,6 +141,7 @@ def _environment(
         ),
         skills_dir=table.skills_dir,
     )
+    return compose_file.with_compose(environment, context)
 
 
 def check_line_ends(folder: Path, entry: str, can_be_mended: bool = True) -> None:
@@ -138,13 +166,13 @@ def _verifier(folder: Path, settings: TaskToml, baseline: Network) -> Verifier:
         baseline = written.environment.network or "public"
     network = written.network or baseline
     verifier = Verifier(seconds=written.timeout_sec, user=written.user, env=written.env, network=network)
-    is_built = written.is_separate and (folder / "tests/Dockerfile").is_file()
+    is_built = written.is_separate and _defines_an_image(folder / "tests")
     check_line_ends(folder / "tests", SCRIPT, can_be_mended=not is_built)
     if not written.is_separate:
         return verifier
     # Its own prebuilt image, or else tests/Dockerfile, or else the agent's image with the tests copied in.
     image = written.environment and written.environment.docker_image
-    brings_tests = bool(image) or (folder / "tests/Dockerfile").is_file()
+    brings_tests = bool(image) or is_built
     table = (written.environment or settings.environment).model_copy(
         # Harbor runs no health check of a task's for a verifier.
         update={"docker_image": image if brings_tests else settings.environment.docker_image, "healthcheck": None}

@@ -24,8 +24,6 @@ from tieout.domain.network import Network, as_network
 from tieout.domain.records import Json, Record
 from tieout.domain.variables import Variables
 
-MAIN_SERVICE = "main"
-
 
 def _absolute(path: str) -> str:
     if ".." in path.split("/"):
@@ -151,7 +149,7 @@ class SolutionTable(TomlTable):
 
 class HookTable(TomlTable):
     command: str
-    service: str = MAIN_SERVICE
+    service: str | None = None
     timeout_sec: PositiveFloat = 60
     user: str | None = None
 
@@ -213,9 +211,6 @@ class TaskToml(TomlTable):
                 yield "Windows containers (`os`)"
             if table.tpu:
                 yield "TPUs (`tpu`)"
-        services = [each.service for each in self.artifacts] + [each.service for each in self.verifier.collect]
-        if set(services) - {None, MAIN_SERVICE}:
-            yield "compose services (`service`)"
 
 
 def read_toml(path: Path) -> Json:

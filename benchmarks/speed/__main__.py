@@ -15,7 +15,7 @@ from benchmarks.speed import peers, upstream
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.targets import GROUPS
 from tieout.orchestrator.running.install import install_ahead
-from tieout.sandboxes.docker_engine import build
+from tieout.sandboxes.docker_build import build
 
 IMAGE = "tieout-speed:1"
 

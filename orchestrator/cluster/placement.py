@@ -92,7 +92,7 @@ class OtherMachine:
         """Raises ActorLost where the machine is gone or unfit."""
         await self._once("open", self._open)
         await self._node.check()
-        if attempt.task.needs_internet(self._settings.written.network):
+        if attempt.task.needs_firewall(self._settings.written.network):
             await self._once("network", self._node.prepare_network)
         mounts = {inside: str(await self._path(path)) for inside, path in attempt.installation.mounts.items()}
         image = await self._image(attempt.conditions.image, attempt.task.environment)
@@ -147,7 +147,9 @@ class OtherMachine:
             await self._node.try_image(image.model_copy(update={"reference": reference}), self._settings.toolkit)
             return reference
 
-        return image.model_copy(update={"reference": await self._once(("image", image.reference), ship)})
+        services = {name: await self._image(each, environment) for name, each in image.services.items()}
+        reference = await self._once(("image", image.reference), ship)
+        return image.model_copy(update={"reference": reference, "services": services})
 
     async def _send(self, key: str, archive: Path, what: str) -> None:
         log.info("sending", node=self._node_id, what=what, bytes=archive.stat().st_size)

@@ -41,7 +41,9 @@ async def keep_artifacts(
     files: Files = {}
     skipped: Files = {}
     for artifact in task.artifacts:
-        collected = await keep(context, await sandbox.collect_path(artifact.source, artifact.exclude))
+        collected = await keep(
+            context, await sandbox.service(artifact.service).collect_path(artifact.source, artifact.exclude)
+        )
         files |= collected.files
         skipped |= collected.skipped
         if Path(TRAJECTORY).is_relative_to(artifact.source):

@@ -159,7 +159,7 @@ class WorkerContext:
         """Its image is prepared at first need, since many sweeps have neither a binary file nor a script."""
         self._grader_image = self._grader_image or asyncio.create_task(asyncio.to_thread(self._prepare_grader_image))
         backend, image = await asyncio.shield(self._grader_image)
-        spec = SandboxSpec(image, files=files, mounts=mounts)
+        spec = SandboxSpec(image, files=files, mounts=mounts, runtime=self.settings.written.runtime)
         async with open_sandbox(backend, spec, self.settings.toolkit, self.scratch) as sandbox:
             yield sandbox
 
@@ -168,6 +168,8 @@ class WorkerContext:
         with suppress(BadInput):
             return self.settings.backend, self.graders_image or self.settings.backend.prepare(graders_environment())
         try:
-            return choose_for_graders("auto", default_cache(), self.settings.private)
+            return choose_for_graders(
+                "docker" if self.settings.written.runtime else "auto", default_cache(), self.settings.private
+            )
         except BadInput as error:
             raise SandboxFailed(str(error)) from None

@@ -50,6 +50,8 @@ async def open_room(context: WorkerContext, task: Task, sandbox: Sandbox | None)
         DocumentIndex(task.room, task.dataroom, context.file, partial(_text, context), context.scratch / "rooms")
     )
     async with serve(room, sandbox.gateway_socket.with_name(SOCKET)) if sandbox else nullcontext():
+        if sandbox:
+            await sandbox.expose(SOCKET)
         yield room
 
 

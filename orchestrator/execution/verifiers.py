@@ -52,7 +52,7 @@ async def run_hooks(sandbox: Sandbox, task: Task) -> None:
     """As in Harbor, one that fails stops nothing: what it should have written is then missing."""
     for hook in task.hooks:
         with suppress(TimeoutError):
-            await sandbox.run_as(hook.user, hook.command, {}, hook.seconds)
+            await sandbox.service(hook.service).run_as(hook.user, hook.command, {}, hook.seconds)
 
 
 async def verify_in_try(

@@ -95,7 +95,7 @@ def _of_conditions(old: Side, new: Side) -> Iterator[Change]:
         return bool(old.written[key] != new.written[key])
 
     edits = {
-        **dict.fromkeys(("effort", "web_search", "cpus", "memory_mb", "verifier"), True),
+        **dict.fromkeys(("effort", "web_search", "cpus", "memory_mb", "verifier", "runtime"), True),
         "sandbox": new.written["sandbox"] != "auto",
         "limits": is_edited("limits") or old.task.seconds != new.task.seconds,
         "network": is_edited("network") or old.task.network != new.task.network,
@@ -105,7 +105,7 @@ def _of_conditions(old: Side, new: Side) -> Iterator[Change]:
         if was.get(key) != now.get(key):
             yield Change(f"the {key} {_went(was.get(key), now.get(key))}", is_edit)
     if was["image"] != now["image"] and was["sandbox"] == now["sandbox"]:
-        sources = [side.task.environment.model_dump(include=IMAGE_SETTINGS) for side in (old, new)]
+        sources = [side.task.environment.model_dump(include={*IMAGE_SETTINGS, "compose"}) for side in (old, new)]
         environment = new.task.environment
         name = environment.docker_image or ("of the task" if environment.build_context else "that tieout provides")
         yield Change(f"the image {name} changed", sources[0] != sources[1])
@@ -155,7 +155,7 @@ def _verifier(written: Json) -> Json:
 def _unrecorded(new: Side) -> Change:
     """Variables' values are not stored, so it can only name those that the attempt depends on."""
     task, verifier = new.task, new.task.verifier
-    variables = task.environment.env | task.solution_env | new.settings.get("env", {})
+    variables = task.environment.variables | task.solution_env | new.settings.get("env", {})
     names = set()
     if verifier and verifier.is_shared:
         variables |= verifier.env

@@ -74,6 +74,20 @@ class VerifierEntry(Record):
     """The verifiers' network, in place of the task's: `none`, `public` or a list of hosts."""
 
 
+class ComposeEntry(Record):
+    """What tasks' compose files may have. A task that asks for more is refused."""
+
+    mounts: Patterns = ()
+    """Files and folders of yours that services may mount read-only. Paths are relative to the sweep's file."""
+    writable_mounts: Patterns = ()
+    """Those that they may also write to. All attempts share them."""
+    variables: Patterns = ()
+    """The names of your environment variables that services may be given."""
+    privileges: Patterns = ()
+    """Capabilities such as `SYS_PTRACE`, devices such as `/dev/fuse`, options such as `seccomp:unconfined`, or
+    `privileged`."""
+
+
 class SweepFile(Record):
     name: str | None = Field(default=None, min_length=1)
     """What reports call the sweep. By default, the name of its file."""
@@ -91,6 +105,8 @@ class SweepFile(Record):
     """How many attempts run at once. As many gradings may run beside them."""
     sandbox: str = "auto"
     """`docker`, `bubblewrap` or `auto`."""
+    runtime: str | None = Field(default=None, min_length=1)
+    """The Docker runtime that sandboxes run on, such as `runsc` for gVisor. By default, the engine's."""
     network: Network | None = None
     """`none`, `public` for the internet only, or a list of hosts, which may include `public`. By default, the
     task's."""
@@ -106,6 +122,8 @@ class SweepFile(Record):
     """Models that need more than a litellm name, each under a name of your choice."""
     verifier: VerifierEntry = VerifierEntry()
     """Settings for the verifiers of Harbor tasks."""
+    compose: ComposeEntry = ComposeEntry()
+    """What tasks' compose files may have of this machine."""
     agents: Annotated[tuple[AgentEntry, ...], BeforeValidator(as_list), Field(min_length=1)]
     """The agents to compare."""
     judge: (

@@ -66,13 +66,13 @@ def _digest_of(attempt: Attempt) -> str:
         (agent.model and agent.model.version, agent.effort),
         (conditions.sandbox, conditions.image.version, conditions.network, conditions.web_search),
         conditions.limits,
-        *filter(None, [_further_settings(task, agent, harness.needs_solution)]),
+        *filter(None, [_further_settings(task, agent, harness.needs_solution), conditions.runtime]),
     )
 
 
 def _further_settings(task: Task, agent: Agent, solves: bool) -> Json:
     """Only those that are used, so that attempts which use none keep the ids that they had before there were any."""
-    variables = task.environment.env | agent.env | (task.solution_env if solves else {})
+    variables = task.environment.variables | agent.env | (task.solution_env if solves else {})
     used = {
         "environment": task.environment.setup,
         "variables": variables and without_secrets(variables, task.variables),

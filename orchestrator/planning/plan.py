@@ -23,6 +23,7 @@ from tieout.domain.network import has_internet
 from tieout.domain.records import Json, digest
 from tieout.domain.task import Task
 from tieout.graders.validation import validate_rubric
+from tieout.orchestrator.planning.compose_grants import with_grants
 from tieout.orchestrator.planning.config import Sweep, SweepFile, verifier_model
 from tieout.orchestrator.planning.identity import AttemptVersions, attempt_id
 from tieout.orchestrator.planning.plugin_code import harness_code, with_code_digests
@@ -70,6 +71,7 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
                 _check_agent(agent, sweep, tasks)
         models = [agent.model for agent in sweep.agents if agent.model]
         credentials = {} if dry else check_models(written, models, sweep.judge)
+        tasks = [with_grants(task, written.compose, sweep.folder, private) for task in tasks]
         environments = {task.name: task.environment for task in tasks}
         tools = toolkit.install(cache)
         apart = {
@@ -77,7 +79,7 @@ def make_plan(sweep: Sweep, location: Location, dry: bool = False) -> Plan:
             for task in tasks
             if task.verifier and task.verifier.environment
         }
-        kinds = candidates(written.sandbox, used)
+        kinds = candidates(written.sandbox, used, written.runtime)
         backend, images, passed_over = first_usable(kinds, environments | apart, cache, [*private, Path.home()])
         tasks = with_secrets(with_settings(tasks, written, backend, sweep.agents, dry), written)
         installations = {}
@@ -229,6 +231,7 @@ def _attempts(
             task = task.model_copy(update={"environment": environment})
         conditions = Conditions(
             sandbox=backend.name,
+            runtime=written.runtime,
             image=images[task.name],
             limits=written.limits.model_copy(
                 update={"seconds": written.limits.seconds or task.seconds or DEFAULT_SECONDS}

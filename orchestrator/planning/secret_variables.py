@@ -34,7 +34,7 @@ def with_secrets(tasks: Sequence[Task], written: SweepFile) -> list[Task]:
 
 
 def _secrets_of(task: Task, written: SweepFile) -> Iterator[Secret]:
-    agents = [task.environment.env, task.solution_env, *(entry.env for entry in written.agents)]
+    agents = [task.environment.variables, task.solution_env, *(entry.env for entry in written.agents)]
     for variables in agents:
         yield from _secrets_in(variables, is_agents=True)
     for server in task.environment.mcp_servers:
@@ -42,7 +42,7 @@ def _secrets_of(task: Task, written: SweepFile) -> Iterator[Secret]:
             for name in names_in([text]):
                 yield from _secret(name, name, SECRET_NAME.search(header) is not None, is_agents=True)
     if verifier := task.verifier:
-        yield from _secrets_in((verifier.environment.env if verifier.environment else {}) | verifier.env, False)
+        yield from _secrets_in((verifier.environment.variables if verifier.environment else {}) | verifier.env, False)
 
 
 def _secrets_in(variables: Mapping[str, str], is_agents: bool) -> Iterator[Secret]:

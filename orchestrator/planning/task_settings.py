@@ -13,7 +13,7 @@ from tieout.domain.task import Task
 from tieout.domain.variables import TEMPLATE, fill, gateway_variables, names_in, without_secrets
 from tieout.domain.verifier import CHECK, Verifier
 from tieout.orchestrator.planning.config import SweepFile, verifier_model
-from tieout.sandboxes.choose import prepare_images
+from tieout.sandboxes.choose import check_runtime, prepare_images
 from tieout.sandboxes.protocol import Backend
 
 GATEWAY = gateway_variables("", "", "")
@@ -55,9 +55,15 @@ def with_settings(
             task = task.model_copy(update={"variables": {name: os.environ[name] for name in names}})
             taken |= names & names_in(needed)
         settled.append(_with_version(task, task.verifier) if task.verifier else task)
-    if any(task.needs_internet(written.network) if agents else task.grading_needs_internet for task in settled):
+    if has_network := any(
+        task.needs_firewall(written.network) if agents else task.grading_needs_firewall for task in settled
+    ):
         backend.prepare_network()
-    if unasked := sorted(taken - names_in([*agents_templates, *written.verifier.env.values()])):
+    if written.runtime:
+        check_runtime(backend, written.runtime, has_network)
+    if unasked := sorted(
+        taken - names_in([*agents_templates, *written.verifier.env.values()]) - {*written.compose.variables}
+    ):
         is_for_a_judge = GATEWAY.keys() & unasked and not written.verifier.model
         remedy = " With --verifier-model, a verifier needs no provider key, and its spend is counted."
         given = f"Tasks are given these variables of yours, as they ask: {', '.join(unasked)}."
@@ -67,7 +73,7 @@ def with_settings(
 
 def _verifier_templates(verifier: Verifier) -> list[str]:
     """Those that the host must fill."""
-    variables = (verifier.environment.env if verifier.environment else {}) | verifier.env
+    variables = (verifier.environment.variables if verifier.environment else {}) | verifier.env
     templates = filter(TEMPLATE.fullmatch, variables.values())
     return [each for each in templates if not (verifier.model and names_in([each]) <= GATEWAY.keys())]
 
@@ -75,7 +81,7 @@ def _verifier_templates(verifier: Verifier) -> list[str]:
 def _with_version(task: Task, verifier: Verifier) -> Task:
     """The version goes into the checks too, so that a verdict is kept only while it holds."""
     environment, image = verifier.environment, verifier.image
-    variables = (environment.env if environment else {}) | verifier.env
+    variables = (environment.variables if environment else {}) | verifier.env
     version = digest(
         task.tests,
         (verifier.seconds, verifier.user, verifier.network, verifier.model and verifier.model.version),

@@ -11,6 +11,7 @@ from tieout.domain.errors import BadInput, located
 from tieout.domain.records import Json
 from tieout.domain.task import Task
 from tieout.orchestrator.console.logs import configure_logs
+from tieout.orchestrator.planning.compose_grants import with_grants
 from tieout.orchestrator.planning.config import SweepFile, resolve_judge, with_overrides
 from tieout.orchestrator.planning.plan import check_models, check_task, private_paths, warn_of_no_judge
 from tieout.orchestrator.planning.plugin_code import with_code_digests
@@ -66,6 +67,8 @@ def plan_regrading(
         credentials = check_models(written, [], judge)
     tasks = [_as_it_is_now(task, "imported" in stored) for task in reader.tasks(name)]
     private, cache = [*private_paths(location, tasks), Path.home()], default_cache()
+    folder = file.parent if file else Path()
+    tasks = [with_grants(task, written.compose, folder, private[:-1], runs_agents=False) for task in tasks]
     backend = load_backend(_sandbox(reader, name, written), cache, private)
     tasks = with_secrets(with_settings(tasks, written, backend), written)
     warn_of_no_judge(tasks, judge)

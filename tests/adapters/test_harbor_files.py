@@ -64,7 +64,7 @@ def test_each_phase_takes_harbors_network(lab, toml, start, agent, verifier):
         ("task.toml", '[[steps]]\nname = "one"', "cannot run multi-step tasks"),
         ("task.toml", 'verifier.environment.os = "windows"', "cannot run Windows"),
         ("task.toml", 'environment.tpu = {type = "v6e", topology = "2x4"}', "cannot run TPUs"),
-        ("task.toml", 'artifacts = [{source = "/db", service = "postgres"}]', "cannot run compose services"),
+        ("task.toml", 'artifacts = [{source = "/db", service = "postgres"}]', "there is no service 'postgres'"),
         ("task.toml", 'artifacts = ["/app/../etc"]', "has '..' in it"),
         ("task.toml", 'environment = {memory = "2G", memory_mb = 512}', "disagree"),
         ("task.toml", 'environment.memory = "plenty"', "is not a size"),

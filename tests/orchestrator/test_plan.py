@@ -130,7 +130,7 @@ def criteria(*lines):
         ("task.toml", "[agent\n", "not valid TOML"),
         ("task.toml", "[agent]\ntimeout_secs = 5\n", "Did you mean 'timeout_sec'"),
         ("task.toml", "[environment]\nos = 'Windows'\n", "cannot run Windows containers"),
-        ("environment/docker-compose.yaml", "services: {}", "cannot run compose"),
+        ("environment/docker-compose.yaml", "services: {}", "no `image`, and no Dockerfile"),
     ],
 )
 def test_a_bad_task_is_refused_by_file_and_cause(lab, path, content, message):

@@ -1,0 +1,42 @@
+"""Checks that a Docker runtime is there and, where it is gVisor, is set up as sandboxes need."""
+
+import re
+import shlex
+from pathlib import PurePosixPath
+
+from tieout.domain.errors import BadInput
+from tieout.sandboxes.docker_engine import engine_info
+
+GVISOR_FLAGS = {
+    # A sandbox's pipes and sockets are the host's.
+    "host-fifo": "open",
+    "host-uds": "open",
+    # Without these, the engine would not see the agent's files, nor a verifier its tests.
+    "overlay2": "none",
+    "file-access": "shared",
+}
+NETWORK_FLAGS = {"network": "host"}
+"""gVisor's own network stack takes no interface after its start, and would pass by the firewall. With this it uses
+the container's network namespace, not the machine's."""
+
+
+def is_gvisor(runtime: str | None) -> bool:
+    if not runtime:
+        return False
+    return "runsc" in runtime + PurePosixPath(engine_info()["Runtimes"].get(runtime, {}).get("path", "")).name
+
+
+def check_runtime(runtime: str, has_network: bool) -> None:
+    """Raises BadInput."""
+    runtimes = engine_info()["Runtimes"]
+    needed = GVISOR_FLAGS | (NETWORK_FLAGS if has_network else {})
+    flags = " ".join(f"--{name}={value}" for name, value in needed.items())
+    install = f"sudo runsc install --runtime={shlex.quote(runtime)} -- {flags}"
+    remedy = f"On the engine's machine, run `{install}` and restart Docker."
+    if runtime not in runtimes:
+        known = f"It has {', '.join(sorted(runtimes))}."
+        raise BadInput(f"the Docker engine has no runtime '{runtime}'. {remedy if is_gvisor(runtime) else known}")
+    given = dict(re.findall(r"(?:^| )--?([\w-]+)[= ](?!-)(\S+)", " ".join(runtimes[runtime].get("runtimeArgs") or ())))
+    if is_gvisor(runtime) and (lacking := [name for name, value in needed.items() if given.get(name) != value]):
+        why = ", which a public network or compose services need" if lacking == [*NETWORK_FLAGS] else ""
+        raise BadInput(f"the runtime '{runtime}' is not set up with --{lacking[0]}={needed[lacking[0]]}{why}. {remedy}")
