@@ -52,7 +52,7 @@ from tieout.sandboxes.docker_engine import (
 )
 from tieout.sandboxes.docker_network import load_firewall, try_firewall
 from tieout.sandboxes.docker_relay import RelayChannel
-from tieout.sandboxes.docker_runtime import check_runtime
+from tieout.sandboxes.docker_runtime import check_runtime, for_gvisor, io_volume, is_gvisor
 from tieout.sandboxes.protocol import DEFAULT_IMAGE, HOME, WORKSPACE, FileEntry, Project, SandboxFailed, SandboxSpec
 
 DEFAULT_CPUS = 2
@@ -116,6 +116,8 @@ class Docker:
                 await channel.wait_until_ready()
                 mounts = await ask(docker_remote.upload_mounts, beside, _mounts(spec), scratch)
                 spec = replace(spec, mounts=mounts, commands={})
+            if spec.runtime:
+                stack.push_async_callback(_remove, client().api.remove_volume, io_volume(scratch))
             container = await ask(_start, spec, command, scratch)
             stack.push_async_callback(_remove, container.remove, force=True, v=True)
             if channel:
@@ -345,6 +347,8 @@ def _start(spec: SandboxSpec, command: Sequence[str], scratch: Path) -> Containe
         # The host's proxy settings may hold a password.
         "use_config_proxy": False,
     }
+    if is_gvisor(spec.runtime):
+        options = for_gvisor(options, scratch)
     options = docker_compose.as_member(options, spec.member) if spec.member else options
     container = client().containers.create(spec.image.reference, **options)
     try:

@@ -1,11 +1,15 @@
-"""Checks that a Docker runtime is there and, where it is gVisor, is set up as sandboxes need."""
+"""Sandboxes on another Docker runtime: whether it is set up as they need, and what differs on gVisor."""
 
 import re
 import shlex
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
+
+from docker.types import Mount
 
 from tieout.domain.errors import BadInput
-from tieout.sandboxes.docker_engine import engine_info
+from tieout.domain.records import Json
+from tieout.sandboxes.docker_engine import client, engine_info, labels_of, name_for
+from tieout.sandboxes.protocol import IO
 
 GVISOR_FLAGS = {
     # A sandbox's pipes and sockets are the host's.
@@ -40,3 +44,17 @@ def check_runtime(runtime: str, has_network: bool) -> None:
     if is_gvisor(runtime) and (lacking := [name for name, value in needed.items() if given.get(name) != value]):
         why = ", which a public network or compose services need" if lacking == [*NETWORK_FLAGS] else ""
         raise BadInput(f"the runtime '{runtime}' is not set up with --{lacking[0]}={needed[lacking[0]]}{why}. {remedy}")
+
+
+def io_volume(scratch: Path) -> str:
+    return f"{name_for(scratch)}-io"
+
+
+def for_gvisor(options: Json, scratch: Path) -> Json:
+    """An ordinary sandbox's options for `containers.create`, changed to suit."""
+    # gVisor opens no pipe for writing on a mount that it knows to be read-only. So the kernel alone is told.
+    (source,) = [each["Source"] for each in options["mounts"] if each["Target"] == IO]
+    bind = {"type": "none", "o": "bind,ro", "device": source}
+    client().api.create_volume(io_volume(scratch), driver_opts=bind, labels=labels_of(scratch.parent))
+    mounts = [each for each in options["mounts"] if each["Target"] != IO]
+    return options | {"mounts": [*mounts, Mount(IO, io_volume(scratch), no_copy=True)]}
