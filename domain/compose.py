@@ -17,7 +17,9 @@ USUAL_CAPABILITIES = {
     *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL"),
     *("NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
 }
-VARIABLE = re.compile(r"\$(?:\$|(?P<bare>[A-Za-z_]\w*)|\{(?P<name>[A-Za-z_]\w*)(?P<operator>:?[-+?]|(?=\})))", re.ASCII)
+VARIABLE = re.compile(
+    r"\$(?:\$|(?P<bare>[A-Za-z_]\w*)|\{(?P<name>[A-Za-z_]\w*)(?P<operator>:?[-+?]|(?=\}))|(?P<broken>\{))", re.ASCII
+)
 
 
 class BuildOptions(Record):
@@ -98,8 +100,8 @@ class Compose(Record):
     """The digests of what `task` volumes hold, by path from the task's folder."""
     variables: dict[str, str] = {}
     """What services' environments are interpolated from. A value may be a template."""
-    host_paths: dict[str, Path] = {}
-    """Where the source of each `host` volume is. Set when a sweep that allows them is planned."""
+    host_paths: dict[str, Path] | None = None
+    """Where the source of each `host` volume is. None until a sweep has allowed all that the file asks for."""
 
     @property
     def sidecars(self) -> dict[str, Service]:
@@ -142,6 +144,10 @@ def interpolate(text: str, values: Mapping[str, str], on_unset: Callable[[str, b
     done, rest = "", text
     while found := VARIABLE.search(rest):
         done, rest = done + rest[: found.start()], rest[found.end() :]
+        if found["broken"]:
+            raise BadInput(
+                f"'{text}' has a variable with no closing brace, or an unknown form. Write ${{NAME:-default}}."
+            )
         if not (name := found["bare"] or found["name"]):
             done += "$"
             continue

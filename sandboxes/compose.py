@@ -22,6 +22,8 @@ async def open_project(
     """The agent's sandbox, with its `services`. Their commands are not yet started. `files` has `compose.files`."""
     compose = spec.environment.compose
     assert compose
+    if compose.host_paths is None:
+        raise SandboxFailed("its compose file was not checked against what the sweep allows")
     assert isinstance(backend, RunsCompose)
     async with AsyncExitStack() as stack:
         scratch = Path(tempfile.mkdtemp(dir=run_folder, prefix=""))
@@ -61,9 +63,8 @@ def _joined(spec: SandboxSpec, member: Membership, files: Path) -> SandboxSpec:
     copies: dict[str, Path] = {}
     for volume in member.service.volumes:
         if volume.kind == "host":
-            path = member.compose.host_paths.get(volume.source)
-            if not path or not path.exists():
-                raise SandboxFailed(f"{path or volume.source} is to be mounted, and is not on this machine")
+            if not (path := member.host_path(volume)).exists():
+                raise SandboxFailed(f"{path} is to be mounted, and is not on this machine")
             mounts |= {volume.target: str(path)} if volume.read_only else {}
         elif volume.source not in member.project.volumes and volume.read_only:
             mounts[volume.target] = str(files / volume.source)

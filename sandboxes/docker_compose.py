@@ -56,7 +56,7 @@ def as_member(options: Json, member: Membership) -> Json:
         elif volume.kind == "host" and not volume.read_only:
             if is_remote():
                 raise SandboxFailed(f"a remote Docker engine cannot write to {volume.source}")
-            mounts.append(Mount(volume.target, str(compose.host_paths[volume.source]), "bind"))
+            mounts.append(Mount(volume.target, str(member.host_path(volume)), "bind"))
     # The engine's resolver is shut out in a phase with no internet, since it may forward queries.
     hosts = {name: project.addresses[peer] for peer, name in member.names if peer in project.addresses}
     return options | {

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
-from tieout.domain.compose import MAIN, Compose, Service
+from tieout.domain.compose import MAIN, Compose, Service, Volume
 from tieout.domain.environment import WORKSPACE as WORKSPACE
 from tieout.domain.environment import Environment, Image
 from tieout.domain.network import Network
@@ -66,6 +66,10 @@ class Membership:
     @property
     def is_sidecar(self) -> bool:
         return self.name != MAIN
+
+    def host_path(self, volume: Volume) -> Path:
+        assert self.compose.host_paths
+        return self.compose.host_paths[volume.source]
 
     @property
     def names(self) -> list[tuple[str, str]]:

@@ -35,7 +35,7 @@ async def start_services(sandbox: Sandbox, env: Mapping[str, Mapping[str, str]])
     for each in running.values():
         each.check()
     if check := sandbox.environment.healthcheck:
-        await _wait_until_healthy(sandbox, check, env[MAIN])
+        await wait_until_healthy(sandbox, check, env[MAIN])
 
 
 class RunningService:
@@ -80,7 +80,7 @@ class RunningService:
         if running and "service_completed_successfully" in asked:
             await running
         elif image.healthcheck:
-            checking = sandbox.background(_wait_until_healthy(sandbox, image.healthcheck, env))
+            checking = sandbox.background(wait_until_healthy(sandbox, image.healthcheck, env))
             await asyncio.wait(filter(None, [checking, running]), return_when=asyncio.FIRST_COMPLETED)
             if running and not checking.done():
                 await running
@@ -117,13 +117,15 @@ async def _start_entry_point(sandbox: Sandbox, env: Mapping[str, str]) -> None:
                 raise SandboxFailed(f"the image's entry point exited with status {status}: {said}")
 
 
-async def _wait_until_healthy(sandbox: Sandbox, check: HealthCheck, env: Mapping[str, str]) -> None:
+async def wait_until_healthy(
+    sandbox: Sandbox, check: HealthCheck, env: Mapping[str, str], user: str | None = None
+) -> None:
     grace_ends = time.monotonic() + check.start_period_sec
     failures = 0
     while True:
         is_starting = time.monotonic() < grace_ends
         try:
-            status, said = await sandbox.run_as(None, check.command, env, check.timeout_sec)
+            status, said = await sandbox.run_as(user, check.command, env, check.timeout_sec)
         except TimeoutError:
             status, said = 1, f"it took over {check.timeout_sec:g} seconds"
         if not status:

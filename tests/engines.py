@@ -29,9 +29,9 @@ def forget_the_engine():
 
 
 @contextmanager
-def forwarded(socket, listen="TCP4-LISTEN:0"):
+def forwarded(socket, listen="TCP4-LISTEN:0", through=()):
     """Gives a loopback port that leads to a unix socket."""
-    command = ["socat", "-d", "-d", "-lf", "/dev/stdout", f"{listen},bind=127.0.0.1,fork,nodelay,backlog=128"]
+    command = [*through, "socat", "-d", "-d", "-lf", "/dev/stdout", f"{listen},bind=127.0.0.1,fork,nodelay,backlog=128"]
     with subprocess.Popen([*command, f"UNIX-CONNECT:{socket}"], stdout=subprocess.PIPE, text=True) as socat:
         try:
             port = next(found[1] for line in socat.stdout if (found := re.search(r"listening on .*:(\d+)", line)))

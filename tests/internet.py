@@ -3,6 +3,7 @@
 Every address here is assigned inside them. As a program, this file is the servers of either.
 """
 
+import json
 import os
 import shutil
 import socket
@@ -14,6 +15,8 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from subprocess import PIPE
+
+from tieout.sandboxes.docker_runtime import GVISOR_FLAGS, NETWORK_FLAGS
 
 PORT = 7000
 ABSTRACT_SOCKET = "tieout-test"
@@ -78,6 +81,10 @@ def engine_on(machine, folder):
     host = f"unix://{folder}/docker.sock"
     places = [f"--host={host}", f"--data-root={folder}/data", f"--exec-root={folder}/run", f"--pidfile={folder}/pid"]
     command = [*machine.enter, "dockerd", *places, "--iptables=false", "--ipv6", f"--fixed-cidr-v6={BRIDGE_6}"]
+    if runsc := shutil.which("runsc"):
+        flags = [f"--{name}={value}" for name, value in (GVISOR_FLAGS | NETWORK_FLAGS).items()]
+        (folder / "daemon.json").write_text(json.dumps({"runtimes": {"runsc": {"path": runsc, "runtimeArgs": flags}}}))
+        command.append(f"--config-file={folder}/daemon.json")
     with (folder / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as engine:
         try:
             while "API listen on" not in (said := (folder / "log").read_text()):

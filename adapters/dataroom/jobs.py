@@ -93,7 +93,9 @@ def _ends(message: str) -> str:
 def main() -> None:
     seconds = int(sys.argv[2])
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
+    # macOS refuses this limit.
+    if sys.platform == "linux":
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     try:
         answer = json.dumps({"result": globals()[sys.argv[1]](**json.load(sys.stdin))})
         if len(answer) > MAX_RESULT_CHARACTERS:

@@ -1,7 +1,6 @@
 """Anthropic's claude-code, unmodified."""
 
 import json
-import platform
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from tieout.adapters.harnesses.native import PATIENCE_MS, NativeHarness, from_np
 from tieout.domain.environment import McpServer
 from tieout.domain.records import Json
 from tieout.domain.trajectory import MAIN, Thread
+from tieout.sandboxes import toolkit
 from tieout.sandboxes.cache import run_uv
 from tieout.sandboxes.sandbox import HOME
 
@@ -28,10 +28,19 @@ class ClaudeCode(NativeHarness):
 
     def download(self, version: str, folder: Path, downloads: Path) -> None:
         if version == self.pinned_version:
-            run_uv(f"{self.name} {version}", "pip", "install", "--no-deps", "--target", downloads, PINNED_SDK)
+            run_uv(
+                f"{self.name} {version}",
+                "pip",
+                "install",
+                "--no-deps",
+                "--target",
+                downloads,
+                PINNED_SDK,
+                *toolkit.wheel_options(),
+            )
             (downloads / "claude_agent_sdk/_bundled/claude").rename(folder / self.program)
             return
-        processor = {"aarch64": "arm64"}.get(platform.machine(), "x64")
+        processor = "arm64" if toolkit.is_arm() else "x64"
         from_npm(f"@anthropic-ai/claude-code-linux-{processor}@{version}", "claude", folder / self.program, downloads)
 
     async def run(self, assignment: Assignment) -> None:

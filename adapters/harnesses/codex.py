@@ -12,6 +12,7 @@ from tieout.domain.errors import BadInput
 from tieout.domain.records import Json
 from tieout.domain.task import Task
 from tieout.domain.trajectory import MAIN, Step, Thread
+from tieout.sandboxes import toolkit
 from tieout.sandboxes.cache import run_uv
 from tieout.sandboxes.sandbox import HOME
 
@@ -39,7 +40,16 @@ class Codex(NativeHarness):
 
     def download(self, version: str, folder: Path, downloads: Path) -> None:
         package = f"openai-codex-cli-bin=={version}"
-        run_uv(f"{self.name} {version}", "pip", "install", "--no-deps", "--target", downloads, package)
+        run_uv(
+            f"{self.name} {version}",
+            "pip",
+            "install",
+            "--no-deps",
+            "--target",
+            downloads,
+            package,
+            *toolkit.wheel_options(),
+        )
         for part in (downloads / "codex_cli_bin").iterdir():
             part.rename(folder / part.name)
 

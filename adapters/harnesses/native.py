@@ -73,7 +73,7 @@ class NativeHarness(Harness):
         def fill(folder: Path) -> None:
             with tempfile.TemporaryDirectory(dir=folder.parent) as downloads:
                 self.download(version, folder, Path(downloads))
-            if (found := _reported_version(folder / self.program)) != version:
+            if toolkit.is_linux() and (found := _reported_version(folder / self.program)) != version:
                 raise BadInput(f"The package for {self.name} {version} holds {found}. Ask for that `version`.")
 
         folder = cached(cache / "harnesses" / f"{self.name}-{version}", f"{self.name} {version}", fill)

@@ -24,6 +24,8 @@ from tieout.orchestrator.planning.settings import RunSettings
 from tieout.orchestrator.scheduling.channel import ActorLost
 
 ATTEMPTS_PER_WORKER = 32
+MACOS_OPEN_FILES = 10240
+"""It reports no limit, and refuses more than this."""
 THREADS = 64
 """For the blocking calls of a worker's sandboxes."""
 
@@ -47,7 +49,10 @@ class ContextActor:
         os.environ["HOME"] = str(machine.home)
         # Each attempt holds a dozen pipes and sockets.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE,
+            (MACOS_OPEN_FILES if most_files == resource.RLIM_INFINITY else most_files, most_files),
+        )
         self._machine = machine
         self._coordinator = coordinator.connect()
         self._owner = keep(machine.scratch)

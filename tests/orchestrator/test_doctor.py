@@ -84,10 +84,10 @@ def test_what_calls_show(call, search, test, status, words):
 
 
 async def test_a_working_sandbox_is_found_to_reach_its_gateway(lab, sandbox):
-    findings = await asyncio.to_thread(examine_machine, "here", sandbox)
+    findings = await asyncio.to_thread(examine_machine, "here", lab.sandbox)
     assert "failed" not in {each.status for each in findings}
     assert (findings[-3].test, findings[-3].status) == ("readers", "ok")
-    assert (findings[-2].test, "reaches its gateway" in findings[-2].message) == (sandbox, True)
+    assert (findings[-2].test, "reaches its gateway" in findings[-2].message) == (lab.sandbox, True)
     assert (findings[-1].test, findings[-1].status, "nft" in findings[-1].message) == ("network", "ok", True)
 
 

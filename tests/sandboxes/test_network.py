@@ -15,12 +15,13 @@ import pytest
 
 from benchmarks.harbor_tasks import write_files
 from tests import internet
+from tests.engines import forwarded, remote_engine
 from tests.internet import LINK_LOCAL, MACHINE, MACHINE_6, PORT, PRIVATE, PRIVATE_6, PUBLIC, PUBLIC_6
 from tests.lab import need
 from tieout.domain.errors import BadInput
 from tieout.domain.network import as_network
 from tieout.orchestrator.doctor.machine import examine_machine
-from tieout.sandboxes import firewall, slirp
+from tieout.sandboxes import docker_remote, firewall, slirp
 
 ON_THE_MACHINE = ["127.0.0.1", "::1", MACHINE, MACHINE_6, f"::ffff:{MACHINE}", "self.example.test"]
 AROUND_IT = [internet.ROUTER, internet.ROUTER_6, *internet.NOT_PUBLIC, "ledger.example.test"]
@@ -68,17 +69,27 @@ def own_engine(machine, engine, busybox):
         neighbour.remove(force=True)
 
 
+@pytest.fixture(scope="module")
+def own_engine_over_tcp(machine, own_engine):
+    host, _ = own_engine
+    base = (docker_remote.RELAY_IMAGE / "Dockerfile").read_text().split("FROM ")[1].split()[0]
+    docker.DockerClient(host).images.load(remote_engine().images.get(base).save(named=True))
+    with forwarded(host.removeprefix("unix://"), through=machine.enter) as port:
+        yield f"tcp://127.0.0.1:{port}"
+
+
 @pytest.mark.parametrize(("resolver", "user"), [("127.0.0.1", internet.AS_ORDINARY_USER), (internet.RESOLVER, ())])
 def test_every_phase_reaches_the_internet_and_what_is_listed_and_no_more(
     lab, sandbox, machine, request, resolver, user
 ):
     machine.resolve_at(resolver)
     env, image, hosts = {}, "", [*OPEN, *ON_THE_MACHINE, *AROUND_IT, *WAYS_IN]
-    if sandbox == "docker":
-        env["DOCKER_HOST"], neighbour = request.getfixturevalue("own_engine")
+    if sandbox != "bubblewrap":
+        host, neighbour = request.getfixturevalue("own_engine")
+        env["DOCKER_HOST"] = request.getfixturevalue("own_engine_over_tcp") if sandbox == "remote" else host
         image = f'docker_image = "{request.getfixturevalue("busybox")}"\n'
         hosts += neighbour
-    has_ipv6 = (sandbox, resolver) != ("docker", "127.0.0.1")
+    has_ipv6 = sandbox == "bubblewrap" or resolver != "127.0.0.1"
     reached = [each for each in OPEN if has_ipv6 or each != PUBLIC_6]
     looking = f"bash -c '{probe(hosts)}'"
     verifying = f"#!/bin/sh\n{looking} >/logs/verifier/seen; echo 1 >/logs/verifier/reward.txt\n"
@@ -112,6 +123,36 @@ def test_every_phase_reaches_the_internet_and_what_is_listed_and_no_more(
         "listed": [set(), more, public],
         "listed-then-not": [set(), more, public],
     }
+
+
+@pytest.mark.parametrize("resolver", ["127.0.0.1", internet.RESOLVER])
+def test_compose_services_follow_the_network_of_each_phase(lab, machine, own_engine, busybox, resolver):
+    """The service tells whoever calls it what it can reach at that moment."""
+    machine.resolve_at(resolver)
+    hosts = [PUBLIC, "www.example.test", MACHINE, PRIVATE, *WAYS_IN, *own_engine[1], "$gateway"]
+    looking = f"""gateway=$(awk '$2 == "scout" {{print $1}}' /etc/hosts | head -1 | sed 's/[.][0-9]*$//')
+        case $(grep scout /etc/hosts) in $gateway.1??*) gateway=$gateway.129;; *) gateway=$gateway.1;; esac
+        {probe(hosts)}; (: <>/dev/udp/ledger.example.test/9) 2>/dev/null && echo resolves
+        [ -z "$http_proxy" ] || wget -qO- http://www.example.test:{PORT} && echo $http_proxy | grep -o http; true"""
+    serving = "bash /look >/at-start; exec nc -ll -p 80 -e sh -c 'cat /at-start; echo ,; bash /look'"
+    shared = {"image": busybox, "volumes": ["./look:/look:ro"]}
+    ready = {"test": "netstat -ltn | grep :80", "interval": "200ms", "retries": 500}
+    services = {"main": shared, "scout": shared | {"command": ["sh", "-c", serving], "healthcheck": ready}}
+    files = {"environment/docker-compose.yaml": json.dumps({"services": services}), "environment/look": looking}
+    files["tests/test.sh"] = "#!/bin/sh\necho 1 >/logs/verifier/reward.txt\n"
+    for name, toml in {
+        "open": "",
+        "closed-later": '[agent]\nnetwork_mode = "no-network"\n',
+        "listed": '[environment]\nnetwork_mode = "allowlist"\nallowed_hosts = ["www.example.test"]\n',
+    }.items():
+        write_files(lab.folder / "tasks" / name, files | {"task.toml": toml})
+    lab.sweep("$ cat </dev/tcp/scout/80; echo ,; bash /look", sandbox="docker")
+    lab.tieout("run", "sweep.yaml", through=machine.enter, env={"DOCKER_HOST": own_engine[0]})
+
+    shown = [lab.json("show", entry["id"]) for entry in lab.json("attempts", "test")]
+    seen = {each["task"]: [part.split() for part in each["final_message"].split(",")] for each in shown}
+    public = [PUBLIC, "www.example.test", "resolves"]
+    assert seen == {"open": [public] * 3, "closed-later": [public, [], []], "listed": [["http"]] * 3}
 
 
 ASK_THE_PROXY = f"""
@@ -181,7 +222,7 @@ async def test_only_a_sweep_with_a_public_phase_needs_the_firewall(lab, sandbox,
     with pytest.raises(BadInput, match="apt-get install nftables"):
         lab.plan("nop", network="none")
     lab.plan("nop", network="none", verifier={"network": "none"})
-    last = (await asyncio.to_thread(examine_machine, "here", sandbox))[-1]
+    last = (await asyncio.to_thread(examine_machine, "here", lab.sandbox))[-1]
     assert (last.test, last.status, "apt-get install nftables" in last.message) == ("network", "warning", True)
 
 
