@@ -38,6 +38,8 @@ nav:
       - harnesses.md
       - models.md
       - sandboxes.md
+      - compose.md
+      - engines.md
       - containment.md
       - grading.md
       - checks.md

@@ -146,7 +146,7 @@ def interpolate(text: str, values: Mapping[str, str], on_unset: Callable[[str, b
         done, rest = done + rest[: found.start()], rest[found.end() :]
         if found["broken"]:
             raise BadInput(
-                f"'{text}' has a variable with no closing brace, or an unknown form. Write ${{NAME:-default}}."
+                f"'{text}' has a variable with no closing brace, or of no known form. Mend it."
             )
         if not (name := found["bare"] or found["name"]):
             done += "$"

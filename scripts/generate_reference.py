@@ -19,7 +19,7 @@ from tieout.domain.rubric import Criterion, Rubric
 from tieout.domain.usage import Price, Rates
 from tieout.graders.checks import CHECKS
 from tieout.orchestrator.cli.main import app
-from tieout.orchestrator.planning.config import AgentEntry, JudgeEntry, Retries, SweepFile, VerifierEntry
+from tieout.orchestrator.planning.config import AgentEntry, ComposeEntry, JudgeEntry, Retries, SweepFile, VerifierEntry
 
 FOLDER = Path(__file__).parent.parent / "docs/reference"
 COMMAND = "python scripts/generate_reference.py"
@@ -104,6 +104,9 @@ def sweep_file() -> list[str]:
         "## verifier",
         "See [Harbor tasks](../harbor.md).",
         keys(VerifierEntry),
+        "## compose",
+        "See [compose services](../compose.md#allowing-more).",
+        keys(ComposeEntry),
         "## models",
         "Each [model](../models.md) has these keys.",
         keys(Model),
