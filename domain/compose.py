@@ -145,9 +145,7 @@ def interpolate(text: str, values: Mapping[str, str], on_unset: Callable[[str, b
     while found := VARIABLE.search(rest):
         done, rest = done + rest[: found.start()], rest[found.end() :]
         if found["broken"]:
-            raise BadInput(
-                f"'{text}' has a variable with no closing brace, or of no known form. Mend it."
-            )
+            raise BadInput(f"'{text}' has a variable with no closing brace, or of no known form. Mend it.")
         if not (name := found["bare"] or found["name"]):
             done += "$"
             continue

@@ -52,7 +52,7 @@ from tieout.sandboxes.docker_engine import (
 )
 from tieout.sandboxes.docker_network import load_firewall, try_firewall
 from tieout.sandboxes.docker_relay import RelayChannel
-from tieout.sandboxes.docker_runtime import check_runtime, for_gvisor, io_volume, is_gvisor
+from tieout.sandboxes.docker_runtime import check_runtime, count_processes, for_gvisor, io_volume, is_gvisor
 from tieout.sandboxes.protocol import DEFAULT_IMAGE, HOME, WORKSPACE, FileEntry, Project, SandboxFailed, SandboxSpec
 
 DEFAULT_CPUS = 2
@@ -184,6 +184,7 @@ class DockerContainer:
         self._joined = ["none"]
         self._began = began
         self._refused_forks = 0
+        self._counted = time.monotonic()
 
     async def is_up(self) -> bool:
         return await self._state("Running") and self._is_connected
@@ -198,6 +199,10 @@ class DockerContainer:
 
     async def memory_monitor(self) -> bool:
         """The kernel keeps the limits. This only learns whether it has refused a process since the last look."""
+        if is_gvisor(self._spec.runtime) and time.monotonic() > self._counted + limits.DISK_SECONDS:
+            self._counted = time.monotonic()
+            if await ask(count_processes, self._container) > limits.MAX_PROCESSES:
+                return True
         before = self._refused_forks
         counted = await self._count("max", "pids.events")
         self._refused_forks = counted or before

@@ -4,10 +4,12 @@ import re
 import shlex
 from pathlib import Path, PurePosixPath
 
-from docker.types import Mount
+from docker.models.containers import Container
+from docker.types import Mount, Ulimit
 
 from tieout.domain.errors import BadInput
 from tieout.domain.records import Json
+from tieout.sandboxes import limits, toolkit
 from tieout.sandboxes.docker_engine import client, engine_info, labels_of, name_for
 from tieout.sandboxes.protocol import IO
 
@@ -22,6 +24,7 @@ GVISOR_FLAGS = {
 NETWORK_FLAGS = {"network": "host"}
 """gVisor's own network stack takes no interface after its start, and would pass by the firewall. With this it uses
 the container's network namespace, not the machine's."""
+GVISORS_THREADS = 512
 
 
 def is_gvisor(runtime: str | None) -> bool:
@@ -57,4 +60,17 @@ def for_gvisor(options: Json, scratch: Path) -> Json:
     bind = {"type": "none", "o": "bind,ro", "device": source}
     client().api.create_volume(io_volume(scratch), driver_opts=bind, labels=labels_of(scratch.parent))
     mounts = [each for each in options["mounts"] if each["Target"] != IO]
-    return options | {"mounts": [*mounts, Mount(IO, io_volume(scratch), no_copy=True)]}
+    most = 2 * limits.MAX_PROCESSES
+    return options | {
+        "mounts": [*mounts, Mount(IO, io_volume(scratch), no_copy=True)],
+        # The cgroup counts gVisor's own threads, and it dies if one is refused. So gVisor must refuse first.
+        "pids_limit": GVISORS_THREADS + 4 * most,
+        "ulimits": [*options["ulimits"], Ulimit(name="nproc", soft=most, hard=most)],
+    }
+
+
+def count_processes(container: Container) -> int:
+    """With threads. Only gVisor knows them, so they are counted from inside."""
+    _, said = container.exec_run(toolkit.bash("set -- /proc/[0-9]*/task/*; echo $#"), workdir="/", stderr=False)
+    assert isinstance(said, bytes)
+    return int(said) - 1 if said.strip().isdigit() else 0

@@ -44,6 +44,7 @@ class RunningService:
         self._sandbox = sandbox
         self._service = service
         self._running: asyncio.Task[None] | None = None
+        self._process: Process | None = None
         self._reached = {condition: asyncio.Event() for condition in get_args(Condition)}
 
     async def start(self, others: Mapping[str, "RunningService"], env: Mapping[str, str]) -> None:
@@ -55,16 +56,21 @@ class RunningService:
             async with asyncio.timeout(START_SECONDS if self._sandbox.image.command else None):
                 await self._start(env, asked)
         except TimeoutError:
-            raise SandboxFailed(f"the service {self._name} was not ready in {START_SECONDS} s") from None
+            raise self._failure(f"it was not ready in {START_SECONDS} s.") from None
         except SandboxFailed as failure:
-            raise SandboxFailed(f"the service {self._name}: {failure}") if len(others) > 1 else failure from None
+            raise self._failure(failure) if self._process or len(others) > 1 else failure from None
         for event in self._reached.values():
             event.set()
 
     def check(self) -> None:
         """Raises SandboxFailed where its command has already ended badly."""
         if self._running and self._running.done() and (failure := self._running.exception()):
-            raise SandboxFailed(f"the service {self._name}: {failure}")
+            raise self._failure(failure)
+
+    def _failure(self, cause: object) -> SandboxFailed:
+        process = self._process
+        said = f"{process.stdout.text[-500:]}\n{process.stderr.text[-500:]}".strip() if process else ""
+        return SandboxFailed(f"the service {self._name}: {cause}" + (f" It printed: {said}" if said else ""))
 
     async def _start(self, env: Mapping[str, str], asked: Collection[str | None]) -> None:
         sandbox, image, running = self._sandbox, self._sandbox.image, None
@@ -84,11 +90,11 @@ class RunningService:
             await asyncio.wait(filter(None, [checking, running]), return_when=asyncio.FIRST_COMPLETED)
             if running and not checking.done():
                 await running
-                raise SandboxFailed("it ended before it was healthy")
+                raise SandboxFailed("it ended before it was healthy.")
             await checking
 
     async def _spawn(self, env: Mapping[str, str]) -> Process:
-        process = await self._sandbox.spawn_as(None, self._sandbox.image.command, env)
+        process = self._process = await self._sandbox.spawn_as(None, self._sandbox.image.command, env)
         process.keep_only(KEPT_OF_A_LOG)
         process.end_input()
         return process
@@ -101,8 +107,7 @@ class RunningService:
             process.keep_only(0)
             process = await self._spawn(env)
         if status:
-            said = f"{process.stdout.text[-500:]}\n{process.stderr.text[-500:]}".strip()
-            raise SandboxFailed(f"it exited with status {status}: {said}")
+            raise SandboxFailed(f"it exited with status {status}.")
 
 
 async def _start_entry_point(sandbox: Sandbox, env: Mapping[str, str]) -> None:

@@ -92,7 +92,7 @@ async def test_a_service_is_reached_only_over_a_network_that_it_shares(lab, comp
 @pytest.mark.parametrize(
     ("service", "reason"),
     [
-        ({"command": "sh -c 'echo no ledger >&2; exit 3'", "healthcheck": ANSWERS}, "exited with status 3: no ledger"),
+        ({"command": "sh -c 'echo no ledger >&2; exit 3'", "healthcheck": ANSWERS}, "status 3. It printed: no ledger"),
         ({"command": "sleep 100", "healthcheck": ANSWERS | {"retries": 1}}, "failed 2 times"),
     ],
 )

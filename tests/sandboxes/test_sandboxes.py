@@ -55,7 +55,8 @@ async def test_nothing_private_can_be_found_from_inside(lab, sandbox):
 async def test_a_server_on_the_hosts_loopback_is_out_of_reach(lab, sandbox, network, interface):
     port = lab.provider.url.split(":")[2].removesuffix("/v1")
     probe = f"$ (: </dev/tcp/127.0.0.1/{port}) 2>/dev/null && echo host; grep -o eth0 /proc/net/dev | head -1; true"
-    assert (await lab.run(probe, network=network))["final_message"] == interface
+    # gVisor lists only the interfaces that it started with.
+    assert (await lab.run(probe, network=network))["final_message"] == ("" if sandbox == "gvisor" else interface)
 
 
 async def test_only_the_workspace_and_scratch_folders_are_writable(lab, sandbox):
@@ -92,7 +93,8 @@ async def test_deliverables_are_the_regular_files_that_were_made_or_changed(lab,
     assert attempt["skipped"] == {
         "big": "over the limit of 100 MB for one file",
         "out/.git/": "a tool's own folder",
-        **dict.fromkeys(["link", "folder-link", "pipe"], "not a regular file"),
+        # gVisor keeps a named pipe to itself.
+        **dict.fromkeys(["link", "folder-link", *["pipe"] * (sandbox != "gvisor")], "not a regular file"),
     }
     assert (lab.folder / "tasks/task/dataroom/sub/edited.txt").read_text() == "2"
 
@@ -114,6 +116,8 @@ async def test_a_child_that_is_left_running_does_not_hold_the_attempt(lab, sandb
 
 @pytest.mark.parametrize("ending", ["exit 3", "kill -9 -1; kill -9 $$", "kill -9 1; rm -rf /workspace/*; false"])
 async def test_an_agent_that_fails_by_itself_is_counted(lab, sandbox, ending):
+    if sandbox == "gvisor" and "kill -9 1;" in ending:
+        pytest.skip("gVisor lets an agent kill process 1, which takes its sandbox down")
     attempt = await lab.run(f"$ echo done; {ending}")
     assert (attempt["outcome"], attempt["score"]) == ("crashed", 1)
 
@@ -130,6 +134,23 @@ async def test_a_long_instruction_need_not_be_read(lab, sandbox):
     assert (whole["final_message"], unread["outcome"]) == ("200000", "completed")
 
 
+@pytest.mark.parametrize("sandbox", ["gvisor"], indirect=True)
+async def test_a_sandbox_on_gvisor_that_is_taken_down_is_an_error(lab, sandbox, engine):
+    """The host sees none of its processes."""
+
+    def take_down(conversation):
+        (container,) = engine.containers.list(filters={"volume": mount}, ignore_removed=True)
+        container.kill()
+        container.wait()
+        return conversation.finish("done")
+
+    mount, lab.provider.script = f"/{uuid.uuid4()}", take_down
+    lab.task(files={"environment/Dockerfile": f"FROM python:3.12-slim\nVOLUME {mount}\n"})
+    attempt = await lab.run("terminus")
+    assert (attempt["outcome"], attempt["score"]) == ("error", None)
+
+
+@pytest.mark.parametrize("sandbox", ["docker", "bubblewrap", "remote"], indirect=True)
 async def test_a_sandbox_that_is_taken_down_from_outside_is_an_error(lab, sandbox):
     word = f"9{uuid.uuid4().int % 10**8}"
     attempt = asyncio.create_task(lab.run(f"$ exec sleep {word}"))
