@@ -52,7 +52,14 @@ from tieout.sandboxes.docker_engine import (
 )
 from tieout.sandboxes.docker_network import load_firewall, try_firewall
 from tieout.sandboxes.docker_relay import RelayChannel
-from tieout.sandboxes.docker_runtime import check_runtime, count_processes, for_gvisor, io_volume, is_gvisor
+from tieout.sandboxes.docker_runtime import (
+    KEEPS_TMP_ON_DISK,
+    ProcessCounter,
+    check_runtime,
+    for_gvisor,
+    io_volume,
+    is_gvisor,
+)
 from tieout.sandboxes.protocol import DEFAULT_IMAGE, HOME, WORKSPACE, FileEntry, Project, SandboxFailed, SandboxSpec
 
 DEFAULT_CPUS = 2
@@ -184,7 +191,7 @@ class DockerContainer:
         self._joined = ["none"]
         self._began = began
         self._refused_forks = 0
-        self._counted = time.monotonic()
+        self._counter = ProcessCounter(container) if is_gvisor(spec.runtime) else None
 
     async def is_up(self) -> bool:
         return await self._state("Running") and self._is_connected
@@ -199,10 +206,8 @@ class DockerContainer:
 
     async def memory_monitor(self) -> bool:
         """The kernel keeps the limits. This only learns whether it has refused a process since the last look."""
-        if is_gvisor(self._spec.runtime) and time.monotonic() > self._counted + limits.DISK_SECONDS:
-            self._counted = time.monotonic()
-            if await ask(count_processes, self._container) > limits.MAX_PROCESSES:
-                return True
+        if self._counter and await ask(self._counter.has_too_many):
+            return True
         before = self._refused_forks
         counted = await self._count("max", "pids.events")
         self._refused_forks = counted or before
@@ -280,6 +285,9 @@ class DockerContainer:
             _check_runtime(self._spec, has_network=True)
             if bridge := load_firewall(self._container, reach, peers, self._cache, self._container.labels):
                 joining[bridge] = None
+        if peers:
+            # Its firewall shuts a bridge off. On leaving one, Docker would take its peers out of /etc/hosts.
+            joining |= {each: None for each in self._joined if each != "none"}
         joining = joining or {"none": None}
         for each in set(self._joined) - set(joining):
             api.disconnect_container_from_network(id, each)
@@ -370,9 +378,10 @@ def _start(spec: SandboxSpec, command: Sequence[str], scratch: Path) -> Containe
 
 def _folders(spec: SandboxSpec) -> dict[str, int]:
     """Those that a sandbox starts with, each with its mode."""
+    folders = {KEEPS_TMP_ON_DISK: 0o755} if is_gvisor(spec.runtime) else {}
     if spec.member and spec.member.is_sidecar:
-        return {}
-    folders = dict.fromkeys(LOGS, 0o777) if spec.environment.as_in_harbor else {}
+        return {} if spec.member.service.read_only else folders
+    folders |= dict.fromkeys(LOGS, 0o777) if spec.environment.as_in_harbor else {}
     # Where the image has chosen its working folder's owner, a Harbor task may depend on that.
     is_own = spec.environment.docker_image or spec.environment.build_context
     if not (is_own and spec.environment.as_in_harbor):

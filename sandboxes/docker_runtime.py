@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import time
 from pathlib import Path, PurePosixPath
 
 from docker.models.containers import Container
@@ -25,6 +26,9 @@ NETWORK_FLAGS = {"network": "host"}
 """gVisor's own network stack takes no interface after its start, and would pass by the firewall. With this it uses
 the container's network namespace, not the machine's."""
 GVISORS_THREADS = 512
+TOO_MANY = 77
+KEEPS_TMP_ON_DISK = "/tmp/.tieout"
+"""Over an empty /tmp, gVisor mounts a folder in its own memory, from which nothing could be collected."""
 
 
 def is_gvisor(runtime: str | None) -> bool:
@@ -69,8 +73,29 @@ def for_gvisor(options: Json, scratch: Path) -> Json:
     }
 
 
-def count_processes(container: Container) -> int:
-    """With threads. Only gVisor knows them, so they are counted from inside."""
-    _, said = container.exec_run(toolkit.bash("set -- /proc/[0-9]*/task/*; echo $#"), workdir="/", stderr=False)
-    assert isinstance(said, bytes)
-    return int(said) - 1 if said.strip().isdigit() else 0
+class ProcessCounter:
+    """Only gVisor knows a sandbox's processes and threads, so they are counted from inside.
+
+    No count is waited for, since the engine may never answer for a sandbox that dies meanwhile.
+    """
+
+    def __init__(self, container: Container) -> None:
+        self._container = container
+        self._began = time.monotonic()
+        self._counting: str | None = None
+
+    def has_too_many(self) -> bool:
+        """By the last count, if that has ended."""
+        api = client().api
+        if self._counting:
+            if (status := api.exec_inspect(self._counting)["ExitCode"]) is not None:
+                self._counting = None
+            return bool(status == TOO_MANY)
+        if time.monotonic() > self._began + limits.DISK_SECONDS:
+            script = f"set -- /proc/[0-9]*/task/*; (($# <= {limits.MAX_PROCESSES} + 1)) || exit {TOO_MANY}"
+            self._began = time.monotonic()
+            api.exec_start(
+                counting := api.exec_create(str(self._container.id), toolkit.bash(script))["Id"], detach=True
+            )
+            self._counting = counting
+        return False

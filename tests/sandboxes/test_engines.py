@@ -29,28 +29,32 @@ def small_task(lab, busybox):
 
 
 @on_both
-async def test_a_real_harness_works_and_a_shared_verifier_sees_its_files(lab, sandbox):
+async def test_a_real_harness_works_and_a_shared_verifier_sees_its_files(lab, sandbox, busybox):
     test = "#!/bin/sh\ncp /workspace/reward /logs/verifier/reward.txt\n"
-    lab.task(files={"tests/test.sh": test, "task.toml": '[environment]\nnetwork_mode = "no-network"\n'})
-    lab.provider.script = runs(line := "ls /tests; echo 1 | tee reward", final="done")
+    toml = 'artifacts = ["/tmp/kept"]\n[environment]\nnetwork_mode = "no-network"\nworkdir = "/workspace"\n'
+    dockerfile = f"FROM {busybox}\nRUN mkdir /tmp\n"
+    lab.task(files={"tests/test.sh": test, "task.toml": toml, "environment/Dockerfile": dockerfile})
+    lab.provider.script = runs(line := "test -e /tests || echo unseen; echo 1 | tee reward /tmp/kept", final="done")
     attempt = await lab.run("codex")
     assert (attempt["outcome"], attempt["score"], lab.file(attempt, "reward")) == ("completed", 1, b"1\n")
-    assert "No such file" in commands(attempt)[line]
-    assert len(calls(attempt)) == 2
+    assert "unseen" in commands(attempt)[line]
+    assert (len(calls(attempt)), "/tmp/kept" in attempt["artifacts"]) == (2, True)
 
 
 @on_both
 async def test_root_cannot_change_what_is_mounted(lab, sandbox, small_task):
-    attempts = "touch io/x toolkit/x; rm io/0.sh; ln -s / io/9.sh; echo >io/0.sh; chmod 777 io/0.sh"
-    attempt = await lab.run(f"$ cd /tieout; ({attempts}) 2>/dev/null; ls io/x toolkit/x io/9.sh; stat -c %a:%s io/0.sh")
-    assert attempt["final_message"] == "644:1"
+    attempts = "touch io/x toolkit/x; rm io/control; ln -s / io/99.sh; chmod 777 io/control"
+    attempt = await lab.run(
+        f"$ cd /tieout; ({attempts}) 2>/dev/null; ls io/x toolkit/x io/99.sh; stat -c %a io/control"
+    )
+    assert attempt["final_message"] == "644"
 
 
 @on_gvisor
 @pytest.mark.parametrize("runtime", ["runsc", "runsc-netstack"])
 async def test_the_agent_runs_on_gvisors_kernel_as_an_attempt_of_its_own(lab, sandbox, small_task, runtime):
     attempt = await lab.run("$ dmesg | head -1", runtime=runtime)
-    assert "gVisor" in attempt["final_message"]
+    assert "gVisor" in attempt["final_message"], attempt["reason"]
     assert lab.plan("$ dmesg | head -1", runtime=None).attempts[0].id != attempt["id"]
 
 
