@@ -206,8 +206,8 @@ class DockerContainer:
 
     async def memory_monitor(self) -> bool:
         """The kernel keeps the limits. This only learns whether it has refused a process since the last look."""
-        if self._counter and await ask(self._counter.has_too_many):
-            return True
+        if self._counter:
+            return await ask(self._counter.has_too_many)
         before = self._refused_forks
         counted = await self._count("max", "pids.events")
         self._refused_forks = counted or before

@@ -41,7 +41,7 @@ def check_runtime(runtime: str, has_network: bool) -> None:
     """Raises BadInput."""
     runtimes = engine_info()["Runtimes"]
     needed = GVISOR_FLAGS | (NETWORK_FLAGS if has_network else {})
-    flags = " ".join(f"--{name}={value}" for name, value in needed.items())
+    flags = " ".join(f"--{name}={value}" for name, value in ({"network": "none"} | needed).items())
     install = f"sudo runsc install --runtime={shlex.quote(runtime)} -- {flags}"
     remedy = f"On the engine's machine, run `{install}` and restart Docker."
     if runtime not in runtimes:

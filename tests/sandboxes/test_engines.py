@@ -45,13 +45,13 @@ async def test_a_real_harness_works_and_a_shared_verifier_sees_its_files(lab, sa
 async def test_root_cannot_change_what_is_mounted(lab, sandbox, small_task):
     attempts = "touch io/x toolkit/x; rm io/control; ln -s / io/99.sh; chmod 777 io/control"
     attempt = await lab.run(
-        f"$ cd /tieout; ({attempts}) 2>/dev/null; ls io/x toolkit/x io/99.sh; stat -c %a io/control"
+        f"$ cd /tieout; {attempts}; ls io/x toolkit/x io/99.sh; stat -c %a io/control"
     )
     assert attempt["final_message"] == "644"
 
 
 @on_gvisor
-@pytest.mark.parametrize("runtime", ["runsc", "runsc-netstack"])
+@pytest.mark.parametrize("runtime", ["runsc", "runsc-closed"])
 async def test_the_agent_runs_on_gvisors_kernel_as_an_attempt_of_its_own(lab, sandbox, small_task, runtime):
     attempt = await lab.run("$ dmesg | head -1", runtime=runtime)
     assert "gVisor" in attempt["final_message"], attempt["reason"]
@@ -63,7 +63,7 @@ async def test_the_agent_runs_on_gvisors_kernel_as_an_attempt_of_its_own(lab, sa
     ("settings", "message"),
     [
         ({"runtime": "runsc-plain"}, "not set up with --host-fifo=open.*runsc install"),
-        ({"runtime": "runsc-netstack", "network": "public"}, "not set up with --network=host, which a public"),
+        ({"runtime": "runsc-closed", "network": "public"}, "not set up with --network=host, which a public"),
         ({"runtime": "kata"}, "no runtime 'kata'. It has"),
     ],
 )
