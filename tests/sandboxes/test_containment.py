@@ -78,12 +78,14 @@ async def test_each_hog_ends_as_a_limit_and_is_graded_while_its_neighbour_finish
 
 
 async def test_no_file_can_be_given_more_than_the_limit_at_once(lab, sandbox):
-    attempt = await lab.run("$ fallocate -l 40M /tmp/big; stat -c %s /tmp/big")
+    attempt = await lab.run("$ fallocate -l 40M /tmp/big; wc -c </tmp/big")
     assert attempt["final_message"] == "0"
 
 
 async def test_what_an_agent_was_given_or_shares_between_processes_is_not_held_against_it(lab, sandbox):
-    lab.task(files={"task.toml": SIZES, "dataroom/large.bin": os.urandom(10 * limits.MB)})
+    # gVisor's own memory counts too.
+    sizes = SIZES.replace("48", "96") if sandbox == "gvisor" else SIZES
+    lab.task(files={"task.toml": sizes, "dataroom/large.bin": os.urandom(10 * limits.MB)})
     forks = 'import os, time; held = b"x" * 16 * 2**20; os.fork(); os.fork(); time.sleep(1)'
     attempt = await lab.run(f"$ python3 -S -c '{forks}' && echo done")
     assert (attempt["outcome"], attempt["score"]) == ("completed", 1)

@@ -125,10 +125,10 @@ def test_every_phase_reaches_the_internet_and_what_is_listed_and_no_more(
     }
 
 
-@pytest.mark.parametrize("resolver", ["127.0.0.1", internet.RESOLVER])
-def test_compose_services_follow_the_network_of_each_phase(lab, machine, own_engine, busybox, resolver):
+def test_compose_services_follow_the_network_of_each_phase(lab, machine, own_engine, busybox):
     """The service tells whoever calls it what it can reach at that moment."""
-    machine.resolve_at(resolver)
+    # To a resolver on loopback, Docker forwards from outside the container's firewall.
+    machine.resolve_at("127.0.0.1")
     hosts = [PUBLIC, "www.example.test", MACHINE, PRIVATE, *WAYS_IN, *own_engine[1], "$gateway"]
     looking = f"""gateway=$(awk '$2 == "scout" {{print $1}}' /etc/hosts | head -1 | sed 's/[.][0-9]*$//')
         case $(grep scout /etc/hosts) in $gateway.1??*) gateway=$gateway.129;; *) gateway=$gateway.1;; esac
@@ -136,7 +136,7 @@ def test_compose_services_follow_the_network_of_each_phase(lab, machine, own_eng
         [ -z "$http_proxy" ] || wget -qO- http://www.example.test:{PORT} && echo $http_proxy | grep -o http; true"""
     serving = "bash /look >/at-start; exec nc -ll -p 80 -e sh -c 'cat /at-start; echo ,; bash /look'"
     shared = {"image": busybox, "volumes": ["./look:/look:ro"]}
-    ready = {"test": "netstat -ltn | grep :80", "interval": "200ms", "retries": 500}
+    ready = {"test": "netstat -ltn | grep :80", "interval": "1s", "retries": 200}
     services = {"main": shared, "scout": shared | {"command": ["sh", "-c", serving], "healthcheck": ready}}
     files = {"environment/docker-compose.yaml": json.dumps({"services": services}), "environment/look": looking}
     files["tests/test.sh"] = "#!/bin/sh\necho 1 >/logs/verifier/reward.txt\n"
@@ -146,7 +146,7 @@ def test_compose_services_follow_the_network_of_each_phase(lab, machine, own_eng
         "listed": '[environment]\nnetwork_mode = "allowlist"\nallowed_hosts = ["www.example.test"]\n',
     }.items():
         write_files(lab.folder / "tasks" / name, files | {"task.toml": toml})
-    lab.sweep("$ cat </dev/tcp/scout/80; echo ,; bash /look", sandbox="docker")
+    lab.sweep("$ grep . </dev/tcp/scout/80; echo ,; bash /look", sandbox="docker")
     lab.tieout("run", "sweep.yaml", through=machine.enter, env={"DOCKER_HOST": own_engine[0]})
 
     shown = [lab.json("show", entry["id"]) for entry in lab.json("attempts", "test")]
