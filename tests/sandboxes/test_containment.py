@@ -95,7 +95,8 @@ async def test_a_full_disk_is_not_held_against_an_agent_even_if_it_has_room_agai
     async def fill_for_a_moment(conversation):
         with monkeypatch.context() as patch:
             patch.setattr(limits, "MIN_FREE_MB", 2**40)
-            await asyncio.sleep(2 * limits.LOOK_SECONDS)
+            # On gVisor, a look takes longer.
+            await asyncio.sleep((20 if sandbox == "gvisor" else 2) * limits.LOOK_SECONDS)
         return runs(final="done")(conversation)
 
     lab.provider.script = fill_for_a_moment
