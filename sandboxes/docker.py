@@ -55,6 +55,7 @@ from tieout.sandboxes.docker_relay import RelayChannel
 from tieout.sandboxes.docker_runtime import (
     KEEPS_TMP_ON_DISK,
     ProcessCounter,
+    check_gvisors_users,
     check_runtime,
     for_gvisor,
     io_volume,
@@ -97,8 +98,10 @@ class Docker:
             return describe(reference, version, environment)
 
     def prepare_runtime(self, runtime: str, has_network: bool) -> None:
-        with _as_bad_input("list its runtimes"):
+        with _as_bad_input(f"run a container on '{runtime}'"):
             check_runtime(runtime, has_network)
+            if is_gvisor(runtime):
+                check_gvisors_users(runtime, self._cache)
 
     def prepare_network(self) -> None:
         try:

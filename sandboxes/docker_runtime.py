@@ -11,7 +11,8 @@ from docker.types import Mount, Ulimit
 from tieout.domain.errors import BadInput
 from tieout.domain.records import Json
 from tieout.sandboxes import limits, toolkit
-from tieout.sandboxes.docker_engine import client, engine_info, labels_of, name_for
+from tieout.sandboxes.docker_engine import client, empty_image, engine_info, is_remote, labels_of, name_for, run_once
+from tieout.sandboxes.docker_remote import relay_image
 from tieout.sandboxes.protocol import IO
 
 GVISOR_FLAGS = {
@@ -51,6 +52,25 @@ def check_runtime(runtime: str, has_network: bool) -> None:
     if is_gvisor(runtime) and (lacking := [name for name, value in needed.items() if given.get(name) != value]):
         why = ", which a public network or compose services need" if lacking == [*NETWORK_FLAGS] else ""
         raise BadInput(f"the runtime '{runtime}' is not set up with --{lacking[0]}={needed[lacking[0]]}{why}. {remedy}")
+
+
+def check_gvisors_users(runtime: str, cache: Path) -> None:
+    """An old gVisor gives each process the rights of the sandbox's user, so root could not clear an agent's rewards."""
+    if is_remote():
+        image, bash, mounts = relay_image(), ["bash"], []
+    else:
+        image, bash = empty_image(), toolkit.command("bash")
+        mounts = [Mount(toolkit.MOUNT, str(toolkit.install(cache)), "bind", read_only=True)]
+    waiting = [*bash, "-c", "while ((SECONDS < 60)); do read -t 1; done"]
+    asking = [*bash, "-c", "[[ $(</proc/self/status) =~ CapEff:[[:space:]]*0*[1-9a-f] ]]"]
+    with run_once(
+        image, waiting, "none", runtime=runtime, user="1000", mounts=mounts, stdin_open=True, detach=True
+    ) as container:
+        if container.exec_run(asking, user="0").exit_code:
+            raise BadInput(
+                f"the runtime '{runtime}' is a gVisor too old to run a process as another user, as Debian 12's is. "
+                "Install Debian 13's runsc, or gVisor's own release."
+            )
 
 
 def io_volume(scratch: Path) -> str:

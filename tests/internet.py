@@ -76,12 +76,12 @@ def machine_on_the_internet(resolv_conf):
 
 
 @contextmanager
-def engine_on(machine, folder):
+def engine_on(machine, folder, runsc=None):
     """A Docker engine with IPv6 on its default bridge. Gives its DOCKER_HOST."""
     host = f"unix://{folder}/docker.sock"
     places = [f"--host={host}", f"--data-root={folder}/data", f"--exec-root={folder}/run", f"--pidfile={folder}/pid"]
     command = [*machine.enter, "dockerd", *places, "--iptables=false", "--ipv6", f"--fixed-cidr-v6={BRIDGE_6}"]
-    if runsc := shutil.which("runsc"):
+    if runsc:
         flags = [f"--{name}={value}" for name, value in (GVISOR_FLAGS | NETWORK_FLAGS).items()]
         (folder / "daemon.json").write_text(json.dumps({"runtimes": {"runsc": {"path": runsc, "runtimeArgs": flags}}}))
         command.append(f"--config-file={folder}/daemon.json")

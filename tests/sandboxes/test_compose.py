@@ -66,10 +66,8 @@ async def test_services_start_in_order_and_each_attempt_has_its_own(lab, sandbox
     toml += '[[verifier.collect]]\nservice = "ledger"\ncommand = "cat /data/key /data/index.html >/dump"\n'
     compose(services, toml, files, volumes={"data": None})
     lab.write("tasks/books/note.txt", "note\n")
-    # On Debian 12's gVisor, busybox's wget cannot read an answer.
-    line = r"""$ get() { printf 'GET / HTTP/1.0\r\n\r\n' | nc $1 80 | grep -v $'\r'; }
-        get ledger; echo $DESK $LEDGER_API_KEY | tee -a /data/index.html /rate.txt; cat /books/note.txt
-        touch /seed/x /books/x 2>/dev/null; ls /seed /books | xargs; get ledger.test | xargs"""
+    line = """$ wget -qO- ledger; echo $DESK $LEDGER_API_KEY | tee -a /data/index.html /rate.txt; cat /books/note.txt
+        touch /seed/x /books/x 2>/dev/null; ls /seed /books | xargs; wget -qO- ledger.test | xargs"""
     allowed = {"mounts": ["tasks/books"], "variables": ["LEDGER_API_KEY"]}
     for attempt in await lab.run_all(line, attempts=2, compose=allowed):
         said = ["4.5", "credit", "note", "/books: note.txt /seed: rate.txt", "4.5 credit"]

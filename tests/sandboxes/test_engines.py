@@ -44,9 +44,7 @@ async def test_a_real_harness_works_and_a_shared_verifier_sees_its_files(lab, sa
 @on_both
 async def test_root_cannot_change_what_is_mounted(lab, sandbox, small_task):
     attempts = "touch io/x toolkit/x; rm io/control; ln -s / io/99.sh; chmod 777 io/control"
-    attempt = await lab.run(
-        f"$ cd /tieout; {attempts}; ls io/x toolkit/x io/99.sh; stat -c %a io/control"
-    )
+    attempt = await lab.run(f"$ cd /tieout; {attempts}; ls io/x toolkit/x io/99.sh; stat -c %a io/control")
     assert attempt["final_message"] == "644"
 
 

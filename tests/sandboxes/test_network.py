@@ -54,8 +54,9 @@ def machine(tmp_path_factory):
 def own_engine(machine, engine, busybox):
     """Its DOCKER_HOST, and the addresses of another container, which greets on its bridge."""
     need(shutil.which("dockerd"), "dockerd is not installed")
+    runsc = engine.info()["Runtimes"].get("runsc", {}).get("path")
     # The path of a socket is limited, and pytest's folders have long ones.
-    with tempfile.TemporaryDirectory() as folder, internet.engine_on(machine, Path(folder)) as host:
+    with tempfile.TemporaryDirectory() as folder, internet.engine_on(machine, Path(folder), runsc) as host:
         own = docker.DockerClient(host)
         own.images.load(b"".join(engine.images.get(busybox).save(named=True)))
         greeting = ["nc", "-ll", "-p", str(PORT), "-e", "sh", "-c", "read line; echo hello"]
