@@ -55,11 +55,11 @@ from tieout.sandboxes.docker_relay import RelayChannel
 from tieout.sandboxes.docker_runtime import (
     KEEPS_TMP_ON_DISK,
     ProcessCounter,
-    check_gvisors_users,
     check_runtime,
     for_gvisor,
     io_volume,
     is_gvisor,
+    needs_roots_rights,
 )
 from tieout.sandboxes.protocol import DEFAULT_IMAGE, HOME, WORKSPACE, FileEntry, Project, SandboxFailed, SandboxSpec
 
@@ -98,10 +98,8 @@ class Docker:
             return describe(reference, version, environment)
 
     def prepare_runtime(self, runtime: str, has_network: bool) -> None:
-        with _as_bad_input(f"run a container on '{runtime}'"):
+        with _as_bad_input("list its runtimes"):
             check_runtime(runtime, has_network)
-            if is_gvisor(runtime):
-                check_gvisors_users(runtime, self._cache)
 
     def prepare_network(self) -> None:
         try:
@@ -130,9 +128,10 @@ class Docker:
                 stack.push_async_callback(_remove, client().api.remove_volume, io_volume(scratch))
             container = await ask(_start, spec, command, scratch)
             stack.push_async_callback(_remove, container.remove, force=True, v=True)
+            started = DockerContainer(container, spec, scratch, self._cache, began, channel, stack.pop_all())
             if channel:
-                channel.sandbox = container
-            return DockerContainer(container, spec, scratch, self._cache, began, channel, stack.pop_all())
+                channel.sandbox, channel.sandbox_id = started, str(container.id)
+            return started
 
     @asynccontextmanager
     async def project(
@@ -240,7 +239,8 @@ class DockerContainer:
             await ask(self._set_network, network)
 
     async def start_as(self, user: str, command: Sequence[str], env: Mapping[str, str]) -> None:
-        await ask(self._container.exec_run, list(command), user=user, environment=dict(env), workdir="/", detach=True)
+        options: Json = {"user": user, "environment": dict(env), "privileged": needs_roots_rights(self._spec, user)}
+        await ask(self._container.exec_run, list(command), workdir="/", detach=True, **options)
 
     async def remove(self) -> None:
         await self._removal.aclose()

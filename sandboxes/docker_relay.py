@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 from docker.models.containers import Container
 
-from tieout.sandboxes import limits
-from tieout.sandboxes.docker_engine import ask, client
+from tieout.sandboxes import limits, protocol
+from tieout.sandboxes.docker_engine import client
 from tieout.sandboxes.pipes import from_outside
 from tieout.sandboxes.process import Process
 from tieout.sandboxes.protocol import Order, SandboxFailed
@@ -26,8 +26,9 @@ ENGINE_HEADER = struct.Struct("!B3xI")
 
 
 class RelayChannel:
-    sandbox: Container
-    """Set once it is started."""
+    sandbox: protocol.Container
+    sandbox_id: str
+    """Both are set once it is started."""
 
     def __init__(self, relay: Container, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.full_disk: str | None = None
@@ -71,9 +72,7 @@ class RelayChannel:
         process = self._processes[number] = Process(lambda chunk: self._send(Frame.INPUT, number, chunk))
         await self._request(Frame.SPAWN, number, script.encode())
         if user:
-            await ask(
-                self.sandbox.exec_run, from_outside(number), user=user, environment=dict(env), workdir="/", detach=True
-            )
+            await self.sandbox.start_as(user, from_outside(number), env)
         else:
             self._send(Frame.CONTROL, 0, f"{number}\n".encode())
         return process
@@ -88,7 +87,7 @@ class RelayChannel:
 
     async def count(self, event: str, files: Sequence[str]) -> int | None:
         """An event of the sandbox's cgroup. It also learns whether the engine's disk is full."""
-        asked = {"relay": self._relay.id, "sandbox": self.sandbox.id, "event": event, "files": files}
+        asked = {"relay": self._relay.id, "sandbox": self.sandbox_id, "event": event, "files": files}
         seen = json.loads(await self._request(Frame.LOOK, next(self._numbers), json.dumps(asked).encode()))
         self.full_disk = limits.lack_of_room("the Docker engine's disk", os.statvfs_result(seen["disk"]))
         counted: int | None = seen["count"]

@@ -11,9 +11,8 @@ from docker.types import Mount, Ulimit
 from tieout.domain.errors import BadInput
 from tieout.domain.records import Json
 from tieout.sandboxes import limits, toolkit
-from tieout.sandboxes.docker_engine import client, empty_image, engine_info, is_remote, labels_of, name_for, run_once
-from tieout.sandboxes.docker_remote import relay_image
-from tieout.sandboxes.protocol import IO
+from tieout.sandboxes.docker_engine import client, engine_info, labels_of, name_for
+from tieout.sandboxes.protocol import IO, SandboxSpec
 
 GVISOR_FLAGS = {
     # A sandbox's pipes and sockets are the host's.
@@ -54,23 +53,12 @@ def check_runtime(runtime: str, has_network: bool) -> None:
         raise BadInput(f"the runtime '{runtime}' is not set up with --{lacking[0]}={needed[lacking[0]]}{why}. {remedy}")
 
 
-def check_gvisors_users(runtime: str, cache: Path) -> None:
-    """An old gVisor gives each process the rights of the sandbox's user, so root could not clear an agent's rewards."""
-    if is_remote():
-        image, bash, mounts = relay_image(), ["bash"], []
-    else:
-        image, bash = empty_image(), toolkit.command("bash")
-        mounts = [Mount(toolkit.MOUNT, str(toolkit.install(cache)), "bind", read_only=True)]
-    waiting = [*bash, "-c", "while ((SECONDS < 60)); do read -t 1; done"]
-    asking = [*bash, "-c", "[[ $(</proc/self/status) =~ CapEff:[[:space:]]*0*[1-9a-f] ]]"]
-    with run_once(
-        image, waiting, "none", runtime=runtime, user="1000", mounts=mounts, stdin_open=True, detach=True
-    ) as container:
-        if container.exec_run(asking, user="0").exit_code:
-            raise BadInput(
-                f"the runtime '{runtime}' is a gVisor too old to run a process as another user, as Debian 12's is. "
-                "Install Debian 13's runsc, or gVisor's own release."
-            )
+def needs_roots_rights(spec: SandboxSpec, user: str) -> bool:
+    """Docker 20.10 gives a further process the capabilities of the container's user, and on gVisor root stays
+    without any. It could then not clear a reward that the agent had left. They are rights over gVisor's kernel only."""
+    own = spec.environment.user or spec.image.own_user or "0"
+    is_root, is_roots = (each.partition(":")[0] in ("0", "root") for each in (user, own))
+    return is_root and not is_roots and is_gvisor(spec.runtime)
 
 
 def io_volume(scratch: Path) -> str:

@@ -160,7 +160,7 @@ class Container(Protocol):
         """Where it includes `public`, gives the internet and its listed addresses. Otherwise takes all away."""
 
     async def start_as(self, user: str, command: Sequence[str], env: Mapping[str, str]) -> None:
-        """Starts a process from outside. Asked only where the image has an `own_user`, and never with a `channel`."""
+        """Starts a process from outside. Asked only where the image has an `own_user`, and only by a Channel."""
 
     async def remove(self) -> None: ...
 

@@ -148,3 +148,12 @@ def test_a_machines_own_subnets_are_read_from_ifconfig():
     subnets = addresses.subnets_in_ifconfig(listing)
     near = ["93.184.216.1", "2606:2800:220:1::9", "93.184.1.2", "93.184.217.1"]
     assert [any(ip_address(each) in subnet for subnet in subnets) for each in near] == [True, True, True, False]
+
+
+@on_gvisor
+async def test_root_clears_a_reward_that_the_agent_has_locked_in(lab, sandbox, busybox):
+    toml = f'[agent]\nuser = "1000"\n[environment]\nnetwork_mode = "no-network"\ndocker_image = "{busybox}"\n'
+    test = "#!/bin/sh\necho 0 >/logs/verifier/reward.txt\n"
+    lab.task(files={"task.toml": toml, "tests/test.sh": test})
+    attempt = await lab.run("$ cd /logs/verifier; echo 1 >reward.txt; chmod 000 .")
+    assert attempt["metrics"] == {"reward": 0}
