@@ -19,6 +19,7 @@ from contextlib import (
 )
 from dataclasses import replace
 from functools import cached_property, partial
+from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 
 from docker.errors import APIError, DockerException, ImageNotFound
@@ -300,11 +301,12 @@ class DockerContainer:
         self._network, self._joined = network, list(joining)
 
     def _stop(self) -> bool:
-        was_up = False
-        # The engine refuses to kill a container that has already ended.
-        with suppress(APIError):
+        try:
             self._container.kill()
             was_up = True
+        except APIError as error:
+            # The engine refuses to kill a container that has ended. It also complains where gVisor is slow to die.
+            was_up = is_gvisor(self._spec.runtime) and error.status_code != HTTPStatus.CONFLICT
         self._container.wait(timeout=60)
         return was_up
 

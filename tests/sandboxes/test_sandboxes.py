@@ -55,8 +55,7 @@ async def test_nothing_private_can_be_found_from_inside(lab, sandbox):
 async def test_a_server_on_the_hosts_loopback_is_out_of_reach(lab, sandbox, network, interface):
     port = lab.provider.url.split(":")[2].removesuffix("/v1")
     probe = f"$ (: </dev/tcp/127.0.0.1/{port}) 2>/dev/null && echo host; grep -o eth0 /proc/net/dev | head -1; true"
-    # gVisor lists only the interfaces that it started with.
-    assert (await lab.run(probe, network=network))["final_message"] == ("" if sandbox == "gvisor" else interface)
+    assert (await lab.run(probe, network=network))["final_message"] == interface
 
 
 async def test_only_the_workspace_and_scratch_folders_are_writable(lab, sandbox):
