@@ -167,16 +167,18 @@ class Task(Record):
         names = [*checked, *(f"{each}*" if each.endswith("/") else each for each in mentioned)]
         return list(dict.fromkeys(map(posixpath.normpath, names)))
 
-    def needs_internet(self, network: Network | None = None) -> bool:
+    def needs_firewall(self, network: Network | None = None) -> bool:
         """In any phase of an attempt. `network` is the sweep's, which replaces the task's for all but its verifier."""
         steps = [step.network for step in self.steps]
         own = [network] if network else [self.network, self.environment.start_network, *steps]
-        return any(map(has_internet, filter(None, [*own, *self._verifier_networks])))
+        has_services = self.environment.has_services or self.grading_needs_firewall
+        return has_services or any(map(has_internet, filter(None, [*own, *self._verifier_networks])))
 
     @property
-    def grading_needs_internet(self) -> bool:
+    def grading_needs_firewall(self) -> bool:
         """Whether a separate verifier does. A shared one is part of the attempt."""
-        return bool(self.verifier and self.verifier.environment) and any(map(has_internet, self._verifier_networks))
+        own = self.verifier and self.verifier.environment
+        return bool(own and (own.has_services or any(map(has_internet, self._verifier_networks))))
 
     @property
     def _verifier_networks(self) -> list[Network]:
@@ -194,4 +196,7 @@ class Task(Record):
         folders["environment"] = self.environment.uploads
         for step in self.steps:
             folders |= {f"{STEPS}/{step.name}/{name}": getattr(step, name) for name in STEP_FOLDERS}
-        return {f"{name}/{path}": content for name, files in folders.items() for path, content in files.items()}
+        stored = {f"{name}/{path}": content for name, files in folders.items() for path, content in files.items()}
+        for environment in (self.environment, self.verifier and self.verifier.environment):
+            stored |= environment.compose.files if environment and environment.compose else {}
+        return stored

@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 from contextlib import suppress
 from typing import Literal
 
@@ -36,6 +37,8 @@ class Artifact(Record):
 
     source: str
     exclude: tuple[str, ...] = ()
+    service: str | None = Field(default=None, exclude_if=operator.not_)
+    """A compose service, in place of the agent's sandbox."""
 
 
 class Hook(Record):
@@ -44,6 +47,8 @@ class Hook(Record):
     command: str
     seconds: float = 60.0
     user: str | None = None
+    service: str | None = Field(default=None, exclude_if=operator.not_)
+    """A compose service, in place of the agent's sandbox."""
 
 
 class Verifier(Record):
