@@ -1,6 +1,6 @@
 """A tracing: where each figure in an attempt's deliverables came from, and the calculations behind them."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tieout.domain.records import Record
 
@@ -90,6 +90,16 @@ class TracingSummary(Record):
         """An assumption counts neither for it nor against it."""
         traced, faults = (sum(self.counts.get(each, 0) for each in group) for group in (TRACED, FAULTS))
         return traced / (traced + faults) if traced + faults else None
+
+
+class TracingState(NamedTuple):
+    """How a stored tracing was made."""
+
+    version: int
+    settled_by: str | None = None
+    """A digest of the judge that settled its doubtful labels."""
+    rulings: dict[str, bool] | None = None
+    """All that were ever paid for, by any judge."""
 
 
 class Tracing(Record):

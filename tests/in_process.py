@@ -32,7 +32,7 @@ class InProcess:
 async def drive(writer, settings, tasks, attempts=()):
     """Each attempt gets one try, so that a test sees the error of the first."""
     once = replace(settings, written=settings.written.model_copy(update={"retries": Retries(attempts=0)}))
-    missing = find_missing(writer, settings.sweep, tasks, attempts)
+    missing = find_missing(writer, settings, tasks, attempts)
     if not missing.size:
         return
     coordinator = Coordinator(writer, open_budget(writer, settings, tasks))

@@ -1,6 +1,7 @@
 """Asks a judge, in one call, which differently worded figures are the same quantity. Code compares all the rest."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -80,5 +81,5 @@ def _rulings(entries: Sequence[Entry], answer: Choices) -> Rulings:
 
 
 def _has_words(passage: Excerpt, quote: str) -> bool:
-    quote = squeezed(quote).casefold()
-    return any(map(str.isalpha, quote)) and any(quote in each.casefold() for each in (passage.quote, passage.headings))
+    whole = re.compile(rf"(?<!\w){re.escape(squeezed(quote))}(?!\w)", re.IGNORECASE)
+    return bool(re.search(r"[^\W\d]{2}", quote)) and any(map(whole.search, (passage.quote, passage.headings)))

@@ -7,6 +7,7 @@ from itertools import pairwise
 from tieout.graders.statements.names import name_in
 from tieout.graders.statements.periods import Period, PeriodMention, find_periods
 from tieout.graders.statements.phrases import split_gap
+from tieout.graders.statements.roles import ABOUT
 from tieout.graders.statements.statement import Context, Role, SentenceSlot
 
 BASE_OF_COMPARISON = re.compile(
@@ -37,6 +38,9 @@ def assign_periods(text: str, slots: Sequence[SentenceSlot], context: Context) -
         leading, trailing = _leading(slot, mentions, text), _trailing(slot, slots[index + 1 :], mentions, text)
         mentions = [each for each in mentions if each not in trailing]
         is_compared = slot.statement.role is Role.COMPARISON
+        # In `in 2025, sales rose from $4m to $5m`, the year is that of the end.
+        if is_compared and leading and not index and re.search(rf"\bfrom {ABOUT}$", slot.lead):
+            opening, leading = _combined(leading), []
         is_under_opening = not is_compared and (slot.statement.is_inherited or opens_with_one)
         slot.statement.period = _combined([*leading, *trailing]) or (opening if is_under_opening else None)
         if leading and not is_compared and text.rfind("(", 0, leading[-1].start) <= text.rfind(")", 0, slot.start):

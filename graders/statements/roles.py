@@ -23,7 +23,7 @@ EQUALS = re.compile(r"[=\u2248]|\bequals?\b")
 SYMBOL, DASH = r"[+*\u00d7\u00f7/^]|x|times|plus(?! or)|(?:divided|multiplied) by", rf"{MINUS}|less|minus"
 TENTATIVE = r"maybe|perhaps|possibly|could be|might be|may be|alternatively"
 COMPARED = re.compile(
-    r"\b(?:from|vs\.?|versus|against|previously|compare[sd]? (?:with|to)|than"
+    r"\b(?:from|vs\.?|versus|against|previously|a base of|compare[sd]? (?:with|to)|than"
     r"|(?:above|below|ahead of|short of|beat\w*|miss\w*) "
     r"(?=.*(?:consensus|street|estimate|guid|expect|budget|plan|year|quarter|the |['\u2019]s )))"
     r"(?:(?!\b(?:to|and|with|is|was|were)\b)[^,;()]){0,45}$",
@@ -154,7 +154,7 @@ def _is_compared(before: str, previous: Statement | None) -> bool:
 def _is_a_source(before: str) -> bool:
     """`from` compares in `up from $5m`, and not in `cash from operations of $5m`."""
     *_, last = re.findall(
-        r"\b(?:from|vs|versus|against|previously|compare|than|above|below|ahead|short|beat|miss)", before.lower()
+        r"\b(?:from|vs|versus|against|previously|a base|compare|than|above|below|ahead|short|beat|miss)", before.lower()
     )
     if last == "than":
         return bool(re.search(rf"\b(?:more|less|fewer) than {ABOUT}$", before))

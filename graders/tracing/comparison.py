@@ -27,6 +27,9 @@ TWO_WAYS = re.compile(r"(?i)\b(income|expense|gain|provision)s?,? ?/? ?\((expens
 COMPARATIVE = re.compile(r"\b(?:(?P<up>higher|increased)|lower|decreased|reduced) (?:[\w&-]+ ){1,5}of\b")
 """`due to lower sales of $5m` gives a change."""
 GAIN_OR_LOSS = re.compile(r"\b(gain|loss)(?:e?s)?\b")
+THIS_PERIOD = re.compile(r"(?i)\b(?:this|latest|current) quarter\b")
+YEAR_AGO = re.compile(r"(?i)\byear[ -](?:ago|earlier)\b")
+FISCAL = re.compile(r"(?i)fiscal|\bFY|\bF\d?Q")
 HELPS = re.compile(r"(?i)\b(?:favou?rabl|tailwind|positive|benefit(?:t?ed| of| from)|boost|lifted|helped|added)")
 HURTS = re.compile(r"(?i)\b(?:unfavou?rabl|headwind|negative|adverse|drag|hurt|shaved)")
 
@@ -81,10 +84,30 @@ def _is_counted(claim: Fact, source: Fact) -> bool:
 
 
 def period_fit(claim: Fact, source: Fact) -> Fit:
+    if _is_out_of_order(claim, source):
+        return Fit.CONTRADICTS
     fit = _period_fit(claim, source)
+    if claim.period and claim.period.year and "opening" in claim.name - source.name:
+        fit = max(fit, _period_fit(replace(claim, period=claim.period._replace(year=claim.period.year - 1)), source))
     for other in claim.other_periods if fit < Fit.AGREES else ():
         fit = max(fit, _period_fit(replace(claim, period=other), source))
     return fit
+
+
+def _is_out_of_order(claim: Fact, source: Fact) -> bool:
+    """With no year, `this quarter` is still a row's latest, `a year ago` is not, and `from` comes before `to`."""
+    if (claim.period and claim.period.year) or claim.is_in_table or not (own := source.period) or not own.year:
+        return False
+    alike = [each for each in source.series if each.period and each.period.months == own.months]
+    earlier = [each for each in alike if each.period and each.period.is_before(own)]
+    has_later = any(own.is_before(each.period) for each in alike)
+    if claim.period and claim.period.back and YEAR_AGO.search(claim.label):
+        return bool(earlier) and not has_later and not claim.is_change
+    if THIS_PERIOD.search(claim.label) and not (claim.statement and claim.statement.role is Role.COMPARISON):
+        return has_later and not source.name & terms("forecast")
+    ends = [each for each in claim.neighbours if each is not claim and each.label.startswith("to ")]
+    is_a_start = re.search(r"\bfrom$", claim.label) and not any(rounds_alike(claim, each, 1) for each in earlier)
+    return bool(is_a_start) and any(rounds_alike(end, each, 3) for end in ends for each in earlier)
 
 
 def _period_fit(claim: Fact, source: Fact) -> Fit:
@@ -100,6 +123,12 @@ def _period_fit(claim: Fact, source: Fact) -> Fit:
         return Fit.AGREES
     if for_period(claim, source):
         return Fit.CONTRADICTS if claim.is_period_stated else Fit.DOUBTFUL
+    # Where the source does not say when its year ends, a quarter that is not called fiscal is the calendar's.
+    is_a_calendar_quarter = claim.is_period_stated and claim.period.through != 12 and not FISCAL.search(claim.quote)
+    if distance[0] is Agreement.UNSURE and is_a_calendar_quarter and source.period.month and not source.year_end:
+        return Fit.DOUBTFUL if claim.period.through else Fit.SILENT
+    if source.period.back and claim.is_period_stated and not claim.period.back and len(source.series) > 1:
+        return Fit.SILENT if claim.statement and claim.statement.role is Role.COMPARISON else Fit.DOUBTFUL
     if distance[0] is Agreement.LIKELY or (distance[0] is Agreement.UNSURE and not distance[1]):
         return Fit.SILENT
     if not claim.is_period_stated:

@@ -171,6 +171,8 @@ def _changes(claim: Fact, earlier: Fact, later: Fact, kinds: Sequence[Kind]) -> 
     )
     if claim.direction and is_a_deduction(later) and later.sign == earlier.sign == -1 and not claim.is_written_negative:
         directions = (-sign,)
+    if claim.direction and claim.is_loss and later.sign == earlier.sign == -1 and not claim.is_written_negative:
+        directions = (sign,)
     yield Derivation(change, kinds, "{} - {}", [later, earlier], directions, True)
     yield Derivation(change / earlier.value, ["percent"], "{} / {} - 1", [later, earlier], directions, True)
     if "cagr" in claim.name and (years := _order(later)[0] - _order(earlier)[0]) > 1:

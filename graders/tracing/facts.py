@@ -34,13 +34,15 @@ USES_CASH = re.compile(
     r"(?i)(?:activities|operations) (?:used|consumed|absorbed)|net use of|cash (?:flows? )?used (?:in|for|by)"
 )
 BRINGS_CASH = re.compile(r"(?i)\b(?:provided|generated|inflow|brought in|positive)\b")
+OWNER = re.compile(r"(\w+)['\u2019]s\b")
 FROM_AND_TO = re.compile(r"\(([\d.]+%) to ([\d.]+%)\)")
 REPORTED_IN = re.compile(rf"(?i)(?:(?:presented|expressed|reported|stated|amounts)(?: are)? in|s of) ({CURRENCY_NAME})")
 EARLY_DAY = re.compile(rf"(?i){MONTH}\.? [1-7]\b|\b[1-7] {MONTH}")
 NO_LOSS = re.compile(r"(?i)loss(?:es)? (?:carry|reserve|provision|allowance)|allowance for")
 BOTH_WAYS = re.compile(r"(?i)(?:increase|decrease)\)? ?(?:/|or)? ?\(?(?:increase|decrease)")
 ASSUMES = re.compile(
-    r"(?i)(?<!liabilities )(?<!debt )\b(?:assum(?:e[sd]?|ing|ptions?)|illustrative|hypothetical|suppose|placeholder)\b"
+    r"(?i)(?<!liabilities )(?<!debt )(?<!(?<!we )will )(?<!(?<!we )would )(?<!agreed to )"
+    r"\b(?:assum(?:e[sd]?|ing|ptions?)|illustrative|hypothetical|suppose|placeholder)\b"
     r"(?! (?:liabilit|debt|dilution))"
 )
 ENDS = {
@@ -101,6 +103,11 @@ class Fact:
         return self.number * (self.scales[0] if self.scales else 1)
 
     @property
+    def owners(self) -> Words:
+        """`Acme`, in `Acme's revenue`. It is no part of the name, since a company's report need not repeat it."""
+        return terms(" ".join(OWNER.findall(self.label)))
+
+    @property
     def is_in_table(self) -> bool:
         return bool(self.statement and self.statement.is_in_table)
 
@@ -138,7 +145,8 @@ class Fact:
     @property
     def is_loss(self) -> bool:
         """`Net loss` is one, and `loss carryforwards` are not."""
-        return bool(self.statement and self.statement.name.is_loss and not NO_LOSS.search(self.label))
+        is_named_one = self.statement and self.statement.name.is_loss and not NO_LOSS.search(self.label)
+        return bool(is_named_one or "in the red" in self.label)
 
     @property
     def direction(self) -> int:
@@ -155,9 +163,12 @@ class Fact:
         """Whether its own words, or the heading that it stands under, call it an assumption."""
         if not (statement := self.statement):
             return False
-        own = " ".join([self.label, statement.section, *statement.headings])
+        own = " ".join([statement.row, statement.section, *statement.headings])
         if not self.is_in_table:
-            own += " " + statement.quote[: statement.figure.start - statement.sentence]
+            before = statement.quote[: statement.figure.start - statement.sentence]
+            # A later clause in the past tense states a fact.
+            own += "" if re.search(r"[,;] (?:and|but) [^,;]*\b(?:was|were)\b[^,;]*$", before) else f" {before}"
+            own += " " + self.label * (not ASSUMES.search(before))
         return bool(ASSUMES.search(own) or "assumption" in statement.context | statement.scope)
 
 

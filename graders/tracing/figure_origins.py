@@ -119,13 +119,16 @@ class FigureOrigins:
         return None
 
     def _told_wrongly(self, figure: Mention, result: Mention, holder: Holder) -> Found | None:
-        """The figure as a mismatch, where it has a result's digits in another scale, currency, period or sign."""
+        """The figure as a fault, where it has a result's digits with another label, scale, currency, period or sign."""
         claim, money = self._sourcing.claim(figure), None
         if isinstance(holder, Tie) and holder.is_sure:
             money = money_of(holder.term, self._code.of)
         if not (pairing := contradiction(claim, result, money)):
             return None
         right = self._code.of(holder.term) if isinstance(holder, Tie) else self.of_cell(*holder)
+        if pairing.faults == ["label"]:
+            reason = f"{reasons.for_other_result(pairing)} ({right.words})"
+            return Found(Origin("untraced", reason=reason, quote=result.fact.quote), figure.value)
         reason = reasons.for_mismatch(claim, pairing, "the calculation")
         origin = Origin("mismatched", right.words, right.place, reason=reason, quote=result.fact.quote)
         return Found(replace(origin, find_inputs=right.find_inputs, is_exact=right.is_exact), figure.value)

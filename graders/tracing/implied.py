@@ -1,10 +1,12 @@
 """Mental arithmetic: a figure that is one plain operation on traced figures beside it."""
 
 import operator
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from tieout.graders.statements.vocabulary import FALL
 from tieout.graders.tracing.index import AMOUNT, NEAR, READINGS, SLACK, UNSCALED, chance
 from tieout.graders.tracing.mentions import Kind, Mention
 
@@ -16,6 +18,7 @@ MAX_CHANCE = 0.012
 MAX_CHANCE_ON_ITS_LINE = 0.1
 """Beside its own operands, a figure with few digits, such as 19%, is given the benefit of the doubt."""
 MAX_GROWTH = 20
+SMALLER = re.compile(r"(?i)\b(?:less|discount|smaller|cheaper|under|short|gap|chang|differ|downside|haircut|sav)")
 
 Operation = Callable[[float, float], float]
 
@@ -82,6 +85,7 @@ def imply(figure: Mention, before: Sequence[Operand], after: Sequence[Operand]) 
     margin, rivals = figure.margin * (1 + SLACK), set()
     for count, newest in enumerate(nearest[1:], 1):
         results = [each for other in nearest[:count] for each in _operations(figure.kind, newest, other)]
+        results = [each for each in results if _goes_its_way(each, figure)]
         results += _totals(figure, before) if count == 1 else ()
         fitting = None
         for result in results:
@@ -96,6 +100,16 @@ def imply(figure: Mention, before: Sequence[Operand], after: Sequence[Operand]) 
             is_obvious = count == 1 and not rivals and all(each in before for each in fitting.operands)
             return fitting if is_obvious or chance(figure, len(rivals) + 1) <= MAX_CHANCE else None
     return None
+
+
+def _goes_its_way(result: ImpliedResult, figure: Mention) -> bool:
+    """Growth on the wrong base comes out with the other sign."""
+    if result.pattern != "{} / {} - 1" or figure.is_in_code:
+        return True
+    fact, (later, earlier) = figure.fact, result.operands
+    if later.mention.value > earlier.mention.value:
+        return fact.direction >= 0
+    return figure.is_negative or bool(FALL.search(fact.quote) or SMALLER.search(fact.quote))
 
 
 def _distance(operand: Mention, figure: Mention) -> tuple[int, int]:

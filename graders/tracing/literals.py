@@ -4,17 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from tieout.graders.statements.periods import Period
-from tieout.graders.tracing.comparison import Fit, for_period
+from tieout.graders.tracing.comparison import Fit, for_period, is_a_deduction
 from tieout.graders.tracing.facts import Fact
 from tieout.graders.tracing.index import Known, matches, namesakes
+from tieout.graders.tracing.labels import words
 from tieout.graders.tracing.matching import Pairing
 from tieout.graders.tracing.mentions import Mention
 
 MAX_PAIRINGS = 12
+PROFIT = words("income profit earnings")
 
 
 class LiteralMatch:
-    """A variable's name is too terse to contradict a label. Its year, as in `sales_2025`, can contradict a period."""
+    """A name is too terse to contradict a label. `sales_2025` can contradict a period, and `profit` a sign."""
 
     doubts = ()
 
@@ -27,7 +29,9 @@ class LiteralMatch:
             is_of_another_year = claim.period and source.period and source.period.year not in (None, *years)
             each.instead = for_period(claim, source) if is_of_another_year else None
             each.fits = {"label": Fit.AGREES, "period": Fit.CONTRADICTS if each.instead else Fit.SILENT}
-        self.agreeing = [each for each in pairings if not each.instead]
+            if literal.label & PROFIT and not (literal.is_negative or "loss" in literal.label) and _is_a_loss(source):
+                each.fits["sign"] = Fit.CONTRADICTS
+        self.agreeing = [each for each in pairings if each.worst > Fit.CONTRADICTS]
         self.is_mismatched = bool(pairings and not self.agreeing)
         if not pairings:
             pairings = [Pairing(*each, fits={"label": Fit.DOUBTFUL}) for each in _verbatim(literal, known, before)[:1]]
@@ -45,6 +49,11 @@ def together(literals: Sequence[Mention], known: Known[str], before: int) -> Ite
     for group in groups.values():
         if len({each.value for each in group}) > 1:
             yield from ((literal, *found) for literal, found in group.items())
+
+
+def _is_a_loss(fact: Fact) -> bool:
+    """Tax and interest are in brackets too, under names with `income` in them."""
+    return fact.sign < 0 and "incom" in fact.name and not is_a_deduction(fact)
 
 
 def _verbatim(literal: Mention, known: Known[str], before: int) -> list[tuple[Mention, str]]:

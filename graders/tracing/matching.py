@@ -30,6 +30,7 @@ from tieout.graders.tracing.naming import (
     Likeness,
     is_better_named,
     is_inherited,
+    lacks_a_qualifier,
     likeness,
     missing_from,
     shared,
@@ -191,6 +192,8 @@ class Match:
             fit = Fit.DOUBTFUL
         else:
             fit = Fit.SILENT if self._is_beyond_chance(pairing) else Fit.DOUBTFUL
+        if lacks_a_qualifier(claim, fact):
+            fit = min(fit, Fit.DOUBTFUL)
         ruling = self._rulings.get(Doubt.between(claim, fact)) if self._rulings and not rivals else None
         if fit < Fit.SILENT and ruling is not None:
             pairing.is_judged, fit = True, Fit.AGREES if ruling else Fit.CONTRADICTS
@@ -218,7 +221,7 @@ class Match:
         """`beside` is a namesake in its column, and so of its kind whatever the claim is."""
         claim = self._claim
         return bool(
-            fact.name & claim.name
+            fact.name & (claim.name | claim.owners)
             # A row that starts in lower case is the end of a longer label.
             and (terms(fact.label) and not fact.label[0].islower() if fact.is_in_table else fact.kind)
             and fact not in self._namesakes
@@ -298,5 +301,6 @@ def _differs_as_a_change(claim: Fact, source: Fact) -> bool:
         return False
     if claim.kind == "percent":
         # Revenue is no percentage, but a margin is.
-        return bool((claim.name ^ source.name) & RATIOS)
+        is_a_level = "margin" in claim.name and claim.direction and not source.may_be_a_change
+        return bool((claim.name ^ source.name) & RATIOS or is_a_level)
     return not (source if claim.is_change else claim).may_be_a_change

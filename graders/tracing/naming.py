@@ -22,6 +22,9 @@ SILENT = terms(
 """A name is the same with or without one of these."""
 GENERIC = SILENT | terms("cost, income, revenue, other, asset, liability, cash, current, forecast")
 """Too many names have one of these for it to show that two are the same."""
+PLANNED, NET_DEBT, ADJUSTED = terms("budget, plan, forecast"), terms("net debt"), terms("adjusted")
+LIMIT = re.compile(r"(?i)\b(?:not exceed|no (?:more|less) than|max|min|covenant|limit|cap\b|ceiling|floor|threshold)")
+IS_SO = re.compile(r"\b(?:is|was|stands at|stood at)\W*$")
 TELLING = frozenset({"attributable", "reported", "excluding", "including"})
 """These are no part of a name, and still tell two rows apart."""
 
@@ -57,6 +60,21 @@ def likeness(claim: Fact, source: Fact) -> Likeness:
     return Likeness.DIFFERENT if claim.name & MEASURES and source.is_in_table else Likeness.UNRELATED
 
 
+def measure_other_things(claim: Fact, other: Fact) -> bool:
+    """Whether each names a quantity in its own words, and neither has a word of the other's."""
+    in_common = (claim.name & other.sentence | other.name & claim.sentence) - RATIOS - SILENT
+    return bool(claim.name & MEASURES and other.name & MEASURES and not in_common and not is_inherited(claim))
+
+
+def lacks_a_qualifier(claim: Fact, source: Fact) -> bool:
+    """Whether one word makes them differ, however alike the rest is."""
+    has, said = source.name | source.around, claim.label.lower()
+    is_an_actual = re.search(r"\bactuals?\b", said) and source.name & PLANNED
+    is_a_limit = LIMIT.search(source.label) and IS_SO.search(said) and not LIMIT.search(claim.quote)
+    is_net = claim.name >= NET_DEBT and "debt" in source.name and "net" not in source.sentence
+    return bool(is_an_actual or is_a_limit or is_net or (claim.name & ADJUSTED and not has & ADJUSTED))
+
+
 def shared(claim: Fact, source: Fact) -> Words:
     """The terms of either's name that the other has, in its name or around it."""
     return claim.name & (source.name | source.around) | source.name & claim.around
@@ -78,6 +96,8 @@ def is_better_named(rival: Fact, source: Fact, claim: Fact) -> bool:
         said, theirs, its = _spelling(claim.label), _spelling(rival.label), _spelling(source.label)
         if theirs != its and theirs <= said and rival.name >= claim.name & (source.name | rival.name):
             return not its <= said or its < theirs
+        if claim.owners & rival.name - source.name:
+            return True
         # Only the table's caption has the claim's words, and another of its rows is called by them.
         if claim.name & rival.name - GENERIC and not claim.sentence & source.name:
             return True

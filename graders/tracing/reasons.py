@@ -5,6 +5,7 @@ import calendar
 from tieout.graders.statements.periods import TO_DATE, Period
 from tieout.graders.tracing.comparison import Aspect, Fit
 from tieout.graders.tracing.facts import Fact
+from tieout.graders.tracing.labels import terms
 from tieout.graders.tracing.matching import Pairing
 from tieout.graders.tracing.naming import Likeness
 
@@ -40,9 +41,13 @@ def for_doubt(claim: Fact, pairing: Pairing) -> str:
     return f"seen, but cannot be sure: the source has {_described(source)}, {why}"
 
 
+def for_other_result(pairing: Pairing) -> str:
+    return f"seen, but cannot be sure: a calculation gives {_described(pairing.fact)}, which may be another quantity"
+
+
 def _difference(aspect: Aspect, claim: Fact, source: Fact, holder: str = "the source") -> str:
     if aspect == "period" and source.period:
-        claimed = f", not {_period(claim.period)}" if claim.period else ""
+        claimed = f", not {_period(claim.period)}" if claim.period and not claim.period.back else ""
         return f"{holder} has {source.text} under {_period(source.period)}{claimed}"
     if aspect == "period":
         return f"{holder} gives {source.text} no period that could be read"
@@ -60,7 +65,7 @@ def _difference(aspect: Aspect, claim: Fact, source: Fact, holder: str = "the so
 
 def _described(fact: Fact) -> str:
     label = fact.label if fact.is_in_table else " ".join(fact.label.split()[-12:]).strip(" .,;:")
-    parts = [fact.text, f"for '{label[-MAX_LABEL:]}'" if label else ""]
+    parts = [fact.text, f"for '{label[-MAX_LABEL:]}'" if terms(label) else ""]
     return " ".join(
         filter(None, [*parts, f"in {_period(fact.period)}" if fact.period and fact.is_period_stated else ""])
     )

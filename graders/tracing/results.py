@@ -12,7 +12,7 @@ from tieout.graders.tracing.dataflow.terms import Term
 from tieout.graders.tracing.facts import Fact
 from tieout.graders.tracing.matching import Pairing
 from tieout.graders.tracing.mentions import Mention
-from tieout.graders.tracing.naming import Likeness, likeness
+from tieout.graders.tracing.naming import Likeness, likeness, measure_other_things
 from tieout.graders.tracing.origins import Origin
 
 MAX_DEPTH, MAX_SUMMED = 8, 6
@@ -27,7 +27,7 @@ class Money(NamedTuple):
 
 
 def contradiction(claim: Fact, result: Mention, money: Money | None = None) -> Pairing | None:
-    """`money` is what the result's inputs are in, which counts where it was shown with no unit."""
+    """How the two differ, if they do. `money` is that of the result's inputs, and stands in where it has no unit."""
     shown = result.fact
     if money and money.scale and shown.kind is None and not shown.scales:
         shown = replace(shown, kind="amount", scales=(money.scale,), is_scale_stated=True, currencies=money.currencies)
@@ -36,12 +36,15 @@ def contradiction(claim: Fact, result: Mention, money: Money | None = None) -> P
     fits = compare(claim, shown)
     # Code takes either figure from the other, and a result's line may name the years of its inputs.
     is_named = likeness(claim, shown) is Likeness.SAME
-    if not (is_named and shown.is_written_negative and not shown.is_change):
+    if claim.direction and shown.direction:
+        fits["sign"] = Fit.AGREES if claim.sign == shown.sign else Fit.CONTRADICTS
+    elif not (is_named and shown.is_written_negative and not shown.is_change):
         del fits["sign"]
-    if not (is_named and shown.is_period_stated and len(shown.series) > 1):
+    if not (is_named and shown.is_period_stated and (shown.is_in_table or len(shown.series) > 1)):
         del fits["period"]
-    pairing = Pairing(result, "", fits=fits, told_as=shown)
-    return pairing if pairing.worst is Fit.CONTRADICTS else None
+    if min(fits.values()) is Fit.CONTRADICTS:
+        return Pairing(result, "", fits=fits, told_as=shown)
+    return Pairing(result, "", fits={"label": Fit.DOUBTFUL}) if measure_other_things(claim, shown) else None
 
 
 def money_of(term: Term, origin_of: Callable[[Term], Origin], depth: int = 0) -> Money | None:

@@ -67,7 +67,8 @@ class Sourcing:
         """Gives each figure that was not found its status: implied, mismatched, assumed or untraced."""
         for figure, mention, path in together([each for each in found if each.is_in_code], self._dataroom, before):
             source = from_dataroom(path, mention.locator, [(path, mention)])
-            found[figure] = found[figure] or Found(source, figure.value)
+            if not (found[figure] or self._contradicted(figure, before)):
+                found[figure] = Found(source, figure.value)
         for figure in [each for each, known in found.items() if not known]:
             origin = self._contradicted(figure, before)
             # A row's own figure with its sign turned is also the difference between two others.

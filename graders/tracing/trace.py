@@ -18,7 +18,7 @@ from tieout.graders.tracing.deliverables import Deliverable
 from tieout.graders.tracing.figure_origins import FigureOrigins
 from tieout.graders.tracing.index import Index, Known, matches
 from tieout.graders.tracing.mentions import Mention
-from tieout.graders.tracing.naming import Likeness, is_inherited, likeness
+from tieout.graders.tracing.naming import Likeness, is_inherited, likeness, measure_other_things
 from tieout.graders.tracing.openings import Openings
 from tieout.graders.tracing.origins import Origin, Use
 from tieout.graders.tracing.revisions import revisions
@@ -127,7 +127,9 @@ def _with_repeats(claims: Sequence[Claim]) -> list[Claim]:
 
     def repeated(figure: Mention) -> Iterator[Origin]:
         for first, origin in matches(figure, implied):
-            is_named = is_inherited(figure.fact) or likeness(figure.fact, first.fact) >= Likeness.UNNAMED
+            is_named = not measure_other_things(figure.fact, first.fact) and (
+                is_inherited(figure.fact) or likeness(figure.fact, first.fact) >= Likeness.UNNAMED
+            )
             if is_named and min(compare(figure.fact, first.fact).values()) >= Fit.SILENT:
                 yield origin
 

@@ -16,6 +16,7 @@ from tieout.domain.grading import Judge, Verdict
 from tieout.domain.records import digest
 from tieout.domain.redaction import redactor
 from tieout.domain.task import Task
+from tieout.domain.tracing import TracingState
 from tieout.graders import tracing
 from tieout.graders.grade import grade, grading_version, keys_in_force, may_need_judge, verdict_key
 from tieout.graders.judge.model import JudgeModel
@@ -110,12 +111,13 @@ async def _trace(context: WorkerContext, job: GradingJob, record: AttemptRecord,
     """Before any verdict, so that a finished grading has its tracing. With no trajectory, nothing can be traced."""
     if not any(step.source == "agent" for step in record.result.steps):
         return
-    version, rulings = await context.coordinator.tracing_state(job.try_id)
-    if (judge := context.settings.judge) and judge.tracing:
-        rulings = dict(rulings or {})
+    judge, stored = context.settings.judge, await context.coordinator.tracing_state(job.try_id)
+    rulings = dict(stored.rulings or {}) if stored else {}
+    state = TracingState(tracing.VERSION, judge.tracing_version if judge else None, rulings)
+    if judge and judge.tracing:
+        # Always, since the judge may have failed last time.
         tracer_of(record).settle = partial(_settle, context, judge, grading_id, rulings)
-    # One with rulings may be of a time when the sweep had another judge, or had one at all.
-    if version == tracing.VERSION and rulings is None:
+    elif stored and (stored.version, stored.settled_by) == (state.version, None):
         return
     try:
         traced = await tracer_of(record).traced()
@@ -123,7 +125,7 @@ async def _trace(context: WorkerContext, job: GradingJob, record: AttemptRecord,
         # Criteria that need it fail in turn, and say why. The others can still be graded.
         log.exception("tracing failed")
     else:
-        await context.coordinator.put_tracing(job.try_id, tracing.VERSION, redactor().record(traced.tracing), rulings)
+        await context.coordinator.put_tracing(job.try_id, redactor().record(traced.tracing), state)
 
 
 async def _settle(

@@ -76,21 +76,25 @@ def register(
         writer.register(settings.sweep, described, versioned, attempts)
 
 
-def find_missing(writer: Writer, sweep: str, tasks: Sequence[Task], attempts: Sequence[Attempt]) -> Missing:
+def find_missing(writer: Writer, settings: RunSettings, tasks: Sequence[Task], attempts: Sequence[Attempt]) -> Missing:
     """To run are those of `attempts` that do not count yet, and to grade all of the sweep's that do."""
+    sweep, judge = settings.sweep, settings.judge
     writer.end_open_tries(sweep, "its run was killed")
     entries = {entry.id: entry for entry in writer.entries(sweep)}
     by_name = {task.name: task for task in tasks}
     to_run = [attempt for attempt in attempts if not entries[attempt.id].outcome.counts]
     counted = [entry for entry in entries.values() if entry.outcome.counts]
-    to_grade = [GradingJob(each.id, by_name[each.task], str(each.try_id)) for each in counted if not each.is_graded]
+    # A try has one tracing, which may be another grading's.
+    to_trace = writer.settled_otherwise(sweep, judge.tracing_version if judge else None)
+    unfinished = (each for each in counted if not each.is_graded or each.try_id in to_trace)
+    to_grade = [GradingJob(each.id, by_name[each.task], str(each.try_id)) for each in unfinished]
     return Missing(to_run, to_grade, len(counted) - len(to_grade))
 
 
 def do_what_is_missing(
     writer: Writer, settings: RunSettings, tasks: Sequence[Task], attempts: Sequence[Attempt], cluster: str | None
 ) -> None:
-    to_run, to_grade, done = missing = find_missing(writer, settings.sweep, tasks, attempts)
+    to_run, to_grade, done = missing = find_missing(writer, settings, tasks, attempts)
     secrets = {secret for task in tasks for secret in task.secrets}
     with structlog.contextvars.bound_contextvars(sweep=settings.sweep), redacting(secrets):
         log.info(

@@ -19,7 +19,7 @@ from tieout.domain.outcome import Outcome
 from tieout.domain.records import Json
 from tieout.domain.rubric import Rubric
 from tieout.domain.task import Task
-from tieout.domain.tracing import Tracing, TracingSummary
+from tieout.domain.tracing import Tracing, TracingState, TracingSummary
 from tieout.orchestrator.store import rows, spending
 from tieout.orchestrator.store.blobs import open_blobs
 from tieout.orchestrator.store.database import open_database
@@ -56,7 +56,7 @@ TRY_ID = bindparam("try_id", type_=Text)
 TRY = select(TRIES).filter_by(id=TRY_ID)
 STEPS_OF_TRY = select(STEPS).filter_by(try_id=TRY_ID).order_by("number")
 TOOL_CALLS_OF_TRY = select(TOOL_CALLS).filter_by(try_id=TRY_ID).order_by("step", "position")
-TRACING_STATE = select(TRACINGS.c.version, TRACINGS.c.rulings).filter_by(try_id=TRY_ID)
+TRACING_STATE = select(*TRACINGS.c["version", "settled_by", "rulings"]).filter_by(try_id=TRY_ID)
 
 
 class StoredSweep(NamedTuple):
@@ -241,10 +241,14 @@ class Reader:
         calculations = self.rows(select(CALCULATIONS).filter_by(try_id=try_id).order_by("number"))
         return rows.tracing_from(found[0], calculations) if found else None
 
-    def tracing_state(self, try_id: str) -> tuple[int | None, dict[str, bool] | None]:
-        """The version of a try's tracing, and the rulings that were paid for."""
-        found = self.rows(TRACING_STATE, try_id=try_id)
-        return (found[0]["version"], found[0]["rulings"]) if found else (None, None)
+    def tracing_state(self, try_id: str) -> TracingState | None:
+        return next((TracingState(*each) for each in self.tuples(TRACING_STATE, try_id=try_id)), None)
+
+    def settled_otherwise(self, sweep: str, settled_by: str | None) -> set[str]:
+        """The last tries whose tracing has another judge's rulings than this one's, or lacks them."""
+        is_last = TRACINGS.c.try_id.in_(self.scope.attempts(sweep, None).add_columns(TRIES.c.id))
+        differs = TRACINGS.c.settled_by.is_distinct_from(settled_by)
+        return set(self.scalars(select(TRACINGS.c.try_id).where(is_last, differs)))
 
     def tracing_summaries(self, sweep: str, attempt_id: str | None = None) -> dict[str | None, TracingSummary]:
         """The summary of each last try's tracing, by try."""

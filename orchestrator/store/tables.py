@@ -233,7 +233,9 @@ class TracingRow(BaseRow, table=True):
     revisions: list[Json] = Field(sa_type=JSON)
     chain: list[list[Json]] | None = Field(sa_type=JSON)
     rulings: dict[str, bool] | None = Field(sa_type=JSON)
-    """What judges have said of its doubtful labels, so that none is asked twice. Null where none was ever to be."""
+    """What any judge has said of its doubtful labels, so that none is asked twice."""
+    settled_by: str | None
+    """A digest of the judge whose rulings are in force in it."""
 
 
 class CalculationRow(BaseRow, table=True):

@@ -18,7 +18,7 @@ from tieout.domain.grading import Label, Score, Verdict
 from tieout.domain.outcome import Outcome
 from tieout.domain.records import Json, digest
 from tieout.domain.task import Task
-from tieout.domain.tracing import Tracing
+from tieout.domain.tracing import Tracing, TracingState
 from tieout.orchestrator.store import rows
 from tieout.orchestrator.store.blobs import Blob
 from tieout.orchestrator.store.database import checkpoint
@@ -197,8 +197,8 @@ class Writer(Reader):
             fullest_last = sorted(found, key=lambda row: (row.credit is not None, len(row.votes)))
             return grading_id, {row.key: rows.record(Verdict, row._asdict()) for row in fullest_last}
 
-    def put_tracing(self, try_id: str, version: int, tracing: Tracing, rulings: dict[str, bool] | None = None) -> None:
-        row = tracing.model_dump(exclude={"calculations"}) | {"try_id": try_id, "version": version, "rulings": rulings}
+    def put_tracing(self, try_id: str, tracing: Tracing, state: TracingState) -> None:
+        row = tracing.model_dump(exclude={"calculations"}) | {"try_id": try_id} | state._asdict()
         with self._transaction() as connection:
             for statement in DELETE_TRACING:
                 connection.execute(statement, {ID.key: try_id})

@@ -57,9 +57,8 @@ async def test_one_call_settles_an_attempts_labels_and_code_still_compares_the_p
 
     stricter = TRACED | {"check": {"type": "traced", "at_least": 0.65}}
     assert (await attempt_of(lab, choosing(), criterion=stricter))["score"] == 1
-    assert (
-        statuses(await attempt_of(lab, choosing(), judge=None, criterion=TRACED | {"text": "Traced."}))[0] == "untraced"
-    )
+    for judge, status in [({"model": "m"}, "untraced"), (SETTLING, "sourced")]:
+        assert statuses(await attempt_of(lab, choosing(), judge=judge))[0] == status
     assert len(lab.provider.conversations) == 1
 
 
@@ -68,7 +67,9 @@ async def test_a_figure_that_the_judge_takes_for_another_quantity_is_not_traced(
     assert (statuses(attempt)[0], attempt["score"]) == ("mismatched", 0)
 
 
-@pytest.mark.parametrize("script", [choosing(quote="Nordic revenue"), choosing(passage=7), failing(500)])
+@pytest.mark.parametrize(
+    "script", [choosing(quote="Nordic revenue"), choosing(quote="e"), choosing(passage=7), failing(500)]
+)
 async def test_a_judge_that_misquotes_or_fails_settles_nothing_and_is_asked_again_later(lab, script):
     attempt = await attempt_of(lab, script)
     (verdict,) = attempt["verdicts"]

@@ -284,6 +284,8 @@ SEGMENTS = "| (€ in millions) | 2026 |\n|---|---|\n| Hardware | 7,953 |\n| Sup
         ("print((7953 + 586) / 1000)", "8.539", "Together they make €8.54m.", "scale: the calculation's 8.539 is in"),
         ("print(7953 * 0.245)", "1948.485", "Tax on hardware is €1,948bn.", "scale: the calculation's 1948.485 is in"),
         ("print(7953 / 586)", "13.5716", "Each euro of support brings €13.57.", "step 2 works it out"),
+        ('print(f"Support share: {586 / 7953:.2%}")', "Support share: 7.37%", "Gross margin is 7.37%.", "seen, but"),
+        ('print(f"Mix growth: {586 / 7953:.2%}")', "Mix growth: 7.37%", "The mix fell 7.37%.", "sign: the calc"),
         ('print(f"Margin: {586 - 7953}")', "Margin: -7367", "The margin is €7,367m.", "sign: the calculation has"),
     ],
 )
@@ -292,7 +294,7 @@ async def test_a_result_of_the_agents_own_can_be_told_wrongly(code, printed, cla
     attempt = record(claim, dataroom={"r.md": SEGMENTS}, calls=calls)
     (figure,) = (await tracer_of(attempt).traced()).tracing.figures
     assert figure.reason.startswith(reason)
-    assert figure.status == ("calculated" if reason.startswith("step") else "mismatched")
+    assert figure.status == {"step": "calculated", "seen": "untraced"}.get(reason[:4], "mismatched")
 
 
 @pytest.mark.parametrize(
@@ -302,3 +304,69 @@ async def test_a_result_of_the_agents_own_can_be_told_wrongly(code, printed, cla
 async def test_an_implied_figure_holds_only_where_it_is_repeated_truly(again, status):
     first = "Hardware of €7,953m and support of €586m give a combined figure of €8,539m."
     assert (await figures_of(first + "\n\nMore follows." * 8 + f"\n\n{again}", SEGMENTS))[-1].status == status
+
+
+ACCOUNTS = """\
+| £000 | FY2023 | FY2024 | FY2025 Budget |
+|---|---|---|---|
+| Revenue | 41,237 | 48,915 | 56,340 |
+| EBITDA | 7,312 | 9,184 | 11,020 |
+| Total debt | 18,442 | 21,736 | 19,000 |
+
+Gross margin was 46.0%. Leverage may not exceed 3.75x.
+"""
+CUSTOMERS = "| customer | year | churn |\n|---|---|---|\n| Alder | 2024 | 5.7% |\n| Birch | 2024 | 11.6% |"
+
+
+@pytest.mark.parametrize(
+    ("source", "claim", "traced"),
+    [
+        (ACCOUNTS, "Revenue grew 18.6% in FY2024.\n\nCapex grew 18.6% in FY2024.", [True, False]),
+        (ACCOUNTS, "Revenue grew from £41.2m to £48.9m, or 15.7%.", [True, True, False]),
+        (ACCOUNTS, "Revenue grew from £41.2m to £48.9m, or 18.6%.", [True, True, True]),
+        (ACCOUNTS, "In FY2024, revenue rose from £41.2m to £48.9m.", [True, True]),
+        (ACCOUNTS, "FY2024 revenue grew 18.6% on a base of £41.2m.", [True, True]),
+        (ACCOUNTS, "Total debt at the start of FY2024 was £18.4m.", [True]),
+        (ACCOUNTS, "Net debt was £21.7m.", [False]),
+        (ACCOUNTS, "Adjusted EBITDA was £9.18m.", [False]),
+        (ACCOUNTS, "Actual FY2025 revenue was £56.3m.", [False]),
+        (ACCOUNTS, "Leverage is 3.75x.\n\nThe leverage covenant is 3.75x.", [False, True]),
+        (ACCOUNTS, "Gross margin rose 46.0%.", [False]),
+        (CUSTOMERS, "Alder's 2024 churn was 11.6%.\n\nAlder's 2024 churn was 5.7%.", [False, True]),
+        (REPORT, "The net loss widened by €573m.\n\nThe net loss narrowed by €573m.", [False, True]),
+        (REPORT, "The bottom line was €745m in the red.", [True]),
+        (REPORT, "Q1 2026 product revenue was €79.5bn.", [False]),
+        (REPORT, "Product revenue this quarter was €70.4bn.\n\nTotal revenue this quarter was €85.4bn.", [False, True]),
+        (REPORT, "Product revenue a year ago was €79.5bn.\n\nTotal revenue a year ago was €74.6bn.", [False, True]),
+        (REPORT, "Product revenue fell from €79.5bn to €70.4bn.", [False, True]),
+        ("Gross margin was 46.2%, compared with 45.9% a year ago.", "Gross margin in Q3 2025 was 45.9%.", [False]),
+    ],
+    ids=lambda each: each[:50] if isinstance(each, str) and "|" not in each else "",
+)
+async def test_a_figure_is_traced_only_as_what_the_source_says_it_is(source, claim, traced):
+    assert [each.status in TRACED for each in await figures_of(claim, source)] == traced
+
+
+@pytest.mark.parametrize(
+    "claim",
+    ["The buyer will assume €44.4m of pensions.", "We assume nothing changes, and 2026 backlog was €71.3m."],
+)
+async def test_the_word_assume_does_not_excuse_a_fact(claim):
+    assert [each.status for each in await figures_of(claim)] == ["untraced"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "status"),
+    [
+        ("net_income = 745; x = net_income", "untraced"),
+        ("net_income = -745; x = net_income", "calculated"),
+        ("net_loss = 745; x = net_loss", "calculated"),
+        ("revenue_2026 = 70412; x = revenue_2026 + 0 * 79530", "untraced"),
+    ],
+)
+async def test_a_slip_does_not_pass_for_being_typed_into_code(typed, status):
+    scope = {}
+    exec(typed, scope)
+    calls = [shell("cat dataroom/r.txt", REPORT), shell(f"python3 -c '{typed}; print(x * 365)'", str(scope["x"] * 365))]
+    attempt = record(f"It comes to {abs(scope['x']) * 365:,}.", dataroom={"r.txt": REPORT}, calls=calls)
+    assert [each.status for each in (await tracer_of(attempt).traced()).tracing.figures] == [status]

@@ -79,7 +79,7 @@ async def test_a_new_release_checks_and_traces_again_but_asks_no_judge(lab, monk
     (entry,) = lab.store.entries("test")
     (attempt,) = list_attempts(lab.store, "test")
     assert statuses(attempt) == {"done": "met" if "CHECK" in raised else "unmet", "challenge": "unmet"}
-    assert lab.store.tracing_state(entry.try_id) == (tracing.VERSION, None)
+    assert lab.store.tracing_state(entry.try_id).version == tracing.VERSION
     assert not lab.provider.conversations
 
 
