@@ -62,7 +62,7 @@ def likeness(claim: Fact, source: Fact) -> Likeness:
 
 def measure_other_things(claim: Fact, other: Fact) -> bool:
     """Whether each names a quantity in its own words, and neither has a word of the other's."""
-    in_common = (claim.name & other.sentence | other.name & claim.sentence) - RATIOS - SILENT
+    in_common = (claim.name & other.sentence | other.name & claim.sentence) - RATIOS - NET
     return bool(claim.name & MEASURES and other.name & MEASURES and not in_common and not is_inherited(claim))
 
 
