@@ -55,6 +55,7 @@ LENGTH_AND_END = re.compile(
     r"\s(?:then\s)?ended\s[\w ]{3,14}"
 )
 FISCAL_YEAR = re.compile(r"(?i)\b(?:(?:fiscal(?: year)?|quarter of) 20|FY ?(?:20)?)(\d\d)\b")
+BORROWED = terms("debt, loan")
 PROFITS, INCOME, MARGIN = terms("gross operating net"), terms("income"), terms("margin")
 
 
@@ -270,6 +271,8 @@ class Facts:
             name, around = terms(own) or terms(label), _words_beside(statement)
         name |= {end for end, pattern in ENDS.items() if pattern.search(label)}
         around |= terms("depreciation, amortization") if "d&a" in name else NO_WORDS
+        if figure.kind == "multiple" and "ebitda" in name | around and (name | around) & BORROWED:
+            name |= terms("leverage")
         is_a_profit = name > INCOME and name & PROFITS and "income" in statement.name.head
         if figure.kind == "percent" and is_a_profit and not statement.name.is_change:
             # `Operating income as a % of sales`

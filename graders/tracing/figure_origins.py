@@ -112,6 +112,11 @@ class FigureOrigins:
         written = deliverable and self._written_by_code(figure, deliverable)
         if written and (written.origin.is_exact or not any(tie.is_sure for _, tie in printed)):
             return written
+        # What code only copied into the file is none of its results, whichever of them it may resemble.
+        if deliverable and any(
+            tie.is_sure and not tie.term.is_worked_out for _, tie in self._ties(figure, deliverable)
+        ):
+            return None
         printed.sort(key=lambda each: (not each[1].is_sure, self._code.of(each[1].term).outcome in FAULTS))
         for mention, tie in printed[:1]:
             if tie.is_sure or not matches(figure, [self._seen_figures.seen], before):

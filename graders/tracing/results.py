@@ -44,7 +44,9 @@ def contradiction(claim: Fact, result: Mention, money: Money | None = None) -> P
         del fits["period"]
     if min(fits.values()) is Fit.CONTRADICTS:
         return Pairing(result, "", fits=fits, told_as=shown)
-    return Pairing(result, "", fits={"label": Fit.DOUBTFUL}) if measure_other_things(claim, shown) else None
+    # A variable's name is too terse to go by.
+    is_another = "_" not in shown.label and measure_other_things(claim, shown)
+    return Pairing(result, "", fits={"label": Fit.DOUBTFUL}) if is_another else None
 
 
 def money_of(term: Term, origin_of: Callable[[Term], Origin], depth: int = 0) -> Money | None:
