@@ -63,7 +63,8 @@ def likeness(claim: Fact, source: Fact) -> Likeness:
 def measure_other_things(claim: Fact, other: Fact) -> bool:
     """Whether each names a quantity in its own words, and neither has a word of the other's."""
     in_common = (claim.name & other.sentence | other.name & claim.sentence) - RATIOS - NET
-    return bool(claim.name & MEASURES and other.name & MEASURES and not in_common and not is_inherited(claim))
+    are_named = all(each.name & MEASURES and each.name - RATIOS for each in (claim, other))
+    return are_named and not in_common and not is_inherited(claim)
 
 
 def lacks_a_qualifier(claim: Fact, source: Fact) -> bool:
