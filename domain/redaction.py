@@ -58,8 +58,8 @@ class Secret(Record):
 
 class Redactor:
     def __init__(self, secrets: Iterable[Secret] = ()) -> None:
-        # The longest first, since one value may hold another.
-        self.secrets = sorted(secrets, key=lambda each: len(each.value), reverse=True)
+        # The longest first, since one value may hold another. Then the agent's, since only their masks are restored.
+        self.secrets = sorted(secrets, key=lambda each: (len(each.value), each.is_agents), reverse=True)
         self._patterns = [(each, re.compile(each.pattern), re.compile(each.pattern.encode())) for each in self.secrets]
 
     def text(self, text: str) -> str:

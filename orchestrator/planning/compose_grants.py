@@ -24,7 +24,18 @@ def with_grants(
     if task.verifier and task.verifier.environment:
         verifier = task.verifier.model_copy(update={"environment": granted(task.verifier.environment)})
         task = task.model_copy(update={"verifier": verifier})
-    return task.model_copy(update={"environment": granted(task.environment)}) if runs_agents else task
+    environment = task.environment
+    if runs_agents:
+        environment = granted(environment)
+    elif environment.compose:
+        # Grading starts none of these services, but must know the secrets that they had, to put them back in artifacts.
+        environment = environment.model_copy(update={"compose": _with_variables(environment.compose, allowed)})
+    return task.model_copy(update={"environment": environment})
+
+
+def _with_variables(compose: Compose, allowed: ComposeEntry) -> Compose:
+    names = (name for name in compose.asked_for if name in allowed.variables and not compose.variables.get(name))
+    return compose.model_copy(update={"variables": compose.variables | {name: f"${{{name}:-}}" for name in names}})
 
 
 def _granted(compose: Compose, allowed: ComposeEntry, folder: Path, private: Sequence[Path]) -> Compose:
@@ -36,13 +47,11 @@ def _granted(compose: Compose, allowed: ComposeEntry, folder: Path, private: Seq
         for volume in service.volumes:
             if volume.kind == "host":
                 host_paths[volume.source] = _host_path(compose, volume, allowed, folder, private)
-    variables = dict(compose.variables)
+    compose = _with_variables(compose, allowed)
     for name, is_needed in compose.asked_for.items():
-        if name in allowed.variables and not variables.get(name):
-            variables[name] = f"${{{name}:-}}"
-        elif is_needed and name not in variables:
+        if is_needed and name not in compose.variables:
             raise _refusal(f"its compose file asks for your variable {name}", "variables", name)
-    return compose.model_copy(update={"host_paths": host_paths, "variables": variables})
+    return compose.model_copy(update={"host_paths": host_paths})
 
 
 def _host_path(compose: Compose, volume: Volume, allowed: ComposeEntry, folder: Path, private: Sequence[Path]) -> Path:

@@ -8,11 +8,15 @@ from tieout.adapters.tasks.task_folder import load_task
 from tieout.domain.compose import interpolate
 from tieout.domain.errors import BadInput
 from tieout.domain.records import digest
+from tieout.domain.redaction import Redactor
 from tieout.domain.verifier import Artifact, Hook
 from tieout.orchestrator.planning.compose_grants import with_grants
-from tieout.orchestrator.planning.config import ComposeEntry
+from tieout.orchestrator.planning.config import ComposeEntry, SweepFile
+from tieout.orchestrator.planning.secret_variables import with_secrets
 
 OUTSIDE = "leads outside the task's folder"
+PASSWORD = "x7Kq92mZp4Lw81Vb"
+SWEEP = SweepFile(name="test", tasks=["tasks"], agents=[{"harness": "nop"}])
 
 
 @pytest.fixture
@@ -127,3 +131,15 @@ def test_identity_follows_mounted_files_and_not_the_tasks_place(load):
 def test_hooks_and_artifacts_with_no_service_keep_their_digests():
     as_before = [{"command": "a", "seconds": 60.0, "user": None}, {"source": "/a", "exclude": []}]
     assert digest([Hook(command="a"), Artifact(source="/a")]) == digest(as_before)
+
+
+def test_grading_again_gives_a_verifier_back_the_secrets_that_services_had(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("LEDGER_KEY", PASSWORD)
+    toml = 'verifier = {environment_mode = "separate", env.EXPECTED = "${LEDGER_KEY}"}'
+    files = {"task.toml": toml, "tests/Dockerfile": "FROM x"}
+    allowed = {"variables": ["LEDGER_KEY", "DESK"], "privileges": ["privileged"]}
+    ran = load({"environment": ["LEDGER_KEY", "DESK"], "privileged": True}, files, allowed)
+    again = with_grants(load_task(ran.folder), ComposeEntry(variables=["LEDGER_KEY"]), tmp_path, [], runs_agents=False)
+    storing, grading = (Redactor(each.secrets) for each in with_secrets([ran, again], SWEEP))
+    stored = storing.content(PASSWORD.encode())
+    assert (stored[:2], grading.restored(stored)) == (b"[#", PASSWORD.encode())
