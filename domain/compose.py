@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tieout.domain.errors import BadInput
 from tieout.domain.health import HealthCheck
 from tieout.domain.records import Json, Record
+from tieout.domain.variables import SECRET_NAME
 
 MAIN = "main"
 """The service in which the agent runs."""
@@ -20,6 +21,29 @@ USUAL_CAPABILITIES = {
 VARIABLE = re.compile(
     r"\$(?:\$|(?P<bare>[A-Za-z_]\w*)|\{(?P<name>[A-Za-z_]\w*)(?P<operator>:?[-+?]|(?=\}))|(?P<broken>\{))", re.ASCII
 )
+MARK = "\0"
+"""Stands for a variable's value, to find where in a text that goes."""
+AS_PASSWORD = re.compile(rf"://[^\s/:]*:[^\s/@]*{MARK}[^\s/]*@")
+AS_SETTING = re.compile(rf"(\w+)=[^\s&;=]*{MARK}")
+
+
+class Use(NamedTuple):
+    """A variable in one line of a service's `environment`."""
+
+    variable: str
+    key: str
+    text: str
+
+    @property
+    def is_secret(self) -> bool:
+        """Whether its value goes under a secret's name, or is the password in an address or a connection string."""
+        # Which parts of the text count depends on whether the other variables are set.
+        for others in ({}, dict.fromkeys(_names_in(self.text), "x")):
+            text = interpolate(self.text, others | {self.variable: MARK}, lambda *_: None)
+            names = [self.key, *AS_SETTING.findall(text)]
+            if MARK in text and (AS_PASSWORD.search(text) or any(map(SECRET_NAME.search, names))):
+                return True
+        return False
 
 
 class BuildOptions(Record):
@@ -108,6 +132,13 @@ class Compose(Record):
         return {name: service for name, service in self.services.items() if name != MAIN}
 
     @property
+    def uses(self) -> Iterator[Use]:
+        for service in self.services.values():
+            for key, written in service.environment.items():
+                text = f"${{{key}}}" if written is None else written
+                yield from (Use(name, key, text) for name in _names_in(text))
+
+    @property
     def asked_for(self) -> dict[str, bool]:
         """The variables that services' environments name, and whether any use of each has no default."""
         asked: dict[str, bool] = {}
@@ -165,6 +196,10 @@ def interpolate(text: str, values: Mapping[str, str], on_unset: Callable[[str, b
         else:
             done += value or ""
     return done + rest
+
+
+def _names_in(text: str) -> list[str]:
+    return [name for found in VARIABLE.finditer(text) if (name := found["bare"] or found["name"])]
 
 
 def _up_to_the_closing_brace(rest: str, whole: str) -> tuple[str, str]:

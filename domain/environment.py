@@ -71,6 +71,15 @@ class Environment(Record):
         return (self.compose.variables if self.compose else {}) | self.env
 
     @property
+    def identifying_variables(self) -> dict[str, str]:
+        """Its `variables`, with those of the user's left blank that services take only as secrets."""
+        uses = list(self.compose.uses) if self.compose else []
+        secret = {each.variable for each in uses} - {each.variable for each in uses if not each.is_secret}
+        return {
+            name: "" if name in secret and TEMPLATE.fullmatch(text) else text for name, text in self.variables.items()
+        }
+
+    @property
     def needs_docker(self) -> bool:
         is_elsewhere = self.workdir not in (WORKSPACE, None)
         return bool(self.docker_image or self.build_context or self.user or self.gpus or is_elsewhere)

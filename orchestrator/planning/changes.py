@@ -167,7 +167,7 @@ def _verifier(written: Json) -> Json:
 def _unrecorded(new: Side) -> Change:
     """Variables' values are not stored, so it can only name those that the attempt depends on."""
     task, verifier = new.task, new.task.verifier
-    variables = task.environment.variables | task.solution_env | new.settings.get("env", {})
+    variables = task.environment.identifying_variables | task.solution_env | new.settings.get("env", {})
     names = set()
     if verifier and verifier.is_shared:
         variables |= {name: value for each in task.verifiers for name, value in each.env.items()}

@@ -72,7 +72,7 @@ def _digest_of(attempt: Attempt) -> str:
 
 def _further_settings(task: Task, agent: Agent, solves: bool) -> Json:
     """Only those that are used, so that attempts which use none keep the ids that they had before there were any."""
-    variables = task.environment.variables | agent.env | (task.solution_env if solves else {})
+    variables = task.environment.identifying_variables | agent.env | (task.solution_env if solves else {})
     used = {
         "environment": task.environment.setup,
         "side_model": agent.side_model and agent.side_model.version,

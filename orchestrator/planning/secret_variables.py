@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 import structlog
 
+from tieout.domain.compose import Compose, interpolate
 from tieout.domain.redaction import Secret
 from tieout.domain.task import Task
 from tieout.domain.variables import SECRET_NAME, TEMPLATE, names_in
@@ -43,6 +44,21 @@ def _secrets_of(task: Task, written: SweepFile) -> Iterator[Secret]:
                 yield from _secret(name, name, SECRET_NAME.search(header) is not None, is_agents=True)
     for verifier in task.verifiers:
         yield from _secrets_in((verifier.environment.variables if verifier.environment else {}) | verifier.env, False)
+        if verifier.environment and verifier.environment.compose:
+            yield from _secrets_of_services(verifier.environment.compose, is_agents=False)
+    if task.environment.compose:
+        yield from _secrets_of_services(task.environment.compose, is_agents=True)
+
+
+def _secrets_of_services(compose: Compose, is_agents: bool) -> Iterator[Secret]:
+    """A service has each under a name of its own, and perhaps inside a longer text."""
+    templates = {name: found for name, text in compose.variables.items() if (found := TEMPLATE.fullmatch(text))}
+    values = compose.variables | {name: os.environ.get(each[1], each[2] or "") for name, each in templates.items()}
+    for use in (each for each in compose.uses if each.variable in templates):
+        found = list(_secret(use.key, templates[use.variable][1], use.is_secret, is_agents))
+        yield from found
+        if found:
+            yield from _in_address(use.key, interpolate(use.text, values, lambda *_: None), is_agents)
 
 
 def _secrets_in(variables: Mapping[str, str], is_agents: bool) -> Iterator[Secret]:
@@ -56,7 +72,11 @@ def _secret(name: str, source: str, is_named_so: bool, is_agents: bool) -> Itera
     value = os.environ.get(source, "").strip()
     if value and (is_named_so or SECRET_NAME.search(source)):
         yield Secret(name=name, value=value, is_agents=is_agents)
-        return
+    else:
+        yield from _in_address(name, value, is_agents)
+
+
+def _in_address(name: str, value: str, is_agents: bool) -> Iterator[Secret]:
     with suppress(ValueError):
         if password := (address := urlsplit(value)).password:
             yield Secret(name=name, value=f"{address.username}:{password}@", is_agents=is_agents)

@@ -93,7 +93,7 @@ def _version(task: Task, verifier: Verifier) -> str:
     if task.steps:
         return digest([_version(task.at_step(step), step.verifier) for step in task.steps])[:16]
     environment, image = verifier.environment, verifier.image
-    variables = (environment.variables if environment else {}) | verifier.env
+    variables = (environment.identifying_variables if environment else {}) | verifier.env
     return digest(
         task.tests,
         (verifier.seconds, verifier.user, verifier.network, verifier.model and verifier.model.version),

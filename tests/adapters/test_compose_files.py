@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from benchmarks.harbor_tasks import write_files
+from benchmarks.harbor_tasks import dockerfile, write_files
 from tieout.adapters.tasks.task_folder import load_task
 from tieout.domain.compose import interpolate
 from tieout.domain.errors import BadInput
@@ -143,3 +143,49 @@ def test_grading_again_gives_a_verifier_back_the_secrets_that_services_had(load,
     storing, grading = (Redactor(each.secrets) for each in with_secrets([ran, again], SWEEP))
     stored = storing.content(PASSWORD.encode())
     assert (stored[:2], grading.restored(stored)) == (b"[#", PASSWORD.encode())
+
+
+@pytest.fixture
+def plan(lab, engine):
+    """Plans a task whose compose file, in that folder, gives `main` these variables."""
+
+    def plan(environment, folder="environment"):
+        lab.sandbox = "docker"
+        written = yaml.safe_dump({"services": {"main": {"environment": environment}}})
+        files = {f"{folder}/Dockerfile": dockerfile(), f"{folder}/docker-compose.yaml": written, "tests/test.sh": ""}
+        toml = 'environment.network_mode = "no-network"\nverifier.environment_mode = "separate"'
+        lab.task(files=files | {"task.toml": toml})
+        return lab.plan("nop", compose={"variables": ["DB", "DESK"]})
+
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("environment", "is_masked", "identifies"),
+    [
+        ({"DB_PASSWORD": "${DB}"}, True, False),
+        ({"AUTHORIZATION": "Bearer $DB"}, True, False),
+        ({"URL": "postgres://${DESK:-app}:${DB:?}@db:5432/a"}, True, False),
+        ({"URL": "${DESK:-redis://:${DB}@db}"}, True, False),
+        ({"DSN": "host=db password=${DB} user=app"}, True, False),
+        ({"DB_PASSWORD": "${DB}", "MODEL": "${DB}"}, True, True),
+        ({"URL": "postgres://${DB}:open@db:5432/${DB}"}, False, True),
+    ],
+)
+def test_a_variable_is_a_secret_by_what_a_service_takes_it_for(load, monkeypatch, environment, is_masked, identifies):
+    monkeypatch.setenv("DB", PASSWORD)
+    (task,) = with_secrets([load({"environment": environment}, allowed={"variables": ["DB"]})], SWEEP)
+    assert (PASSWORD not in Redactor(task.secrets).text(f"It is {PASSWORD}.")) == is_masked
+    assert bool(task.environment.identifying_variables["DB"]) == identifies
+
+
+@pytest.mark.parametrize("folder", ["environment", "tests"])
+def test_a_services_new_password_repeats_nothing(plan, monkeypatch, folder):
+    def versions(password, desk):
+        monkeypatch.setenv("DB", password)
+        monkeypatch.setenv("DESK", desk)
+        (attempt,) = plan({"DB_PASSWORD": "${DB}", "DESK": None}, folder).attempts
+        assert password in {each.value for each in attempt.task.secrets}
+        return attempt.id, attempt.task.verifier.version
+
+    assert versions(PASSWORD, "rates") == versions(PASSWORD[::-1], "rates") != versions(PASSWORD, "credit")
