@@ -244,6 +244,10 @@ def _agents(agents: Sequence[JobAgent], folder: Path, named_models: Collection[s
             uses_model = harness_class(agent.name).model_use != "none"
             keys = {RENAMED.get(key, key): value for key, value in agent.kwargs.items()}
             model = _model(agent, keys)
+            side = keys.get("side_model")
+            if isinstance(side, str) and side not in named_models and (reached := _side_model(side, agent, model)):
+                keys["side_model"] = f"{side} beside agent {number}"
+                models[keys["side_model"]] = {"id": side} | reached
         # The first is among the sweep's limits, and search is off unless the sweep turns it on.
         keys = {key: value for key, value in keys.items() if key not in ("max_turns", "disable_web_search")}
         if "prompt_template" in keys:
@@ -279,6 +283,18 @@ def _model(agent: JobAgent, keys: Json) -> Json:
         price={ours: round(info[theirs] * 1e6, 9) for theirs, ours in RATES.items() if theirs in info},
         **{ours: info.get(theirs) for theirs, ours in MODEL_INFO.items()},
     )
+
+
+def _side_model(name: str, agent: JobAgent, model: Json) -> Json:
+    """It is reached as the agent's `model` is, so that a task meant for a private server goes to no public one."""
+    if name.partition("/")[0] == str(agent.model_name).partition("/")[0]:
+        return {key: model[key] for key in ("base_url", "api_key_env", "api") if key in model}
+    if "base_url" in model:
+        raise BadInput(
+            f"its model has a server of its own, and its side_model {name} is of another provider. "
+            f"Say where that is served, in an entry named {name} under `models`."
+        )
+    return {}
 
 
 def _every_task(job: Job, agents: Sequence[JobAgent], folder: Path) -> Json:

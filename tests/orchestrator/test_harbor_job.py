@@ -12,6 +12,7 @@ from tests.lab import need, statuses
 from tests.provider import verdict
 from tieout.domain.call import Reply
 from tieout.domain.errors import BadInput
+from tieout.orchestrator.cli.sweep_flags import SweepFlags
 from tieout.orchestrator.planning.config import Sweep
 from tieout.orchestrator.planning.plan import load_tasks
 from tieout.orchestrator.running.regrade import plan_regrading
@@ -91,6 +92,34 @@ def test_a_jobs_settings_reach_its_tasks_and_agents(lab):
     model = two.model
     assert (model.base_url, model.params, model.context_window) == ("http://127.0.0.1:9/v1", {"temperature": 0.2}, 9000)
     assert (model.price.input, model.price.output) == (3, 15)
+
+
+def test_a_side_model_stays_on_the_agents_own_server(lab):
+    tasks(lab, "tasks/a")
+    url, other = "http://127.0.0.1:9/v1", "anthropic/claude-haiku-4-5"
+
+    def side(name, **more):
+        agent = {"name": "gemini-cli", "model_name": "openai/gpt-5.5", "base_url": url, "model_api_key_name": "OURS"}
+        return (
+            job(lab, agents=[agent | {"kwargs": {"side_model": name, "temperature": 0}}], **more).agents[0].side_model
+        )
+
+    same = side("openai/gpt-5-mini")
+    assert (same.id, same.base_url, same.api_key_env, same.params) == ("openai/gpt-5-mini", url, "OURS", {})
+    with pytest.raises(BadInput, match="is of another provider"):
+        side(other)
+    assert side(other, models={other: {"id": other, "base_url": f"{url}/b"}}).base_url == f"{url}/b"
+
+
+def test_the_command_line_has_one_address_for_a_model_and_its_side_model(lab, monkeypatch):
+    tasks(lab, "tasks/a")
+    monkeypatch.setenv("OPENAI_BASE_URL", url := "http://127.0.0.1:9/v1")
+    flags = {"paths": [str(lab.folder / "tasks")], "harnesses": ["gemini-cli"], "agent_models": ["openai/gpt-5.5"]}
+    side = "side_model=openai/gpt-5-mini"
+    assert [each.base_url for each in SweepFlags(**flags, options=[side]).load().agents[0].models] == [url, url]
+    for key in ("base_url", "api_base"):
+        with pytest.raises(BadInput, match=f"unknown key '{key}'"):
+            SweepFlags(**flags, options=[side, f"{key}={url}"]).load()
 
 
 def test_a_job_with_every_default_that_harbor_writes_is_accepted(lab):
