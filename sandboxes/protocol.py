@@ -33,6 +33,10 @@ class SandboxFailed(Exception):
     """The sandbox would not start or stop. That is never the agent's fault."""
 
 
+class SetupFailed(SandboxFailed):
+    """What an agent needs in its sandbox is not ready. After a task's first step, the agent may be the cause."""
+
+
 class TooLargeToList(Exception):
     """A backend that must read each file in order to pass it has given up, at this one."""
 

@@ -20,7 +20,7 @@ from tieout.domain.model import Model
 from tieout.domain.records import Record
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.cache import cached, run_installer
-from tieout.sandboxes.protocol import SandboxFailed
+from tieout.sandboxes.protocol import SetupFailed
 
 MOUNT = "/tieout/harness"
 PATIENCE_MS = str(24 * 3600 * 1000)
@@ -97,7 +97,7 @@ class NativeHarness(Harness):
             copy = f'[ ! -d "$0" ] || {{ mkdir -p "{self.skills_folder}" && cp -R "$0/." "{self.skills_folder}"; }}'
             copying = await assignment.sandbox.spawn(["bash", "-c", copy, skills])
             if await copying.wait():
-                raise SandboxFailed(f"the skills could not be copied: {copying.stderr.text[-500:]}")
+                raise SetupFailed(f"the skills could not be copied: {copying.stderr.text[-500:]}")
         if assignment.sandbox.environment.mcp_servers:
             # Only now, since it brings in an HTTP client that most attempts do without.
             from tieout.adapters.mcp.client import connected

@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from tieout.adapters.mcp.transports import INITIALIZED, TRANSPORTS, VERSION, McpFailed, StreamableHttp, Transport
 from tieout.domain.environment import McpServer
 from tieout.domain.records import Json, Record
-from tieout.sandboxes.protocol import SandboxFailed
+from tieout.sandboxes.protocol import SandboxFailed, SetupFailed
 from tieout.sandboxes.sandbox import Sandbox
 
 PROTOCOL = "2025-06-18"
@@ -172,7 +172,7 @@ async def _wait_for(client: McpClient) -> None:
             return await client.connect()
         except McpFailed as failure:
             if "Connection refused" not in str(failure) or client.server.command or time.monotonic() > deadline:
-                raise SandboxFailed(f"the MCP server '{client.server.name}' cannot be used: {failure}") from None
+                raise SetupFailed(f"the MCP server '{client.server.name}' cannot be used: {failure}") from None
         await asyncio.sleep(0.5)
 
 

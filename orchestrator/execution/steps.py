@@ -16,16 +16,12 @@ from tieout.orchestrator.execution.context import WorkerContext
 from tieout.orchestrator.execution.phases import Phases
 from tieout.orchestrator.execution.storing import get_blob
 from tieout.orchestrator.execution.verifiers import chore
-from tieout.sandboxes.protocol import SandboxFailed
+from tieout.sandboxes.protocol import SandboxFailed, SetupFailed
 from tieout.sandboxes.sandbox import HOME, Sandbox
 from tieout.sandboxes.services import wait_until_healthy
 
 SETUP = "setup.sh"
 SETUP_SECONDS = 3600
-
-
-class SetupFailed(SandboxFailed):
-    """A step's setup.sh or health check failed. After the first step, the agent may be the cause."""
 
 
 def at_step(attempt: Attempt, step: TaskStep) -> Attempt:
@@ -43,7 +39,7 @@ async def clear_after(sandbox: Sandbox, step: TaskStep) -> None:
     emptying = 'if [ -L "$each" ]; then rm "$each"; elif [ -d "$each" ]; then rm -rf "$each"/*; fi || exit'
     line = f"shopt -s dotglob; for each in {logs} {TESTS * step.verifier.is_shared}; do {emptying}; done"
     if not await chore(sandbox, f"{line}; mkdir -p -m 777 {logs}"):
-        raise SandboxFailed(f"the tests and logs of step '{step.name}' could not be removed")
+        raise SetupFailed(f"the tests and logs of step '{step.name}' could not be removed")
 
 
 async def set_up(context: WorkerContext, phases: Phases, attempt: Attempt, step: TaskStep) -> None:
@@ -66,14 +62,14 @@ async def set_up(context: WorkerContext, phases: Phases, attempt: Attempt, step:
         try:
             status, said = await sandbox.run_as(user, f'bash "$PWD/{SETUP}"', env, SETUP_SECONDS)
         except TimeoutError:
-            raise SetupFailed(f"step '{step.name}': {SETUP} took over {SETUP_SECONDS} seconds") from None
+            raise SetupFailed(f"{SETUP} took over {SETUP_SECONDS} seconds") from None
         if status:
-            raise SetupFailed(f"step '{step.name}': {SETUP} exited with status {status}. {said[-500:]}".strip())
+            raise SetupFailed(f"{SETUP} exited with status {status}. {said[-500:]}".strip())
     if step.healthcheck:
         try:
             await wait_until_healthy(sandbox, step.healthcheck, env, user)
         except SandboxFailed as failure:
-            raise SetupFailed(f"step '{step.name}': {failure}") from None
+            raise SetupFailed(str(failure)) from None
 
 
 async def put_solution(context: WorkerContext, sandbox: Sandbox, task: Task) -> None:

@@ -40,7 +40,7 @@ from tieout.orchestrator.execution.verifiers import from_the_record, grading_to_
 from tieout.orchestrator.store.requests import Owner
 from tieout.sandboxes.disks import disks
 from tieout.sandboxes.limits import OUT_OF_MEMORY
-from tieout.sandboxes.protocol import SandboxFailed, SandboxSpec
+from tieout.sandboxes.protocol import SandboxFailed, SandboxSpec, SetupFailed
 from tieout.sandboxes.sandbox import Sandbox
 
 # How long to wait for a call that is in flight at the end: as long again as the attempt had, within these.
@@ -164,19 +164,19 @@ class Try:
         runs: dict[str, VerifierRun] = {}
         failure, env = None, dict(sandbox.env)
         for number, step in enumerate(task.steps):
-            if number:
-                await task_steps.clear_after(sandbox, task.steps[number - 1])
-            try:
-                await task_steps.set_up(context, phases, self.attempt, step)
-            except task_steps.SetupFailed as error:
-                if not number:
-                    raise
-                failure = str(error)
-                break
-            sandbox.env = dict(env)
             attempt, harness = task_steps.at_step(self.attempt, step), type(self.harness)(self.attempt.agent)
             part = replace(self, attempt=attempt, harness=harness, is_step=True)
-            result, run = await part._run_step(phases, room, task, results[-1].files if results else {})
+            try:
+                if number:
+                    await task_steps.clear_after(sandbox, task.steps[number - 1])
+                await task_steps.set_up(context, phases, self.attempt, step)
+                sandbox.env = dict(env)
+                result, run = await part._run_step(phases, room, task, results[-1].files if results else {})
+            except SetupFailed as error:
+                failure = f"step '{step.name}': {error}"
+                if not number:
+                    raise SetupFailed(failure) from None
+                break
             results.append(result)
             if not run:
                 failure = f"step '{step.name}' needs the agent's sandbox, which was gone before it could run"

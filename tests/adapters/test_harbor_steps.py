@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from benchmarks.harbor_tasks import dockerfile, facts, script, write_files
-from tests.lab import commands
+from tests.lab import CHECKOUT, commands
 from tests.provider import failing, in_turn, runs
 from tieout.adapters.tasks.task_folder import load_task
 from tieout.domain.errors import BadInput
@@ -137,6 +137,19 @@ async def test_a_failed_setup_gives_no_score(lab):
     assert (first["outcome"], first["reason"]) == ("error", "step 'draft': setup.sh exited with status 4. no ledger")
     assert (later["outcome"], later["score"], later["metrics"]) == ("completed", None, {"draft/reward": 1})
     assert "step 'check': setup.sh exited" in reason(later)
+
+
+@pytest.mark.parametrize("harness", ["tools", "terminus"])
+async def test_an_mcp_server_that_is_gone_in_a_later_step_costs_no_earlier_one(lab, harness):
+    server = '{name = "prices", transport = "stdio", command = "python3", args = ["server.py", "stdio"]}'
+    files = {"server.py": (CHECKOUT / "tests/mcp_server.py").read_text(), "prices.json": "{}"}
+    files = {f"steps/draft/workdir/{name}": content for name, content in files.items()}
+    stepped(lab, top=f"environment.mcp_servers = [{server}]", tables=("", ""), files=files)
+    lab.provider.script = runs("echo 1 >answer; unlink server.py")
+    attempt = await lab.run(harness)
+    assert (attempt["outcome"], attempt["score"], attempt["metrics"]) == ("completed", None, {"draft/reward": 1})
+    assert "step 'check': the MCP server 'prices' cannot be used" in reason(attempt)
+    assert (len(attempt["tries"]), len(commands(attempt))) == (1, 1)
 
 
 async def test_a_separate_verifier_can_stop_the_attempt_and_criteria_can_choose_a_step(lab):
