@@ -141,7 +141,7 @@ class Compose(Record):
     @property
     def asked_for(self) -> dict[str, bool]:
         """The variables that services' environments name, and whether any use of each has no default."""
-        asked: dict[str, bool] = {}
+        asked = {use.variable: False for use in self.uses}
 
         def note(name: str, is_needed: bool) -> None:
             asked[name] = asked.get(name, False) or is_needed
@@ -150,6 +150,20 @@ class Compose(Record):
             for name, text in service.environment.items():
                 interpolate(f"${{{name}}}" if text is None else text, {}, note)
         return asked
+
+    def check_variables(self) -> None:
+        """Once `variables` are filled. Raises BadInput for one that has neither a value nor a default."""
+
+        def refuse(name: str, is_needed: bool) -> None:
+            if is_needed:
+                remedy = "Export it, and have it under the sweep's `compose.variables`."
+                raise BadInput(f"the compose file needs the variable {name}, which is not set. {remedy}")
+
+        for name, service in self.services.items():
+            for text in filter(None, service.environment.values()):
+                interpolate(text, self.variables, refuse)
+            # This refuses an empty value for ${NAME:?}.
+            self.environment_of(name)
 
     def environment_of(self, name: str) -> dict[str, str]:
         """Once `variables` are filled."""

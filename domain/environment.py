@@ -109,7 +109,8 @@ class Environment(Record):
         if self.compose:
             own = self.compose.variables
             # A variable of the user's that is not set stays so.
-            variables = {name: value for name, value in filled(own, values).items() if value or not own[name]}
+            unset = {name for name, text in own.items() if text == f"${{{name}:-}}"} - values.keys() - self.env.keys()
+            variables = {name: value for name, value in filled(own, values).items() if name not in unset}
             changes["compose"] = self.compose.model_copy(update={"variables": variables})
         return self.model_copy(update=changes)
 

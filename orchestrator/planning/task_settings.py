@@ -49,6 +49,10 @@ def with_settings(
         with located(f"task '{task.name}'"):
             for template in () if dry else needed:
                 fill(template, os.environ)
+            if not dry:
+                _check_compose(task.environment if agents else None, {})
+                for verifier in task.verifiers:
+                    _check_compose(verifier.environment, GATEWAY if verifier.model else {})
         if names := {
             name for name in names_in([*templates, *needed, *task.solution_env.values()]) if name in os.environ
         }:
@@ -69,6 +73,11 @@ def with_settings(
         given = f"Tasks are given these variables of yours, as they ask: {', '.join(unasked)}."
         log.warning(given + (remedy if is_for_a_judge else ""), show=True)
     return settled
+
+
+def _check_compose(environment: Environment | None, withheld: dict[str, str]) -> None:
+    if environment and environment.compose and (compose := environment.filled_from(os.environ | withheld).compose):
+        compose.check_variables()
 
 
 def verifier_environments(tasks: Sequence[Task]) -> dict[str, Environment]:

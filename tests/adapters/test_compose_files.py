@@ -189,3 +189,15 @@ def test_a_services_new_password_repeats_nothing(plan, monkeypatch, folder):
         return attempt.id, attempt.task.verifier.version
 
     assert versions(PASSWORD, "rates") == versions(PASSWORD[::-1], "rates") != versions(PASSWORD, "credit")
+
+
+@pytest.mark.parametrize("folder", ["environment", "tests"])
+def test_a_listed_variable_that_is_needed_and_unset_is_refused_before_the_run(plan, monkeypatch, folder):
+    monkeypatch.delenv("DB", raising=False)
+    monkeypatch.setenv("DESK", "")
+    for line, name in (("A=${DB}", "DB"), ("A=${DB:?set it}", "DB"), ("A=${DESK:?}", "DESK"), ("A=${DESK+$DB}", "DB")):
+        with pytest.raises(BadInput, match=f"task 'task': the compose file needs the variable {name},"):
+            plan([line], folder)
+    (task,) = plan(["DB", "A=${DB:-a}", "B=${DESK?}", "C=${DESK-$DB}"], folder).tasks
+    environment = task.verifier.environment if folder == "tests" else task.environment
+    assert environment.filled_from(task.variables).compose.environment_of("main") == {"A": "a", "B": "", "C": ""}
