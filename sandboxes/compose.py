@@ -40,8 +40,8 @@ async def open_project(
             sandboxes[name] = await stack.enter_async_context(opening)
         main = sandboxes.pop(MAIN)
         main.services = sandboxes
-        for name, sandbox in sandboxes.items():
-            main.background(_pass_on_excess(name, sandbox, main))
+        for sandbox in sandboxes.values():
+            main.background(_pass_on_excess(sandbox, main))
         yield main
 
 
@@ -74,7 +74,13 @@ def _joined(spec: SandboxSpec, member: Membership, files: Path) -> SandboxSpec:
     return replace(spec, member=member, mounts=mounts | spec.mounts, files=spec.files | copies, modes=modes)
 
 
-async def _pass_on_excess(name: str, service: Sandbox, main: Sandbox) -> None:
+def excess_of_services(main: Sandbox) -> str | None:
+    """Names a service that has passed one of its limits."""
+    passed = (f"its service {name} {each.watch.excess}" for name, each in main.services.items() if each.watch.excess)
+    return next(passed, None)
+
+
+async def _pass_on_excess(service: Sandbox, main: Sandbox) -> None:
     await service.watch.exceeded.wait()
-    if service.watch.excess:
-        main.watch.stop_for(f"its service {name} {service.watch.excess}")
+    if excess := excess_of_services(main):
+        main.watch.stop_agent_for(excess)

@@ -130,6 +130,13 @@ class ResourceMonitor:
             self.excess, self._has_killed = self.excess or excess, True
             self.exceeded.set()
 
+    def stop_agent_for(self, excess: str) -> None:
+        """For an excess of another sandbox's, which is no reason to kill a verifier or a step's set-up in this one."""
+        if self.has_agent:
+            self.stop_for(excess)
+        self.excess = self.excess or excess
+        self.exceeded.set()
+
     async def _until_excess(self) -> None:
         counted, took = time.monotonic(), 0.0
         while not self._has_killed:

@@ -38,6 +38,7 @@ from tieout.orchestrator.execution.settling import let_settle
 from tieout.orchestrator.execution.storing import StoredCalls
 from tieout.orchestrator.execution.verifiers import from_the_record, grading_to_come, run_hooks, verify_in_try
 from tieout.orchestrator.store.requests import Owner
+from tieout.sandboxes.compose import excess_of_services
 from tieout.sandboxes.disks import disks
 from tieout.sandboxes.limits import OUT_OF_MEMORY
 from tieout.sandboxes.protocol import SandboxFailed, SandboxSpec, SetupFailed
@@ -188,6 +189,9 @@ class Try:
         left = tuple(step.name for step in task.steps if step.name not in runs)
         whole = VerifierRun(version=task.verifier.version, is_shared=True, failure=failure, steps=runs, steps_left=left)
         result = task_steps.joined(task.steps, results)
+        # It may have come during a set-up that then failed.
+        if result.outcome is Outcome.COMPLETED and (excess := excess_of_services(sandbox)):
+            result = result.model_copy(update={"outcome": Outcome.LIMIT, "reason": excess})
         kept = {SHARED_RUN: await keep_json(context, whole.model_dump())}
         if phases.proxy:
             kept[CONNECTIONS] = await keep_json(context, phases.proxy.connections)
@@ -220,7 +224,7 @@ class Try:
                 run = await verify_in_try(context, phases, task, grading_id, steps, is_last=False)
             else:
                 run = await from_the_record(context, task, result, grading_id)
-            stop = Stop(run.interrupted, f"the verifier: {run.failure}") if run.interrupted else stop
+            stop = _after_verifier(stop, run, sandbox)
         return result.model_copy(update={"outcome": stop.outcome, "reason": stop.reason or None}), run
 
     async def run_agent(self, phases: Phases | None, room: ServedRoom | None) -> tuple[Stop, tuple[Step, ...]]:
@@ -270,7 +274,7 @@ class Try:
                 grading_id = await grading_to_come(self.context, task, self.id)
                 run = await verify_in_try(self.context, phases, task, grading_id, steps)
                 kept["artifacts"][SHARED_RUN] = await keep_json(self.context, run.model_dump())
-                stop = Stop(run.interrupted, f"the verifier: {run.failure}") if run.interrupted else stop
+                stop = _after_verifier(stop, run, sandbox)
             else:
                 stop = await self._blame_with(sandbox, ending, was_up=await sandbox.stop())
                 kept = await self._keep(sandbox, steps)
@@ -324,6 +328,14 @@ async def _watch(running: asyncio.Task[None], gateway: Gateway | None, sandbox: 
         stopped.set()
         for task in (running, *stoppers):
             task.cancel()
+
+
+def _after_verifier(stop: Stop, run: VerifierRun, sandbox: Sandbox) -> Stop:
+    if run.interrupted:
+        return Stop(run.interrupted, f"the verifier: {run.failure}")
+    if stop.outcome is not Outcome.LIMIT and (excess := excess_of_services(sandbox)):
+        return Stop(Outcome.LIMIT, excess)
+    return stop
 
 
 def _blame(

@@ -39,6 +39,7 @@ from tieout.orchestrator.execution.settling import let_settle
 from tieout.orchestrator.execution.storing import get_blob
 from tieout.orchestrator.execution.verifier_calls import VerifierCalls
 from tieout.sandboxes.collect import NOT_REGULAR, TOO_DEEP
+from tieout.sandboxes.compose import excess_of_services
 from tieout.sandboxes.disks import disks
 from tieout.sandboxes.protocol import SandboxFailed, SandboxSpec
 from tieout.sandboxes.sandbox import Sandbox
@@ -150,6 +151,9 @@ async def _verify(
         # One that ran out of time may still be running.
         if failure or not (gateway and gateway.stop and calls.met_an_outage) or gateway.denied:
             break
+    if not verifier.is_shared:
+        # These services are the verifier's own, so a test that failed for want of one says nothing of the agent.
+        failure = excess_of_services(sandbox) or failure
     if is_last:
         await sandbox.stop()
     async with nullcontext() if is_last else sandbox.container.at_rest():

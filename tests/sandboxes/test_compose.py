@@ -116,6 +116,31 @@ async def test_a_service_is_restarted_and_held_to_the_limits(lab, compose, monke
     assert attempt["score"] == 1
 
 
+@pytest.mark.parametrize("kind", ["shared", "step", "separate"])
+async def test_a_service_that_passes_a_limit_under_a_verifier_is_named(lab, busybox, monkeypatch, kind):
+    monkeypatch.setattr(limits, "MAX_PRINTED_BYTES", limits.MB)
+    flood = "mkfifo /data/new; mv /data/new /data/up; exec 3>/data/up; head -c 2000000 /dev/zero; sleep 100"
+    shared = {"image": busybox, "volumes": ["data:/data"]}
+    services = {"main": shared, "ledger": shared | {"command": ["sh", "-c", flood]}}
+    # Opening the pipe starts the flood, and it closes when the service is killed.
+    test = (
+        "#!/bin/sh\nuntil [ -e /data/up ]; do sleep 0.1; done; cat /data/up; sleep 1; echo 1 >/logs/verifier/reward.txt"
+    )
+    files = {"instruction.md": "Work.", "tests/test.sh": test, "task.toml": CLOSED}
+    folder = "environment"
+    if kind == "step":
+        files |= {"task.toml": CLOSED + '[[steps]]\nname = "a"', "steps/a/instruction.md": "Work."}
+    if kind == "separate":
+        folder, services["main"] = "tests", shared | {"volumes": ["data:/data", "./test.sh:/tests/test.sh"]}
+        files["task.toml"] += '[verifier]\nenvironment_mode = "separate"'
+    files[f"{folder}/docker-compose.yaml"] = yaml.safe_dump({"services": services, "volumes": {"data": None}})
+    write_files(lab.folder / "tasks/task", files)
+    lab.sandbox = "docker"
+    attempt = await lab.run("nop")
+    assert (attempt["outcome"], attempt["score"]) == (("completed", None) if kind == "separate" else ("limit", 1))
+    assert "its service ledger printed over 1 MB" in (attempt["reason"] or attempt["verdicts"][0]["reason"])
+
+
 async def test_what_the_sweep_allows_is_given(lab, compose):
     compose({"main": {"cap_add": ["SYS_PTRACE"], "volumes": [f"{lab.folder}/out:/out"]}})
     (lab.folder / "out").mkdir()
