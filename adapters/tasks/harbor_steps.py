@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tieout.adapters.tasks import harbor_task
+from tieout.adapters.tasks import compose_file, harbor_task
 from tieout.adapters.tasks.files import digest_files, list_files, modes_of
 from tieout.adapters.tasks.task_layout import INSTRUCTION
 from tieout.adapters.tasks.task_toml import StepTable, TaskToml, VerifierTable
@@ -42,11 +42,15 @@ def _step(task_folder: Path, settings: TaskToml, table: StepTable) -> TaskStep:
     if not (brings_tests or SCRIPT in files["tests"] or (task_folder / "tests" / SCRIPT).is_file()):
         raise BadInput(f"{folder} has no tests/{SCRIPT}, and nor has its task. Add one.")
     harbor_task.check_line_ends(folder / "tests", SCRIPT)
-    contexts = [folder / "tests", task_folder / "tests", *([] if brings_tests else [task_folder / "environment"])]
-    for compose in (each / "docker-compose.yaml" for each in contexts if verifier.is_separate):
-        if compose.exists():
-            cause = "the separate verifier of a step cannot run a compose file"
-            raise BadInput(f"{compose}: {cause}. Give it a Dockerfile of its own, {LEAVE_OUT}")
+    if environment := fields["verifier"].environment:
+        cause = "the separate verifier of a step cannot run a compose file"
+        if compose_file.NAME in files["tests"]:
+            remedy = f"Remove it, or move its services to environment/{compose_file.NAME} and make the verifier shared"
+            raise BadInput(f"{folder / 'tests' / compose_file.NAME}: {cause}. {remedy}, {LEAVE_OUT}")
+        if environment.compose:
+            path = task_folder / ("tests" if brings_tests else "environment") / compose_file.NAME
+            remedy = f"Add a {folder / 'tests/Dockerfile'} that copies the tests to /tests"
+            raise BadInput(f"{path}: {cause}. {remedy}, {LEAVE_OUT}")
     return TaskStep(
         name=table.name,
         instruction=instruction,

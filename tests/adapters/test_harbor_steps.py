@@ -192,3 +192,17 @@ def test_what_steps_lack_is_named_before_a_run(lab):
     (folder / "steps/draft/instruction.md").unlink()
     with pytest.raises(BadInput, match=r"steps/draft has no instruction\.md"):
         load_task(folder)
+
+
+@pytest.mark.parametrize("holder", ["environment", "tests"])
+def test_a_steps_separate_verifier_is_refused_only_a_compose_file_that_it_would_run(lab, holder):
+    services = "services: {db: {image: db}}"
+    files = {f"{holder}/Dockerfile": "FROM x", f"{holder}/docker-compose.yaml": services}
+    folder = stepped(lab, tables=('verifier.environment_mode = "separate"',), files=files)
+    with pytest.raises(BadInput, match=rf"{holder}/docker-compose\.yaml: .* Add a .*steps/draft/tests/Dockerfile"):
+        load_task(folder)
+    write_files(folder, {"steps/draft/tests/Dockerfile": "FROM x"})
+    assert load_task(folder).steps[0].verifier.environment.compose is None
+    write_files(folder, {"steps/draft/tests/docker-compose.yaml": services})
+    with pytest.raises(BadInput, match=r"draft/tests/docker-compose\.yaml: .* Remove it, or move its services"):
+        load_task(folder)
