@@ -55,9 +55,8 @@ def _secrets_of_services(compose: Compose, is_agents: bool) -> Iterator[Secret]:
     templates = {name: found for name, text in compose.variables.items() if (found := TEMPLATE.fullmatch(text))}
     values = compose.variables | {name: os.environ.get(each[1], each[2] or "") for name, each in templates.items()}
     for use in (each for each in compose.uses if each.variable in templates):
-        found = list(_secret(use.key, templates[use.variable][1], use.is_secret, is_agents))
-        yield from found
-        if found:
+        if secrets := list(_secret(use.key, templates[use.variable][1], use.is_secret, is_agents)):
+            yield from secrets
             yield from _in_address(use.key, interpolate(use.text, values, lambda *_: None), is_agents)
 
 
