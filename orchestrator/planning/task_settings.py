@@ -49,6 +49,10 @@ def with_settings(
         with located(f"task '{task.name}'"):
             for template in () if dry else needed:
                 fill(template, os.environ)
+            if not dry:
+                _check_compose(task.environment if agents else None, {})
+                for verifier in task.verifiers:
+                    _check_compose(verifier.environment, GATEWAY if verifier.model else {})
         if names := {
             name for name in names_in([*templates, *needed, *task.solution_env.values()]) if name in os.environ
         }:
@@ -69,6 +73,11 @@ def with_settings(
         given = f"Tasks are given these variables of yours, as they ask: {', '.join(unasked)}."
         log.warning(given + (remedy if is_for_a_judge else ""), show=True)
     return settled
+
+
+def _check_compose(environment: Environment | None, withheld: dict[str, str]) -> None:
+    if environment and environment.compose and (compose := environment.filled_from(os.environ | withheld).compose):
+        compose.check_variables()
 
 
 def verifier_environments(tasks: Sequence[Task]) -> dict[str, Environment]:
@@ -93,7 +102,7 @@ def _version(task: Task, verifier: Verifier) -> str:
     if task.steps:
         return digest([_version(task.at_step(step), step.verifier) for step in task.steps])[:16]
     environment, image = verifier.environment, verifier.image
-    variables = (environment.variables if environment else {}) | verifier.env
+    variables = (environment.identifying_variables if environment else {}) | verifier.env
     return digest(
         task.tests,
         (verifier.seconds, verifier.user, verifier.network, verifier.model and verifier.model.version),

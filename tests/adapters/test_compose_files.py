@@ -3,16 +3,20 @@
 import pytest
 import yaml
 
-from benchmarks.harbor_tasks import write_files
+from benchmarks.harbor_tasks import dockerfile, write_files
 from tieout.adapters.tasks.task_folder import load_task
 from tieout.domain.compose import interpolate
 from tieout.domain.errors import BadInput
 from tieout.domain.records import digest
+from tieout.domain.redaction import Redactor
 from tieout.domain.verifier import Artifact, Hook
 from tieout.orchestrator.planning.compose_grants import with_grants
-from tieout.orchestrator.planning.config import ComposeEntry
+from tieout.orchestrator.planning.config import ComposeEntry, SweepFile
+from tieout.orchestrator.planning.secret_variables import with_secrets
 
 OUTSIDE = "leads outside the task's folder"
+PASSWORD = "x7Kq92mZp4Lw81Vb"
+SWEEP = SweepFile(name="test", tasks=["tasks"], agents=[{"harness": "nop"}])
 
 
 @pytest.fixture
@@ -127,3 +131,73 @@ def test_identity_follows_mounted_files_and_not_the_tasks_place(load):
 def test_hooks_and_artifacts_with_no_service_keep_their_digests():
     as_before = [{"command": "a", "seconds": 60.0, "user": None}, {"source": "/a", "exclude": []}]
     assert digest([Hook(command="a"), Artifact(source="/a")]) == digest(as_before)
+
+
+def test_grading_again_gives_a_verifier_back_the_secrets_that_services_had(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("LEDGER_KEY", PASSWORD)
+    toml = 'verifier = {environment_mode = "separate", env.EXPECTED = "${LEDGER_KEY}"}'
+    files = {"task.toml": toml, "tests/Dockerfile": "FROM x"}
+    allowed = {"variables": ["LEDGER_KEY", "DESK"], "privileges": ["privileged"]}
+    ran = load({"environment": ["LEDGER_KEY", "DESK"], "privileged": True}, files, allowed)
+    again = with_grants(load_task(ran.folder), ComposeEntry(variables=["LEDGER_KEY"]), tmp_path, [], runs_agents=False)
+    storing, grading = (Redactor(each.secrets) for each in with_secrets([ran, again], SWEEP))
+    stored = storing.content(PASSWORD.encode())
+    assert (stored[:2], grading.restored(stored)) == (b"[#", PASSWORD.encode())
+
+
+@pytest.fixture
+def plan(lab, engine):
+    """Plans a task whose compose file, in that folder, gives `main` these variables."""
+
+    def plan(environment, folder="environment"):
+        lab.sandbox = "docker"
+        written = yaml.safe_dump({"services": {"main": {"environment": environment}}})
+        files = {f"{folder}/Dockerfile": dockerfile(), f"{folder}/docker-compose.yaml": written, "tests/test.sh": ""}
+        toml = 'environment.network_mode = "no-network"\nverifier.environment_mode = "separate"'
+        lab.task(files=files | {"task.toml": toml})
+        return lab.plan("nop", compose={"variables": ["DB", "DESK"]})
+
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("environment", "is_masked", "identifies"),
+    [
+        ({"DB_PASSWORD": "${DB}"}, True, False),
+        ({"AUTHORIZATION": "Bearer $DB"}, True, False),
+        ({"URL": "postgres://${DESK:-app}:${DB:?}@db:5432/a"}, True, False),
+        ({"URL": "${DESK:-redis://:${DB}@db}"}, True, False),
+        ({"DSN": "host=db password=${DB} user=app"}, True, False),
+        ({"DB_PASSWORD": "${DB}", "MODEL": "${DB}"}, True, True),
+        ({"URL": "postgres://${DB}:open@db:5432/${DB}"}, False, True),
+    ],
+)
+def test_a_variable_is_a_secret_by_what_a_service_takes_it_for(load, monkeypatch, environment, is_masked, identifies):
+    monkeypatch.setenv("DB", PASSWORD)
+    (task,) = with_secrets([load({"environment": environment}, allowed={"variables": ["DB"]})], SWEEP)
+    assert (PASSWORD not in Redactor(task.secrets).text(f"It is {PASSWORD}.")) == is_masked
+    assert bool(task.environment.identifying_variables["DB"]) == identifies
+
+
+@pytest.mark.parametrize("folder", ["environment", "tests"])
+def test_a_services_new_password_repeats_nothing(plan, monkeypatch, folder):
+    def versions(password, desk):
+        monkeypatch.setenv("DB", password)
+        monkeypatch.setenv("DESK", desk)
+        (attempt,) = plan({"DB_PASSWORD": "${DB}", "DESK": None}, folder).attempts
+        assert password in {each.value for each in attempt.task.secrets}
+        return attempt.id, attempt.task.verifier.version
+
+    assert versions(PASSWORD, "rates") == versions(PASSWORD[::-1], "rates") != versions(PASSWORD, "credit")
+
+
+@pytest.mark.parametrize("folder", ["environment", "tests"])
+def test_a_listed_variable_that_is_needed_and_unset_is_refused_before_the_run(plan, monkeypatch, folder):
+    monkeypatch.delenv("DB", raising=False)
+    monkeypatch.setenv("DESK", "")
+    for line, name in (("A=${DB}", "DB"), ("A=${DB:?set it}", "DB"), ("A=${DESK:?}", "DESK"), ("A=${DESK+$DB}", "DB")):
+        with pytest.raises(BadInput, match=f"task 'task': the compose file needs the variable {name},"):
+            plan([line], folder)
+    (task,) = plan(["DB", "A=${DB:-a}", "B=${DESK?}", "C=${DESK-$DB}"], folder).tasks
+    environment = task.verifier.environment if folder == "tests" else task.environment
+    assert environment.filled_from(task.variables).compose.environment_of("main") == {"A": "a", "B": "", "C": ""}

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from benchmarks.harbor_tasks import dockerfile, facts, script, write_files
-from tests.lab import commands
+from tests.lab import CHECKOUT, commands
 from tests.provider import failing, in_turn, runs
 from tieout.adapters.tasks.task_folder import load_task
 from tieout.domain.errors import BadInput
@@ -139,6 +139,19 @@ async def test_a_failed_setup_gives_no_score(lab):
     assert "step 'check': setup.sh exited" in reason(later)
 
 
+@pytest.mark.parametrize("harness", ["tools", "terminus"])
+async def test_an_mcp_server_that_is_gone_in_a_later_step_costs_no_earlier_one(lab, harness):
+    server = '{name = "prices", transport = "stdio", command = "python3", args = ["server.py", "stdio"]}'
+    files = {"server.py": (CHECKOUT / "tests/mcp_server.py").read_text(), "prices.json": "{}"}
+    files = {f"steps/draft/workdir/{name}": content for name, content in files.items()}
+    stepped(lab, top=f"environment.mcp_servers = [{server}]", tables=("", ""), files=files)
+    lab.provider.script = runs("echo 1 >answer; unlink server.py")
+    attempt = await lab.run(harness)
+    assert (attempt["outcome"], attempt["score"], attempt["metrics"]) == ("completed", None, {"draft/reward": 1})
+    assert "step 'check': the MCP server 'prices' cannot be used" in reason(attempt)
+    assert (len(attempt["tries"]), len(commands(attempt))) == (1, 1)
+
+
 async def test_a_separate_verifier_can_stop_the_attempt_and_criteria_can_choose_a_step(lab):
     apart = 'min_reward = 1\nverifier.environment_mode = "separate"\nartifacts = ["/workspace/answer"]'
     files = earning(0.5, 1) | {"steps/draft/solution/solve.sh": script("echo 0.5 >answer; touch undeclared")}
@@ -178,4 +191,18 @@ def test_what_steps_lack_is_named_before_a_run(lab):
         load_task(folder)
     (folder / "steps/draft/instruction.md").unlink()
     with pytest.raises(BadInput, match=r"steps/draft has no instruction\.md"):
+        load_task(folder)
+
+
+@pytest.mark.parametrize("holder", ["environment", "tests"])
+def test_a_steps_separate_verifier_is_refused_only_a_compose_file_that_it_would_run(lab, holder):
+    services = "services: {db: {image: db}}"
+    files = {f"{holder}/Dockerfile": "FROM x", f"{holder}/docker-compose.yaml": services}
+    folder = stepped(lab, tables=('verifier.environment_mode = "separate"',), files=files)
+    with pytest.raises(BadInput, match=rf"{holder}/docker-compose\.yaml: .* Add a .*steps/draft/tests/Dockerfile"):
+        load_task(folder)
+    write_files(folder, {"steps/draft/tests/Dockerfile": "FROM x"})
+    assert load_task(folder).steps[0].verifier.environment.compose is None
+    write_files(folder, {"steps/draft/tests/docker-compose.yaml": services})
+    with pytest.raises(BadInput, match=r"draft/tests/docker-compose\.yaml: .* Remove it, or move its services"):
         load_task(folder)
