@@ -13,8 +13,8 @@ MONTH = (
 )
 ORDINALS = {"first": 1, "1st": 1, "second": 2, "2nd": 2, "third": 3, "3rd": 3, "fourth": 4, "4th": 4}
 LENGTHS = {"three": 3, "six": 6, "nine": 9, "twelve": 12, "quarter": 3, "year": 12, "half": 6}
-WEEKS = {"13": 3, "26": 6, "39": 9, "52": 12, "53": 12}
-WEEKS |= {"thirteen": 3, "twenty-six": 6, "thirty-nine": 9, "fifty-two": 12, "fifty-three": 12}
+WEEKS = {"12": 3, "13": 3, "14": 3, "16": 3, "24": 6, "26": 6, "36": 9, "39": 9, "52": 12, "53": 12}
+WEEKS |= {"twelve": 3, "thirteen": 3, "twenty-six": 6, "thirty-nine": 9, "fifty-two": 12, "fifty-three": 12}
 """In months."""
 TO_DATE = -1
 """In place of a length: the year so far."""

@@ -95,7 +95,10 @@ def _settle_list(text: str, run: Sequence[SentenceSlot]) -> None:
     )[-len(run) :]
     said = {(each.name.words, each.name.is_change, each.period) for each in statements}
     is_respective = "respectively" in text[run[-1].end :]
-    if (
+    if len(periods) == len(run):
+        for statement, period in zip(statements, periods, strict=True):
+            statement.period = period
+    elif (
         len(names) == len(run)
         and all(name_in(each).words for each in names)
         and (is_respective or "were" in run[0].lead)
@@ -103,9 +106,6 @@ def _settle_list(text: str, run: Sequence[SentenceSlot]) -> None:
         for statement, name in zip(statements, names, strict=True):
             statement.name, statement.is_inherited = read_lead(name).name, False
             statement.context |= name_in(names[-1]).measures | name_in(run[-1].tail).measures
-    elif len(periods) == len(run) and (is_respective or len(said) < len(run)):
-        for statement, period in zip(statements, periods, strict=True):
-            statement.period = period
     elif len(said) < len(run):
         for statement in statements if is_respective else ():
             statement.role = Role.UNKNOWN

@@ -315,6 +315,7 @@ ACCOUNTS = """\
 
 Gross margin was 46.0%. Leverage may not exceed 3.75x.
 """
+LISTED = "Cash, and investments totaled $111.3 billion and $104.8 billion as of June 30, 2026 and 2025, respectively."
 CUSTOMERS = "| customer | year | churn |\n|---|---|---|\n| Alder | 2024 | 5.7% |\n| Birch | 2024 | 11.6% |"
 
 
@@ -334,6 +335,9 @@ CUSTOMERS = "| customer | year | churn |\n|---|---|---|\n| Alder | 2024 | 5.7% |
         (ACCOUNTS, "Gross margin rose 46.0%.", [False]),
         (CUSTOMERS, "Alder's 2024 churn was 11.6%.\n\nAlder's 2024 churn was 5.7%.", [False, True]),
         (REPORT, "The net loss widened by €573m.\n\nThe net loss narrowed by €573m.", [False, True]),
+        (LISTED, "At June 30, 2026, cash and investments were $104.8bn.", [False]),
+        (LISTED, "At June 30, 2025, cash and investments were $104.8bn.", [True]),
+        ("| Dividends | $6,990m | $6,190m |\n| Capex | $410m | $380m |", "2026 dividends were $6,190m.", [False]),
         (REPORT, "The bottom line was €745m in the red.", [True]),
         (REPORT, "Q1 2026 product revenue was €79.5bn.", [False]),
         (REPORT, "Product revenue this quarter was €70.4bn.\n\nTotal revenue this quarter was €85.4bn.", [False, True]),
