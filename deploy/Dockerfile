@@ -11,6 +11,7 @@ RUN apt-get update \
 COPY pyproject.toml requirements.lock README.md /src/
 COPY adapters /src/adapters
 COPY deploy/graders /src/deploy/graders
+COPY deploy/relay /src/deploy/relay
 COPY deploy/sandbox /src/deploy/sandbox
 COPY domain /src/domain
 COPY graders /src/graders

@@ -33,7 +33,7 @@ def test_every_real_task_toml_parses_with_no_key_unknown():
     assert [
         complaint for each in read.values() for complaint in (*each.unknown_keys(), *each.unknown_keys_below())
     ] == []
-    assert [name for name, each in read.items() if list(each.not_honoured())] == ["multi-step"]
+    assert [name for name, each in read.items() if list(each.not_honoured())] == []
     assert (read["kelly-var-sizing"].environment.memory, read["skills"].environment.skills_dir) == (4096, "/skills")
 
 
