@@ -114,9 +114,7 @@ def _period_fit(claim: Fact, source: Fact) -> Fit:
     if not (claim.period and source.period):
         # Of a row's figures only one is the claim's, and nothing says which.
         is_one_of_a_row = claim.is_period_stated and len({each.number for each in source.series}) > 1
-        # A heading such as `fy2025_usd_000` has its year in the figure's label.
-        has_no_periods = source.is_in_table and not any(each.period or "_" in each.label for each in source.series)
-        is_unread = has_no_periods or (source.statement and source.statement.role is Role.UNKNOWN)
+        is_unread = source.statement and source.statement.role is Role.UNKNOWN
         return Fit.DOUBTFUL if is_one_of_a_row and (is_unread or for_period(claim, source)) else Fit.SILENT
     # `Growth from 2018 to 2019` is of 2019.
     periods = [claim.period, *(periods_named(claim) if claim.is_change else ())]

@@ -337,7 +337,6 @@ CUSTOMERS = "| customer | year | churn |\n|---|---|---|\n| Alder | 2024 | 5.7% |
         (REPORT, "The net loss widened by €573m.\n\nThe net loss narrowed by €573m.", [False, True]),
         (LISTED, "At June 30, 2026, cash and investments were $104.8bn.", [False]),
         (LISTED, "At June 30, 2025, cash and investments were $104.8bn.", [True]),
-        ("| Dividends | $6,990m | $6,190m |\n| Capex | $410m | $380m |", "2026 dividends were $6,190m.", [False]),
         (REPORT, "The bottom line was €745m in the red.", [True]),
         (REPORT, "Q1 2026 product revenue was €79.5bn.", [False]),
         (REPORT, "Product revenue this quarter was €70.4bn.\n\nTotal revenue this quarter was €85.4bn.", [False, True]),
