@@ -16,6 +16,7 @@ from hypothesis import settings
 from tests.engines import REMOTE_SOCKET, forget_the_engine, forwarded, remote_engine
 from tests.lab import Lab, need
 from tests.provider import Provider
+from tests.servers import postgres_programs, postgres_server
 from tieout.orchestrator.console.logs import configure_logs
 
 FURTHER_SANDBOXES = ("gvisor", "remote")
@@ -50,6 +51,13 @@ def no_real_provider(monkeypatch):
     for name in os.environ:
         if re.search(r"API_KEY|BASE_URL|API_BASE|AUTH_TOKEN|^TIEOUT_(STORE|DATABASE|BLOBS)", name):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    need(postgres_programs(), "PostgreSQL is not installed")
+    with postgres_server() as server:
+        yield server
 
 
 @pytest.fixture

@@ -113,7 +113,6 @@ class Budget:
 
     def __init__(self, cap: float | None, history: SpendHistory, criterion_guess_usd: float = 0.0) -> None:
         self.history = history
-        self.has_cap = cap is not None
         self.leased_usd = 0.0
         self.lost_usd = 0.0
         """What was leased to processes that have gone silent, and so may have been spent."""
@@ -124,6 +123,10 @@ class Budget:
         self._in_flight: Counter[Payer] = Counter()
         self._held = RunningTotal[str](lambda work_id: self._holds(self._under_way[work_id]))
         self._expected = RunningTotal[Payer](lambda payer: self._in_flight[payer] * self._dear_call(payer))
+
+    @property
+    def has_cap(self) -> bool:
+        return self._cap < math.inf
 
     def needs(self, work: Work) -> float:
         agent = self._agents[work.agent]

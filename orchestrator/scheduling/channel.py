@@ -108,8 +108,10 @@ class RpcChannel:
             if not self._outbox:
                 try:
                     reader, sink = await self._open()
-                except OSError:
+                except (FileNotFoundError, ConnectionRefusedError):
                     raise _ended() from None
+                except OSError as error:
+                    raise RunFailed(f"the run's coordinator cannot be reached: {error.strerror}") from None
                 self._outbox = Outbox(sink)
                 self._listening = asyncio.create_task(self._listen(reader, sink))
             return self._outbox

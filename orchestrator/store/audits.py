@@ -9,19 +9,16 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from sqlalchemy import delete, func, select
-from sqlmodel import SQLModel
 
 from tieout.domain.audit import Findings
 from tieout.domain.grading import Verdict
 from tieout.domain.records import Json
 from tieout.orchestrator.store import rows, spending
-from tieout.orchestrator.store.queries import CALLS, GRADINGS, SWEEP_ATTEMPTS, TRIES, VERDICTS
+from tieout.orchestrator.store.queries import AUDITS, CALLS, FINDINGS, GRADINGS, SWEEP_ATTEMPTS, TRIES, VERDICTS
 from tieout.orchestrator.store.reader import Reader
 from tieout.orchestrator.store.spending import Cost
-from tieout.orchestrator.store.tables import AuditRow, FindingsRow
 from tieout.orchestrator.store.writer import Writer, insert_rows
 
-AUDITS, FINDINGS = (SQLModel.metadata.tables[name] for name in ("audits", "audit_findings"))
 GRADING_PREFIX = "audit of "
 
 
@@ -40,8 +37,8 @@ def settings_of(reader: Reader, sweep: str) -> Json:
 
 def put_settings(writer: Writer, sweep: str, settings: Json) -> None:
     with writer.engine.begin() as connection:
-        connection.execute(delete(AuditRow).filter_by(sweep=sweep))
-        insert_rows(connection, AuditRow, [{"sweep": sweep, "settings": settings}])
+        connection.execute(delete(AUDITS).filter_by(sweep=sweep))
+        insert_rows(connection, AUDITS, [{"sweep": sweep, "settings": settings}])
 
 
 def findings_of(reader: Reader, sweep: str, try_id: str | None = None) -> dict[str | None, StoredFindings]:
@@ -58,7 +55,7 @@ def put_findings(writer: Writer, sweep: str, by_try: Mapping[str, StoredFindings
     )
     with writer.engine.begin() as connection:
         connection.execute(delete(FINDINGS).where(FINDINGS.c.sweep == sweep, FINDINGS.c.try_id.in_(list(by_try))))
-        insert_rows(connection, FindingsRow, columns)
+        insert_rows(connection, FINDINGS, columns)
 
 
 def answers_of(reader: Reader, sweep: str) -> dict[str, dict[str, Verdict]]:

@@ -11,7 +11,6 @@ from tieout.orchestrator.store import rows
 from tieout.orchestrator.store.queries import BATCHED_CALLS, CALLS, GRADINGS, TRIES
 from tieout.orchestrator.store.reader import Reader
 from tieout.orchestrator.store.rows import CallColumns
-from tieout.orchestrator.store.tables import BatchedCallRow
 from tieout.orchestrator.store.writer import Writer, insert_rows
 
 DROP = delete(BATCHED_CALLS).where(BATCHED_CALLS.c.call_id == bindparam("its_id"))
@@ -26,14 +25,14 @@ REPLIES = (
 def begin_batch(writer: Writer, sweep: str, batch: Batch, keys: Sequence[str]) -> None:
     """Comes before it is submitted. Its calls are stored already, as not sent, and from now on count as sent."""
     shared = {"sweep": sweep, "batch": batch.name, "model_version": batch.model_version, "protocol": batch.protocol}
-    with writer._transaction() as connection:
+    with writer.transaction() as connection:
         writer.put_calls([CallColumns.ended(call, None) for call in batch.calls])
         own = ({"call_id": call.id, "key": key} for call, key in zip(batch.calls, keys, strict=True))
-        insert_rows(connection, BatchedCallRow, (shared | each for each in own))
+        insert_rows(connection, BATCHED_CALLS, (shared | each for each in own))
 
 
 def name_batch(writer: Writer, name: str, provider_id: str) -> None:
-    with writer._transaction() as connection:
+    with writer.transaction() as connection:
         connection.execute(update(BATCHED_CALLS).filter_by(batch=name), {"provider_id": provider_id})
 
 
@@ -58,7 +57,7 @@ def put_verdicts(
 
 def _drop(writer: Writer, call_ids: Sequence[str]) -> None:
     if call_ids:
-        with writer._transaction() as connection:
+        with writer.transaction() as connection:
             connection.execute(DROP, [{"its_id": each} for each in call_ids])
 
 

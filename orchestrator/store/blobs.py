@@ -156,5 +156,5 @@ def check_bucket(blobs: Blobs, trial: Blob) -> None:
         blobs.put(trial)
         blobs.get(trial.digest)
     except StoreFailed as failure:
-        cause = str(failure).partition(". What it holds")[0]
+        cause = failure.cause or "the bucket has lost what was just put there"
         raise BadInput(f"{cause}. Check TIEOUT_BLOBS_URL, the bucket and the AWS_ variables.") from None

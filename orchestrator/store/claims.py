@@ -55,7 +55,7 @@ def claim_attempts(writer: Writer, sweep: str, attempt_ids: Collection[str]) -> 
         except Taken:
             raise BadInput("another run is using the store, and is slow to start. Wait for it, or stop it.") from None
         for other in writer.sweeps():
-            if other.name != sweep and writer.is_running(other.name):
+            if other.name != sweep and writer.locks.is_held(of_sweep(other.name)):
                 shared = [each for each in writer.entries(other.name) if each.id in attempt_ids and not each.is_graded]
                 if shared:
                     raise BadInput(

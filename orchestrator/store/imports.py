@@ -5,18 +5,29 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import insert, select
-from sqlmodel import SQLModel, col
+from sqlalchemy import Table, select
+from sqlmodel import SQLModel
 
 from tieout.domain.attempt import TryResult
 from tieout.domain.call import Call
 from tieout.domain.grading import Score, Verdict
 from tieout.domain.records import Json
-from tieout.orchestrator.store import rows, tables
+from tieout.orchestrator.store import rows
+from tieout.orchestrator.store.queries import (
+    ATTEMPTS,
+    CALLS,
+    GRADINGS,
+    STEPS,
+    SWEEP_ATTEMPTS,
+    SWEEPS,
+    TOOL_CALLS,
+    TRIES,
+    VERDICTS,
+)
 from tieout.orchestrator.store.requests import RequestPacker
 from tieout.orchestrator.store.writer import GradedTasks, Writer, add_grading, insert_rows
 
-Rows = Iterator[tuple[type[SQLModel], Json]]
+Rows = Iterator[tuple[Table, Json]]
 
 
 class Grading(NamedTuple):
@@ -58,37 +69,36 @@ def store_import(
     writer.blobs.put(no_request)
     now = datetime.now(UTC)
     with writer.engine.begin() as connection:
-        insert_rows(connection, tables.SweepRow, [{"name": name, "settings": settings, "grading": len(gradings)}])
+        insert_rows(connection, SWEEPS, [{"name": name, "settings": settings, "grading": len(gradings)}])
         for number, (tasks, judge) in enumerate(gradings, 1):
             add_grading(connection, name, number, tasks, judge)
-        known = set(connection.scalars(select(col(tables.AttemptRow.id))))
-        by_table: dict[str, list[Json]] = defaultdict(list)
+        known = set(connection.scalars(select(ATTEMPTS.c.id)))
+        by_table: dict[Table, list[Json]] = defaultdict(list)
         for attempt in attempts:
             for table, columns in _attempt_rows(name, attempt, known, no_request.digest, now):
-                by_table[str(table.__tablename__)].append(columns)
-        for each in SQLModel.metadata.sorted_tables:
-            if by_table[each.name]:
-                connection.execute(insert(each), by_table[each.name])
+                by_table[table].append(columns)
+        for table in SQLModel.metadata.sorted_tables:
+            insert_rows(connection, table, by_table[table])
 
 
 def _attempt_rows(sweep: str, attempt: FinishedImport, known: set[str], request: str, now: datetime) -> Rows:
     id, result = attempt.id, attempt.result
-    yield tables.SweepAttemptRow, {"sweep": sweep, "attempt_id": id, "task": attempt.task, "agent": attempt.agent}
+    yield SWEEP_ATTEMPTS, {"sweep": sweep, "attempt_id": id, "task": attempt.task, "agent": attempt.agent}
     if id in known:
         return
     own = {"id": id, "task_version": attempt.task_version, "number": attempt.number, "settings": attempt.settings}
-    yield tables.AttemptRow, own | {"last_try": id}
+    yield ATTEMPTS, own | {"last_try": id}
     # Reports read a try of no length as one whose time is unknown.
     started, ended = attempt.span or (now, now)
     tried = {"id": id, "attempt_id": id, "number": 1, "sweep": sweep, "started": started, "ended": ended}
-    yield tables.TryRow, tried | result.model_dump(exclude={"steps"}) | {"turns": attempt.turns}
+    yield TRIES, tried | result.model_dump(exclude={"steps"}) | {"turns": attempt.turns}
     for step in rows.step_columns(id, result.steps):
-        yield tables.StepRow, step | {"call": step["call"] and f"{id}-{step['call']}"}
-    yield from ((tables.ToolCallRow, each) for each in rows.tool_call_columns(id, result.steps))
+        yield STEPS, step | {"call": step["call"] and f"{id}-{step['call']}"}
+    yield from ((TOOL_CALLS, each) for each in rows.tool_call_columns(id, result.steps))
     for call in attempt.calls:
-        yield tables.CallRow, rows.call_columns(call) | {"id": f"{id}-{call.id}", "try_id": id, "request": request}
+        yield CALLS, rows.call_columns(call) | {"id": f"{id}-{call.id}", "try_id": id, "request": request}
     if graded := attempt.graded:
         versions = {"version": graded.version, "rubric_version": graded.rubric_version}
         scored = {"score": graded.score.model_dump(), "complete": True}
-        yield tables.GradingRow, {"id": id, "try_id": id, "sweep": sweep, "started": now} | versions | scored
-        yield tables.VerdictRow, rows.verdict_columns(id, graded.criterion, graded.version, graded.verdict)
+        yield GRADINGS, {"id": id, "try_id": id, "sweep": sweep, "started": now} | versions | scored
+        yield VERDICTS, rows.verdict_columns(id, graded.criterion, graded.version, graded.verdict)

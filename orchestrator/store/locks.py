@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, text
+from sqlalchemy import BigInteger, Connection, Engine, func, literal, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from tieout.domain.records import digest
@@ -58,7 +58,7 @@ class Locks:
     def check(self) -> None:
         """Raises StoreFailed where a server has dropped our locks, as it does when it restarts."""
         for connection in self._connections:
-            connection.execute(text("SELECT 1"))
+            connection.execute(select(1))
 
     @contextmanager
     def _on_file(self, name: str, shared: bool) -> Iterator[Callable[[], bool]]:
@@ -81,16 +81,17 @@ class Locks:
 
     @contextmanager
     def _on_server(self, name: str, shared: bool) -> Iterator[Callable[[], bool]]:
-        key, kind = int(digest(name)[:15], 16), "_shared" if shared else ""
+        key = literal(int(digest(name)[:15], 16), BigInteger)
+        take = select(func.pg_try_advisory_lock_shared(key) if shared else func.pg_try_advisory_lock(key))
         with self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             for setting, value in KEEP_ALIVE.items():
-                connection.execute(text(f"SET tcp_{setting} = {value}"))
+                connection.execute(select(func.set_config(f"tcp_{setting}", str(value), False)))
             self._connections.append(connection)
             try:
-                yield lambda: bool(connection.scalar(text(f"SELECT pg_try_advisory_lock{kind}({key})")))
+                yield lambda: bool(connection.scalar(take))
             finally:
                 self._connections.remove(connection)
                 # Closing alone would free it a moment too late for whoever comes next.
                 with suppress(StoreFailed, SQLAlchemyError):
-                    connection.execute(text("SELECT pg_advisory_unlock_all()"))
+                    connection.execute(select(func.pg_advisory_unlock_all()))
                 connection.invalidate()

@@ -39,6 +39,8 @@ SMALL_BLOBS = _table(tables.SmallBlobRow)
 RUNS = _table(tables.RunRow)
 STOPS = _table(tables.StopRow)
 BATCHED_CALLS = _table(tables.BatchedCallRow)
+AUDITS = _table(tables.AuditRow)
+FINDINGS = _table(tables.FindingsRow)
 
 Query = Select[*tuple[Any, ...]]
 

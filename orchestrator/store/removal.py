@@ -7,22 +7,22 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from sqlalchemy import JSON, ColumnElement, Connection, Table, Text, cast, delete, select, union, update
-from sqlmodel import SQLModel, col
+from sqlmodel import SQLModel
 
 from tieout.orchestrator.store.blobs import MissingBlob
-from tieout.orchestrator.store.requests import parts_of
-from tieout.orchestrator.store.tables import (
-    AttemptRow,
-    CallRow,
-    GradingRow,
-    RubricRow,
-    SmallBlobRow,
-    SweepAttemptRow,
-    SweepRow,
-    SweepTaskRow,
-    TaskRow,
-    TryRow,
+from tieout.orchestrator.store.queries import (
+    ATTEMPTS,
+    CALLS,
+    GRADINGS,
+    RUBRICS,
+    SMALL_BLOBS,
+    SWEEP_ATTEMPTS,
+    SWEEP_TASKS,
+    SWEEPS,
+    TASKS,
+    TRIES,
 )
+from tieout.orchestrator.store.requests import parts_of
 from tieout.orchestrator.store.writer import Writer
 
 NOBODY = ""
@@ -39,12 +39,12 @@ class Removed(NamedTuple):
 
 def attempts_only_in(writer: Writer, sweep: str) -> list[str]:
     """Its own, present or replaced, that no other sweep lists or has paid anything for."""
-    listed, tried = select(col(SweepAttemptRow.attempt_id)), select(col(TryRow.attempt_id))
-    graded = tried.join(GradingRow, col(GradingRow.try_id) == TryRow.id)
-    uses = [(listed, col(SweepAttemptRow.sweep)), (tried, col(TryRow.sweep)), (graded, col(GradingRow.sweep))]
+    listed, tried = select(SWEEP_ATTEMPTS.c.attempt_id), select(TRIES.c.attempt_id)
+    graded = tried.join(GRADINGS, GRADINGS.c.try_id == TRIES.c.id)
+    uses = [(listed, SWEEP_ATTEMPTS.c.sweep), (tried, TRIES.c.sweep), (graded, GRADINGS.c.sweep)]
     own = union(*(query.where(user == sweep) for query, user in uses))
     others = union(*(query.where(user.not_in([sweep, NOBODY])) for query, user in uses))
-    query = select(col(AttemptRow.id)).where(col(AttemptRow.id).in_(own), col(AttemptRow.id).not_in(others))
+    query = select(ATTEMPTS.c.id).where(ATTEMPTS.c.id.in_(own), ATTEMPTS.c.id.not_in(others))
     with writer.engine.connect() as connection:
         return list(connection.scalars(query))
 
@@ -58,18 +58,18 @@ def remove_sweep(writer: Writer, sweep: str) -> Removed:
     with writer.engine.begin() as connection:
         before = _blobs_in_use(connection, *links)
         for start in range(0, len(attempts), AT_ONCE):
-            _delete(connection, AttemptRow, col(AttemptRow.id).in_(attempts[start : start + AT_ONCE]))
-        _delete(connection, SweepRow, col(SweepRow.name) == sweep)
-        for paid in (TryRow, GradingRow):
+            _delete(connection, ATTEMPTS, ATTEMPTS.c.id.in_(attempts[start : start + AT_ONCE]))
+        _delete(connection, SWEEPS, SWEEPS.c.name == sweep)
+        for paid in (TRIES, GRADINGS):
             connection.execute(update(paid).filter_by(sweep=sweep), {"sweep": NOBODY})
-        tasks = union(select(col(SweepTaskRow.task_version)), select(col(AttemptRow.task_version)))
-        rubrics = union(select(col(SweepTaskRow.rubric_version)), select(col(GradingRow.rubric_version)))
-        connection.execute(delete(TaskRow).where(col(TaskRow.version).not_in(tasks)))
-        connection.execute(delete(RubricRow).where(col(RubricRow.version).not_in(rubrics)))
+        tasks = union(select(SWEEP_TASKS.c.task_version), select(ATTEMPTS.c.task_version))
+        rubrics = union(select(SWEEP_TASKS.c.rubric_version), select(GRADINGS.c.rubric_version))
+        connection.execute(delete(TASKS).where(TASKS.c.version.not_in(tasks)))
+        connection.execute(delete(RUBRICS).where(RUBRICS.c.version.not_in(rubrics)))
         unused, small = list(before - _blobs_in_use(connection, *links)), 0
         for start in range(0, len(unused), AT_ONCE):
-            is_unused = col(SmallBlobRow.digest).in_(unused[start : start + AT_ONCE])
-            small += connection.execute(delete(SmallBlobRow).where(is_unused)).rowcount
+            is_unused = SMALL_BLOBS.c.digest.in_(unused[start : start + AT_ONCE])
+            small += connection.execute(delete(SMALL_BLOBS).where(is_unused)).rowcount
     with ThreadPoolExecutor(THREADS) as threads:
         blobs = [each for each, exists in zip(unused, threads.map(writer.blobs.has, unused), strict=True) if exists]
     writer.blobs.remove(blobs)
@@ -99,14 +99,14 @@ class Links:
 
 
 def _blobs_in_use(connection: Connection, in_requests: Links, in_artifacts: Links) -> set[str]:
-    used = newest = set(connection.scalars(select(col(CallRow.request))))
+    used = newest = set(connection.scalars(select(CALLS.c.request)))
     while newest := in_requests.follow(newest, parts_of) - used:
         used = used | newest
     # Artifacts under an absolute path are the agent's. The others are our own records, such as a verifier's run.
-    artifacts = connection.scalars(select(col(TryRow.artifacts)))
+    artifacts = connection.scalars(select(TRIES.c.artifacts))
     records = {digest for each in artifacts for name, digest in each.items() if not name.startswith("/")}
     used |= in_artifacts.follow(records, lambda content: DIGEST.findall(content.decode(errors="replace")))
-    replies = connection.scalars(select(col(CallRow.reply)).where(col(CallRow.reply).is_not(None)))
+    replies = connection.scalars(select(CALLS.c.reply).where(CALLS.c.reply.is_not(None)))
     return {*used, *map(str, replies), *_digests_in_json(connection)}
 
 
@@ -120,9 +120,8 @@ def _digests_in_json(connection: Connection) -> Iterator[str]:
                     yield from DIGEST.findall(text or "")
 
 
-def _delete(connection: Connection, rows: type[SQLModel] | Table, condition: ColumnElement[bool]) -> None:
+def _delete(connection: Connection, table: Table, condition: ColumnElement[bool]) -> None:
     """With all the rows that point to them."""
-    table = rows if isinstance(rows, Table) else SQLModel.metadata.tables[str(rows.__tablename__)]
     for other in SQLModel.metadata.sorted_tables:
         for key in other.foreign_keys:
             if key.column.table is table:

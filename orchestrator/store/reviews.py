@@ -19,7 +19,6 @@ from tieout.orchestrator.store.queries import (
     WITHDRAWALS,
 )
 from tieout.orchestrator.store.reader import Reader
-from tieout.orchestrator.store.tables import SampledVerdictRow, SampleRow, WithdrawalRow
 from tieout.orchestrator.store.writer import Writer, insert_rows
 
 
@@ -80,9 +79,9 @@ def store_sample(writer: Writer, sweep: str, sample: StoredSample, verdicts: Seq
     with writer.engine.begin() as connection:
         for table in (SAMPLED_VERDICTS, SAMPLES):
             connection.execute(delete(table).filter_by(sweep=sweep))
-        insert_rows(connection, SampleRow, [sample._asdict() | {"sweep": sweep, "time": datetime.now(UTC)}])
+        insert_rows(connection, SAMPLES, [sample._asdict() | {"sweep": sweep, "time": datetime.now(UTC)}])
         numbered = (each._asdict() | {"sweep": sweep, "number": number} for number, each in enumerate(verdicts, 1))
-        insert_rows(connection, SampledVerdictRow, numbered)
+        insert_rows(connection, SAMPLED_VERDICTS, numbered)
     writer.checkpoint()
 
 
@@ -92,5 +91,5 @@ def withdraw(writer: Writer, try_id: str, meaning: str, criteria: Collection[str
     query = query.where(LABELS.c.criterion.in_(criteria), LABELS.c.id.not_in(select(WITHDRAWALS.c.label_id)))
     with writer.engine.begin() as connection:
         ids, now = list(connection.scalars(query)), datetime.now(UTC)
-        insert_rows(connection, WithdrawalRow, ({"label_id": id, "reason": reason, "time": now} for id in ids))
+        insert_rows(connection, WITHDRAWALS, ({"label_id": id, "reason": reason, "time": now} for id in ids))
     writer.checkpoint()

@@ -10,7 +10,6 @@ from sqlalchemy.exc import IntegrityError
 from tieout.domain.run import RunStatus, StopRequest
 from tieout.orchestrator.store.queries import CALLS, RUNS, STOPS, SWEEP_ATTEMPTS, TRIES
 from tieout.orchestrator.store.reader import Reader
-from tieout.orchestrator.store.tables import RunRow, StopRow
 from tieout.orchestrator.store.writer import Writer, insert_rows
 
 
@@ -25,9 +24,9 @@ class RunningTry(NamedTuple):
 
 def put_run(writer: Writer, sweep: str, status: RunStatus) -> None:
     columns = {"status": status.model_dump(mode="json")}
-    with writer._transaction() as connection:
+    with writer.transaction() as connection:
         if not connection.execute(update(RUNS).filter_by(sweep=sweep), columns).rowcount:
-            insert_rows(connection, RunRow, [columns | {"sweep": sweep}])
+            insert_rows(connection, RUNS, [columns | {"sweep": sweep}])
 
 
 def forget_run(writer: Writer, sweep: str) -> None:
@@ -61,7 +60,7 @@ def running_tries(reader: Reader, sweep: str, attempt_id: str | None = None) -> 
 def request_stop(writer: Writer, sweep: str, request: StopRequest) -> None:
     # The run may have ended just now.
     with suppress(IntegrityError), writer.engine.begin() as connection:
-        insert_rows(connection, StopRow, [request._asdict() | {"sweep": sweep}])
+        insert_rows(connection, STOPS, [request._asdict() | {"sweep": sweep}])
 
 
 def stop_requests(reader: Reader, sweep: str) -> set[StopRequest]:

@@ -6,9 +6,9 @@ from sqlalchemy import Text, case, cast, func, select
 
 from tieout.domain.errors import BadInput
 from tieout.domain.records import digest
-from tieout.orchestrator.store.audits import FINDINGS
 from tieout.orchestrator.store.queries import (
     CALLS,
+    FINDINGS,
     GRADINGS,
     LABELS,
     RUNS,

@@ -5,14 +5,13 @@ import os
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from threading import Event
 
 import pytest
 from sqlalchemy import text
 
-from tests.lab import need
 from tests.orchestrator.test_budget import CALL
 from tests.results import registered
-from tests.servers import postgres_programs, postgres_server
 from tieout.domain.attempt import TryResult
 from tieout.domain.errors import RunFailed
 from tieout.orchestrator.execution.storing import StoredCalls
@@ -83,6 +82,24 @@ async def test_a_call_goes_on_without_its_caller_and_large_ones_arrive_whole(ser
     assert not (await coordinator.status()).failure
 
 
+async def test_many_actors_can_connect_while_the_coordinator_is_busy(lab):
+    writer, _ = registered(lab, "nop")
+    coordinator, is_busy, may_go_on = Coordinator(writer, Budget(None, SpendHistory())), Event(), Event()
+
+    async def be_busy():
+        is_busy.set()
+        may_go_on.wait()
+
+    coordinator.be_busy = be_busy
+    with serving(coordinator, lab.folder / "s"):
+        busy = asyncio.create_task(through(lab.folder / "s").be_busy())
+        await asyncio.to_thread(is_busy.wait)
+        asking = asyncio.gather(busy, *(through(lab.folder / "s").status() for _ in range(200)))
+        await asyncio.sleep(0.1)
+        may_go_on.set()
+        assert [each.failure for each in (await asking)[1:]] == [None] * 200
+
+
 async def test_nobody_waits_for_a_coordinator_that_has_ended(lab):
     writer, _ = registered(lab, "nop")
     with serving(Coordinator(writer, Budget(None, SpendHistory())), lab.folder / "s"):
@@ -115,13 +132,6 @@ async def test_a_blob_that_a_worker_cannot_write_stops_the_run(served, lab):
     with pytest.raises(StoreFailed):
         await coordinator.put_blobs([blob])
     assert str(writer.location.blobs) in (await coordinator.status()).failure
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    need(postgres_programs(), "PostgreSQL is not installed")
-    with postgres_server() as server:
-        yield server
 
 
 @contextmanager

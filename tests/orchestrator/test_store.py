@@ -25,7 +25,7 @@ from tests.lab import SAYS_DONE, calls, need
 from tests.orchestrator.test_keys import below
 from tests.provider import runs, verdict
 from tests.results import Result, add_tasks, registered, store_results, used
-from tests.servers import postgres_programs, postgres_server, s3_server, weed
+from tests.servers import s3_server, weed
 from tests.stores.first_tables import create_first_tables
 from tieout.domain.attempt import TryResult
 from tieout.domain.errors import BadInput
@@ -49,13 +49,6 @@ from tieout.orchestrator.store.requests import RequestPacker, RequestUnpacker, p
 from tieout.orchestrator.store.tables import AnyText, AttemptRow
 
 KEPT = sorted((Path(__file__).parents[1] / "stores").glob("*.json"))
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    need(postgres_programs(), "PostgreSQL is not installed")
-    with postgres_server() as server:
-        yield server
 
 
 @pytest.fixture(scope="module")
