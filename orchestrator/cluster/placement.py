@@ -45,8 +45,8 @@ class Cluster(Actors):
         self._machines: dict[str, OtherMachine] = {}
         self._replaced: list[OtherMachine] = []
         self._unhealthy = UnhealthyNodes()
-        self._reservations: dict[str, Reservations] = {}
-        self._waited_for: set[str] = set()
+        self._reservations: dict[Claim, Reservations] = {}
+        self._waited_for: set[Claim] = set()
         self._ran_on: dict[str, str] = {}
         """By attempt, the machine of its last try, until it is graded."""
         self._grading: Counter[str] = Counter()
@@ -55,12 +55,11 @@ class Cluster(Actors):
     @asynccontextmanager
     async def place(self, attempt: Attempt) -> AsyncIterator[RunTry]:
         environment = attempt.task.environment
-        claim = {"CPU": environment.cpus or USUAL_CPUS, "memory": (environment.memory_mb or USUAL_MEMORY_MB) * 2**20}
-        claim |= {"GPU": environment.gpus} if environment.gpus else {}
-        if (size := _size_of(claim)) not in self._reservations:
-            self._reservations[size] = Reservations(claim, self._unhealthy, partial(self._explain_wait, size))
+        claim = Claim(environment.cpus or USUAL_CPUS, environment.memory_mb or USUAL_MEMORY_MB, environment.gpus or 0)
+        if claim not in self._reservations:
+            self._reservations[claim] = Reservations(claim, self._unhealthy, partial(self._explain_wait, claim))
         while True:
-            async with self._reservations[size].room() as node_id:
+            async with self._reservations[claim].room() as node_id:
                 if run_try := await self._take(node_id, attempt):
                     log.info("placed", attempt=attempt.id, node=node_id)
                     self._ran_on[attempt.id] = node_id
@@ -128,18 +127,13 @@ class Cluster(Actors):
             log.info(f"The machine {_address(node_id)} takes attempts again.", show=True)
         return prepared
 
-    def _explain_wait(self, size: str, large_enough: list[str]) -> None:
+    def _explain_wait(self, claim: Claim, large_enough: list[str]) -> None:
         """Waiting for other attempts needs no word. Waiting for a machine that may never come does."""
         if reason := self._unhealthy.hopeless(large_enough):
             raise RunFailed(f"no machine is fit to run attempts: {reason} The same command does the rest.")
-        if not set(large_enough) - self._unhealthy.barred and size not in self._waited_for:
-            self._waited_for.add(size)
-            log.warning(f"No usable machine has {size}. Waiting for one to join; Ctrl-C stops.", show=True)
-
-
-def _size_of(claim: Claim) -> str:
-    gpus = f" with {claim['GPU']} GPU" if "GPU" in claim else ""
-    return f"{claim['CPU']:g} CPU and {claim['memory'] / 2**20:g} MB{gpus}"
+        if not set(large_enough) - self._unhealthy.barred and claim not in self._waited_for:
+            self._waited_for.add(claim)
+            log.warning(f"No usable machine has {claim}. Waiting for one to join; Ctrl-C stops.", show=True)
 
 
 def _address(node_id: str) -> str:

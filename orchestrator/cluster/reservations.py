@@ -22,8 +22,23 @@ LEAST_BLOCKS = 4
 MOST_PENDING = 256
 PATIENCE_SECONDS = 1
 
-Claim = dict[str, float]
-"""What one attempt needs, by Ray's names for resources."""
+
+@dataclass(frozen=True)
+class Claim:
+    """What one attempt needs."""
+
+    cpus: float
+    memory_mb: float
+    gpus: int = 0
+
+    @property
+    def resources(self) -> dict[str, float]:
+        """By Ray's names."""
+        amounts = {"CPU": self.cpus, "memory": self.memory_mb * 2**20, "GPU": self.gpus}
+        return {name: amount for name, amount in amounts.items() if amount}
+
+    def __str__(self) -> str:
+        return f"{self.cpus:g} CPU and {self.memory_mb:g} MB" + (f" with {self.gpus} GPU" if self.gpus else "")
 
 
 @dataclass(eq=False)
@@ -43,7 +58,7 @@ class Reservations:
 
     def __init__(self, claim: Claim, unhealthy: UnhealthyNodes, explain_wait: Callable[[list[str]], None]) -> None:
         """`explain_wait` is given the machines that are large enough, and raises where waiting is no use."""
-        self._claim = claim
+        self._claim = claim.resources
         self._unhealthy = unhealthy
         self._explain_wait = explain_wait
         self._pending: list[Reservation] = []
@@ -110,7 +125,10 @@ class Reservations:
             # Empty where the machine was lost just now.
             asked.node_id = str(ray.util.placement_group_table(asked.group)["bundles_to_node_id"][0])
         self._pending.remove(asked)
-        self._ready.append(asked) if asked.node_id else ray.util.remove_placement_group(asked.group)
+        if asked.node_id:
+            self._ready.append(asked)
+        else:
+            ray.util.remove_placement_group(asked.group)
         self._changed.set()
 
     def _release_spare(self) -> None:

@@ -121,7 +121,10 @@ def _own_blobs(location: Location) -> Blobs | None:
 
 
 def _own_database(location: Location) -> Location | None:
-    """The server that this process was started with, where the store is on one. The driver's password is not sent."""
+    """The server that this process was started with, where the store is on one. The driver's password is not sent.
+
+    Addresses are not compared, since this machine may know the same server by another.
+    """
     with suppress(BadInput):
         if location.database_url and (own := Location.from_environment()).database_url:
             return own

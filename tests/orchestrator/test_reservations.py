@@ -12,7 +12,7 @@ import pytest
 from tests.lab import CHECKOUT
 from tieout.orchestrator.cluster.ray_start import embedded_ray
 
-CLAIM = {"memory": 2**20}
+MB = 2**20
 
 
 @pytest.mark.slow
@@ -30,10 +30,11 @@ async def reserve(attempts, expected):
     """No attempt ends until that many have room, and any others have had time to get some."""
     import ray
 
-    from tieout.orchestrator.cluster.reservations import Reservations
+    from tieout.orchestrator.cluster.reservations import Claim, Reservations
     from tieout.orchestrator.cluster.unhealthy import UnhealthyNodes
 
-    reservations, before = Reservations(CLAIM, UnhealthyNodes(), lambda _: None), ray.util.placement_group_table()
+    reservations = Reservations(Claim(cpus=0, memory_mb=1), UnhealthyNodes(), lambda _: None)
+    before = ray.util.placement_group_table()
     begun, may_end = [], asyncio.Event()
 
     async def attempt():
@@ -49,7 +50,7 @@ async def reserve(attempts, expected):
     may_end.set()
     await running
     groups = [each for name, each in ray.util.placement_group_table().items() if name not in before]
-    largest = max(each["bundles"][0]["memory"] for each in groups) / CLAIM["memory"]
+    largest = max(each["bundles"][0]["memory"] for each in groups) / MB
     kept = sum(each["state"] != "REMOVED" for each in groups)
     return {"at_once": at_once, "groups": len(groups), "largest": largest, "kept": kept}
 
@@ -58,7 +59,7 @@ async def on_a_machine_for_130():
     import ray
 
     alone = await reserve(400, 130)
-    other_job = ray.util.placement_group([{"memory": 127 * CLAIM["memory"]}])
+    other_job = ray.util.placement_group([{"memory": 127 * MB}])
     await other_job.ready()
     beside_another_job = await reserve(200, 3)
     ray.util.remove_placement_group(other_job)
@@ -69,6 +70,6 @@ if __name__ == "__main__":
     from tieout.orchestrator.cluster import ray_start
 
     init = ray_start._init
-    ray_start._init = lambda folder, **settings: init(folder, **settings, _memory=130 * CLAIM["memory"])
+    ray_start._init = lambda folder, **settings: init(folder, **settings, _memory=130 * MB)
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, embedded_ray(Path(folder)):
         print(json.dumps(asyncio.run(on_a_machine_for_130())))
