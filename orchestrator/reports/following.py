@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
+from tieout.domain.call import CallStatus
 from tieout.domain.outcome import Outcome
 from tieout.domain.records import Json
 from tieout.domain.run import RunStatus, StopRequest
@@ -12,6 +13,7 @@ from tieout.orchestrator.store.reader import Reader
 from tieout.orchestrator.store.runs import current_run, stop_requests
 
 LOOK_SECONDS = 0.5
+NOT_RETRIED = (CallStatus.DENIED, CallStatus.FILTERED)
 
 
 def looks_at(reader: Reader, prefix: str, grading: int | None = None) -> Iterator[Json]:
@@ -21,7 +23,7 @@ def looks_at(reader: Reader, prefix: str, grading: int | None = None) -> Iterato
         sweep, entry = reader.find_attempt(prefix)
         run, stops = current_run(reader, sweep), stop_requests(reader, sweep)
         shown = show_attempt(reader, prefix, grading)
-        if is_last := not run or _is_over(shown, run, stops):
+        if is_last := not run or _is_over(shown, run, stops, _most_tries(reader, sweep)):
             # A look takes several queries, so one that saw the end may also have seen what came before it.
             shown = show_attempt(reader, prefix, grading)
         followed |= {entry.try_id} if shown["running"] else set()
@@ -34,7 +36,13 @@ def looks_at(reader: Reader, prefix: str, grading: int | None = None) -> Iterato
         time.sleep(LOOK_SECONDS)
 
 
-def _is_over(shown: Json, run: RunStatus, stops: set[StopRequest]) -> bool:
+def _most_tries(reader: Reader, sweep: str) -> int:
+    """Of one attempt, in one run. An import that is being graded has none."""
+    written = reader.sweep(sweep).settings.get("written") or {}
+    return 1 + int(written["retries"]["attempts"]) if "retries" in written else 0
+
+
+def _is_over(shown: Json, run: RunStatus, stops: set[StopRequest], most_tries: int) -> bool:
     """Whether that run has done with the attempt. How an earlier run left it says nothing of that."""
     if shown["running"]:
         return False
@@ -42,4 +50,7 @@ def _is_over(shown: Json, run: RunStatus, stops: set[StopRequest]) -> bool:
         return bool(shown["verdicts"]) and all(each["reason"] != NOT_YET_GRADED.reason for each in shown["verdicts"])
     if StopRequest(shown["id"]) in stops or StopRequest(agent=shown["agent"]) in stops:
         return True
-    return shown["outcome"] == Outcome.ERROR and datetime.fromisoformat(shown["tries"][-1]["started"]) >= run.started
+    tries = [each for each in shown["tries"] if datetime.fromisoformat(each["started"]) >= run.started]
+    if shown["outcome"] != Outcome.ERROR or not tries:
+        return False
+    return len(tries) >= most_tries or any(call["status"] in NOT_RETRIED for call in tries[-1]["calls"][-1:])
