@@ -13,6 +13,7 @@ from tieout.domain.errors import BadInput, located
 from tieout.orchestrator.cli.common import Format, print_json
 from tieout.orchestrator.cli.running import stoppable
 from tieout.orchestrator.cli.sweep_flags import JudgeModel, SandboxName, given
+from tieout.orchestrator.console.terminal import counted
 
 STARTER = Path(__file__).parent.parent / "authoring/starter"
 
@@ -45,7 +46,7 @@ def init(
             tasks = [shutil.move(task, folder) for task in Path(scratch).iterdir()]
     except OSError as error:
         raise BadInput(f"{folder} cannot be written: {error.strerror}. Choose another folder.") from None
-    print(f"Wrote {len(tasks)} task{'s' * (len(tasks) != 1)} to {folder}.")
+    print(f"Wrote {counted(len(tasks), 'task')} to {folder}.")
 
 
 def check(

@@ -14,6 +14,7 @@ from tieout.orchestrator.store.location import Location
 
 if TYPE_CHECKING:
     from tieout.orchestrator.store.reader import Reader
+    from tieout.orchestrator.store.writer import Writer
 
 SweepName = Annotated[str, Argument(metavar="NAME", help="A sweep, as `tieout sweeps` lists it.")]
 Format = Annotated[Literal["table", "json"], Option("--format", help="The form of the output.")]
@@ -30,6 +31,12 @@ def open_store(location: Location | None = None) -> "Reader":
     if not location.exists():
         raise BadInput(f"there is no store at {location.folder}. Run a sweep here first, or set TIEOUT_STORE.")
     return Reader(location)
+
+
+def open_store_to_write() -> "Writer":
+    from tieout.orchestrator.store.writer import Writer
+
+    return Writer(open_store().location)
 
 
 def print_json(value: object) -> None:

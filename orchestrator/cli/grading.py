@@ -8,9 +8,11 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from tieout.domain.errors import BadInput
-from tieout.orchestrator.cli.common import Format, SweepName, open_store, print_json
+from tieout.orchestrator.cli.common import Format, SweepName, open_store, open_store_to_write, print_json
 from tieout.orchestrator.cli.running import AcceptChanges, report_on, stoppable
 from tieout.orchestrator.cli.sweep_flags import Budget, JudgeModel
+from tieout.orchestrator.console.layout import ReportTable, print_text
+from tieout.orchestrator.console.terminal import counted
 from tieout.orchestrator.store.location import Location
 
 
@@ -64,25 +66,23 @@ def label(
 ) -> None:
     """Record a person's verdict. It overrides the grader's, which is kept."""
     from tieout.orchestrator.review.labels import Given, add_labels, read_labels, withdraw_labels
-    from tieout.orchestrator.store.writer import Writer
 
     if withdraw:
         if table or verdict or not criterion:
             raise BadInput("to withdraw a label, give ATTEMPT CRITERION --withdraw --by NAME, and no verdict or table.")
-        open_store()
-        count = withdraw_labels(Writer(Location.from_environment()), attempt, criterion, by, reason)
-        print(f"Withdrew {count} label{'s' * (count != 1)}.", file=sys.stderr)
+        count = withdraw_labels(open_store_to_write(), attempt, criterion, by, reason)
+        print(f"Withdrew {counted(count, 'label')}.", file=sys.stderr)
         return
     if attempt if table else not verdict:
         raise BadInput("give either ATTEMPT CRITERION VERDICT, or --table FILE.")
-    open_store()
+    writer = open_store_to_write()
     given = (
         read_labels(table, by, reason)
         if table
         else [Given("the command line", attempt, criterion, verdict, by, reason)]
     )
-    added = add_labels(Writer(Location.from_environment()), given)
-    print(f"Recorded {added} new label{'s' * (added != 1)}, of {len(given)} given.", file=sys.stderr)
+    added = add_labels(writer, given)
+    print(f"Recorded {counted(added, 'new label')}, of {len(given)} given.", file=sys.stderr)
 
 
 def review(
@@ -98,14 +98,11 @@ def review(
     format: Format = "table",
 ) -> None:
     """Draw a random sample of judged verdicts for people to label. The report then corrects the judge's scores."""
-    from tieout.orchestrator.console.layout import ReportTable, print_text
     from tieout.orchestrator.review.sampling import draw, write_table
-    from tieout.orchestrator.store.writer import Writer
 
     if out and out.suffix.lower() != ".csv":
         raise BadInput(f"--out is {out}, but the table is CSV. End its name with .csv.")
-    open_store()
-    writer = Writer(Location.from_environment())
+    writer = open_store_to_write()
     found = draw(writer, name, count, None if seed is None else str(seed))
     if out:
         print(f"Wrote {write_table(writer, name, out)} rows to {out}.", file=sys.stderr)

@@ -12,11 +12,10 @@ from tieout.orchestrator.store.location import Location
 
 def sweeps(format: Format = "table") -> None:
     """List the sweeps in the store."""
-    from tieout.orchestrator.reports.attempts import list_sweeps
-    from tieout.orchestrator.reports.text.attempts import print_sweeps
+    from tieout.orchestrator.reports.sweeps import list_sweeps, print_sweeps
 
     listed = list_sweeps(open_store()) if Location.from_environment().exists() else []
-    print_json(listed) if format == "json" else print_sweeps(listed)
+    print_json([each.model_dump() for each in listed]) if format == "json" else print_sweeps(listed)
 
 
 def attempts(name: SweepName, format: Format = "table", grading: Grading = None) -> None:
@@ -49,7 +48,7 @@ def show(
         return
     if call is not None:
         stored = show_call(open_store(), attempt, call)
-        print_json(stored) if format == "json" else print_call(stored)
+        print_json(stored.as_json()) if format == "json" else print_call(stored)
         return
     shown = show_attempt(open_store(), attempt, grading)
     print_json(shown) if format == "json" else print_attempt(shown, whole)

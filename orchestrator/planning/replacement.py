@@ -12,6 +12,7 @@ from tieout.domain.grading import Judge
 from tieout.domain.records import Json
 from tieout.domain.task import Task
 from tieout.domain.verifier import SHARED_RUN, VerifierRun
+from tieout.orchestrator.console.terminal import counted
 from tieout.orchestrator.planning.changes import Change, Side, changes, model_changes
 from tieout.orchestrator.planning.config import SweepFile
 from tieout.orchestrator.planning.plan import Plan
@@ -61,7 +62,7 @@ def find_replacement(reader: Reader, plan: Plan) -> Replacement:
     count = sum(map(len, leaving.values()))
     refusal = None
     if repaid:
-        what = f"{repaid:,} finished attempt{'s' * (repaid != 1)} of '{name}' would be run"
+        what = f"{counted(repaid, 'finished attempt')} of '{name}' would be run"
         refusal = _refusal(what, [*sorted(unasked)[:MAX_CAUSES], *comparison.lost_sandbox()])
     elif count < len(finished):
         refusal = judge_refusal(reader, name, plan.sweep.judge, plan.sweep.written)

@@ -1,4 +1,4 @@
-"""Listings: a store's sweeps, a sweep's attempts, and the whole of one attempt."""
+"""A sweep's attempts with their verdicts, and the whole of one attempt."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -17,9 +17,9 @@ from tieout.domain.tracing import Tracing, TracingSummary
 from tieout.domain.trajectory import Step
 from tieout.domain.verifier import CONNECTIONS
 from tieout.orchestrator.reports.explanations import Explainer, Explanation
-from tieout.orchestrator.reports.scores import StoredLabels, labels_on, scored_attempts, scored_entries, with_labels
+from tieout.orchestrator.reports.scores import StoredLabels, labels_on, scored_entries, with_labels
 from tieout.orchestrator.store.reader import Reader, SweepAttempt
-from tieout.orchestrator.store.runs import RunningTry, current_run, running_tries
+from tieout.orchestrator.store.runs import RunningTry, running_tries
 
 NOT_YET_GRADED = Verdict(credit=None, reason="not yet graded")
 NOT_TRIED = TryResult(outcome=Outcome.PENDING)
@@ -224,19 +224,3 @@ def _standing(verdict: Verdict, labels: Sequence[Label]) -> Json:
         found |= {"credit": labels[-1].credit, "reason": labels[-1].reason}
         found |= {"evidence": (), "votes": (), "overridden": verdict}
     return found
-
-
-def list_sweeps(reader: Reader) -> list[Json]:
-    def summary(name: str) -> Json:
-        attempts, spend = scored_attempts(reader, name, reader.labels(name)), reader.spend(name).total
-        return {
-            "tasks": len(set(attempts.task)),
-            "agents": len(set(attempts.agent)),
-            "attempts": len(attempts.id),
-            "scored": attempts.is_graded.count(True),
-            "spend": spend.usd,
-            "known_spend": spend.known_usd,
-            "running": bool(current_run(reader, name)),
-        }
-
-    return [{"name": row.name, "updated": row.updated.isoformat()} | summary(row.name) for row in reader.sweeps()]

@@ -1,11 +1,10 @@
 """The pages about one attempt or two, and the label that a reviewer gives there."""
 
-import json
 from collections.abc import Sequence
 
 from tieout.domain.errors import BadInput, suggest
 from tieout.orchestrator.reports.attempts import attempt_reports, connections_of, last_try
-from tieout.orchestrator.reports.calls import SECTIONS, show_call
+from tieout.orchestrator.reports.calls import show_call
 from tieout.orchestrator.reports.settings import differing_settings
 from tieout.orchestrator.review.labels import Given, add_labels, withdraw_labels
 from tieout.orchestrator.store.audits import findings_of
@@ -56,13 +55,7 @@ def attempt(store: Scoped, query: Query) -> Content:
 def call(store: Scoped, query: Query) -> Content:
     sweep, entry = _find_attempt(store, query)
     stored = show_call(store.only(sweep), entry.id, number(query, "call") or 0)
-    # The reply is first, since a request holds the whole history.
-    texts = {
-        SECTIONS[key]: json.dumps(stored[key], indent=2, ensure_ascii=False)
-        for key in reversed(SECTIONS)
-        if stored[key]
-    }
-    return "call.html", {"sweep": sweep, "entry": entry, "call": stored, "texts": texts, "most": MAX_OF_A_CALL}
+    return "call.html", {"sweep": sweep, "entry": entry, "report": stored, "most": MAX_OF_A_CALL}
 
 
 def source(store: Scoped, query: Query) -> Content:

@@ -10,7 +10,6 @@ from tieout.domain.rubric import DIMENSIONS
 from tieout.domain.tracing import MEANINGS
 from tieout.orchestrator.console.terminal import counted, dollars, duration, percent, score_or_bounds, since, span
 from tieout.orchestrator.console.text import inert
-from tieout.orchestrator.reports.text.attempts import spend_of
 from tieout.orchestrator.reports.text.leaderboard import corrected_blocks, difference_cells
 from tieout.orchestrator.viewer.links import url
 from tieout.orchestrator.viewer.passages import folded, marked
@@ -51,8 +50,7 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     templates.filters |= {
-        each.__name__: each
-        for each in (counted, difference_cells, dollars, duration, percent, rank_text, span, spend_of, since)
+        each.__name__: each for each in (counted, difference_cells, dollars, duration, percent, rank_text, span, since)
     }
     templates.globals |= {
         each.__name__: each for each in (folded, marked, score_axis, score_or_bounds, standing, stylesheet)

@@ -6,10 +6,11 @@ from functools import partial
 from tieout.domain.errors import BadInput, suggest
 from tieout.domain.records import Json
 from tieout.domain.task import Task
-from tieout.orchestrator.reports.attempts import attempt_reports, list_sweeps
+from tieout.orchestrator.reports.attempts import attempt_reports
 from tieout.orchestrator.reports.explanations import explain_sweep
 from tieout.orchestrator.reports.leaderboard import LeaderboardReport, TaskScores
 from tieout.orchestrator.reports.ranking import Over
+from tieout.orchestrator.reports.sweeps import list_sweeps
 from tieout.orchestrator.store.runs import current_run
 from tieout.orchestrator.store.scoped import Scoped
 from tieout.orchestrator.store.totals import task_versions

@@ -1,4 +1,4 @@
-"""Sweeps, attempts and one attempt as text."""
+"""A sweep's attempts, and one attempt, as text."""
 
 import sys
 import textwrap
@@ -204,25 +204,3 @@ def _grounds(verdict: Json, whole: bool) -> str:
         for each in verdict["withdrawn_labels"]
     ]
     return "\n".join(lines)
-
-
-def spend_of(sweep: Json) -> str:
-    is_partly_known = sweep["spend"] is None and sweep["known_spend"]
-    return f"at least {dollars(sweep['known_spend'])}" if is_partly_known else dollars(sweep["spend"])
-
-
-def print_sweeps(sweeps: Sequence[Json]) -> None:
-    if not sweeps:
-        print("There are no sweeps here yet. Try `tieout demo`.", file=sys.stderr)
-        return
-    print_table(
-        ["Sweep", "Tasks", "Agents", "Attempts", "Scored", "Spend", "Last run (UTC)"],
-        (
-            [
-                *(each[key] for key in ("name", "tasks", "agents", "attempts", "scored")),
-                spend_of(each),
-                each["updated"][:16].replace("T", " "),
-            ]
-            for each in sweeps
-        ),
-    )
