@@ -125,8 +125,9 @@ def _write_task(folder: Path, code: str, searches: bool) -> None:
 
 def _on_task(sweep: Sweep, task: Path, agents: Sequence[Agent]) -> Sweep:
     """With no limit in USD, which would refuse the very models whose usage and price are to be reported."""
-    tasks: Json = {"tasks": (str(task),), "include": (), "exclude": (), "attempts": 1, "verifier": VerifierEntry()}
-    written = sweep.written.model_copy(update=tasks | {"budget_usd": None, "limits": LIMITS, "retries": RETRIES})
+    tasks: Json = {"tasks": (str(task),), "include": (), "exclude": (), "every_task": None, "verifier": VerifierEntry()}
+    limits = {"attempts": 1, "budget_usd": None, "limits": LIMITS, "retries": RETRIES}
+    written = sweep.written.model_copy(update=tasks | limits)
     return sweep.model_copy(update={"name": EPISODES, "written": written, "agents": tuple(agents), "judge": None})
 
 

@@ -65,6 +65,16 @@ def test_each_agent_and_judge_is_reported_whatever_is_wrong_with_the_others(lab)
     assert not lab.location.folder.exists()
 
 
+def test_an_episode_takes_none_of_the_changes_that_are_meant_for_the_sweeps_tasks(lab):
+    lab.provider.script = fetches_the_code
+    lab.task(files={"tests/rubric.json": json.dumps([{"criterion": "Says that it is done.", "weight": 1}])})
+    (lab.folder / "tasks/task/rubric.yaml").unlink()
+    lab.sweep("tools", every_task={"rubric": "tests/rubric.json", "extra_instructions": "Write a memo."})
+    findings = lab.json("doctor", "sweep.yaml")
+    assert [each["status"] for each in findings if each["test"] == "episode"] == ["ok"]
+    assert "Write a memo." not in str(lab.provider.conversations[0].request)
+
+
 @pytest.mark.parametrize(
     ("call", "search", "test", "status", "words"),
     [
