@@ -29,6 +29,7 @@ from tieout.domain.run import RunStatus
 from tieout.domain.trajectory import Thread
 from tieout.domain.usage import Usage
 from tieout.orchestrator.cluster import actors, placement
+from tieout.orchestrator.cluster.worker import ContextActor
 from tieout.orchestrator.execution.storing import StoredCalls
 from tieout.orchestrator.execution.tries import TryEnd
 from tieout.orchestrator.running import run
@@ -40,7 +41,7 @@ from tieout.orchestrator.store.requests import Owner
 ANSWERED = {"status": CallStatus.ANSWERED, "usage": Usage(input=1000, output=10), "cost_usd": 0.003, "seconds": 0}
 
 
-class Worker(actors.ContextActor):
+class Worker(ContextActor):
     """Does all that a gateway asks of the coordinator, and nothing else."""
 
     _going: asyncio.Task[None] | None = None

@@ -14,10 +14,12 @@ from tieout.domain.attempt import Attempt, Image
 from tieout.domain.records import digest
 from tieout.domain.task import Environment, Task, TaskStep
 from tieout.orchestrator.cluster import shipping
-from tieout.orchestrator.cluster.actors import Grader, Machine, Pool, Worker
+from tieout.orchestrator.cluster.actors import Pool
+from tieout.orchestrator.cluster.grader import Grader
 from tieout.orchestrator.cluster.node import Node, libreoffice, this_version
 from tieout.orchestrator.cluster.ray_calls import called_through_ray, start_actor
 from tieout.orchestrator.cluster.routes import RemoteRoute
+from tieout.orchestrator.cluster.worker import Machine, Worker
 from tieout.orchestrator.execution.gradings import GradingJob
 from tieout.orchestrator.execution.tries import RunTry
 from tieout.orchestrator.planning.settings import RunSettings

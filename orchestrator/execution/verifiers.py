@@ -31,7 +31,6 @@ from tieout.domain.verifier import (
     Verifier,
     VerifierRun,
 )
-from tieout.graders.grade import grading_version
 from tieout.orchestrator.execution.artifacts import DECLARED, TRAJECTORY, keep, keep_json, trajectory, under, uploads
 from tieout.orchestrator.execution.context import WorkerContext
 from tieout.orchestrator.execution.phases import Phases, open_phases
@@ -61,6 +60,9 @@ async def grading_to_come(context: WorkerContext, task: Task, try_id: str) -> st
     """The id of the grading that is to follow a try. Its verifier's calls belong to that, so they are judge spend."""
     if not (task.verifier and task.verifier.model):
         return ""
+    # It brings in all the graders, which a worker has no other use for.
+    from tieout.graders.grade import grading_version
+
     judge = context.settings.judge
     versions = grading_version(task, judge), task.rubric_version
     described = judge.described() if judge else None

@@ -106,10 +106,12 @@ def test_a_wrong_address_is_refused_at_once():
             check_address(address)
 
 
-def test_workers_and_graders_load_no_database_library():
-    code = "import sys, tieout.orchestrator.cluster.actors; print(*sys.modules)"
+@pytest.mark.parametrize(("actor", "more"), [("worker", set()), ("grader", {"tieout.graders.grade"})])
+def test_an_actor_loads_no_heavy_module_that_it_may_never_need(actor, more):
+    code = f"import sys, tieout.orchestrator.cluster.{actor}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split()
-    assert {"ray", "sqlalchemy"}.intersection(loaded) == {"ray"}
+    heavy = {"ray", "sqlalchemy", "litellm", "openpyxl", "numpy", "tieout.graders.grade"}
+    assert heavy.intersection(loaded) == {"ray", *more}
 
 
 @pytest.mark.parametrize(
