@@ -3,22 +3,21 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
-from pathlib import Path
 
 import structlog
 
 from tieout.domain.audit import RULES, Findings, Flag
-from tieout.domain.errors import BadInput, located
+from tieout.domain.errors import BadInput
 from tieout.domain.records import Json, Record, digest
 from tieout.domain.redaction import redacting, redactor
 from tieout.domain.task import Task
 from tieout.graders.audit import rules
 from tieout.orchestrator.audit.faults import RubricFault, find_faults
 from tieout.orchestrator.audit.questions import Estimate, Questioner
-from tieout.orchestrator.audit.records import Records, open_records
-from tieout.orchestrator.planning.config import SweepFile, read_sweep_file, resolve_judge, with_overrides
+from tieout.orchestrator.execution.readers import StoredFiles
+from tieout.orchestrator.planning.config import resolve_judge, stored_sweep_file
 from tieout.orchestrator.planning.secret_variables import with_secrets
 from tieout.orchestrator.running.run import writing_to
 from tieout.orchestrator.store import audits
@@ -75,33 +74,33 @@ def audit_sweep(
     location: Location, sweep: str, changes: Json, may_ask: Callable[[Estimate], bool], budget_usd: float | None = None
 ) -> Audit:
     """`changes` are to the settings of its last audit. `may_ask` is told the price before any question is asked."""
-    with writing_to(location, sweep) as writer, open_records(writer) as records:
+    with writing_to(location, sweep) as writer, closing(StoredFiles(location, "auto")) as files:
         settings = AuditSettings(**audits.settings_of(writer, sweep) | changes)
-        return asyncio.run(_audit(writer, sweep, settings, records, may_ask, budget_usd))
+        return asyncio.run(_audit(writer, sweep, settings, files, may_ask, budget_usd))
 
 
 async def _audit(
     writer: Writer,
     sweep: str,
     settings: AuditSettings,
-    records: Records,
+    files: StoredFiles,
     may_ask: Callable[[Estimate], bool],
     budget_usd: float | None,
 ) -> Audit:
-    tasks, questioner = writer.tasks(sweep), None
+    tasks, described, questioner = writer.tasks(sweep), writer.sweep(sweep).settings, None
     if settings.questions:
-        written = _sweep_file(writer.sweep(sweep).settings, settings.judge, budget_usd)
+        written, _ = stored_sweep_file(sweep, described, settings.judge, budget_usd)
         if not (judge := resolve_judge(written)):
             raise BadInput(f"questions need a judge, and '{sweep}' has none. Give --judge MODEL.")
-        questioner = Questioner(writer, sweep, written, judge, settings.questions, records)
+        questioner = Questioner(writer, sweep, written, judge, settings.questions, files)
     # A deliverable such as a workbook is stored with any secret that it holds, and a flag may quote it.
     with suppress(BadInput):
-        tasks = with_secrets(tasks, _sweep_file(writer.sweep(sweep).settings, [], None))
+        tasks = with_secrets(tasks, stored_sweep_file(sweep, described)[0])
     audits.put_settings(writer, sweep, settings.model_dump())
     by_name = {task.name: task for task in tasks}
     entries = [each for each in writer.entries(sweep) if each.outcome.counts]
     tries = {str(each.try_id): by_name[each.task] for each in entries}
-    found = await _apply_rules(writer, sweep, tries, settings.benchmarks, records)
+    found = await _apply_rules(writer, sweep, tries, settings.benchmarks, files)
     estimate = await _add_answers(questioner, tries, found, may_ask) if questioner else None
     stored = audits.findings_of(writer, sweep)
     changed = iter([(try_id, each) for try_id, each in found.items() if each != stored.get(try_id)])
@@ -120,7 +119,7 @@ async def _audit(
             for flag in its.flags
         ],
         unknown=unknown,
-        faults=await find_faults(writer, sweep, tasks, entries, records),
+        faults=await find_faults(writer, sweep, tasks, entries, files),
         questions=settings.questions,
         estimate=estimate,
         unanswered=sum(each.kind in settings.questions for each in unknown),
@@ -128,18 +127,8 @@ async def _audit(
     )
 
 
-def _sweep_file(stored: Json, judge: Sequence[str], budget_usd: float | None) -> SweepFile:
-    """As for `tieout grade`, it is read again where it still exists, so that a model can be added for the audit."""
-    overrides = stored["overrides"] | ({"judge": list(judge)} if judge else {})
-    overrides |= {} if budget_usd is None else {"budget_usd": budget_usd}
-    file = Path(stored["file"]) if stored["file"] and Path(stored["file"]).is_file() else None
-    given = read_sweep_file(file, overrides) if file else with_overrides(stored["written"], overrides)
-    with located(file or "the sweep's settings"):
-        return SweepFile.model_validate(given)
-
-
 async def _apply_rules(
-    writer: Writer, sweep: str, tries: Mapping[str, Task], benchmarks: Sequence[str], records: Records
+    writer: Writer, sweep: str, tries: Mapping[str, Task], benchmarks: Sequence[str], files: StoredFiles
 ) -> dict[str, StoredFindings]:
     """The rules' findings alone. Those that are stored serve, unless a file could not be read then."""
     tasks = {task.name: task for task in tries.values()}
@@ -158,7 +147,7 @@ async def _apply_rules(
     async def apply(try_id: str) -> StoredFindings:
         task = tries[try_id]
         with redacting(task.secrets):
-            record = records.of(task, writer.result(try_id))
+            record = files.record(task, writer.result(try_id))
             try:
                 findings = await rules.apply_rules(task, record, names[task.name])
             except StoreFailed:

@@ -14,7 +14,7 @@ from tieout.domain.verifier import CHECK as VERIFIER
 from tieout.graders.checks import CHECKS
 from tieout.graders.grade import grade
 from tieout.graders.scoring.submission import unsubmitted
-from tieout.orchestrator.audit.records import Records
+from tieout.orchestrator.execution.readers import StoredFiles
 from tieout.orchestrator.reports.scores import with_labels
 from tieout.orchestrator.store import audits, totals
 from tieout.orchestrator.store.reader import Reader, SweepAttempt
@@ -34,7 +34,7 @@ class RubricFault(Record):
 
 
 async def find_faults(
-    reader: Reader, sweep: str, tasks: Sequence[Task], entries: Sequence[SweepAttempt], records: Records
+    reader: Reader, sweep: str, tasks: Sequence[Task], entries: Sequence[SweepAttempt], files: StoredFiles
 ) -> list[RubricFault]:
     """`entries` are the attempts that count. People's labels override verdicts, as in a report."""
     stored, labels, splits = totals.credits(reader, sweep), reader.labels(sweep), audits.split_votes(reader, sweep)
@@ -50,7 +50,7 @@ async def find_faults(
             for each, its in zip(own, credits, strict=True)
             if _did_nothing(reader, each)
         }
-        idle["an empty attempt"] = await _credits_for_nothing(task, records)
+        idle["an empty attempt"] = await _credits_for_nothing(task, files)
         for criterion in task.rubric.criteria:
             given = [credit for each in credits if (credit := each.get(criterion.id)) is not None]
             faults = _faults(criterion, given, idle, splits.get((task.name, criterion.id), 0))
@@ -78,7 +78,7 @@ def _did_nothing(reader: Reader, entry: SweepAttempt) -> bool:
     return not entry.cost.known_usd and reader.settings(entry.id).get("harness") == "nop"
 
 
-async def _credits_for_nothing(task: Task, records: Records) -> dict[str, float | None]:
+async def _credits_for_nothing(task: Task, files: StoredFiles) -> dict[str, float | None]:
     """On the checks that cost nothing. A verifier needs a sandbox that was run, and a plugin may call a model."""
     types = {each.id: str(each.check.get("type")) for each in task.rubric.criteria if each.check and each.weight > 0}
     free = [
@@ -90,7 +90,7 @@ async def _credits_for_nothing(task: Task, records: Records) -> dict[str, float 
         credits.update({name: each.credit for name, each in reached.items()})
 
     # A task that must be submitted to gives an attempt with no submission no credit at all.
-    record = records.of(task, TryResult(outcome=Outcome.COMPLETED))
+    record = files.record(task, TryResult(outcome=Outcome.COMPLETED))
     await keep(await unsubmitted(task.room, free, record))
     await grade([each for each in free if each.id not in credits], record, None, keep)
     return credits

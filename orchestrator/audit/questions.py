@@ -34,8 +34,8 @@ from tieout.graders.judge.model import USUAL_WINDOW, room_in, tool_definition
 from tieout.graders.judge.panel import Panel
 from tieout.graders.record import AttemptRecord
 from tieout.graders.tracing.actions import list_actions
-from tieout.orchestrator.audit.records import Records
 from tieout.orchestrator.execution.gradings import judge_model_of
+from tieout.orchestrator.execution.readers import StoredFiles
 from tieout.orchestrator.execution.storing import StoredCalls
 from tieout.orchestrator.planning.config import SweepFile
 from tieout.orchestrator.planning.plan import check_models
@@ -95,7 +95,7 @@ class Questioner:
     written: SweepFile
     judge: Judge
     questions: Mapping[str, str]
-    records: Records
+    files: StoredFiles
 
     def criteria(self, task: Task) -> dict[str, Criterion]:
         """By the questions' names. Each one's id is its key, so an answer outlasts a renaming and not a rewording."""
@@ -214,7 +214,7 @@ class Questioner:
         return Findings(flags=flags, unknown=unknown)
 
     def _record(self, task: Task, try_id: str) -> AttemptRecord:
-        return self.records.of(task, self.writer.result(try_id))
+        return self.files.record(task, self.writer.result(try_id))
 
 
 async def _flag(name: str, answer: Verdict, task: Task, record: AttemptRecord) -> Flag:

@@ -1,18 +1,31 @@
-"""Sandboxes in which to read binary files outside a run, as graders do: with no network."""
+"""Reads files outside a run, as graders do: binary ones in a sandbox with no network."""
 
 import asyncio
+import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
-from tieout.domain.attempt import Image
+from cachetools import LRUCache
+
+from tieout.domain.attempt import Image, TryResult
 from tieout.domain.errors import BadInput
+from tieout.domain.task import Task
+from tieout.graders.documents.cache import DocumentCache
+from tieout.graders.documents.document import PageImage, PageRequest
+from tieout.graders.record import AttemptRecord
+from tieout.orchestrator.execution.artifacts import trajectory
 from tieout.orchestrator.execution.scratch import scratch
+from tieout.orchestrator.store.blobs import open_blobs
+from tieout.orchestrator.store.location import Location
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.cache import default_cache
 from tieout.sandboxes.choose import choose_for_graders
 from tieout.sandboxes.protocol import Backend, SandboxFailed, SandboxSpec
 from tieout.sandboxes.sandbox import Sandbox, open_sandbox
+
+PAGES_KEPT = 64
 
 
 class ReaderSandboxes:
@@ -43,3 +56,41 @@ class ReaderSandboxes:
         except BadInput as error:
             raise SandboxFailed(str(error)) from None
         return backend, image, tools, self._leftovers.enter_context(scratch(backend))
+
+
+class StoredFiles:
+    """A store's files, as bytes, documents and pictures of pages."""
+
+    def __init__(self, location: Location, sandbox: str) -> None:
+        self._blobs = open_blobs(location)
+        self._sandboxes = ReaderSandboxes(sandbox, location.paths)
+        self._pages: LRUCache[tuple[str, PageRequest], PageImage] = LRUCache(PAGES_KEPT)
+        self._folder = tempfile.TemporaryDirectory(prefix="tieout-files-")
+        self.documents = DocumentCache(self._file, self._sandboxes.open)
+
+    async def content(self, digest: str) -> bytes:
+        return await asyncio.to_thread(self._blobs.get, digest)
+
+    async def page_image(self, digest: str, asked: PageRequest) -> PageImage:
+        """Raises Unreadable."""
+        if (image := self._pages.get((digest, asked))) is None:
+            image = self._pages[digest, asked] = await self.documents.page_image(digest, asked)
+        return image
+
+    def record(self, task: Task, result: TryResult) -> AttemptRecord:
+        """A stored try as graders see it."""
+        atif = partial(trajectory, task, result.steps, "audit")
+        given = task.instruction, task.dataroom, result, self.content, self.documents, task.tests, atif
+        return AttemptRecord(*given, modes=task.modes, named_files=task.named_files)
+
+    def close(self) -> None:
+        self._sandboxes.close()
+        self._folder.cleanup()
+
+    async def _file(self, digest: str) -> Path:
+        if not (path := Path(self._folder.name, digest)).exists():
+            content = await self.content(digest)
+            # Another reader may have fetched it meanwhile, and be reading it now.
+            if not path.exists():
+                path.write_bytes(content)
+        return path

@@ -1,6 +1,7 @@
 """A sweep as users write it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -211,6 +212,23 @@ def read_sweep_file(path: Path, overrides: Json) -> Any:
         with located(path):
             written = harbor_job.as_sweep(written, path.parent, {*SweepFile.model_fields}, overrides.get("sandbox"))
     return with_overrides({"name": path.stem} | written, overrides)
+
+
+def stored_sweep_file(
+    name: str, stored: Json, judges: Sequence[str] | None = None, budget_usd: float | None = None
+) -> tuple[SweepFile, Json]:
+    """A stored sweep's settings and overrides. Its file is read again where it still exists, so that edits count."""
+    overrides = stored["overrides"] | ({"judge": list(judges)} if judges else {})
+    overrides |= {} if budget_usd is None else {"budget_usd": budget_usd}
+    file = file_of(stored)
+    given = read_sweep_file(file, overrides) if file else with_overrides(stored["written"], overrides)
+    with located(file or f"sweep '{name}'"):
+        return SweepFile.model_validate(given), overrides
+
+
+def file_of(stored: Json) -> Path | None:
+    """That of a stored sweep, if it still exists."""
+    return Path(stored["file"]) if stored["file"] and Path(stored["file"]).is_file() else None
 
 
 def models_and_judge(path: Path) -> Json:

@@ -100,7 +100,7 @@ def _fit_for_steps(kinds: list[str], tasks: Sequence[Task]) -> list[str]:
 
 
 def private_paths(location: Location, tasks: Sequence[Task]) -> list[Path]:
-    return [location.folder, location.blobs, location.database, *(task.folder.absolute() for task in tasks)]
+    return [*location.paths, *(task.folder.absolute() for task in tasks)]
 
 
 def _benchmarks_own_files(sweep: Sweep) -> list[Path]:

@@ -11,7 +11,12 @@ from tieout.domain.records import Json
 from tieout.domain.task import Task
 from tieout.orchestrator.console.logs import configure_logs
 from tieout.orchestrator.planning.compose_grants import with_grants
-from tieout.orchestrator.planning.config import SweepFile, read_sweep_file, resolve_judge, with_overrides
+from tieout.orchestrator.planning.config import (
+    SweepFile,
+    file_of,
+    resolve_judge,
+    stored_sweep_file,
+)
 from tieout.orchestrator.planning.plan import check_models, check_task, private_paths, warn_of_no_judge
 from tieout.orchestrator.planning.plugin_code import with_code_digests
 from tieout.orchestrator.planning.replacement import judge_refusal
@@ -62,12 +67,8 @@ def plan_regrading(
     stored = reader.sweep(name).settings
     if stored.get("imported", {}).get("has_rubrics") is False:
         raise BadInput(f"'{name}' was imported with no rubrics. Import it under another name, with --tasks.")
-    overrides = stored["overrides"] | ({"judge": list(judges)} if judges else {})
-    overrides |= {} if budget_usd is None else {"budget_usd": budget_usd}
-    file = Path(stored["file"]) if stored["file"] and Path(stored["file"]).is_file() else None
-    given = read_sweep_file(file, overrides) if file else with_overrides(stored["written"], overrides)
+    (written, overrides), file = stored_sweep_file(name, stored, judges, budget_usd), file_of(stored)
     with located(file or f"sweep '{name}'"):
-        written = SweepFile.model_validate(given)
         judge = resolve_judge(written)
         credentials = check_models(written, [], judge)
     tasks = [_as_it_is_now(task, written, "imported" in stored) for task in reader.tasks(name)]

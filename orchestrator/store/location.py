@@ -40,6 +40,11 @@ class Location:
         return self.folder / "log.jsonl"
 
     @property
+    def paths(self) -> list[Path]:
+        """Where it may be on this machine, which no sandbox may see."""
+        return [self.folder, self.blobs, self.database]
+
+    @property
     def name(self) -> str:
         """The database as a message may name it, with no password."""
         if not self.database_url:

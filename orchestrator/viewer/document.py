@@ -10,6 +10,7 @@ from tieout.graders.documents.document import Corrupt, Document, PageImage, Page
 from tieout.graders.documents.encoding import decoded
 from tieout.graders.documents.kinds import SANDBOXED, kind_of, suffix_of
 from tieout.graders.documents.plain import read_text
+from tieout.orchestrator.execution.readers import StoredFiles
 from tieout.orchestrator.viewer.grid import Grid, grid_of
 from tieout.orchestrator.viewer.links import ListPage, Query, number, page_of
 from tieout.orchestrator.viewer.passages import (
@@ -23,7 +24,6 @@ from tieout.orchestrator.viewer.passages import (
     rows_of,
 )
 from tieout.orchestrator.viewer.places import DATAROOM, DELIVERABLES, Places
-from tieout.orchestrator.viewer.reading import FileReader
 
 LINES, SLIDES = 600, 25
 AROUND = 200
@@ -54,7 +54,7 @@ class DocumentView:
     """A web page's source, or that of a text file which its reader refuses."""
 
 
-async def show_document(places: Places, files: FileReader, query: Query) -> DocumentView:
+async def show_document(places: Places, files: StoredFiles, query: Query) -> DocumentView:
     shown = DocumentView(query.get("tab", DATAROOM), query.get("file", ""))
     is_agents = places.has_attempt and shown.folder == DELIVERABLES
     if not shown.file and shown.folder not in (DELIVERABLES, DATAROOM):
@@ -64,7 +64,7 @@ async def show_document(places: Places, files: FileReader, query: Query) -> Docu
     else:
         digest = places.digest(shown.folder, shown.file)
         try:
-            document = await files.document(shown.file, digest)
+            document = await files.documents.document(shown.file, digest)
         except (Corrupt, Unreadable) as problem:
             document, shown.problem = Document(), str(problem)
         if kind_of(shown.file) == "html" or (shown.problem and suffix_of(shown.file) not in SANDBOXED):

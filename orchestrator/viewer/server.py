@@ -15,6 +15,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from tieout.domain.errors import BadInput, RunFailed, suggest
+from tieout.orchestrator.execution.readers import StoredFiles
 from tieout.orchestrator.store.location import Location
 from tieout.orchestrator.viewer import attempt_pages, finding_pages, review_pages, run_pages, sweep_pages
 from tieout.orchestrator.viewer.caching import CachingStore
@@ -24,7 +25,6 @@ from tieout.orchestrator.viewer.document import show_document
 from tieout.orchestrator.viewer.guard import add_headers, choose_token, guard
 from tieout.orchestrator.viewer.links import Query, number, required, url
 from tieout.orchestrator.viewer.places import FOLDERS
-from tieout.orchestrator.viewer.reading import FileReader
 from tieout.orchestrator.viewer.rendering import STATIC, compile_templates, render
 from tieout.orchestrator.viewer.report import html_report
 from tieout.orchestrator.viewer.sweep_pages import Content, board_of
@@ -37,7 +37,7 @@ log = structlog.get_logger()
 
 class Viewer:
     def __init__(self, location: Location, sandbox: str) -> None:
-        self.files = FileReader(location, sandbox)
+        self.files = StoredFiles(location, sandbox)
         self._location = location
         self._store = CachingStore(location) if location.exists() else None
         if self._store:
