@@ -183,8 +183,7 @@ def _criteria(
 ) -> Iterator[CriterionDifference]:
     """Those that say the same in both rubrics, at the first one's weights."""
     for task in tasks:
-        criteria = rubrics_a[task].criteria
-        possible = sum(max(each.weight, 0) for each in criteria)
+        criteria, possible = rubrics_a[task].criteria, rubrics_a[task].possible_points
         in_both = {(each.id, each.text, each.is_pitfall) for each in rubrics_b[task].criteria}
         for each in criteria:
             a, b = credits_a.get((task, each.id)), credits_b.get((task, each.id))
