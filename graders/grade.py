@@ -1,10 +1,13 @@
 """Gives each criterion of a rubric its verdict on one attempt."""
 
+from __future__ import annotations
+
 import asyncio
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -20,9 +23,12 @@ from tieout.graders import tracing
 from tieout.graders.answer import accepted_submission
 from tieout.graders.checks import CHECKS, load_check
 from tieout.graders.checks.base import Check, Ungradable, Unmet
-from tieout.graders.checks.number import Unlocated
-from tieout.graders.judge.panel import Keep, Panel
+from tieout.graders.checks.number.unlocated import Unlocated
 from tieout.graders.record import AttemptRecord
+
+# The judge loads tracing and its libraries, which those who only ask for a version do not need.
+if TYPE_CHECKING:
+    from tieout.graders.judge.panel import Keep, Panel
 
 NO_JUDGE = "it has no check, and there is no judge"
 

@@ -5,7 +5,7 @@ from tieout.domain.records import Json
 from tieout.graders.checks.base import Check
 
 BUILT_IN = {
-    "number": "tieout.graders.checks.number:Number",
+    "number": "tieout.graders.checks.number.check:Number",
     "contains": "tieout.graders.checks.text:Contains",
     "file": "tieout.graders.checks.text:File",
     "ran": "tieout.graders.checks.ran:Ran",

@@ -6,13 +6,10 @@ from copy import deepcopy
 from typing import Any
 
 from tieout.domain.call import Reply
-from tieout.domain.errors import BadInput, located
 from tieout.domain.form import Form
 from tieout.domain.grading import Evidence, Vote
 from tieout.domain.records import Json
-from tieout.domain.rubric import Criterion
 from tieout.domain.schemas import misfit
-from tieout.domain.task import Task
 from tieout.domain.tracing import FINAL_MESSAGE
 from tieout.graders.answer import answer_in, parse_json
 from tieout.graders.judge.citations import MAX_QUOTE
@@ -30,15 +27,6 @@ def spans_of(report: str) -> list[Json]:
         line_start = line_end
     written = [{"start": start, "end": end, "text": report[start:end]} for start, end in windows]
     return [{"span_id": f"A{number}", **each} for number, each in enumerate(filter(_has_words, written), 1)]
-
-
-def validate_form(criterion: Criterion, task: Task) -> None:
-    name = f"tests/{criterion.judge_form}"
-    if criterion.judge_form not in task.tests:
-        raise BadInput(f"judge_form: the task has no {name}. Put it there.")
-    with located(name):
-        if criterion.id not in Form.model_validate_json((task.folder / name).read_bytes()).credits:
-            raise BadInput("it has no place for this criterion. Add its id under `credits`.")
 
 
 class FormConversation:

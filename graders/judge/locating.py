@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from tieout.domain.grading import Verdict, Vote
 from tieout.domain.rubric import Criterion
 from tieout.graders.checks.base import Ungradable, Unmet
-from tieout.graders.checks.number import Unlocated
 from tieout.graders.checks.number.question import Question
+from tieout.graders.checks.number.unlocated import Unlocated
 from tieout.graders.figures import find_figures
 from tieout.graders.figures.markup import Rendered
 from tieout.graders.judge.model import BadAnswer, JudgeModel, NoVerdict, Undecided

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tieout.domain.form import Form
 from tieout.domain.grading import JudgeSettings, Verdict, Vote
 from tieout.domain.rubric import Criterion
-from tieout.graders.checks.number import Unlocated
+from tieout.graders.checks.number.unlocated import Unlocated
 from tieout.graders.documents.cache import NoSandbox
 from tieout.graders.judge.form import FormConversation
 from tieout.graders.judge.input import JudgeInput, gather

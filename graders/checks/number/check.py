@@ -11,9 +11,10 @@ from tieout.graders import limits
 from tieout.graders.checks.base import OnDeliverable, Ungradable, Unmet
 from tieout.graders.checks.expectation import Expectation
 from tieout.graders.checks.number.claims import FAULTS, Candidates, Claim
-from tieout.graders.checks.number.comparison import FigureComparison, Unlocated
+from tieout.graders.checks.number.comparison import FigureComparison
 from tieout.graders.checks.number.conclusion import by_conclusion, nearest
 from tieout.graders.checks.number.question import Question, question_of
+from tieout.graders.checks.number.unlocated import Unlocated
 from tieout.graders.documents.document import Document
 from tieout.graders.figures import find_figures
 from tieout.graders.figures.reader import YEAR

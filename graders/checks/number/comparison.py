@@ -85,15 +85,3 @@ class FigureComparison:
 
 def _overlaps(first: Figure, last: Figure | None, start: int, end: int) -> bool:
     return first.start < end and start < (last or first).end
-
-
-class Unlocated(Ungradable):
-    """Code cannot tell which figure is claimed. A judge may, and then code compares it."""
-
-    def __init__(
-        self, reason: str, comparison: FigureComparison, contenders: list[Statement], of_other_periods: set[Statement]
-    ) -> None:
-        super().__init__(reason, *map(comparison.cite, contenders[:1]))
-        self.comparison = comparison
-        self.contenders = contenders
-        self.of_other_periods = of_other_periods
