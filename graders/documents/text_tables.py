@@ -7,6 +7,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from .document import Part, Row, Table, TableCell
+from .grouping import grouped
 
 BAR, TAB = re.compile(r"(?<!\\)\|"), re.compile(r"\t")
 RULE = re.compile(r"[\s|:+=_\u2500-\u257f-]*[-=_\u2500]{2}[\s|:+=_\u2500-\u257f-]*|\|(?: ?:?-:? ?\|)+")
@@ -70,24 +71,17 @@ def _separated(line: TextLine, separator: re.Pattern[str]) -> Row:
 def _aligned(lines: Sequence[TextLine]) -> Iterator[Table]:
     """A row has a label and then amounts, with at least two spaces before each."""
     rows = [index for index, line in enumerate(lines) if _is_row(line)]
-    runs: list[list[int]] = []
-    for index in rows:
-        # A section's name, a rule or a blank line may stand between two rows.
-        if (
-            runs
-            and index - runs[-1][-1] <= MAX_GAP
-            and not _has_new_headings(lines[runs[-1][-1] + 1 : index])
-            and not any(map(_is_prose, lines[runs[-1][-1] + 1 : index]))
-        ):
-            runs[-1].append(index)
-        else:
-            runs.append([index])
     done = 0
-    for run in runs:
+    for run in grouped(rows, lambda above, index: _may_be_inside_a_table(lines[above[-1] + 1 : index])):
         first = _top(lines, run[0], done)
         done = run[-1] + 1
         if done - first > 1 and (table := _in_columns(lines[first:done], [lines[index] for index in run])):
             yield table
+
+
+def _may_be_inside_a_table(between: Sequence[TextLine]) -> bool:
+    """A section's name, a rule or a blank line may stand between two rows."""
+    return len(between) < MAX_GAP and not _has_new_headings(between) and not any(map(_is_prose, between))
 
 
 def _has_new_headings(between: Sequence[TextLine]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...grouping import grouped
 from .page import HYPHEN, Box, Page
 from .phrases import BULLET, Phrase
 
@@ -45,13 +46,7 @@ def prose(phrases: Sequence[Phrase], page: Page, vocabulary: Collection[str]) ->
 
 
 def _lines(phrases: Sequence[Phrase], dots: Sequence[Box]) -> Iterator[PrintedLine]:
-    runs: list[list[Phrase]] = []
-    for each in phrases:
-        if runs and runs[-1][-1].is_level_with(each):
-            runs[-1].append(each)
-        else:
-            runs.append([each])
-    for run in runs:
+    for run in grouped(phrases, lambda line, each: line[-1].is_level_with(each)):
         # Two figures with one space between them could be read as one, in groups of three digits.
         rest = (" " * (1 + (one.is_figure and other.is_figure)) + other.text for one, other in pairwise(run))
         main = max(run, key=lambda each: len(each.text))
@@ -61,19 +56,13 @@ def _lines(phrases: Sequence[Phrase], dots: Sequence[Box]) -> Iterator[PrintedLi
         yield PrintedLine(run, text, left, right, main.baseline, size, has_dot or bool(BULLET.match(text)))
 
 
-def _blocks(lines: Sequence[PrintedLine]) -> Iterator[list[PrintedLine]]:
+def _blocks(lines: Sequence[PrintedLine]) -> list[list[PrintedLine]]:
     """Runs of lines in one size of type, with no extra space between them."""
     pitches = Counter(
         round(_pitch(one, other), 1) for one, other in pairwise(lines) if other.text[0].islower() and len(one.text) > 25
     )
     usual = max((each for each in pitches if 0.9 < each < 2.6), key=pitches.__getitem__, default=USUAL_PITCH)
-    block: list[PrintedLine] = []
-    for line in lines:
-        if block and not _follows(block[-1], line, usual):
-            yield block
-            block = []
-        block.append(line)
-    yield from [block] * bool(block)
+    return grouped(lines, lambda block, line: _follows(block[-1], line, usual))
 
 
 def _pitch(above: PrintedLine, line: PrintedLine) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 
+from ...grouping import grouped
 from .phrases import Phrase, text_of
 
 MAX_CELL_HEIGHT = 9
@@ -53,12 +54,7 @@ class PrintedRow:
 
 def regions(phrases: Sequence[Phrase]) -> Iterator[list[PrintedRow]]:
     """The rows of each of the page's columns and boxes, so that tables side by side are not taken for one."""
-    flows: list[list[Phrase]] = []
-    for each in phrases:
-        if flows and flows[-1][-1].baseline - each.baseline <= MAX_CELL_HEIGHT * each.size:
-            flows[-1].append(each)
-        else:
-            flows.append([each])
+    flows = grouped(phrases, lambda flow, each: flow[-1].baseline - each.baseline <= MAX_CELL_HEIGHT * each.size)
     merged: list[list[Phrase]] = []
     for flow in flows:
         if merged and _is_next_column(merged[-1], flow):
@@ -79,13 +75,7 @@ def _is_next_column(before: Sequence[Phrase], flow: Sequence[Phrase]) -> bool:
 
 
 def _lines(phrases: Sequence[Phrase]) -> list[list[Phrase]]:
-    lines: list[list[Phrase]] = []
-    for each in sorted(phrases, key=lambda each: each.baseline):
-        if lines and lines[-1][0].is_level_with(each):
-            lines[-1].append(each)
-        else:
-            lines.append([each])
-    return lines
+    return grouped(sorted(phrases, key=lambda each: each.baseline), lambda line, each: line[0].is_level_with(each))
 
 
 def _rows(lines: Sequence[Sequence[Phrase]]) -> Iterator[PrintedRow]:
@@ -122,12 +112,7 @@ def _is_rest(row: PrintedRow, phrase: Phrase) -> bool:
 
 def _stacked(phrases: Sequence[Phrase]) -> PrintedRow | None:
     """None unless they fall into cells that stand side by side."""
-    stacks: list[list[Phrase]] = []
-    for each in sorted(phrases, key=lambda each: each.order):
-        if stacks and _wraps(stacks[-1], each):
-            stacks[-1].append(each)
-        else:
-            stacks.append([each])
+    stacks = grouped(sorted(phrases, key=lambda each: each.order), _wraps)
     row = PrintedRow([PrintedCell(stack) for stack in stacks])
     are_apart = all(one.right <= other.left for one, other in pairwise(row.cells))
     return row if are_apart else None
