@@ -77,7 +77,7 @@ class DocumentCache:
         except SandboxFailed as error:
             raise NoSandbox(str(error)) from None
         if status:
-            raise Unreadable(_last_words(process))
+            raise Unreadable(_last_error_line(process))
         return TypeAdapter(PageImage).validate_json(process.stdout.data)
 
     async def read_ahead(self, files: Mapping[str, str]) -> None:
@@ -110,7 +110,7 @@ class DocumentCache:
             raise (Corrupt if status == CORRUPT else Unreadable)(process.stdout.text.strip())
         raise Unreadable(
             f"its reader, which has limits of {limits.MEMORY_BYTES // limits.MB} MB and {limits.SECONDS} s, "
-            f"ended with status {status}: {_last_words(process)}"
+            f"ended with status {status}: {_last_error_line(process)}"
         )
 
     async def _run_reader(
@@ -131,7 +131,7 @@ class DocumentCache:
                 raise Unreadable(f"it took over the limit of {limits.SECONDS} s") from None
 
 
-def _last_words(process: Process) -> str:
+def _last_error_line(process: Process) -> str:
     return process.stderr.text.strip().rpartition("\n")[2][:300]
 
 

@@ -114,6 +114,10 @@ class Document:
         return {cell.address: cell for cell in self.cells}
 
 
+Section = tuple[str, Document]
+"""A part of a message or an archive, with its title."""
+
+
 def joined(parts: Sequence[Part]) -> str:
     return "\n".join(part.text for part in parts)
 

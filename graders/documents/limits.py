@@ -1,8 +1,9 @@
 """The stated limits on what is read. A file over one of them is refused, and what rests on it is ungraded."""
 
 import re
+from collections.abc import Sequence
 
-from .document import Unreadable
+from .document import Unreadable, some
 
 MB = 2**20
 FILE_BYTES = 50 * MB
@@ -36,6 +37,10 @@ def check_cells(count: int) -> None:
 def check_table_cells(count: int) -> None:
     if count > TABLE_CELLS:
         raise Unreadable(f"it is over the limit of {TABLE_CELLS:,} cells in the tables of a page")
+
+
+def pictures_note(left_out: Sequence[str]) -> str:
+    return f"Over the limit of {PICTURES} pictures, so not read: {some(left_out)}."
 
 
 def check_json_depth(text: str) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from .. import limits
 from ..document import Corrupt, Unreadable
 from . import CORRUPT, UNREADABLE
-from .files import Reading
+from .files import FileReader
 
 
 def set_limits() -> None:
@@ -24,7 +24,7 @@ def set_limits() -> None:
 
 def read(path: Path) -> tuple[int, bytes]:
     try:
-        result = json.dumps(vars(Reading().file(path)), ensure_ascii=False).encode(errors="replace")
+        result = json.dumps(vars(FileReader().file(path)), ensure_ascii=False).encode(errors="replace")
         limits.check_size(len(result), limits.RESULT_BYTES, "the text and pictures of one document")
     except (Corrupt, Unreadable) as refusal:
         return CORRUPT if isinstance(refusal, Corrupt) else UNREADABLE, str(refusal)[:500].encode(errors="replace")

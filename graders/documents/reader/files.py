@@ -9,21 +9,21 @@ from itertools import accumulate
 from pathlib import Path
 
 from .. import limits
-from ..document import Corrupt, Document, Part, Unreadable, some
+from ..document import Corrupt, Document, Part, Section, Unreadable
 from ..kinds import SANDBOXED, kind_of, suffix_of
 from ..plain import read_plain
 from .formats import ZIP, opening, starts_with
 
 ZIPPED = (".xlsx", ".xlsm", ".docx", ".pptx", ".zip")
 
-Section = tuple[str, Document]
-
 
 class OverLimit(Unreadable):
     """A limit on the whole reading, so that it refuses the outermost file and not only an attachment."""
 
 
-class Reading:
+class FileReader:
+    """Reads one file and those inside it, which share the limits on unpacked size and on depth."""
+
     def __init__(self) -> None:
         self._unpacked = 0
         self._depth = 0
@@ -44,7 +44,7 @@ class Reading:
         reader = containers.get(kind) or importlib.import_module(f".{kind}", __package__).read
         document: Document = reader(path)
         if left_out := [picture.locator for picture in document.pictures[limits.PICTURES :]]:
-            note = f"Over the limit of {limits.PICTURES} pictures, so not read: {some(left_out)}."
+            note = limits.pictures_note(left_out)
             return replace(document, pictures=document.pictures[: limits.PICTURES], notes=[*document.notes, note])
         return document
 

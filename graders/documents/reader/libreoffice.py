@@ -63,7 +63,7 @@ def _all_converted(paths: Sequence[Path], suffix: str, import_filter: str | None
     command += ["--convert-to", suffix, "--outdir", str(folder), *(str(path.absolute()) for path in paths)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True) as office:
         try:
-            said, _ = office.communicate(timeout=limits.LIBREOFFICE_SECONDS)
+            output, _ = office.communicate(timeout=limits.LIBREOFFICE_SECONDS)
         except subprocess.TimeoutExpired:
             # `soffice` only starts the process that does the work.
             os.killpg(office.pid, signal.SIGKILL)
@@ -71,10 +71,11 @@ def _all_converted(paths: Sequence[Path], suffix: str, import_filter: str | None
     copies = [folder / f"{path.stem}.{suffix}" for path in paths]
     if all(copy.exists() for copy in copies):
         return copies
-    if b"source file could not be loaded" in said:
+    # It exits with 0 and leaves no copy whether it could not load or could not save. Only these words tell which.
+    if b"source file could not be loaded" in output:
         raise Corrupt(f"it does not open as a {paths[0].suffix} file")
-    last_words = said.decode(errors="replace").strip().rpartition("\n")[2][:200]
-    raise Unreadable(f"LibreOffice ended with status {office.returncode}: {last_words}")
+    last_line = output.decode(errors="replace").strip().rpartition("\n")[2][:200]
+    raise Unreadable(f"LibreOffice ended with status {office.returncode}: {last_line}")
 
 
 @cache

@@ -4,13 +4,14 @@ import email
 import email.policy
 import mailbox
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from email.message import EmailMessage, MIMEPart
 from mimetypes import guess_extension
 from pathlib import Path
 from typing import cast
 
-from ..document import Corrupt, Document, Part
+from ..document import Corrupt, Document, Part, Section
 from ..encoding import decoded
 from ..plain import read_text
 from ..webpage import read_html
@@ -18,6 +19,9 @@ from ..webpage import read_html
 HEADERS = ("From", "To", "Cc", "Bcc", "Date", "Subject")
 LOST_IN_PLAIN_TEXT = re.compile(r"<(?:table|sup|s|strike|del)[\s>]|vertical-align:\s*super|line-through", re.IGNORECASE)
 """What makes a body worth reading as HTML. Its plain version has a cell on each line, and 185² as 1852."""
+
+ReadAttached = Callable[[str, bytes], Document]
+"""Reads an attachment, given its name and content."""
 
 
 def messages(path: Path) -> Iterator[bytes]:
@@ -27,9 +31,9 @@ def messages(path: Path) -> Iterator[bytes]:
     return map(box.get_bytes, box.iterkeys())
 
 
-def sections(content: bytes, read_attached: Callable[[str, bytes], Document]) -> Iterator[tuple[str, Document]]:
+def sections(content: bytes, read_attached: ReadAttached) -> Iterator[Section]:
     """The headers, body and attachments of one message, each with its title."""
-    message = email.message_from_bytes(content.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
+    message = email.message_from_bytes(content.removeprefix(BOM_UTF8), policy=email.policy.default)
     if headers := "\n".join(f"{name}: {message[name]}" for name in HEADERS if name in message):
         yield "", Document([Part("headers", headers)])
     bodies = [message.get_body((subtype,)) for subtype in ("plain", "html")]

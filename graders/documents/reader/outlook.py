@@ -1,7 +1,7 @@
 """Outlook's `.msg` files, in the same sections as any other message. The format is Microsoft's MS-OXMSG."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from email.utils import format_datetime
 from mimetypes import guess_extension
 from pathlib import Path
@@ -12,7 +12,7 @@ from oxmsg.domain import constants as tags
 from oxmsg.properties import Properties
 from oxmsg.storage import Storage
 
-from ..document import Corrupt, Document, Part
+from ..document import Corrupt, Document, Part, Section
 from . import mail
 from .encapsulated import html_in
 from .formats import opening
@@ -24,8 +24,6 @@ EMBEDDED_MESSAGE = 5
 RECIPIENT_TYPES = {"To": 1, "Cc": 2, "Bcc": 3}
 WINDOWS_CODE_PAGES = range(874, 1259)
 LOST_IN_PLAIN_TEXT = re.compile(rb"\\(?:trowd|super|up[1-9]|strike)")
-
-ReadAttached = Callable[[str, bytes], Document]
 
 
 class _Item:
@@ -50,7 +48,7 @@ class _Item:
         return next(filter(None, values), "")
 
 
-def sections(path: Path, read_attached: ReadAttached) -> Iterator[tuple[str, Document]]:
+def sections(path: Path, read_attached: mail.ReadAttached) -> Iterator[Section]:
     with opening("an Outlook message"), OleFileIO(path) as file:
         if not file.exists("__properties_version1.0"):
             raise Corrupt("it is an Office file of some other kind, and not an Outlook message")
@@ -58,7 +56,7 @@ def sections(path: Path, read_attached: ReadAttached) -> Iterator[tuple[str, Doc
     return _sections(_Item(root, MESSAGE_HEADER), read_attached)
 
 
-def _sections(message: _Item, read_attached: ReadAttached) -> Iterator[tuple[str, Document]]:
+def _sections(message: _Item, read_attached: mail.ReadAttached) -> Iterator[Section]:
     recipients = [_Item(each, OTHER_HEADER, message.code_page) for each in message.storage.iter_recipient_storages()]
     if headers := _headers(message, recipients):
         yield "", Document([Part("headers", headers)])
@@ -100,7 +98,7 @@ def _mailbox(item: _Item, name_tag: int, *address_tags: int) -> str:
     return f"{name} <{address}>" if name and name != address and "@" in address else name or address
 
 
-def _body(message: _Item, read_attached: ReadAttached) -> Document:
+def _body(message: _Item, read_attached: mail.ReadAttached) -> Document:
     plain = message.text(tags.PID_BODY)
     if html := message.content(tags.PID_HTML):
         codec = f"cp{message.sent_in}" if message.sent_in in WINDOWS_CODE_PAGES else message.properties.body_encoding

@@ -5,6 +5,7 @@ The content chooses the format, as it does in Excel: many programs export a web 
 
 import shutil
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from .formats import COMPOUND_FILE, ZIP, is_open_xml
 from .libreoffice import converted
 from .values import Place
 
-START = 4096
+START = 16_384
 FILTERS = {
     b"urn:schemas-microsoft-com:office:spreadsheet": ("xml", "MS Excel 2003 XML Orcus"),
     b"application/vnd.oasis.opendocument.spreadsheet": ("fods", "OpenDocument Spreadsheet Flat XML"),
@@ -53,7 +54,7 @@ def _format(path: Path, content: bytes) -> tuple[str, str]:
         return "ods", "calc8"
     if content.startswith(COMPOUND_FILE):
         return "xls", "MS Excel 97"
-    start = content[: 4 * START].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    start = content[:START].removeprefix(BOM_UTF8).lstrip().lower()
     for namespace, found in FILTERS.items():
         if start.startswith(b"<?xml") and namespace in start:
             return found

@@ -4,6 +4,7 @@ The content chooses the format, as it does in Word: many programs export RTF or 
 """
 
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 
 from olefile import OleFileIO
@@ -29,7 +30,7 @@ def read(path: Path) -> Document:
         return word.read(path) if is_open_xml(path) else _through_writer(content, "odt", "writer8")
     if content.startswith(COMPOUND_FILE):
         return _through_writer(content, "doc", _binary_filter(path))
-    text = content.removeprefix(b"\xef\xbb\xbf").lstrip()
+    text = content.removeprefix(BOM_UTF8).lstrip()
     if text.startswith(RTF):
         return _through_writer(text, "rtf", "Rich Text Format")
     for namespace, import_filter in XML_FILTERS.items():

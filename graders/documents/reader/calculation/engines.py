@@ -23,7 +23,7 @@ ERRORS = {"Div": "#DIV/0!", "Na": "#N/A", "Name": "#NAME?", "NImpl": "#N/IMPL!"}
 GAVE_UP = (CIRCULAR, MALFORMED, "#N/IMPL!", "#CANCELLED!", None)
 # Far closer than Excel goes, so that the result does not depend on the order of the cells.
 ITERATIONS, LAST_CHANGE = 500, 1e-11
-ASKINGS = 8
+MAX_EVALUATIONS = 8
 
 Values = dict[Place, Value]
 
@@ -66,7 +66,7 @@ class Formualizer:
 
     def values(self, places: Iterable[Place]) -> Values:
         # It gives up after following five spills that each read the last, and goes on from there when asked again.
-        for _ in range(ASKINGS):
+        for _ in range(MAX_EVALUATIONS):
             with _unless_it_fails():
                 assert self._book
                 self._book.evaluate_all()

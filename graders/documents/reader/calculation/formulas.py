@@ -132,7 +132,7 @@ class Formulas:
 
     def _engines(self, texts: Dialects, place: Place, operands: Sequence[Operand]) -> frozenset[Engine]:
         model = self._model
-        engines, foreign = _having(texts.functions, texts.libreoffice is not None)
+        engines, foreign = _engines_with(texts.functions, texts.libreoffice is not None)
         if any(f"_XLFN.{name}(" in self._entries[place].text.upper() for name in foreign):
             raise Unsupported
         # With neither macros nor a saved value to show that it ever worked, such a name is a mistake.
@@ -155,7 +155,7 @@ class Formulas:
 
 
 @cache
-def _having(names: frozenset[str], suits_libreoffice: bool) -> tuple[frozenset[Engine], frozenset[str]]:
+def _engines_with(names: frozenset[str], suits_libreoffice: bool) -> tuple[frozenset[Engine], frozenset[str]]:
     """The engines that have all these functions, and the functions that Excel itself lacks."""
     if any(name in functions.FROM_OUTSIDE or name.startswith("_XLL.") for name in names):
         raise Linked

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...cells import Area
 from ..values import Place
+from .model import first_place
 
 SHORT_RUN = 8
 
@@ -85,7 +86,7 @@ class Graph:
 
 
 def node_of(area: Area) -> Node:
-    return (str(area.sheet), area.top, area.left) if area.is_one_cell else area
+    return first_place(area) if area.is_one_cell else area
 
 
 def components(starts: Iterable[Node], precedents: Precedents) -> list[list[Node]]:

@@ -18,7 +18,7 @@ from ... import limits
 from ...cells import Area, Value, parse_area
 from ..values import Place, stored_values
 from . import data_tables
-from .model import Entry, NamedTable, WorkbookModel, places_in
+from .model import Entry, NamedTable, WorkbookModel, first_place, places_in
 
 
 def load(path: Path) -> Any:
@@ -123,7 +123,7 @@ def _linked(book: Any) -> Iterator[tuple[Place, Value]]:
                 with suppress(IndexError, TypeError, ValueError):
                     area = _area(f"[{number}]{other.sheetNames.sheetName[data.sheetId]}".lower(), cell.r)
                     value = cell.v if cell.t in ("s", "str", "e") else cell.v == "1" if cell.t == "b" else float(cell.v)
-                    yield (str(area.sheet), area.top, area.left), value
+                    yield first_place(area), value
 
 
 def _saved_at(archive: zipfile.ZipFile, book: Any) -> float | None:

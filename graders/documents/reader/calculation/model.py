@@ -88,6 +88,10 @@ class WorkbookModel:
         return self.iterates or bool(self.saved)
 
 
+def first_place(area: Area) -> Place:
+    return str(area.sheet), area.top, area.left
+
+
 def places_in(area: Area) -> Iterator[Place]:
     columns = range(area.left, area.right + 1)
     return ((str(area.sheet), row, column) for row in range(area.top, area.bottom + 1) for column in columns)

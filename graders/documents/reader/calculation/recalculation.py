@@ -16,7 +16,7 @@ from .engines import CIRCULAR, MALFORMED, Values, ironcalc_parses
 from .formulas import Formula, Formulas
 from .graph import Graph, Node, circles, components, resting_on
 from .model import SCRATCH, DataTable, Entry, WorkbookModel
-from .rounds import Computation, settle
+from .rounds import Calculation, settle
 
 NO_AGREEMENT = "no two engines agree on it, or on a cell that it rests on"
 SPILL_DEPTH = 5
@@ -100,9 +100,11 @@ class Recalculation:
         to_settle = {place for formula in formulas.values() for place in formula.places}
         return {place for place in self._cells if place not in self._values and place not in to_settle}
 
+    def _calculation(self, formulas: Mapping[Place, Formula], values: Values, unknown: set[Place]) -> Calculation:
+        return Calculation(self._model, self._graph, dict(formulas), values, set(unknown), self._subtotals)
+
     def _settle(self, formulas: Mapping[Place, Formula]) -> None:
-        calculation = Computation(self._model, self._graph, formulas, self._values, self._unknown_but(formulas))
-        calculation.subtotals = self._subtotals
+        calculation = self._calculation(formulas, self._values, self._unknown_but(formulas))
         settle([calculation])
         self._targets |= calculation.targets
         self._circular |= calculation.circular
@@ -170,7 +172,7 @@ class Recalculation:
         """By substitution, as no engine has them right. Then the formulas that read them are worked out."""
         tables, work_left = list(self._tables), limits.DATA_TABLE_WORK
         while tables:
-            scenarios: dict[Place, tuple[Place, Computation]] = {}
+            scenarios: dict[Place, tuple[Place, Calculation]] = {}
             for table in list(tables):
                 outputs = {scenario.output for scenario in table.cells.values()}
                 if not self._unknown_but({}).isdisjoint(outputs):
@@ -215,7 +217,7 @@ class Recalculation:
 
     def _scenarios(
         self, table: DataTable, formulas: Mapping[Place, Formula], given: Values
-    ) -> dict[Place, tuple[Place, Computation]]:
+    ) -> dict[Place, tuple[Place, Calculation]]:
         # Where an axis is calculated from an input, Excel's own table shifts as it is filled in.
         axes = {source for scenario in table.cells.values() for source in scenario.sources}
         shifting = resting_on(table.inputs, components(axes, self._precedents), self._precedents)
@@ -227,9 +229,8 @@ class Recalculation:
             if any(each in shifting or each in unknown for each in sources):
                 continue
             values = given | dict(zip(table.inputs, (self._values.get(each, 0.0) for each in sources), strict=True))
-            calculation = Computation(self._model, self._graph, formulas, values, spoiled)
-            calculation.subtotals, calculation.snapped = self._subtotals, set(self._snapped)
-            calculation.cleared = set(self._cleared)
+            calculation = self._calculation(formulas, values, spoiled)
+            calculation.snapped, calculation.cleared = set(self._snapped), set(self._cleared)
             calculations[sources] = calculation
         return {
             p: (output, calculations[sources])

@@ -22,7 +22,7 @@ TOKEN = re.compile(
 )
 SPILL_CALL = re.compile(r"_xlfn\.ANCHORARRAY\(([^()]+)\)", re.IGNORECASE)
 BINDING = re.compile(r"\b(?:LET|LAMBDA)\(", re.IGNORECASE)
-NAME_DEPTH, MOST_OPERANDS = 10, 10_000
+NAME_DEPTH, MAX_OPERANDS = 10, 10_000
 
 Operand = Area | str
 """A string is a text constant, with its quotes."""
@@ -73,7 +73,7 @@ class References:
         return operands[0] if is_area and isinstance(operands[0], Area) else None
 
     def _outline(self, text: str, depth: int) -> str:
-        if depth > NAME_DEPTH or len(self._operands) > MOST_OPERANDS:
+        if depth > NAME_DEPTH or len(self._operands) > MAX_OPERANDS:
             raise Unsupported
         if "ANCHORARRAY(" in (text := SPILL_CALL.sub(r"\1#", text)).upper():
             raise Unsupported

@@ -4,7 +4,8 @@ An engine's vote on a cell counts only if it had the settled values of that cell
 votes waits for the next round, in which all that is settled is given to the engines as plain values.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 
 from ...cells import LAST_COLUMN, Area, Value, is_error, parse_area
 from ..values import Place
@@ -12,7 +13,7 @@ from .engines import CIRCULAR, GAVE_UP, Engine, Formualizer, Values, by_ironcalc
 from .formulas import Formula
 from .graph import Graph, Node, circles, components, node_of
 from .job import Job
-from .model import SCRATCH, Entry, WorkbookModel
+from .model import SCRATCH, Entry, WorkbookModel, first_place
 from .references import literal, written_out
 from .votes import REFUSALS, is_plain, same, winner
 
@@ -26,31 +27,27 @@ HELPERS = 100
 NOBODY: frozenset[Engine] = frozenset()
 
 
-class Computation:
+@dataclass(eq=False)
+class Calculation:
     """Some formulas of a workbook, to be worked out from given values."""
 
-    def __init__(
-        self,
-        model: WorkbookModel,
-        graph: Graph,
-        formulas: Mapping[Place, Formula],
-        values: Values,
-        unknown: Collection[Place],
-    ) -> None:
-        self.model, self.graph = model, graph
-        self.values = values
-        """Gains each value that is settled."""
-        self.open = dict(formulas)
-        self.unknown: set[Node] = set(unknown)
-        self.targets: dict[Node, list[Node]] = {}
-        """What each OFFSET and INDIRECT was found to read."""
-        self.circular: set[Place] = set()
-        """The cells that a circle leaves with no value, however long it is iterated."""
-        self.snapped: set[Place] = set()
-        self.cleared: set[Place] = set()
-        """The formulas on which all three engines agreed. Under a data table's other inputs, two are enough."""
-        self.needs_libreoffice = False
-        self.subtotals: Collection[Place] = ()
+    model: WorkbookModel
+    graph: Graph
+    open: dict[Place, Formula]
+    """Loses each formula that is settled or given up."""
+    values: Values
+    """Gains each value that is settled."""
+    unknown: set[Node]
+    subtotals: Collection[Place]
+    targets: dict[Node, list[Node]] = field(default_factory=dict)
+    """What each OFFSET and INDIRECT was found to read."""
+    circular: set[Place] = field(default_factory=set)
+    """The cells that a circle leaves with no value, however long it is iterated."""
+    snapped: set[Place] = field(default_factory=set)
+    """The sums that are worked out under Excel's rule for those near zero."""
+    cleared: set[Place] = field(default_factory=set)
+    """The formulas on which all three engines agreed. Under a data table's other inputs, two are enough."""
+    needs_libreoffice: bool = False
 
     def precedents(self, node: Node) -> Sequence[Node]:
         if node in self.values or node in self.unknown:
@@ -60,7 +57,7 @@ class Computation:
         return self.graph.precedents(node)
 
 
-def settle(calculations: Sequence[Computation]) -> None:
+def settle(calculations: Sequence[Calculation]) -> None:
     """Several go in step, so that one start of LibreOffice serves them all."""
     starts_left = ROUNDS_WITH_LIBREOFFICE
     for _ in range(ROUNDS):
@@ -79,7 +76,7 @@ def settle(calculations: Sequence[Computation]) -> None:
 
 
 class Round:
-    def __init__(self, calculation: Computation) -> None:
+    def __init__(self, calculation: Calculation) -> None:
         self._of = calculation
         self._open = dict(calculation.open)
         self._order = components(self._open, calculation.precedents)
@@ -272,9 +269,7 @@ class Round:
         }
         first = votes.get(Engine.FORMUALIZER)
         if first is not None and same(first, votes.get(Engine.IRONCALC)):
-            singles = [
-                self._value((str(area.sheet), area.top, area.left)) for area in formula.areas if area.is_one_cell
-            ]
+            singles = [self._value(first_place(area)) for area in formula.areas if area.is_one_cell]
             if (first not in REFUSALS or first in singles) and is_plain(formula, [*singles, *formula.texts]):
                 return first
             if isinstance(first, float) and same(first, votes.get(Engine.LIBREOFFICE)):

@@ -10,7 +10,7 @@ from .references import Unsupported, literal
 
 COMPARISONS = ("=", "<>", "<", ">", "<=", ">=")
 LEVELS = {**dict.fromkeys(COMPARISONS, 1), "&": 2, "+": 3, "-": 3, "*": 4, "/": 4, "^": 5}
-MOST_TERMS = 20_000
+MAX_TERMS = 20_000
 
 
 class Malformed(Exception):
@@ -76,7 +76,7 @@ def parse(outline: str) -> FormulaTerm:
         raise Malformed from None
     term = _term(tree, {})
     # Each variable may use the one before it twice.
-    if any(count > MOST_TERMS for count, _ in enumerate(term.walk())):
+    if any(count > MAX_TERMS for count, _ in enumerate(term.walk())):
         raise Unsupported
     return term
 

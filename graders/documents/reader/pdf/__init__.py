@@ -10,7 +10,7 @@ from ...grids import assembled
 from ..formats import opening
 from ..image import picture
 from .layout import Layout
-from .page import Page
+from .page import Page, rendered
 
 LARGE_IMAGE = 0.2
 """The share of its page from which an image is taken for content, and not for a logo."""
@@ -34,12 +34,9 @@ def read(path: Path) -> Document:
             to_show[locator] = index
         page.close()
     places = sorted(to_show, key=lambda place: place not in unread)
-    pictures = []
-    for locator in places[: limits.PICTURES]:
-        page = pdf[to_show[locator]]
-        pictures.append(picture(locator, page.render(scale=limits.PICTURE_PIXELS / max(page.get_size())).to_pil()))
+    pictures = [picture(place, rendered(pdf[to_show[place]]).to_pil()) for place in places[: limits.PICTURES]]
     notes = [f"Pages with no text: {some(unread)}."] if unread else []
     if left_out := places[limits.PICTURES :]:
-        notes.append(f"Over the limit of {limits.PICTURES} pictures, so not read: {some(left_out)}.")
+        notes.append(limits.pictures_note(left_out))
     parts, tables = assembled(layout.blocks)
     return Document(parts, pictures, [*notes, *struck_note(layout.struck)], unread, tables=tables)

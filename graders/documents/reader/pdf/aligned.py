@@ -20,11 +20,11 @@ MAX_ROWS_WITHOUT_FIGURES = 6
 MAX_ROWS_ABOVE = 20
 PERIOD = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)|\b(FY|[QH][1-4])")
 
-Found = tuple[list[list[Slot]], list[Phrase]]
+AlignedTable = tuple[list[list[Slot]], list[Phrase]]
 """A table's rows, and the phrases that are in it."""
 
 
-def aligned_tables(phrases: Sequence[Phrase], rules: Sequence[Box], page_middle: float) -> Iterator[Found]:
+def aligned_tables(phrases: Sequence[Phrase], rules: Sequence[Box], page_middle: float) -> Iterator[AlignedTable]:
     for rows in regions(phrases):
         free = start = 0
         while start < len(rows):
@@ -82,7 +82,7 @@ def _pitch(rows: Sequence[PrintedRow]) -> float:
 
 def _table(
     above: Sequence[PrintedRow], body: Sequence[PrintedRow], columns: Columns, rules: Sequence[Box], page_middle: float
-) -> Found | None:
+) -> AlignedTable | None:
     with_figures = [row for row in body if row.has_figures]
     middle = (min(row.cells[0].left for row in body) + columns.spans[-1].right) / 2
     is_centred = abs(middle - page_middle) < 4 * body[0].size

@@ -12,27 +12,24 @@ from typing import Any
 
 import pypdfium2
 
-from ... import limits
 from ...document import PageImage, PageRequest, PixelBox
 from ..__main__ import set_limits
 from ..image import picture
+from .page import characters_of, rendered
 
 WORD = re.compile(r"\w+")
 
 
 def draw(path: str, asked: PageRequest) -> PageImage:
     page = pypdfium2.PdfDocument(path)[asked.number - 1]
-    bitmap, text = page.render(scale=limits.PICTURE_PIXELS / max(page.get_size())), page.get_textpage()
-    # One for each of pdfium's indices.
-    codes = (pypdfium2.raw.FPDFText_GetUnicode(text.raw, index) for index in range(text.count_chars()))
-    characters = "".join(chr(code) if code < 0x110000 else " " for code in codes)
+    bitmap, text = rendered(page), page.get_textpage()
 
     def boxes(start: int, end: int) -> list[PixelBox]:
         return [
             _box(text.get_rect(each), bitmap.get_posconv(page)) for each in range(text.count_rects(start, end - start))
         ]
 
-    found = _find(characters, asked)
+    found = _find(characters_of(text), asked)
     words, line = (boxes(*found.span()), boxes(*_line_of(found))) if found else ([], [])
     return PageImage(picture(f"page {asked.number}", bitmap.to_pil()), bitmap.width, bitmap.height, words, line)
 

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 import pypdfium2
 import pypdfium2.raw as pdfium
 
+from ... import limits
+
 HYPHEN = "\u00ad"
 """Stands for one at the end of a line, which may or may not belong to its word."""
 WORD = re.compile(rf"[^\s{HYPHEN}]+{HYPHEN}?")
@@ -88,11 +90,9 @@ class Page:
 
     def _read_characters(self) -> str:
         """One for each of pdfium's indices."""
-        count = self._text.count_chars()
         text: str = self._text.get_text_range()
-        if len(text) != count:
-            codes = [pdfium.FPDFText_GetUnicode(self._text.raw, index) for index in range(count)]
-            text = "".join(chr(code) if code < 0x110000 else " " for code in codes)
+        if len(text) != self._text.count_chars():
+            text = characters_of(self._text)
         text = re.sub(r"[\x00\x01\x03-\x08\u200b]", " ", re.sub("[\x02\ufffe]", HYPHEN, text))
         return LEADER.sub(lambda dots: "\t" * len(dots[0]), text)
 
@@ -143,6 +143,16 @@ class Page:
             else:
                 left, right = min(left, next_left), max(right, next_right)
         yield Word(self._characters[first:end], left, right, baseline, size, first, is_spaced)
+
+
+def characters_of(text: pypdfium2.PdfTextPage) -> str:
+    """A page's text, with exactly one character for each of pdfium's indices."""
+    codes = (pdfium.FPDFText_GetUnicode(text.raw, index) for index in range(text.count_chars()))
+    return "".join(chr(code) if code < 0x110000 else " " for code in codes)
+
+
+def rendered(page: pypdfium2.PdfPage) -> pypdfium2.PdfBitmap:
+    return page.render(scale=limits.PICTURE_PIXELS / max(page.get_size()))
 
 
 Edges = tuple[float, float, float, float]

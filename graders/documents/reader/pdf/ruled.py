@@ -13,11 +13,11 @@ MAX_CROSSINGS = 10_000
 """More than that on one page are a chart's, or a map's."""
 MIN_HEIGHT = 6
 
-Found = tuple[list[list[Slot]], list[Word]]
+RuledTable = tuple[list[list[Slot]], list[Word]]
 """A table's rows, and the words that are in it."""
 
 
-def ruled_tables(words: Sequence[Word], rules: Sequence[Box]) -> Iterator[Found]:
+def ruled_tables(words: Sequence[Word], rules: Sequence[Box]) -> Iterator[RuledTable]:
     if sum(rule.bottom - rule.top > MIN_HEIGHT for rule in rules) < 3 or len(rules) > MAX_CROSSINGS:
         return
     # Imported late, since it takes longer to load than most files take to read.
@@ -47,7 +47,7 @@ def _edge(rule: Box) -> dict[str, Any]:
     return place | {"width": right - left, "height": bottom - top, "orientation": "h" if is_level else "v"}
 
 
-def _filled(cells: Sequence[Box], words: Sequence[Word]) -> Found | None:
+def _filled(cells: Sequence[Box], words: Sequence[Word]) -> RuledTable | None:
     """None where the boxes are not the table's cells: a chart's grid, a frame, or rules around whole groups."""
     lefts, tops = sorted({cell.left for cell in cells}), sorted({cell.top for cell in cells})
     spans = {
