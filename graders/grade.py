@@ -62,11 +62,15 @@ def verdict_key(criterion: Criterion, tests: Files, judge: Judge | None, check_v
     if criterion.check is not None:
         name = str(criterion.check.get("type"))
         version = (check_version or CHECK_VERSION) if CHECKS.is_ours(name) and name != verifier.CHECK else PAID_VERSION
+        parts: list[object] = [version, criterion.text, criterion.check, tests]
         # A user's own check is handed the whole criterion, and may go by more than its text.
-        more: list[object] = []
-        more += [(criterion.guidance, criterion.sources, criterion.is_pitfall)] if CODE in criterion.check else []
-        more += [judge.tracing_version] if judge and judge.tracing and name in ("traced", "used") else []
-        return digest(version, criterion.text, criterion.check, tests, *more, *[judged_by] * may_need_judge(criterion))
+        if CODE in criterion.check:
+            parts.append((criterion.guidance, criterion.sources, criterion.is_pitfall))
+        if judge and judge.tracing and name in ("traced", "used"):
+            parts.append(judge.tracing_version)
+        if may_need_judge(criterion):
+            parts.append(judged_by)
+        return digest(*parts)
     if criterion.judge_form:
         return digest(PAID_VERSION, criterion.id, tests.get(criterion.judge_form), judged_by)
     asked = criterion.meaning, criterion.guidance, criterion.dimension, bool(criterion.by_absence)

@@ -15,7 +15,7 @@ from tieout.domain.records import Record, text_or_json
 from tieout.domain.rubric import Criterion
 from tieout.domain.task import Task
 from tieout.domain.tracing import FINAL_MESSAGE
-from tieout.graders.checks.embedded_json import json_in, parse_json, span_of
+from tieout.graders.checks.embedded_json import json_in, parse_within_limit, span_of
 from tieout.graders.documents.document import Corrupt, Document, Part, Unreadable, position, some
 from tieout.graders.documents.text_tables import tables_in
 from tieout.graders.record import AttemptRecord
@@ -205,7 +205,7 @@ class OnDeliverable(Check):
 
     def _parse(self, text: str) -> list[Any]:
         try:
-            return [parse_json(text)] if self.file else json_in(text)
+            return [parse_within_limit(text)] if self.file else json_in(text)
         except Unreadable as error:
             raise Ungradable(f"{self.source} could not be read: {error}") from None
         except ValueError as error:

@@ -19,20 +19,20 @@ MAX_VALUES = 100
 def json_in(text: str) -> list[Any]:
     """The whole text's value, or else those in code fences, or else those in prose. Raises ValueError or Unreadable."""
     with suppress(ValueError):
-        return [parse_json(text)]
+        return [parse_within_limit(text)]
     fenced, fault = [], None
     for found in islice(FENCED.finditer(text), MAX_VALUES):
         if found[2].startswith(("{", "[")):
             try:
-                fenced.append(parse_json(found[2]))
+                fenced.append(parse_within_limit(found[2]))
             except ValueError as error:
                 fault = fault or error
     if fault and not fenced:
         raise fault
-    return fenced or list(islice(_in_prose(text), MAX_VALUES)) or [parse_json(text)]
+    return fenced or list(islice(_in_prose(text), MAX_VALUES)) or [parse_within_limit(text)]
 
 
-def parse_json(text: str) -> Any:
+def parse_within_limit(text: str) -> Any:
     check_json_depth(text)
     return json.loads(text)
 

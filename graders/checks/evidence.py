@@ -7,7 +7,6 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from tieout.domain.grading import Evidence, Verdict
-from tieout.domain.records import Json
 from tieout.domain.rubric import Criterion
 from tieout.domain.task import Task
 from tieout.domain.tracing import FAULTS, FINAL_MESSAGE, TRACED
@@ -43,11 +42,12 @@ class ReadCheck(Check):
                 raise Unmet(f"the data room's log shows that {self.source} was never opened")
             return Verdict(credit=1, reason=f"the data room's log shows that {self.source} was opened")
         require_trajectory(record)
-        actions = await tracer_of(record).actions()
-        for opening in (await tracer_of(record).openings()).of(self.source):
+        tracer = tracer_of(record)
+        actions = await tracer.actions()
+        for opening in (await tracer.openings()).of(self.source):
             step, verb = actions[opening.moment].name, "shows the content of" if opening.is_shown else "opens"
             return met(f"{step} {verb} {self.source}", step, opening.quote)
-        refusal = (await tracer_of(record).room()).sources[self.source].refusal
+        refusal = (await tracer.room()).sources[self.source].refusal
         # The result of a call that named it may have been its content.
         if refusal and any(each.call.result and basename(self.source) in each.typed for each in actions):
             raise Ungradable(refusal)
@@ -87,10 +87,10 @@ class Used(ReadCheck):
         raise _unless_unread(reason, unread, *opened, self._cite(there))
 
     def _cite(self, figure: Mention | None) -> Evidence:
-        there: Json = (
-            {"quote": figure.text, "locator": figure.locator, "start": figure.start} if figure else {"quote": ""}
-        )
-        return Evidence(source=f"dataroom/{self.source}", **there)
+        source = f"dataroom/{self.source}"
+        if not figure:
+            return Evidence(source=source, quote="")
+        return Evidence(source=source, quote=figure.text, locator=figure.locator, start=figure.start)
 
 
 class TracedCheck(Check):

@@ -69,9 +69,7 @@ class Ran(TextSearch):
     def looks_at(self, record: AttemptRecord) -> tuple[Evidence, ...]:
         """The commands that name it, or else the last few."""
         commands = [
-            Evidence(
-                source=f"step {number}", quote=(found[0] if (found := self.find(call.command)) else "")[:MAX_QUOTE]
-            )
+            Evidence(source=f"step {number}", quote=found[0][:MAX_QUOTE] if (found := self.find(call.command)) else "")
             for number, step in enumerate(record.result.steps, 1)
             for call in step.tool_calls
             if call.command
@@ -169,7 +167,7 @@ class Ran(TextSearch):
         # A list of words, as `subprocess` takes it, is read as a line.
         as_a_line = re.sub(r"""['"], *['"]""", " ", live)
         imported = " ".join(f"{name}.py" for name in re.findall(r"\b(?:import|from) (\w+)", live))
-        if (found := self.find(STRING_OR_COMMENT.sub("''", live))) and "__version__" not in live:
+        if self.find(STRING_OR_COMMENT.sub("''", live)) and "__version__" not in live:
             yield RunFinding(YES, "")
         elif found := self.find(live) or self.find(as_a_line):
             if STARTS_OTHERS.search(live) and _may_be_a_program(_whole_words(found)):

@@ -119,12 +119,9 @@ async def _restore(sandbox: Sandbox, modes: Modes) -> None:
 def _mounts(
     record: AttemptRecord, tests: Mapping[str, Path], mended: Mapping[str, bytes], folder: Path
 ) -> dict[str, str]:
-    contents = {
-        f"tests/{path}": mended[path] if path in mended else file.read_bytes() for path, file in tests.items()
-    } | {
-        "logs/trajectory.json": json.dumps(record.atif()).encode(),
-        "logs/final_message.txt": record.result.final_message.encode(),
-    }
+    contents = {f"tests/{path}": mended[path] if path in mended else file.read_bytes() for path, file in tests.items()}
+    contents["logs/trajectory.json"] = json.dumps(record.atif()).encode()
+    contents["logs/final_message.txt"] = record.result.final_message.encode()
     for path in record.modes.moved("tests", "tests").empty_folders:
         (folder / path).mkdir(parents=True)
     for path, content in contents.items():

@@ -122,9 +122,9 @@ async def _unanswered(run: VerifierRun, record: AttemptRecord) -> int | None:
 def _without_its_judge(run: VerifierRun, unanswered: int, can_run_again: bool) -> str:
     cause = f" ({run.call_error.rstrip('.')})" if run.call_error else ""
     remedy = (
-        "The agent's sandbox is gone: give the verdict with `tieout label`, or `tieout void` the attempt"
-        if not can_run_again
-        else "`tieout grade` runs it again"
+        "`tieout grade` runs it again"
+        if can_run_again
+        else "The agent's sandbox is gone: give the verdict with `tieout label`, or `tieout void` the attempt"
     )
     return f"its judge left {unanswered} of its requests unanswered{cause}, so its reward is no score. {remedy}"
 

@@ -25,8 +25,11 @@ def spans_of(report: str) -> list[Json]:
         line_end = line_start + len(line)
         windows += [(start, min(start + SPAN_LENGTH, line_end)) for start in range(line_start, line_end, SPAN_STEP)]
         line_start = line_end
-    written = [{"start": start, "end": end, "text": report[start:end]} for start, end in windows]
-    return [{"span_id": f"A{number}", **each} for number, each in enumerate(filter(_has_words, written), 1)]
+    with_words = [(start, end) for start, end in windows if report[start:end].strip()]
+    return [
+        {"span_id": f"A{number}", "start": start, "end": end, "text": report[start:end]}
+        for number, (start, end) in enumerate(with_words, 1)
+    ]
 
 
 class FormConversation:
@@ -49,7 +52,7 @@ class FormConversation:
         for decision in self._schema["properties"]["decisions_by_id"]["properties"].values() if spans else ():
             decision["properties"]["answer_span_ids"]["items"] = {"type": "string", "enum": list(self._spans)}
 
-    async def hold(self) -> dict[str, Vote]:
+    async def run(self) -> dict[str, Vote]:
         """Raises NoVerdict where no reply is valid."""
         question, request = _as_json(self._packet), dict[str, Any]()
         if self._form.tool:
@@ -114,10 +117,6 @@ class FormConversation:
             raise BadAnswer(f"{name} allows only these fractions: {list(allowed) or '0 to 1'}.")
         evidence = [Evidence(source=FINAL_MESSAGE, locator=span, quote=self._spans[span].strip()) for span in cited]
         return Vote(judge=self._judge_model.name, credit=credit, reason=decision["rationale"], evidence=tuple(evidence))
-
-
-def _has_words(span: Json) -> bool:
-    return bool(span["text"].strip())
 
 
 def _as_json(value: object) -> str:

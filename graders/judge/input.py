@@ -11,7 +11,7 @@ from tieout.domain.records import text_or_json
 from tieout.domain.tracing import FINAL_MESSAGE, Tracing
 from tieout.domain.trajectory import MAIN, Step, ToolCall
 from tieout.graders.documents.cache import NoSandbox
-from tieout.graders.documents.document import Corrupt, Part, Picture, Unreadable
+from tieout.graders.documents.document import Corrupt, Part, Picture, Unreadable, joined
 from tieout.graders.documents.kinds import SANDBOXED, suffix_of
 from tieout.graders.documents.limits import MB, TEXT_BYTES
 from tieout.graders.limits import JUDGED_TEXT_BYTES
@@ -78,12 +78,17 @@ class JudgeInput:
         return {f"original {path}": content for path, content in files.items()}
 
     @property
+    def own_sources(self) -> dict[str, JudgeSource]:
+        """The sources that are there from the start, whatever has since been opened of the data room."""
+        return {name: source for name, source in self.sources.items() if name not in self.dataroom}
+
+    @property
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.sources, *self.dataroom]))
 
     @cached_property
     def agents_texts(self) -> list[str]:
-        return ["\n".join(part.text for part in each.parts) for each in self.sources.values() if each.is_agents]
+        return [joined(each.parts) for each in self.sources.values() if each.is_agents]
 
     @cached_property
     def folded_texts(self) -> list[str]:
@@ -135,7 +140,7 @@ async def gather(record: AttemptRecord) -> JudgeInput:
         sources.setdefault(path, JudgeSource(notes=[f"not collected: {why}"], is_unread=bool(result.exceeded(path))))
     # What a harness says to its model tells which harness and model they are.
     steps = {f"step {number}": step for number, step in enumerate(record.trajectory.steps, 1) if step.source == "agent"}
-    judge_input.actions = {name: "\n".join(map(_deeds, step.tool_calls)) for name, step in steps.items()}
+    judge_input.actions = {name: "\n".join(map(_without_own_words, step.tool_calls)) for name, step in steps.items()}
     parts = [Part(name, _words(step) + "\n".join(map(_action, step.tool_calls))) for name, step in steps.items()]
     sources[TRAJECTORY] = JudgeSource(parts, notes=list(map(str, record.trajectory.cuts[:3])))
     # These only help the judge to look, so a tracing that failed, and was logged, is no reason to leave it ungraded.
@@ -195,7 +200,7 @@ def _action(call: ToolCall) -> str:
     return f"Tool call ({call.kind}): {_given(call)}\nResult: {'(never seen)' if call.result is None else call.result}"
 
 
-def _deeds(call: ToolCall) -> str:
+def _without_own_words(call: ToolCall) -> str:
     """A comment, and words that the agent has echoed back, are still only its own word."""
     given = _given(call)
     command = re.sub(r"(?m)(^|\s)#\s.*|\b(echo|printf) [^\n;&|$>]*", " ", given)

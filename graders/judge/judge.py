@@ -53,7 +53,7 @@ class JudgeConversation:
     def __init__(
         self, judge_input: JudgeInput, judge_model: JudgeModel, criteria: Sequence[Criterion], votes: dict[str, Vote]
     ) -> None:
-        self.votes = votes
+        self._votes = votes
         self._judge_model = judge_model
         self._input = judge_input
         self._criteria = dict(enumerate(criteria, 1))
@@ -63,7 +63,7 @@ class JudgeConversation:
         self._unquoted: set[str] = set()
         """The criteria that the judge would credit by absence, and whose rubric does not say whether it may."""
 
-    async def hold(self) -> None:
+    async def run(self) -> None:
         """Raises NoVerdict where any criterion is left without a vote."""
         while True:
             window = self._judge_model.window
@@ -92,20 +92,20 @@ class JudgeConversation:
             while len(exchanges) > 1 and sum(map(_size, [start, *exchanges])) > room:
                 del exchanges[0]
             if bad_replies == MAX_BAD_REPLIES or repeats == MAX_REPEATS:
-                return await self._insist([*start, *_looked_up(exchanges)], lookup)
+                return await self._ask_without_tools([*start, *_looked_up(exchanges)], lookup)
             reply = await self._judge_model.ask([*start, *chain(*exchanges)], tools=tools)
             self._problem = ""
             exchanges.append(await self._respond(reply, lookup))
-            if len(self.votes) == len(self._criteria):
+            if len(self._votes) == len(self._criteria):
                 return None
             bad_replies += bool(self._problem)
             repeats += _is_repeat(exchanges)
         raise Undecided(f"reached no verdict in {MAX_REPLIES} replies")
 
-    async def _insist(self, history: Sequence[Json], lookup: Lookup) -> None:
+    async def _ask_without_tools(self, history: Sequence[Json], lookup: Lookup) -> None:
         """The last resort, for each open criterion. It has no tools, so what was looked up is in it as plain text."""
         fields = bounded_fields(self._input.names)
-        for number in [number for number, each in self._criteria.items() if each.id not in self.votes]:
+        for number in [number for number, each in self._criteria.items() if each.id not in self._votes]:
             problem = self._problem or "it kept looking up the same thing."
             for tried in range(STRUCTURED_TRIES):
                 messages = [*history, _last_question(number, problem * bool(tried))]
@@ -116,11 +116,11 @@ class JudgeConversation:
                     raise Undecided(f"could not use its tools, and so did not read {lookup.left_out[0]}")
                 await self._take(given | {"criterion": number}, [], lookup)
                 problem = self._problem
-                if self._criteria[number].id in self.votes:
+                if self._criteria[number].id in self._votes:
                     break
-            if self._criteria[number].id in self._unquoted - self.votes.keys():
+            if self._criteria[number].id in self._unquoted - self._votes.keys():
                 raise NoVerdict(ONLY_BY_ABSENCE)
-            if self._criteria[number].id not in self.votes:
+            if self._criteria[number].id not in self._votes:
                 raise Undecided(f"gave no usable verdict, though asked again: {problem}")
 
     async def _respond(self, reply: Reply, lookup: Lookup) -> list[Json]:
@@ -172,7 +172,7 @@ class JudgeConversation:
         is_by_absence = answer.by_absence and answer.credit and criterion.by_absence
         reason = answer.reason + (" (By absence.)" if is_by_absence else "")
         unsure = isinstance(answer, AnswerWithDoubt) and answer.unsure
-        self.votes[criterion.id] = Vote(
+        self._votes[criterion.id] = Vote(
             judge=self._judge_model.name, credit=answer.credit, reason=reason, evidence=evidence, unsure=unsure
         )
         return "Recorded."

@@ -67,16 +67,14 @@ class Lookup:
 
     def opening(self, room: int) -> str:
         """Whole sources, as far as they fit in `room` characters. It is the same for every criterion."""
-        own = {
-            name: source for name, source in self.judge_input.sources.items() if name not in self.judge_input.dataroom
-        }
-        sections = {"sources": self._paged(self._index(), 0, min(self.page, room // 3))}
+        own = self.judge_input.own_sources
+        sections = {"sources": _paged(self._index(), 0, min(self.page, room // 3))}
         left = room - len(sections["sources"])
         for name, source in own.items():
             if source.text and not source.is_on_request and len(source.text) + len(name) + 30 <= left:
                 sections[name] = source.text
             elif name == TASK:
-                sections[name] = self._paged(source.text, 0, left // 2)
+                sections[name] = _paged(source.text, 0, left // 2)
             left -= len(sections[name]) + len(name) + 30 if name in sections else 0
         self.left_out = [
             name
@@ -91,10 +89,9 @@ class Lookup:
     async def answer(self, call: ToolCall) -> tuple[str, Picture | None]:
         if call.name not in TOOLS:
             return f"There is no such tool. {suggest(call.name, [*TOOLS, 'verdict'])}", None
+        given = {key: each for key, each in call.arguments.items() if each is not None}
         try:
-            asked = TOOLS[call.name].model_validate(
-                {key: each for key, each in call.arguments.items() if each is not None}
-            )
+            asked = TOOLS[call.name].model_validate(given)
         except ValidationError as error:
             return complaint(error), None
         name = getattr(asked, "source", "")
@@ -104,19 +101,16 @@ class Lookup:
             case Read():
                 return self._read(await self.judge_input.source(name), asked), None
             case Search():
-                sources = {
-                    each: await self.judge_input.source(each) for each in ([name] if name else self.judge_input.names)
-                }
-                return self._search(sources, asked), None
+                names = [name] if name else self.judge_input.names
+                return self._search({each: await self.judge_input.source(each) for each in names}, asked), None
             case Look():
                 return self._look(await self.judge_input.source(name), asked)
-        return self._paged(self._index(), getattr(asked, "start", 0), self.page), None
+        return _paged(self._index(), getattr(asked, "start", 0), self.page), None
 
     def _index(self) -> str:
         # The data room goes by name alone, so that this reads the same whatever has been opened since.
-        dataroom = self.judge_input.dataroom
-        own = [(name, source) for name, source in self.judge_input.sources.items() if name not in dataroom]
-        return "\n".join([*(f"{name}: {self._about(source)}" for name, source in own), *dataroom])
+        own = [f"{name}: {self._about(source)}" for name, source in self.judge_input.own_sources.items()]
+        return "\n".join([*own, *self.judge_input.dataroom])
 
     def _about(self, source: JudgeSource) -> str:
         remarks = [f"{len(source.text)} characters", *source.notes]
@@ -129,7 +123,7 @@ class Lookup:
         start = asked.start
         if asked.at and not start and (start := f"\n{source.text}".find(f"\n[{asked.at}] ")) < 0:
             return f"There is no {asked.at} in it. Search for some text instead, or give `start`."
-        return self._paged(source.text or self._about(source), start, self.page)
+        return _paged(source.text or self._about(source), start, self.page)
 
     def _search(self, sources: dict[str, JudgeSource], asked: Search) -> str:
         found: list[str] = []
@@ -149,12 +143,6 @@ class Lookup:
         self.shown[asked.source, picture.locator] = picture
         return f"The image at {picture.locator} follows.", picture
 
-    @staticmethod
-    def _paged(text: str, start: int, length: int) -> str:
-        end = start + length
-        more = f"\n[{len(text) - end} more characters: use start={end}.]" if end < len(text) else ""
-        return (text[start:end] or "That is past the end.") + more
-
 
 def _hits(sources: dict[str, JudgeSource], text: str) -> Iterator[str]:
     pattern = re.compile(pattern_for(text), re.IGNORECASE)
@@ -164,3 +152,9 @@ def _hits(sources: dict[str, JudgeSource], text: str) -> Iterator[str]:
             while hit := pattern.search(part.text, end):
                 end = hit.end() + AROUND_A_HIT
                 yield f"{name} [{part.locator}]: {part.text[max(hit.start() - AROUND_A_HIT, 0) : end]}"
+
+
+def _paged(text: str, start: int, length: int) -> str:
+    end = start + length
+    more = f"\n[{len(text) - end} more characters: use start={end}.]" if end < len(text) else ""
+    return (text[start:end] or "That is past the end.") + more

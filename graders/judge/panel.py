@@ -61,7 +61,7 @@ class Panel:
         await self._collect(
             criteria,
             self.settings.batch,
-            lambda judge_model, batch, votes: JudgeConversation(judge_input, judge_model, batch, votes).hold(),
+            lambda judge_model, batch, votes: JudgeConversation(judge_input, judge_model, batch, votes).run(),
             lambda criterion, verdict: self._qualified(criterion, verdict, judge_input),
             keep,
         )
@@ -70,7 +70,7 @@ class Panel:
         """The judge sees the form and the final message, and nothing else of the attempt."""
 
         async def poll(judge_model: JudgeModel, _: object, votes: dict[str, Vote]) -> None:
-            votes |= await FormConversation(judge_model, form, message).hold()
+            votes |= await FormConversation(judge_model, form, message).run()
 
         await self._collect(criteria, len(criteria), poll, lambda _, verdict: verdict, keep)
 
@@ -102,7 +102,7 @@ class Panel:
         async def keep_verdicts(on: Iterable[Criterion]) -> None:
             await keep({each.id: qualify(each, self._verdict(each, failures.get(each.id))) for each in on})
 
-        async def hear(judge_model: JudgeModel, batch: Sequence[Criterion]) -> None:
+        async def ask_once(judge_model: JudgeModel, batch: Sequence[Criterion]) -> None:
             votes: dict[str, Vote] = {}
             async with slots:
                 try:
@@ -115,17 +115,17 @@ class Panel:
                 self.votes.setdefault(name, []).append(votes[name])
             await keep_verdicts(batch)
 
-        async def sit(judge_model: JudgeModel, on: Sequence[Criterion], votes: int) -> None:
+        async def ask_model(judge_model: JudgeModel, on: Sequence[Criterion], votes: int) -> None:
             batches = self._batches(judge_model, on, votes, batch_size)
-            # The first goes alone, so that the others find the material in the provider's cache. A model that is
+            # The first goes alone, so that the others find the opening message in the provider's cache. A model that is
             # asked in batches sees to that itself, and need not wait for a whole conversation.
             for group in [batches] if self.is_batched else [batches[:1], batches[1:]]:
-                await asyncio.gather(*(hear(judge_model, batch) for batch in group))
+                await asyncio.gather(*(ask_once(judge_model, batch) for batch in group))
 
         await keep_verdicts(each for each in criteria if self._has_voted(self._deciding(each), each))
         for quorum in filter(None, (self._first, self._further)):
             asked = [each for each in criteria if self._deciding(each) is quorum]
-            await asyncio.gather(*(sit(judge_model, asked, quorum.votes) for judge_model in quorum.models))
+            await asyncio.gather(*(ask_model(judge_model, asked, quorum.votes) for judge_model in quorum.models))
 
     @cached_property
     def _first(self) -> Quorum:

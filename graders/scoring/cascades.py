@@ -50,7 +50,7 @@ class Dependencies:
         for name, (formula, check) in self._formulas.items():
             with located(f"criterion '{name}': check: formula"):
                 result = formula.on({each: self._expected(each, upstream[name]) for each in formula.names})
-                if result is None or not _agrees(check.expected, result, check):
+                if result is None or not within(check.expected, result, check.tolerance):
                     given = "no value" if result is None else f"{result:.12g}"
                     raise BadInput(
                         f"on the expected figures it gives {given}, not {check.expected:.12g}. Mend it, or widen "
@@ -91,7 +91,7 @@ class Dependencies:
             return None
         result = formula.on(known)
         # A right figure that failed did so for another reason, which no input excuses.
-        return result is not None and _agrees(known[name], result, check) and not check.is_close(known[name])
+        return result is not None and within(known[name], result, check.tolerance) and not check.is_close(known[name])
 
     def _expected(self, name: str, upstream: set[str]) -> float:
         if name not in upstream:
@@ -106,7 +106,3 @@ class Dependencies:
 def _expectation(criterion: Criterion) -> Expectation | None:
     check = load_check(criterion.check) if criterion.check else None
     return check if isinstance(check, Expectation) else None
-
-
-def _agrees(figure: float, result: float, check: Expectation) -> bool:
-    return within(figure, result, check.tolerance)

@@ -87,9 +87,8 @@ class Number(Expectation, OnDeliverable):
             # A field's sign is as the task lays it down, unless words in the field give it one.
             if not any(each.name.is_loss or each.direction for each in reading.statements):
                 question = replace(question, direction=0)
-            return FigureComparison(self, question, content, reading).verdict(
-                self._in_a_field(question, content, reading)
-            )
+            claim = self._in_a_field(question, content, reading)
+            return FigureComparison(self, question, content, reading).verdict(claim)
         comparison = FigureComparison(self, question, content, reading)
         candidates = Candidates(reading, question)
         claim = self._claim(candidates)

@@ -40,9 +40,8 @@ class FigureComparison:
         reason = self.gives(statement) + fault + NOT_A_BAND * (is_range and not statement.upper)
         if fault and not (claim.is_certain and question.label) and self.content.unread:
             raise check.not_found(self.content, reason)
-        evidence = self.cite(statement)
         figure = None if claim.fault else question.own_figure(statement)
-        return Verdict(credit=not fault, reason=reason, evidence=(evidence,), figure=figure)
+        return Verdict(credit=not fault, reason=reason, evidence=(self.cite(statement),), figure=figure)
 
     def at(self, start: int, end: int) -> Claim | None:
         """The statement of the figure that stands there. None unless exactly one does."""
@@ -71,16 +70,13 @@ class FigureComparison:
         is_scaled = figure.kind == "amount" and figure.value != figure.number and not statement.upper
         if is_scaled and not next(find_figures(figure.text), figure).unit:
             said += f" (under a heading that makes it {figure.value:,.12g})"
-        return f"{self.check.place_at(self._locator(statement))} gives {said}"
+        return f"{self.check.place_at(locate(self.content.passages, figure.start))} gives {said}"
 
     def cite(self, statement: Statement) -> Evidence:
         return self.check.cite(self.content, statement.figure.start, (statement.upper or statement.figure).end)
 
     def _written(self, statement: Statement) -> str:
         return self.content.text[statement.figure.start : (statement.upper or statement.figure).end][:MAX_QUOTE]
-
-    def _locator(self, statement: Statement) -> str:
-        return locate(self.content.passages, statement.figure.start)
 
 
 def _overlaps(first: Figure, last: Figure | None, start: int, end: int) -> bool:
