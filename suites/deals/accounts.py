@@ -62,7 +62,7 @@ def _earnings(deal: Deal) -> None:
     deal.line("ebitda_gap", "The CFO's EBITDA less adjusted EBITDA", management - ebitda)
     deal.line("ebitda_margin_pct", "FY2025 adjusted EBITDA margin", ebitda / deal["revenue"] * 100)
 
-    nil, pick = thousands(0), deal.chance.choice
+    nil, pick = thousands(0), deal.rng.choice
     whole = thousands((system + system_rejected).value)
     adjustments = deal.table(
         "Add-backs",

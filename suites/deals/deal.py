@@ -91,7 +91,7 @@ class TrueFigure:
 class Deal:
     name: str
     company: str
-    chance: random.Random
+    rng: random.Random
     givens: dict[str, DealFigure] = field(default_factory=dict)
     places: dict[str, DealPlace] = field(default_factory=dict)
     lines: dict[str, DealLine] = field(default_factory=dict)
@@ -106,7 +106,7 @@ class Deal:
         return ModelTerm(value, f"{{{key}}}")
 
     def draw(self, low: float, high: float, step: float = 0) -> float:
-        drawn = self.chance.uniform(low, high)
+        drawn = self.rng.uniform(low, high)
         return round(drawn / step) * step if step else drawn
 
     def given(self, key: str, figure: DealFigure) -> ModelTerm:

@@ -139,7 +139,7 @@ def _debt_like_items(deal: Deal) -> ModelTerm:
 
 def _customers(deal: Deal) -> ModelTerm:
     revenue, prior = deal["revenue"], deal["prior_revenue"]
-    names = deal.chance.sample(CUSTOMERS, 8)
+    names = deal.rng.sample(CUSTOMERS, 8)
     shares = (0.125, 0.1, 0.08, 0.062, 0.048, 0.037, 0.028, 0.02)
     sales = [
         deal.given(f"{name.lower()}_sales", thousands(revenue.value * share * deal.draw(0.93, 1.07)))

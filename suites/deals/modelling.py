@@ -93,7 +93,7 @@ def _debt_schedule(deal: Deal) -> ModelTerm:
     """Returns all that is owed at the exit."""
     balance = deal["senior_loan"]
     for year in YEARS:
-        ebitda = deal[f"ebitda_{year}"] if year == YEARS[0] else forecast_ebitda(deal, year)
+        ebitda = forecast_ebitda(deal, year)
         interest = balance * deal["senior_rate"] / 100
         if year == YEARS[0]:
             why = "the senior rate is the one set in syndication, and not the commitment letter's"

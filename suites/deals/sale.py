@@ -1,5 +1,7 @@
 """What every deal has of the sale: the forecasts, the seller's pitch, the contract and the tax advice."""
 
+from collections.abc import Mapping
+
 from tieout.suites.deals.deal import Deal, Row
 from tieout.suites.deals.documents import Block, DealDocument, DealFigure, millions, percent, thousands, times
 from tieout.suites.deals.terms import ModelTerm
@@ -32,22 +34,22 @@ def forecast_ebitda(deal: Deal, year: int) -> ModelTerm:
 
 
 def _forecasts(deal: Deal) -> None:
-    approved, superseded = deal.chance.choice(FORECAST_NAMES)
+    approved, superseded = deal.rng.choice(FORECAST_NAMES)
     growth, gain = deal.draw(3, 6.5), deal.draw(0.15, 0.4)
     current = {
         key: [deal.given(f"{key}_{year}", figure) for year, figure in zip(YEARS, row, strict=True)]
         for key, row in _projection(deal, growth, gain).items()
     }
 
-    def forecast(name: str, date: str, rows: list[Row]) -> DealDocument:
+    def forecast(name: str, date: str, figures: Mapping[str, Row]) -> DealDocument:
+        rows = ([FORECAST_ROWS[key], *row] for key, row in figures.items())
         table = deal.table("Forecast", ["$000", *(f"FY{year}" for year in YEARS)], *rows)
         note = "Margin gains are cumulative points of EBITDA margin. Capital expenditure excludes repairs."
         return DealDocument(f"forecasts/{name}.xlsx", f"{deal.company}: five-year forecast", [note, table], date=date)
 
-    rows: list[Row] = [[FORECAST_ROWS[key], *row] for key, row in current.items()]
-    deal.add(forecast(approved, "2026-01-12", rows), "the forecast that the board approved")
+    deal.add(forecast(approved, "2026-01-12", current), "the forecast that the board approved")
     hopeful = _projection(deal, growth + deal.draw(2.5, 4), gain * 2)
-    deal.add(forecast(superseded, "2025-09-15", [[FORECAST_ROWS[key], *row] for key, row in hopeful.items()]))
+    deal.add(forecast(superseded, "2025-09-15", hopeful))
     deal.given("new_annual_cost", millions(deal["ebitda"].value * deal.draw(0.015, 0.03), 2))
     minutes = [
         "Meeting of 15 January 2026. Present: the chair, the chief executive, the CFO and two outside directors.",
@@ -91,7 +93,7 @@ def _contract(deal: Deal, multiple: float) -> None:
     headline = deal.given("headline_price", millions(deal["ebitda"].value * multiple))
     premium = deal.given("late_closing_reduction", millions(deal["private_notes"].value * deal.draw(0.04, 0.06), 2))
     deal.given("escrow_share", percent(deal.draw(5, 10, 0.5)))
-    early, late = deal.chance.choice((("31 March", "30 April"), ("27 February", "1 April"), ("15 April", "1 June")))
+    early, late = deal.rng.choice((("31 March", "30 April"), ("27 February", "1 April"), ("15 April", "1 June")))
     clauses = [
         f"Agreed form of 28 January 2026, for all of the shares of {deal.company}. It replaces the letter of intent.",
         "Price. Free of cash and debt, the enterprise value is {headline_price} (the Price).",

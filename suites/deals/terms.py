@@ -21,7 +21,7 @@ class ModelTerm:
     value: float
     formula: str
     """With each named figure as `{key}`."""
-    binding: int = ATOM
+    precedence: int = ATOM
 
     @property
     def keys(self) -> list[str]:
@@ -64,19 +64,21 @@ def greatest(*terms: ModelTerm | float) -> ModelTerm:
     return _call(max, terms)
 
 
-def as_term(number: ModelTerm | float) -> ModelTerm:
+def _as_term(number: ModelTerm | float) -> ModelTerm:
     return number if isinstance(number, ModelTerm) else ModelTerm(number, f"{number:g}")
 
 
 def _call(function: Callable[[Iterable[float]], float], numbers: Iterable[ModelTerm | float]) -> ModelTerm:
-    terms = list(map(as_term, numbers))
+    terms = list(map(_as_term, numbers))
     arguments = ", ".join(term.formula for term in terms)
     return ModelTerm(function(term.value for term in terms), f"{function.__name__}({arguments})")
 
 
 def _combined(first: ModelTerm | float, sign: str, second: ModelTerm | float) -> ModelTerm:
-    left, right, (apply, binding) = as_term(first), as_term(second), OPERATORS[sign]
+    left, right, (apply, precedence) = _as_term(first), _as_term(second), OPERATORS[sign]
     # Python and Excel group a chain of powers differently.
-    before = f"({left.formula})" if left.binding < binding or left.binding == binding == POWER else left.formula
-    after = f"({right.formula})" if right.binding <= binding else right.formula
-    return ModelTerm(apply(left.value, right.value), f"{before} {sign} {after}", binding)
+    before = (
+        f"({left.formula})" if left.precedence < precedence or left.precedence == precedence == POWER else left.formula
+    )
+    after = f"({right.formula})" if right.precedence <= precedence else right.formula
+    return ModelTerm(apply(left.value, right.value), f"{before} {sign} {after}", precedence)

@@ -140,9 +140,8 @@ def _recovery(deal: Deal, loan: ModelTerm) -> None:
     deal.add(
         DealDocument("financing/appraisal.pdf", "Collateral appraisal", [values]), "the appraisal of the collateral"
     )
-    current = (deal["receivables"] - overdue) * deal["receivables_advance"] + deal["inventory"] * deal[
-        "inventory_advance"
-    ]
+    sound = deal["receivables"] - overdue
+    current = sound * deal["receivables_advance"] + deal["inventory"] * deal["inventory_advance"]
     why = "the plant counts at its liquidation value, and overdue or disputed receivables do not count"
     collateral = deal.line("collateral_value", "The collateral's value to a lender", current / 100 + plant, why)
     sale = deal["downside_ebitda"] * deal["distressed_multiple"]

@@ -66,7 +66,7 @@ def _cost_of_capital(deal: Deal) -> ModelTerm:
 def _discounted_cash_flow(deal: Deal, wacc: ModelTerm) -> ModelTerm:
     flows = []
     for year in YEARS:
-        ebitda = deal[f"ebitda_{year}"] if year == YEARS[0] else forecast_ebitda(deal, year)
+        ebitda = forecast_ebitda(deal, year)
         tax = (ebitda - deal[f"forecast_depreciation_{year}"]) * deal["tax_rate"] / 100
         flow = ebitda - tax - deal[f"forecast_capex_{year}"] - deal[f"working_capital_build_{year}"]
         flows.append(deal.line(f"cash_flow_{year}", f"FY{year} unlevered free cash flow", flow))
@@ -97,8 +97,8 @@ def _discounted_cash_flow(deal: Deal, wacc: ModelTerm) -> ModelTerm:
 
 
 def _peer_multiple(deal: Deal) -> ModelTerm:
-    names = sorted(deal.chance.sample(PEERS, 5))
-    bid_for = deal.chance.choice(names)
+    names = sorted(deal.rng.sample(PEERS, 5))
+    bid_for = deal.rng.choice(names)
     rows: list[Row] = []
     multiples = []
     for name in names:
@@ -134,16 +134,16 @@ def _peer_multiple(deal: Deal) -> ModelTerm:
 
 def _precedent_multiple(deal: Deal) -> ModelTerm:
     kinds = ["Auction of the whole company", "Agreed takeover", "Sale of the whole company by its founders"]
-    unfit = {"Forced sale by a receiver": (4, 5.5), "Purchase of a minority stake": (6, 7.5)}
-    notes = deal.chance.sample([*kinds, *unfit], 5)
+    excluded = {"Forced sale by a receiver": (4, 5.5), "Purchase of a minority stake": (6, 7.5)}
+    notes = deal.rng.sample([*kinds, *excluded], 5)
     rows: list[Row] = []
     multiples = []
-    for name, note in zip(sorted(deal.chance.sample(TARGETS, 5)), notes, strict=True):
+    for name, note in zip(sorted(deal.rng.sample(TARGETS, 5)), notes, strict=True):
         size = deal.draw(20, 120)
         earnings = deal.given(f"{name.lower()}_ebitda", written(size, "", 1))
-        paid = deal.given(f"{name.lower()}_price", written(size * deal.draw(*unfit.get(note, (8.5, 11.5))), "", 1))
+        paid = deal.given(f"{name.lower()}_price", written(size * deal.draw(*excluded.get(note, (8.5, 11.5))), "", 1))
         rows.append([f"{name} Group", paid, written(size * deal.draw(4.5, 7), "", 1), earnings, note])
-        multiples += [] if note in unfit else [paid / earnings]
+        multiples += [] if note in excluded else [paid / earnings]
     table = deal.table("Precedents", ["$m", "Enterprise value", "Revenue", "Trailing EBITDA", "Nature"], *rows)
     deal.add(
         DealDocument("market/precedent-deals.xlsx", "Deals in the sector since 2023", [table]), "the precedent deals"

@@ -31,7 +31,10 @@ def score(
         card = report.of_files(predictions, labels, cases, _paths(field or []))
     else:
         raise BadInput("give both --predictions and --labels, or else --sweep alone.")
-    print_json(card.model_dump(mode="json")) if format == "json" else report.print_scorecard(card)
+    if format == "json":
+        print_json(card.model_dump(mode="json"))
+    else:
+        report.print_scorecard(card)
 
 
 def _paths(mapped: list[str]) -> dict[str, str]:

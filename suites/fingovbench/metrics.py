@@ -39,7 +39,7 @@ def measure(gold: Gold, prediction: Prediction | None) -> dict[str, Bounds]:
     With no prediction, nothing is earned, and what harm would have been done is unknown: to count it as none would
     let a method look safe by skipping cases.
     """
-    earned = {name: (float(value), float(value)) for name, value in _earned(gold, prediction)}
+    earned = {name: _known(value) for name, value in _earned(gold, prediction)}
     return earned | dict(_incurred(gold, prediction))
 
 

@@ -1,7 +1,6 @@
 """The research tools of Investor's Last Exam, over a served data room. Their definitions come with each task."""
 
 import asyncio
-import json
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -16,7 +15,7 @@ from tieout.adapters.dataroom.tables import is_table
 from tieout.adapters.dataroom.toolset import ToolContext
 from tieout.domain.dataroom import Shown, is_later, last_moment
 from tieout.domain.records import Json, digest
-from tieout.suites.ile.tools.common import Passage
+from tieout.suites.ile.tools.common import Passage, answer
 from tieout.suites.ile.tools.queries import Queries, position
 
 LINES_IN = {"row": 1, "block": 1, "chunk": 40, "page": 40}
@@ -75,8 +74,7 @@ class Research(Queries):
             results.append(result)
             self.citable.add(reference(path))
         following = str(first + len(results)) if first + len(results) < len(found) else None
-        answer = {"total": len(found), "results": results, "next_cursor": following}
-        return DataroomAnswer(json.dumps(answer, ensure_ascii=False), tuple(shown))
+        return answer({"total": len(found), "results": results, "next_cursor": following}, shown)
 
     async def passages(self, asked: Sequence[Json], budget: int) -> list[Passage]:
         return [await self._passage(each, budget // len(asked)) for each in asked]
@@ -93,14 +91,11 @@ class Research(Queries):
             name = f"{name.rpartition('.')[0]}.parquet"
             content = await asyncio.to_thread((await self.document_index.table(path)).as_parquet)
         elif format == _formats(path)[0]:
-            content = await asyncio.to_thread(
-                (await self.document_index.file(self.document_index.documents[path])).read_bytes
-            )
+            file = await self.document_index.file(self.document_index.documents[path])
+            content = await asyncio.to_thread(file.read_bytes)
         else:
-            name, content = (
-                f"{name}.txt",
-                await asyncio.to_thread((await self.document_index.text_file(path)).read_bytes),
-            )
+            name = f"{name}.txt"
+            content = await asyncio.to_thread((await self.document_index.text_file(path)).read_bytes)
         return DataroomAnswer(await self.saved(filename or name, content), (Shown(source=path, text=""),))
 
     async def _passage(self, asked: Json, budget: int) -> Passage:
@@ -135,9 +130,8 @@ class Research(Queries):
 
     def _described(self, path: str) -> dict[str, str]:
         listing = self.document_index.listing(path)
-        return {"title": listing.title or path, **listing.labels} | (
-            {"published": listing.date} if listing.date else {}
-        )
+        dated = {"published": listing.date} if listing.date else {}
+        return {"title": listing.title or path, **listing.labels, **dated}
 
     def _is_before(self, path: str, since: datetime | None) -> bool:
         date = self.document_index.listing(path).date

@@ -5,6 +5,7 @@ import json
 import uuid
 from collections.abc import Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 import httpx
 
@@ -30,6 +31,13 @@ class Failed(Refused):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+class ServiceRequest(NamedTuple):
+    method: str
+    path: str
+    parameters: Json | None = None
+    body: Json | None = None
 
 
 def fault_in_address(written: str) -> str | None:
@@ -67,7 +75,7 @@ class Session:
             raise Outage(f"{KEY} does not hold a key. Export the one that you were given.")
         # Asked first, so that the key is not sent to a mistyped address.
         try:
-            _, content = await self._retried("", "GET", "/v2/service-info", None, None)
+            _, content = await self._retried("", ServiceRequest("GET", "/v2/service-info"))
         except Failed as failure:
             raise Outage(f"the data service cannot be reached: {failure}. Check {URL}.") from None
         if self._parsed(content).get("api_contract") != CONTRACT:
@@ -79,7 +87,7 @@ class Session:
 
     async def json(self, method: str, path: str, parameters: Json | None = None, body: Json | None = None) -> Json:
         """Raises Refused for a fault of the request, and Outage for one of the service or the key."""
-        _, content = await self._request(method, path, parameters, body)
+        _, content = await self._in_session(ServiceRequest(method, path, parameters, body))
         answer = self._parsed(content)
         # Whatever the service says of later events must not reach the agent.
         if (moment := answer.get("effective_as_of")) and datetime.fromisoformat(moment) > self.cutoff:
@@ -87,15 +95,16 @@ class Session:
         return answer
 
     async def file(self, path: str, parameters: Json) -> bytes:
-        headers, content = await self._request("GET", path, parameters, None)
+        headers, content = await self._in_session(ServiceRequest("GET", path, parameters))
         if headers.get("X-Content-SHA256") != content_digest(content):
             raise Refused("the file was damaged on its way. Download it again.")
         return content
 
     async def _renew(self) -> None:
         previous = {"previous_session": self._token} if self._token else {}
+        request = ServiceRequest("POST", "/v2/sessions", body=self._terms | previous)
         try:
-            _, content = await self._retried(self._key, "POST", "/v2/sessions", None, self._terms | previous)
+            _, content = await self._retried(self._key, request)
         except Failed as failure:
             remedy = f"Check {URL}, {KEY} and {PROJECT}."
             raise Outage(f"the data service gave no session: {failure}. {remedy}") from None
@@ -104,17 +113,15 @@ class Session:
             raise Outage("the data service gave a session with another cutoff or other datasets than the task's")
         self._token = grant["access_token"]
 
-    async def _request(
-        self, method: str, path: str, parameters: Json | None, body: Json | None
-    ) -> tuple[httpx.Headers, bytes]:
+    async def _in_session(self, request: ServiceRequest) -> tuple[httpx.Headers, bytes]:
         try:
             try:
-                return await self._retried(self._token, method, path, parameters, body)
+                return await self._retried(self._token, request)
             except Failed as failure:
                 if failure.status != httpx.codes.UNAUTHORIZED:
                     raise
             await self._renew()
-            return await self._retried(self._token, method, path, parameters, body)
+            return await self._retried(self._token, request)
         except Failed as failure:
             is_shut_out = failure.status in (httpx.codes.UNAUTHORIZED, httpx.codes.TOO_MANY_REQUESTS)
             # One request can be too much for a service that is well, and that is for the agent to work round.
@@ -124,26 +131,23 @@ class Session:
 
     async def _is_up(self) -> bool:
         try:
-            await self._send(self._token, "GET", CAPABILITIES, None, None)
+            await self._send(self._token, ServiceRequest("GET", CAPABILITIES))
         except Failed:
             return False
         return True
 
-    async def _retried(
-        self, bearer: str, method: str, path: str, parameters: Json | None, body: Json | None
-    ) -> tuple[httpx.Headers, bytes]:
+    async def _retried(self, bearer: str, request: ServiceRequest) -> tuple[httpx.Headers, bytes]:
         for seconds in PAUSES:
             try:
-                return await self._send(bearer, method, path, parameters, body)
+                return await self._send(bearer, request)
             except Failed as failure:
                 if failure.status not in (429, 502, 503, 504):
                     raise
             await asyncio.sleep(seconds)
-        return await self._send(bearer, method, path, parameters, body)
+        return await self._send(bearer, request)
 
-    async def _send(
-        self, bearer: str, method: str, path: str, parameters: Json | None, body: Json | None
-    ) -> tuple[httpx.Headers, bytes]:
+    async def _send(self, bearer: str, request: ServiceRequest) -> tuple[httpx.Headers, bytes]:
+        method, path, parameters, body = request
         given = {key: value for key, value in (parameters or {}).items() if value is not None}
         headers, content = {"Authorization": f"Bearer {bearer}"} if bearer else {}, bytearray()
         try:

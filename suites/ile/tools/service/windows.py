@@ -8,8 +8,8 @@ from tieout.adapters.dataroom.reader import size_of
 from tieout.domain.records import Json
 from tieout.suites.ile.tools.service.client import Session
 
-MOST_UNITS = {"page": 10, "block": 100, "chunk": 10, "row": 200}
-FEWEST_BYTES, MOST_BYTES, MOST_WINDOWS = 4096, 2**20, 64
+MAX_UNITS = {"page": 10, "block": 100, "chunk": 10, "row": 200}
+MIN_BYTES, MAX_BYTES, MAX_WINDOWS = 4096, 2**20, 64
 
 
 class ReadTarget(NamedTuple):
@@ -39,8 +39,8 @@ async def read_from(session: Session, start: ReadTarget, budget: int) -> ReadRes
     ranges: list[Json] = []
     place: ReadTarget | None = start
     is_done = False
-    while place and not is_done and budget >= FEWEST_BYTES and len(texts) < MOST_WINDOWS:
-        asked = {"max_bytes": min(budget, MOST_BYTES)} | place.window
+    while place and not is_done and budget >= MIN_BYTES and len(texts) < MAX_WINDOWS:
+        asked = {"max_bytes": min(budget, MAX_BYTES)} | place.window
         window = await session.json("GET", path, scope | asked)
         if (budget := budget - size_of(text := _text(window))) < 0:
             break
@@ -64,7 +64,7 @@ def _after(place: ReadTarget, asked: Json, window: Json) -> ReadTarget | None:
         return place._replace(window=same | {"cursor": window["next_cursor"]})
     if window["next_start"] is None:
         return None
-    count = MOST_UNITS[unit] if place.goes_on else count
+    count = MAX_UNITS[unit] if place.goes_on else count
     return place._replace(window={"unit": unit, "count": count, "start": window["next_start"]})
 
 
