@@ -9,12 +9,12 @@ from tieout.graders.record import AttemptRecord
 
 
 def had_nowhere_to_submit(record: AttemptRecord) -> bool:
-    """It was imported, or its task is a plain one. Either data room leaves an artifact, even if it was never used."""
+    """Whether it was imported, or its task is a plain one. Either data room leaves an artifact, even if unused."""
     return not record.result.artifacts
 
 
 async def accepted_submission(record: AttemptRecord) -> str | None:
-    """From our served data room, or from the task's own. With neither, the final message."""
+    """The answer that our served data room accepted, or the task's own. With neither, the final message."""
     if log := await record.room_log():
         return log.submission
     if had_nowhere_to_submit(record):
@@ -24,7 +24,7 @@ async def accepted_submission(record: AttemptRecord) -> str | None:
 
 
 def answer_in(text: str) -> Any:
-    """Its value if it is JSON, or else itself."""
+    """The text's value if it is JSON, or else the text itself."""
     try:
         return parse_json(text)
     except ValueError:
@@ -32,6 +32,6 @@ def answer_in(text: str) -> Any:
 
 
 def parse_json(text: str) -> Any:
-    """Takes one code fence around it. Raises ValueError."""
+    """Parses strict JSON, which may be in one code fence. Raises ValueError."""
     fenced = re.fullmatch(r"```[^\n]*\n(.*)```", text.strip(), re.DOTALL)
     return parse_strictly(fenced[1] if fenced else text)

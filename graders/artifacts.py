@@ -6,7 +6,7 @@ from tieout.graders.record import AttemptRecord
 
 
 class ArtifactReader:
-    """Every installed reader is asked about every attempt, and gives None where it finds no file that it knows."""
+    """Reads one benchmark's own files. Each reader is asked about every attempt, and gives None for others' files."""
 
     async def submission(self, record: AttemptRecord) -> str | None:
         """The answer that the task's own data room accepted."""

@@ -41,7 +41,7 @@ log = structlog.get_logger()
 
 
 def may_need_judge(criterion: Criterion) -> bool:
-    """It has no check, or has a `number` that may not tell which figure is claimed."""
+    """Whether it has no check, or has a `number` that may not tell which figure is claimed."""
     check = criterion.check
     return check is None or (
         check.get("type") == "number" and (not check.get("path") or bool({"label", "period"} & check.keys()))
@@ -98,12 +98,16 @@ def keys_in_force(
 
 
 def grading_version(task: Task, judge: Judge | None) -> str:
-    """An attempt with no grading of this version is graded again, with the verdicts that still hold."""
+    """A digest of all that a grading depends on.
+
+    An attempt with no grading of this version is graded again, with the verdicts that still hold.
+    """
     keys = [verdict_key(criterion, task.tests, judge) for criterion in task.rubric.criteria]
     return digest(task.rubric, keys, tracing.VERSION, *filter(None, [judge and judge.tracing_version]))
 
 
 async def grade(criteria: Sequence[Criterion], record: AttemptRecord, panel: Panel | None, keep: Keep) -> None:
+    """Runs the checks, then asks the judge about the rest. Each verdict goes to `keep` as it is reached."""
     checked = [(each, await _check(each, record, bool(panel))) for each in criteria if each.check is not None]
     # One that is still open is not stored yet, which would drop the votes that it has.
     await keep({criterion.id: found for criterion, found in checked if isinstance(found, Verdict)})
@@ -121,7 +125,7 @@ async def grade(criteria: Sequence[Criterion], record: AttemptRecord, panel: Pan
 
 
 async def _judge(criteria: Sequence[Criterion], record: AttemptRecord, panel: Panel | None, keep: Keep) -> None:
-    """The criteria share what the judge is shown, and the form that it fills in."""
+    """Judges criteria that share what the judge is shown, and the form that it fills in."""
     form, is_on_submission = criteria[0].judge_form, criteria[0].judged_on == "submission"
     if is_on_submission:
         alone = TryResult(outcome=record.result.outcome, final_message=await accepted_submission(record) or "")

@@ -80,7 +80,7 @@ class Allowance:
         self._numbers_left, self.characters_left = self.numbers, self.characters
 
     def refusal_for(self, text: str, length: int | None = None) -> str | None:
-        """The limit that the text is over, or None, and it is then taken. Give `length` where it is only a start."""
+        """The limit that the text is over, or None, and it then counts. Give `length` where it is only a start."""
         length = len(text) if length is None else length
         if length > self.characters_left:
             return f"over the limit of {self.characters:,} characters {self.whole}"
@@ -98,7 +98,7 @@ def for_deliverables() -> Allowance:
 
 
 def for_workbooks() -> Allowance:
-    """A delivered workbook is mostly formulas, or cells of the data room's, which are no figures to trace."""
+    """The allowance for delivered workbooks. It is larger, as formulas and the data room's cells are not traced."""
     return Allowance("in the workbooks", numbers_in_a_file=400_000, numbers=400_000, characters=20_000_000)
 
 

@@ -26,17 +26,17 @@ BROKEN_WORD = re.compile(r"(?<=[^\W\d])-\n([^\W\d]+) ?")
 
 
 def plain_characters(text: str) -> str:
-    """With straight quotes, plain hyphens and spaces, no ligatures and nothing invisible."""
+    """The text with straight quotes, plain hyphens and spaces, no ligatures and nothing invisible."""
     return text if text.isascii() else TYPOGRAPHY.sub(lambda found: PLAIN[found[0]], normalize("NFC", text))
 
 
 def folded(text: str) -> str:
-    """For comparing."""
+    """The text in one letter case, spacing and typography, for comparing."""
     return " ".join(plain_characters(text).casefold().split())
 
 
 def pattern_for(text: str) -> str:
-    """For searching, with re.IGNORECASE."""
+    """A regular expression that finds the text in any spacing and typography. Use it with re.IGNORECASE."""
 
     def either(character: str) -> str:
         return f"[{re.escape(character)}{ALIKE[character]}]" if character in ALIKE else re.escape(character)

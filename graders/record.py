@@ -33,6 +33,8 @@ MAX_NAMING = 200_000
 
 @dataclass
 class AttemptRecord:
+    """An attempt's result and its task's files, as checks and the judge are given them."""
+
     instruction: str
     dataroom: Files
     result: TryResult
@@ -54,7 +56,7 @@ class AttemptRecord:
 
     @cached_property
     def trajectory(self) -> BoundedTrajectory:
-        """As far as tracing and the judge read it."""
+        """The steps, as far as tracing and the judge read them."""
         return BoundedTrajectory(self.result.steps)
 
     @property
@@ -65,21 +67,21 @@ class AttemptRecord:
         return None
 
     def once(self, key: Hashable, work: Callable[[], T]) -> T:
-        """For work on this attempt that many criteria would each repeat."""
+        """The result of `work`, remembered under `key`, for what many criteria would each repeat."""
         if key not in self._done:
             self._done[key] = work()
         done: T = self._done[key]
         return done
 
     async def room_log(self) -> RoomLog | None:
-        """None where no room was served: the files were in the sandbox, or the attempt was imported."""
+        """The served data room's log. None where the files were in the sandbox, or the attempt was imported."""
         if not (content := self.result.artifacts.get(ROOM_LOG)):
             return None
         text = await self.text(content) or ""
         return self.once(ROOM_LOG, lambda: RoomLog.model_validate_json(text))
 
     async def document(self, path: str, digest: str) -> Document:
-        """Raises Corrupt or Unreadable. The path decides which reader is used."""
+        """Reads a stored file, with the reader that its path calls for. Raises Corrupt or Unreadable."""
         return await self.document_cache.document(path, digest)
 
     async def changes(self, path: str) -> Sequence[Part] | None:
@@ -113,7 +115,7 @@ class AttemptRecord:
         return (await self.document_cache.file(digest)).stat().st_size
 
     async def start_of(self, digest: str, size: int) -> str | None:
-        """As `text`, of only so many bytes."""
+        """The text of a file's first `size` bytes, or None for a binary file."""
         with (await self.document_cache.file(digest)).open("rb") as file:
             return _as_text(file.read(size))
 
@@ -124,7 +126,7 @@ class AttemptRecord:
         return is_asked_for or basename(path) in self._names_in_message
 
     def is_scratch(self, path: str) -> bool:
-        """For a file that is over a limit: nothing names it, and it is bulk data or was one file too many."""
+        """Whether a file over a limit may be ignored: nothing names it, and it is bulk data or one file too many."""
         is_one_too_many = self.result.exceeded(path) in (SkipLimit.FILE_COUNT, SkipLimit.TOTAL_MB)
         return (is_one_too_many or bool(BULK.search(path))) and not self.is_named(path)
 
@@ -134,7 +136,7 @@ class AttemptRecord:
 
 
 def _as_text(content: bytes) -> str | None:
-    """The content may be cut off in the middle of a character."""
+    """The text of a file, or None for a binary one. The content may be cut off in the middle of a character."""
     if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         return content.decode("utf-16", errors="replace")
     return None if b"\0" in content or content.startswith(b"%PDF") else content.decode("utf-8-sig", errors="replace")

@@ -40,7 +40,7 @@ class Ungradable(NoCredit):
 
 
 class Check(Record):
-    """Its fields are the keys that a rubric gives beside `type`."""
+    """Decides a criterion by code. Its fields are the keys that a rubric gives beside `type`."""
 
     def validate_for(self, task: Task) -> None:
         """Raises BadInput where the check does not fit the task."""
@@ -56,7 +56,7 @@ class Check(Record):
 
     @abstractmethod
     async def assess(self, criterion: Criterion, record: AttemptRecord) -> Verdict:
-        """May raise Unmet or Ungradable in place of returning such a verdict."""
+        """Gives the verdict. It may raise Unmet or Ungradable in place of returning such a verdict."""
 
 
 def met(reason: str, source: str, quote: str, locator: str = "") -> Verdict:
@@ -120,6 +120,8 @@ class JsonField(Document):
 
 
 class OnDeliverable(Check):
+    """A check on one deliverable: a file, the final message, or a JSON field of either."""
+
     file: WorkspacePath | None = None
     """A file that the attempt created or changed. With none, the check reads the final message."""
     path: str | None = None
@@ -144,7 +146,7 @@ class OnDeliverable(Check):
         return JsonField([Part("", text_or_json(value))], whole=whole, span=self._span(whole.text, self.path, record))
 
     def cite(self, content: Document, start: int = 0, end: int | None = None) -> Evidence:
-        """That stretch of the text of `content`, at its place in the deliverable."""
+        """Evidence that quotes a stretch of the text of `content`, at its place in the deliverable."""
         quote = content.text[start:end]
         if isinstance(content, JsonField):
             written = content.whole.text[slice(*content.span)]
@@ -166,7 +168,7 @@ class OnDeliverable(Check):
         return first
 
     async def values(self, record: AttemptRecord) -> list[Any]:
-        """As `value`, once for each piece of JSON in a message that has it."""
+        """The parsed deliverable or field, once for each piece of JSON in a message that has it."""
         found = []
         for whole in self._wholes((await self._whole(record)).text, record):
             with suppress(Unmet):
@@ -180,7 +182,7 @@ class OnDeliverable(Check):
         return (await self.content(record)).text
 
     def not_found(self, content: Document, reason: str) -> Exception:
-        """What is not in the text may yet be on a scanned page, or in an attachment that has no reader."""
+        """The exception for what is not in the text. It is Ungradable where a part, such as a scan, was not read."""
         if content.unread:
             return Ungradable(f"{reason}, but this was not read: {some(content.unread)}")
         return Unmet(reason, self.cite(content)) if isinstance(content, JsonField) else Unmet(reason)

@@ -38,7 +38,7 @@ class _Figures:
         return notation_of("\n".join(f" {each.value}" for each in self._texts))
 
     def of(self, cell: cells.Cell) -> Figure | None:
-        """A number, or text that is one figure and nothing more, such as `$41.2m`."""
+        """The figure in a cell: a number, or text that is one figure and nothing more, such as `$41.2m`."""
         if isinstance(cell.value, float):
             if cell.shown.endswith("%"):
                 return Figure(cell.shown, cell.value * 100, parse_unit("%"))
@@ -134,7 +134,7 @@ class CellCheck(Expectation):
         return figure is not None and not figure.others and self.matches(figure, unit)
 
     def _as_scaled(self, reader: _Figures, cell: cells.Cell, unit: Unit | None) -> Figure | None:
-        """Its figure. One that is wrong as it stands takes the scale that the sheet gives it, where there is one."""
+        """A cell's figure. One that is wrong as it stands takes the scale that the sheet gives it, if any."""
         figure = reader.of(cell)
         # An amount in ones, such as a share price, is often exempt from a sheet's scale.
         if unit and unit.factor > 1 and not self._is_right(figure, unit) and len(scaled := reader.scaled(cell)) == 1:
@@ -154,7 +154,7 @@ class CellCheck(Expectation):
         return None
 
     def _find(self, book: Document, reader: _Figures) -> list[cells.Cell]:
-        """At least one cell. Only labels can fit several."""
+        """The cells that the check is about. There is at least one, and only labels can fit several."""
         if self.row is not None:
             sheets = [self._sheet(book, self.sheet)] if self.sheet else book.sheets
             if found := [cell for sheet in sheets for cell in self._by_labels(SheetHeadings(book, sheet), reader)]:
@@ -183,7 +183,7 @@ class CellCheck(Expectation):
         raise Unmet(f"{self.file} has no sheet '{wanted}', only {some(book.sheets)}")
 
     def _reference(self, book: Document) -> str:
-        """As in Excel, a name that is local to the sheet comes before the workbook's."""
+        """What `name` refers to. As in Excel, a name that is local to the sheet comes before the workbook's."""
         names, wanted = {name.lower(): target for name, target in book.names.items()}, str(self.name).lower()
         local = [name for name in names if name.endswith(f"!{wanted}")]
         for name in [f"{self.sheet.lower()}!{wanted}", wanted] if self.sheet else [wanted, *local]:

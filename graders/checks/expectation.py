@@ -42,6 +42,8 @@ def within(number: float, expected: float, tolerance: str) -> bool:
 
 
 class Expectation(Check):
+    """A check that expects a figure, in a unit and within a tolerance."""
+
     expected: Annotated[float, BeforeValidator(_plain_number)]
     """The right figure, as a plain number. `number` also takes a range, as `[101, 106]`."""
     tolerance: Tolerance = "0"
@@ -78,7 +80,7 @@ class Expectation(Check):
         return within(number, self.expected, self.tolerance)
 
     def _has_size(self, number: float) -> bool:
-        """Whatever its sign, which a criterion may give in words."""
+        """Whether it is close to the expected figure whatever its sign, which a criterion may give in words."""
         return self.is_close(number) or self.is_close(-number)
 
     def matches(self, figure: Figure, unit: Unit | None) -> bool:

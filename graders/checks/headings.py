@@ -14,6 +14,8 @@ BETWEEN_TIERS = r"[ ,/|>:-]*"
 
 
 class SheetHeadings:
+    """The row labels and column headings of one sheet."""
+
     def __init__(self, book: Document, name: str) -> None:
         cells = [cell for cell in book.cells if cell.sheet == name]
         self._rows = {row: list(each) for row, each in groupby(cells, key=lambda cell: cell.row)}
@@ -39,7 +41,7 @@ class SheetHeadings:
         return is_one_row and len(self._headings(heading, cells[0].row)) == 1
 
     def _headings(self, heading: str, row: int) -> list[Area]:
-        """In the nearest row above this one that has any."""
+        """The cells with this heading, in the nearest row above this one that has any."""
         if heading not in self._found:
             wanted = plain(heading)
             rows = ([self._area(c) for c in cells if self._reads(c, wanted, TIERS)] for cells in self._rows.values())
@@ -59,7 +61,7 @@ class SheetHeadings:
         return False
 
     def _above(self, cell: Cell) -> Iterator[Cell]:
-        """A heading of a group that is not merged stands in the group's first column."""
+        """The headings over a cell. That of a group, if it is not merged, stands in the group's first column."""
         for number in range(cell.row - 1, cell.row - TIERS, -1):
             for each in [each for each in self._rows.get(number, ()) if each.column <= cell.column][-1:]:
                 area = self._area(each)

@@ -21,18 +21,18 @@ MAX_WORDS = 4
 
 
 def plain_item(item: object) -> str:
-    """Without case, a mark, quotes, or a closing full stop."""
+    """An item without case, a mark, quotes, or a closing full stop."""
     return folded(MARK.sub("", str(item))).removesuffix(".").strip('"').removesuffix(".")
 
 
 def mentioned(text: str, expected: Sequence[str]) -> set[str]:
-    """Those that the text has anywhere, as plain items."""
+    """The expected items that the text has anywhere, as plain items."""
     names = set(map(plain_item, expected))
     return {name for name in names if re.search(rf"(?<![a-z\d]){pattern_for(name)}(?![a-z\d])", text, re.IGNORECASE)}
 
 
 def items_in(text: str, expected: Sequence[str]) -> list[str] | None:
-    """None where it holds more than headings, a few words that lead in, and bare items."""
+    """The items of a list. None where the text holds more than headings, a few words that lead in, and bare items."""
     text = FRAME.sub("", text)
     if (lead_in := LEAD_IN.match(text)) and not mentioned(lead_in[0], expected):
         if QUALIFIES.search(lead_in[0]):
@@ -48,14 +48,14 @@ def items_in(text: str, expected: Sequence[str]) -> list[str] | None:
 
 
 def _split(text: str, expected: Collection[str]) -> list[str]:
-    """At commas, lines and `and`, except inside an expected item such as `Avocet, Inc.`."""
+    """Splits at commas, lines and `and`, except inside an expected item such as `Avocet, Inc.`."""
     whole = "|".join(map(pattern_for, sorted(expected, key=len, reverse=True)))
     pieces = re.finditer(rf"(?:{whole}|(?![,;\n]| and ).)+", re.sub(r",? and ", " and ", text), re.IGNORECASE)
     return [piece[0].removeprefix("and ") for piece in pieces]
 
 
 def _is_bare(item: str, expected: Sequence[str]) -> bool:
-    """It has the form of the expected ones, and is not one of them with a remark."""
+    """Whether an item has the form of the expected ones, and is not one of them with a remark."""
     is_long = len(item.split()) > max(MAX_WORDS, *(len(each.split()) for each in expected))
     is_a_clause = " " in item and item[0].islower() and not any(each[:1].islower() for each in expected)
     return not (is_long or is_a_clause or IS_PROSE.search(item) or QUALIFIES.search(item) or mentioned(item, expected))

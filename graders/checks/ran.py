@@ -77,7 +77,7 @@ class Ran(TextSearch):
         return tuple(dict.fromkeys([each for each in commands if each.quote] or commands))[-MAX_CITED:]
 
     def _text_pattern(self, text: str) -> str:
-        """`model.py` is not in `old_model.py` or `model.py.bak`, though `python` is in `python3`."""
+        """A pattern by which `model.py` is not in `old_model.py` or `model.py.bak`, but `python` is in `python3`."""
         start = r"(?<![\w-])" if text[0].isalnum() else ""
         return start + pattern_for(text) + (r"(?!\.?\w)" if re.search(r"\.[A-Za-z]+$", text) else "")
 
@@ -135,7 +135,7 @@ class Ran(TextSearch):
         return RunFinding(UNSURE, f"hands it to {basename(each.script) or name}, which may or may not run it")
 
     def _in_what_it_runs(self, each: Invocation, action: Action) -> Iterator[RunFinding]:
-        """Its code, its script, or whatever it is fed or is named by a variable."""
+        """Looks in a command's code, its script, or whatever it is fed or is named by a variable."""
         here = each.command.here_document
         code = each.code or (here.text if here and TAKE_CODE.fullmatch(each.name) else "")
         script = action.script_texts.get(basename(each.script)) or ""
@@ -162,7 +162,7 @@ class Ran(TextSearch):
         return False
 
     def _in_code(self, code: str) -> Iterator[RunFinding]:
-        """A program in another language than the shell's."""
+        """Looks in a program in another language than the shell's."""
         live = STRING_OR_COMMENT.sub(lambda found: found[1] or "", code)
         # A list of words, as `subprocess` takes it, is read as a line.
         as_a_line = re.sub(r"""['"], *['"]""", " ", live)
@@ -179,7 +179,7 @@ class Ran(TextSearch):
             yield RunFinding(UNSURE, "imports it")
 
     def _across(self, each: Invocation, others: list[Invocation]) -> Iterator[RunFinding]:
-        """Text that starts at this command's program and ends in a later one, such as `sort | uniq`."""
+        """Looks for text that starts at this command's program and ends in a later one, such as `sort | uniq`."""
         line = each.source[each.command.start : each.command.start + 1000]
         found = self.find(line)
         if not found or not found.start() < len(each.typed) < found.end() or not _has_program(each, found):

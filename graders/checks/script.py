@@ -107,7 +107,7 @@ def _has_shebang(file: Path) -> bool:
 
 
 async def _restore(sandbox: Sandbox, modes: Modes) -> None:
-    """A path that the agent replaced with something of another kind stays as the agent left it."""
+    """Restores empty folders and executable files. A path that the agent replaced with another kind stays so."""
     for command, paths in {"mkdir -p": modes.empty_folders, "chmod 755": modes.executables}.items():
         if paths:
             process = await sandbox.spawn(["bash", "-c", f"xargs -0 {command} --"])

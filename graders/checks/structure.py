@@ -93,7 +93,7 @@ class Set(OnDeliverable):
         )
 
     async def _given(self, record: AttemptRecord) -> object:
-        """JSON, or else text."""
+        """The deliverable as JSON, or else as text."""
         if suffix_of(self.source) == ".json":
             return await self.value(record)
         text = await self.target(record)

@@ -26,6 +26,8 @@ FORBIDS = re.compile(r"\[\^|\(\?<?!")
 
 
 class TextSearch(Check):
+    """A check that looks for some words, or for a regular expression."""
+
     text: str | None = Field(default=None, pattern=r"\S")
     """Words to find, in any letter case, with any white space between them, and any style of quote mark or hyphen."""
     pattern: str | None = Field(default=None, min_length=1)
@@ -49,7 +51,7 @@ class TextSearch(Check):
         return self._compiled.search(haystack)
 
     def _text_pattern(self, text: str) -> str:
-        """It starts where a word does, and is no part of another number."""
+        """A pattern that finds the text where a word starts, and not as part of another number."""
         start = NUMBER_START if text[0].isdigit() else WORD_START if re.match("[A-Za-z]", text) else ""
         end = r"0*(?!\d)" if re.search(r"\d\.\d+$", text) else NUMBER_END if text[-1].isdigit() else ""
         return start + pattern_for(text) + end
@@ -63,7 +65,7 @@ class Contains(TextSearch, OnDeliverable):
     """A deliverable holds some words."""
 
     def _text_pattern(self, text: str) -> str:
-        """Two words may be hyphenated, as they are before a noun."""
+        """The same pattern, but two words may be hyphenated, as they are before a noun."""
         return re.sub(r"(?<=[a-zA-Z\]])\\s\+(?=[a-zA-Z])", lambda _: r"(?:\s+|-)", super()._text_pattern(text))
 
     def answer_in(self, instruction: str, criterion: Criterion) -> str | None:

@@ -63,7 +63,10 @@ class Reward(Check):
         return Verdict(credit=credit, reason=f"{verifier}: {reason}", evidence=evidence, metrics=metrics)
 
     async def _assess_steps(self, run: VerifierRun, record: AttemptRecord) -> Verdict:
-        """As in Harbor, the steps after an early stop are left out, and a reward that a step lacks is 0."""
+        """The verdict on a multi-step task.
+
+        As in Harbor, the steps after an early stop are left out, and a reward that a step lacks is 0.
+        """
         runs = {name: each for name, each in run.steps.items() if self.step in (None, name)}
         evidence = tuple([one for name, each in runs.items() for one in await _evidence(each, record, name)])
         metrics: dict[str, float] = {}
@@ -114,7 +117,7 @@ class Reward(Check):
 
 
 async def _unanswered(run: VerifierRun, record: AttemptRecord) -> int | None:
-    """How many requests to its judge, by the gateway's count or its own. None where nothing tells."""
+    """How many requests its judge left unanswered, by the gateway's count or its own. None where nothing tells."""
     said = [await reader().unanswered(run, record) for reader in ARTIFACT_READERS.load_all()]
     return max((each for each in (run.failed_calls, *said) if each is not None), default=None)
 

@@ -51,7 +51,7 @@ class DocumentCache:
         self._readers = asyncio.Semaphore(READERS_AT_ONCE)
 
     async def document(self, path: str, digest: str) -> Document:
-        """Raises Corrupt or Unreadable, with a message that starts with the path."""
+        """Reads a stored file. Raises Corrupt or Unreadable, with a message that starts with the path."""
         key = (suffix_of(path), digest)
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key not in self._cache:
@@ -70,7 +70,7 @@ class DocumentCache:
         return reading
 
     async def page_image(self, digest: str, asked: PageRequest) -> PageImage:
-        """Of a PDF that has been read. Raises Unreadable."""
+        """Draws a page of a PDF that has been read. Raises Unreadable."""
         try:
             files = {"input.pdf": await self.file(digest)}
             status, process = await self._run_reader(files, "documents.reader.pdf.appearance", json.dumps(asked))

@@ -100,7 +100,7 @@ class Area(NamedTuple):
 
 
 def parse_area(reference: str) -> Area | None:
-    """`B4`, `Debt!$B$4` or `'Cash Flow'!B4:D9`. None for anything else."""
+    """The area of a reference such as `B4`, `Debt!$B$4` or `'Cash Flow'!B4:D9`. None for anything else."""
     match = re.fullmatch(rf"(?:(?:'((?:[^']|'')+)'|([^!]+))!)?{CORNER}(?::{CORNER})?", reference.strip(), re.IGNORECASE)
     if not match:
         return None
@@ -123,7 +123,7 @@ def is_error(value: Value) -> bool:
 
 
 def agree(one: Value, other: Value, margin: float = 1e-6) -> bool:
-    """Equal, but for the last digits in which two spreadsheet programs may differ."""
+    """Whether they are equal, but for the last digits in which two spreadsheet programs may differ."""
     if isinstance(one, float | int) and isinstance(other, float | int):
         return math.isclose(one, other, rel_tol=1e-9, abs_tol=margin)
     return ("" if one is None else one) == ("" if other is None else other)

@@ -14,7 +14,7 @@ class CellChange(NamedTuple):
 
 
 def changed_cells(before: Document, after: Document) -> Iterator[CellChange]:
-    """A formula whose result moved is not a change. Nor is formatting."""
+    """The cells whose entry differs. A formula whose result moved is not a change, and nor is formatting."""
     old, new = before.by_address, after.by_address
     for address, cell in (old | new).items():
         was, now = old.get(address), new.get(address)
@@ -52,7 +52,7 @@ def _same_entry(one: Cell, other: Cell) -> bool:
 
 
 def _spelling(formula: str) -> list[str]:
-    """Without what a spreadsheet program may respell when it saves."""
+    """A formula without what a spreadsheet program may respell when it saves."""
     pieces = re.split(f"({STRING})", formula)
     for index in range(0, len(pieces), 2):
         code = re.sub(r"^=\+?|[\s']|_XL\w+\.|(?<=TRUE)\(\)|(?<=FALSE)\(\)", "", pieces[index].upper())

@@ -51,7 +51,7 @@ class _Rows(Sequence[Row]):
         return Row(self._filled[index], 0, len(text), list(self._cells(text)))
 
     def _cells(self, text: str) -> Iterator[TableCell]:
-        """Each as it is written, so a quote mark inside a quoted field is still doubled."""
+        """A row's cells as they are written, so a quote mark inside a quoted field is still doubled."""
         end = 0
         for column, field in enumerate(next(read_rows([text], self._delimiter))):
             if not (field := field.strip()):

@@ -65,7 +65,7 @@ class PageRequest(NamedTuple):
 
 
 class PixelBox(NamedTuple):
-    """In pixels, from the top left."""
+    """A rectangle in pixels, from the top left."""
 
     x: int
     y: int
@@ -84,6 +84,8 @@ class PageImage(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
+    """The text, tables, pictures and cells that were read from a file."""
+
     parts: Sequence[Part] = ()
     pictures: Sequence[Picture] = ()
     notes: Sequence[str] = ()
@@ -141,6 +143,6 @@ def some(items: Sequence[str], most: int = 10) -> str:
 
 
 def struck_note(struck: Sequence[Part]) -> list[str]:
-    """Text that is struck through is withdrawn, so it is in no passage. The judge may still need to know of it."""
+    """A note for the judge on text that is struck through, which is withdrawn and so is in no passage."""
     quoted = [f"'{' '.join(text.split())[:80]}' ({locator})" for locator, text in struck if text.strip()]
     return [f"Struck through, so left out: {some(quoted)}."] if quoted else []

@@ -45,7 +45,7 @@ def repeated(slot: Slot) -> Slot:
 
 
 def assembled(blocks: Iterable[Block], gather: bool = True) -> tuple[list[Part], list[Table]]:
-    """With `gather`, neighbours that have one locator are the lines of one passage."""
+    """The passages and tables of some blocks. With `gather`, neighbours that have one locator are one passage."""
     passages: list[tuple[str, list[str]]] = []
     tables: list[list[Row]] = []
     length = 0
@@ -97,7 +97,7 @@ def _columns(rows: Sequence[Sequence[Slot]]) -> list[int]:
 
 
 def _with_affixes_joined(rows: Sequence[Sequence[Slot]]) -> list[list[Slot]]:
-    """Filings put the `$` and the `)` of a figure in cells of their own, so that the digits line up."""
+    """Joins a figure's `$` and `)` to it. Filings put them in cells of their own, so that the digits line up."""
 
     def is_affix(slot: Slot) -> bool:
         return bool(PREFIX.fullmatch(slot.text) or SUFFIX.fullmatch(slot.text))

@@ -44,7 +44,7 @@ def pictures_note(left_out: Sequence[str]) -> str:
 
 
 def check_json_depth(text: str) -> None:
-    """Counts brackets, since a parser would run out of stack before it could tell."""
+    """Refuses JSON that is too deep. It counts brackets, since a parser would run out of stack first."""
     depth = 0
     # The closing quote is optional, so that a string which never ends is passed over once and not from each quote.
     for token in re.finditer(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{}]', text):

@@ -30,7 +30,7 @@ class TextRun(NamedTuple):
 
 
 def with_marks(runs: Iterable[TextRun]) -> str:
-    """`185` and a raised `2` are `185²`, and with a raised `a` they are `185 [a]`."""
+    """The text of some runs. `185` and a raised `2` are `185²`, and with a raised `a` they are `185 [a]`."""
     levels = groupby((run for run in runs if run.text), key=lambda run: run.level)
     merged = [TextRun("".join(run.text for run in same), level) for level, same in levels]
     written: list[str] = []

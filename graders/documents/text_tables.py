@@ -69,7 +69,7 @@ def _separated(line: TextLine, separator: re.Pattern[str]) -> Row:
 
 
 def _aligned(lines: Sequence[TextLine]) -> Iterator[Table]:
-    """A row has a label and then amounts, with at least two spaces before each."""
+    """The tables that are set with spaces. A row has a label and then amounts, with at least two spaces before each."""
     rows = [index for index, line in enumerate(lines) if _is_row(line)]
     done = 0
     for run in grouped(rows, lambda above, index: _may_be_inside_a_table(lines[above[-1] + 1 : index])):
@@ -123,7 +123,7 @@ def _may_be_heading(line: TextLine) -> bool:
 
 
 def _in_columns(lines: Sequence[TextLine], rows: Sequence[TextLine]) -> Table | None:
-    """None where two amounts of a row would fall in one column."""
+    """The lines as a table. None where two amounts of a row would fall in one column."""
     figures = [[_span(each) for each in cells[not _is_unlabelled(cells, rows) :]] for cells in map(_spaced, rows)]
     columns = _by_order(figures) or _by_overlap(figures)
     margin, table = min(start for spans in figures for start, _ in spans), []
@@ -140,7 +140,7 @@ def _in_columns(lines: Sequence[TextLine], rows: Sequence[TextLine]) -> Table | 
 
 
 def _is_unlabelled(cells: Sequence[re.Match[str]], rows: Sequence[TextLine]) -> bool:
-    """As a total's row may be. A number at the left edge is a label, such as a year."""
+    """Whether a row has no label, as a total's may not. A number at the left edge is a label, such as a year."""
     indent = len(rows[0].text) - len(rows[0].text.lstrip())
     return bool(AMOUNT.fullmatch(cells[0][0])) and cells[0].start() > min(indent, MAX_INDENT) + MAX_INDENT
 
@@ -150,7 +150,7 @@ def _span(cell: re.Match[str]) -> Span:
 
 
 def _by_order(rows: Sequence[Sequence[Span]]) -> list[Span] | None:
-    """Text that was taken from a page drifts by a few characters, but most rows have a figure in every column."""
+    """The columns, where most rows have a figure in each. Text that was taken from a page drifts a little."""
     count = max(map(len, rows))
     full = [row for row in rows if len(row) == count]
     if count < 2 or len(full) * 2 < len(rows):

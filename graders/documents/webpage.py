@@ -37,7 +37,7 @@ def read_html(text: str) -> Document:
 
 
 class _Element(NamedTuple):
-    """One that is open, with what it has inherited."""
+    """An open element, with what it has inherited."""
 
     tag: str = ""
     block: str = ""
@@ -56,7 +56,7 @@ class _Cell:
 
 
 class _Table:
-    """One that is open."""
+    """A table that is still being read."""
 
     def __init__(self, depth: int) -> None:
         self.depth = depth
@@ -74,7 +74,7 @@ class _Table:
         self.in_cell = True
 
     def end_row(self) -> int:
-        """Returns how many cells it had."""
+        """Adds the row to the grid, and returns how many cells it had."""
         slots = [slot for slot, _ in self._from_above.values()]
         self._from_above = {at: (slot, left - 1) for at, (slot, left) in self._from_above.items() if left > 1}
         locator, nested = "", list[Block]()
@@ -98,6 +98,8 @@ class _Table:
 
 
 class _Page(HTMLParser):
+    """Reads a page into blocks of visible text and tables."""
+
     def __init__(self, has_script: bool) -> None:
         super().__init__()
         self.blocks: list[Block] = []
@@ -173,7 +175,7 @@ class _Page(HTMLParser):
         )
 
     def _add_styles(self, sheet: str) -> None:
-        """Only the rules that can make a mark or strike text out, and only those for a tag or a class."""
+        """Keeps the rules for a tag or a class that can make a mark or strike text out."""
         for rule in sheet.split("}"):
             selectors, _, declarations = rule.rpartition("{")
             style = _squeezed(declarations)
@@ -181,7 +183,7 @@ class _Page(HTMLParser):
                 self._styles |= {each.strip(): style for each in selectors.rpartition("*/")[2].split(",")}
 
     def _close_implied(self, tag: str) -> None:
-        """The end tags that HTML lets a page leave out."""
+        """Supplies the end tags that HTML lets a page leave out."""
         if self._tables and tag in (*CELLS, "tr", "thead", "tbody", "tfoot"):
             outer = ("thead", "tbody", "tfoot", "tr")[: 4 if tag in CELLS else 3 if tag == "tr" else 0]
             depth = len(self._open)
@@ -228,7 +230,7 @@ class _Page(HTMLParser):
             self._runs = []
 
     def _add(self, block: Block) -> None:
-        """What is in a table and in none of its cells, such as its caption, comes before it."""
+        """Adds a block to the open cell. What is in a table and in no cell, such as its caption, comes before it."""
         holder = next((table for table in reversed(self._tables) if table.in_cell), None)
         (holder.row[-1].content if holder else self.blocks).append(block)
 

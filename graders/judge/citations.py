@@ -48,7 +48,7 @@ class AnswerWithDoubt(Answer):
 
 
 def bounded_fields(sources: Sequence[str]) -> Json:
-    """Those of an answer as structured output, in which a weak judge cannot write on and on."""
+    """An answer's fields as structured output, in which a weak judge cannot write on and on."""
     fields = fields_of(tool_definition("verdict", Answer))
     text = {"type": "string", "maxLength": MAX_TEXT}
     source = {"type": "string"} | ({"enum": list(sources)} if len(sources) <= MAX_NAMED_SOURCES else {})
@@ -91,7 +91,7 @@ async def verify(
 
 
 def _is_action(evidence: Evidence, judge_input: JudgeInput) -> bool:
-    """Some line of the quote, less the words that we put around tool calls, is of what was done."""
+    """Whether some line of the quote, less the words that we put around tool calls, is of what was done."""
     lines = re.sub(r"Tool call \(\w+\):?|Result:", "\n", evidence.quote).splitlines()
     done = folded(judge_input.actions.get(evidence.source, ""))
     return any(_is_telling(line) and line in done for line in map(folded, lines))

@@ -53,7 +53,7 @@ class FormConversation:
             decision["properties"]["answer_span_ids"]["items"] = {"type": "string", "enum": list(self._spans)}
 
     async def run(self) -> dict[str, Vote]:
-        """Raises NoVerdict where no reply is valid."""
+        """Has the form filled in, and gives the votes. Raises NoVerdict where no reply is valid."""
         question, request = _as_json(self._packet), dict[str, Any]()
         if self._form.tool:
             request["tools"] = [{"type": "function", "function": self._form.tool | {"parameters": self._schema}}]

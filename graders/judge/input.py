@@ -72,7 +72,7 @@ class JudgeInput:
 
     @cached_property
     def dataroom(self) -> dict[str, str]:
-        """With the answers in the task's tests/gold/, which are likewise not the agent's and read only on request."""
+        """The files that are not the agent's, and are read only on request: the data room and tests/gold/."""
         gold = {path: content for path, content in self.record.grader_files.items() if path.startswith("gold/")}
         files = gold | {f"dataroom/{path}": content for path, content in self.record.dataroom.items()}
         return {f"original {path}": content for path, content in files.items()}
@@ -121,7 +121,7 @@ class JudgeInput:
 
 
 async def gather(record: AttemptRecord) -> JudgeInput:
-    """Sources come in the order in which they are worth a place in the opening message."""
+    """All that a judge may look at, in the order in which sources are worth a place in the opening message."""
     judge_input = JudgeInput(record)
     sources, result = judge_input.sources, record.result
     sources[TASK] = JudgeSource([Part("", record.instruction)], is_agents=False)
@@ -150,7 +150,7 @@ async def gather(record: AttemptRecord) -> JudgeInput:
 
 
 async def _texts_over_the_limit(record: AttemptRecord) -> dict[str, JudgeSource]:
-    """Those that are named are given room first, and then the smallest."""
+    """The text files that do not fit. Those that are named are given room first, and then the smallest."""
     files = record.result.files
     sizes = {path: await record.size(each) for path, each in files.items() if suffix_of(path) not in SANDBOXED}
     paths = sorted(
@@ -201,7 +201,7 @@ def _action(call: ToolCall) -> str:
 
 
 def _without_own_words(call: ToolCall) -> str:
-    """A comment, and words that the agent has echoed back, are still only its own word."""
+    """A tool call and its result, without comments or what was echoed back, which are only the agent's word."""
     given = _given(call)
     command = re.sub(r"(?m)(^|\s)#\s.*|\b(echo|printf) [^\n;&|$>]*", " ", given)
     printed = (

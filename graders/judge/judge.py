@@ -64,7 +64,7 @@ class JudgeConversation:
         """The criteria that the judge would credit by absence, and whose rubric does not say whether it may."""
 
     async def run(self) -> None:
-        """Raises NoVerdict where any criterion is left without a vote."""
+        """Asks until each criterion has a vote. Raises NoVerdict where any is left without one."""
         while True:
             window = self._judge_model.window
             try:
@@ -103,7 +103,7 @@ class JudgeConversation:
         raise Undecided(f"reached no verdict in {MAX_REPLIES} replies")
 
     async def _ask_without_tools(self, history: Sequence[Json], lookup: Lookup) -> None:
-        """The last resort, for each open criterion. It has no tools, so what was looked up is in it as plain text."""
+        """Asks for each open verdict as structured output, as a last resort. What was looked up is plain text."""
         fields = bounded_fields(self._input.names)
         for number in [number for number, each in self._criteria.items() if each.id not in self._votes]:
             problem = self._problem or "it kept looking up the same thing."
@@ -148,7 +148,7 @@ class JudgeConversation:
         return [reply.as_message, *answers, *([{"role": "user", "content": images}] if images else [])]
 
     async def _take(self, given: Json, rivals: Sequence[Json], lookup: Lookup) -> str:
-        """`rivals` are the other verdicts in the same reply."""
+        """Records a verdict, and returns our reply to it. `rivals` are the other verdicts in the same reply."""
         try:
             answer = self._shape.model_validate(
                 {key: each for key, each in given.items() if each is not None or key == "credit"}

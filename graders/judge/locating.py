@@ -55,7 +55,7 @@ async def locate_figure(judge_model: JudgeModel, criterion: Criterion, unlocated
 
 
 def _question(question: Question, text: str) -> str:
-    """With each figure of the criterion hidden, so that the judge cannot look for the right one."""
+    """The question, with each figure of the criterion hidden, so that the judge cannot look for the right one."""
     for figure in reversed(list(find_figures(text))):
         if question.has_the_number(figure) or without_periods(text)[figure.start : figure.end].strip():
             text = f"{text[: figure.start]}[a figure]{text[figure.end :]}"
@@ -70,7 +70,7 @@ def _question(question: Question, text: str) -> str:
 
 
 def _shown(unlocated: Unlocated, room: int) -> str:
-    """The whole, or else its opening and the text that leads up to each figure that may be meant."""
+    """The whole document, or else its opening and the text that leads up to each figure that may be meant."""
     text = unlocated.comparison.content.text
     if len(text) <= room:
         return text

@@ -52,6 +52,8 @@ TOOLS: dict[str, type[BaseModel]] = {"list": ListSources, "read": Read, "search"
 
 @dataclass
 class Lookup:
+    """Writes the opening message of one conversation, and answers its tool calls."""
+
     judge_input: JudgeInput
     page: int
     """In characters."""
@@ -66,7 +68,10 @@ class Lookup:
         return [tool_definition(name, each) for name, each in TOOLS.items() if self.can_see or each is not Look]
 
     def opening(self, room: int) -> str:
-        """Whole sources, as far as they fit in `room` characters. It is the same for every criterion."""
+        """The opening message: whole sources, as far as they fit in `room` characters.
+
+        It is the same for each criterion.
+        """
         own = self.judge_input.own_sources
         sections = {"sources": _paged(self._index(), 0, min(self.page, room // 3))}
         left = room - len(sections["sources"])

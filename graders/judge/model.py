@@ -136,7 +136,7 @@ def _arguments(reply: Reply, tool: str) -> Json:
 
 @cache
 def tool_definition(name: str, arguments: type[BaseModel]) -> Json:
-    """With nested schemas written in place, since not every provider follows references."""
+    """A tool that takes these arguments. Nested schemas are written in place, as not every provider follows `$ref`."""
     schema = arguments.model_json_schema()
     nested = schema.pop("$defs", {})
 

@@ -51,7 +51,7 @@ class Panel:
         return any(each.is_batched for each in self.judge_models)
 
     async def judge(self, criteria: Sequence[Criterion], record: AttemptRecord, keep: Keep) -> None:
-        """Each verdict is kept again after each vote, so that none that was paid for is lost."""
+        """Judges criteria on the whole attempt. A verdict is kept after each vote, so that no paid one is lost."""
         try:
             judge_input = await gather(record)
         except NoSandbox as failure:
@@ -67,7 +67,7 @@ class Panel:
         )
 
     async def fill_in(self, form: Form, criteria: Sequence[Criterion], message: str, keep: Keep) -> None:
-        """The judge sees the form and the final message, and nothing else of the attempt."""
+        """Has a task's form filled in. The judge sees it and the final message, and nothing else of the attempt."""
 
         async def poll(judge_model: JudgeModel, _: object, votes: dict[str, Vote]) -> None:
             votes |= await FormConversation(judge_model, form, message).run()
@@ -75,7 +75,7 @@ class Panel:
         await self._collect(criteria, len(criteria), poll, lambda _, verdict: verdict, keep)
 
     async def locate(self, criterion: Criterion, unlocated: Unlocated, keep: Keep) -> None:
-        """The judge sees one deliverable, and only says which of its figures is claimed."""
+        """Asks which figure is claimed, in the one deliverable that the judge is shown."""
 
         async def poll(judge_model: JudgeModel, _: object, votes: dict[str, Vote]) -> None:
             votes[criterion.id] = await locate_figure(judge_model, criterion, unlocated)
@@ -141,7 +141,7 @@ class Panel:
         )
 
     def _deciding(self, criterion: Criterion) -> Quorum:
-        """The first, unless its votes so far leave the criterion to the further one."""
+        """The quorum that decides: the first, unless its votes so far leave the criterion to the further one."""
         if not self._further:
             return self._first
         is_stronger = self._further.models is not self._first.models
@@ -168,7 +168,7 @@ class Panel:
         return all(len(self._votes_of([each], criterion)) >= quorum.votes for each in quorum.models)
 
     def _verdict(self, criterion: Criterion, failure: str | None) -> Verdict:
-        """The median, and only once all have voted: a judge that drops out must not shift it."""
+        """The median of the votes, and only once all are in: a judge that drops out must not shift it."""
         quorum, votes = self._deciding(criterion), self._votes_of(self.judge_models, criterion)
         if not self._has_voted(quorum, criterion):
             return Verdict(credit=None, reason=failure or "not every vote is in", votes=votes)

@@ -15,7 +15,7 @@ from tieout.graders.scoring.policy import Credits
 
 @dataclass(frozen=True)
 class Cascade:
-    """Each mapping is by the id of a criterion that failed."""
+    """Which failures follow from which. Each mapping is by the id of a criterion that failed."""
 
     roots: dict[str, list[str]]
     """A failure with none above it is its own root."""
@@ -42,7 +42,10 @@ class Dependencies:
         self._order = list(graphlib.TopologicalSorter(above).static_order())
 
     def validate(self) -> None:
-        """A formula that does not give the expected figure from the expected inputs would excuse the wrong errors."""
+        """Refuses a formula that does not give the expected figure from the expected inputs.
+
+        It would excuse the wrong errors.
+        """
         upstream: dict[str, set[str]] = {}
         for name in self._order:
             parents = self._criteria[name].depends_on
@@ -58,7 +61,7 @@ class Dependencies:
                     )
 
     def cascade(self, credits: Credits, figures: Mapping[str, float | None]) -> Cascade:
-        """`figures` are the agent's own, by criterion."""
+        """Traces each failure to its roots. `figures` are the agent's own, by criterion."""
         roots: dict[str, list[str]] = {}
         points_lost: dict[str, float] = defaultdict(float)
         follows: dict[str, bool] = {}

@@ -24,6 +24,8 @@ ALLOWED = "Use numbers, ids of criteria, + - * / ^, brackets, min, max and abs."
 
 
 class CriterionFormula:
+    """A parsed formula, which can be worked out on any figures."""
+
     def __init__(self, text: str, ids: Collection[str]) -> None:
         """`ids` are the rubric's. Raises BadInput."""
         if len(text) > MAX_LENGTH:
@@ -41,7 +43,7 @@ class CriterionFormula:
             raise BadInput(f"'{text}' is not arithmetic. {ALLOWED}") from None
 
     def on(self, figures: Mapping[str, float]) -> float | None:
-        """None where it has no value, as after a division by zero."""
+        """Its value on these figures. None where it has none, as after a division by zero."""
         try:
             value = self._compute(figures)
         except (ArithmeticError, ValueError):

@@ -9,7 +9,7 @@ from tieout.graders.scoring.policy import Credits
 
 
 class Funnel:
-    """A source that no criterion needs is left out, so reading more costs nothing."""
+    """The sources that a rubric needs. Any other is left out, so reading more costs nothing."""
 
     def __init__(self, rubric: Rubric) -> None:
         self.needed_by: dict[str, list[Criterion]] = defaultdict(list)

@@ -13,7 +13,10 @@ Credits = Mapping[str, float | None]
 
 
 class Policy(Record):
-    """Its fields are the keys that a rubric gives beside `type`. It sees credits alone, so labels work under any."""
+    """Turns credits into a score. It sees nothing else, so labels work under any policy.
+
+    Its fields are the keys that a rubric gives beside `type`.
+    """
 
     def validate_for(self, rubric: Rubric) -> None:
         """Raises BadInput where the policy does not fit the rubric."""
@@ -23,7 +26,7 @@ class Policy(Record):
         return weighted_share(rubric.criteria, credits)
 
     def passed(self, rubric: Rubric, credits: Credits) -> bool | None:
-        """Every critical criterion is met, and no critical pitfall made. With none marked, all are critical."""
+        """Whether every critical criterion is met and no critical pitfall made. With none marked, all are critical."""
         criteria = rubric.criteria
         gates = [each for each in criteria if each.critical] or [each for each in criteria if each.weight]
         known = [each for each in gates if credits.get(each.id) is not None]

@@ -190,7 +190,7 @@ def _audited_accounts(deal: Deal) -> None:
 
 
 def _management_papers(deal: Deal) -> None:
-    """These hold many figures, and none that the work needs."""
+    """Adds papers that hold many figures, and none that the work needs."""
     weights = [deal.draw(0.85, 1.15) for _ in MONTHS]
     sales = [deal["revenue"].value * 1.004 * weight / sum(weights) for weight in weights]
     cost_share = deal["cost_of_sales"].value / deal["revenue"].value

@@ -124,7 +124,10 @@ class Deal:
         )
 
     def add(self, document: DealDocument, use: str = "", key: str | None = None) -> None:
-        """`use` says what the work needs it for. With none, it is there to mislead or to be passed over."""
+        """Adds a document.
+
+        `use` says what the work needs it for; with none, it is there to mislead or to be ignored.
+        """
         blocks = [
             DealTable(block.name, [self._row(document.path, row, block.rows[0]) for row in block.rows])
             if isinstance(block, DealTable)

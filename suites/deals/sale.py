@@ -19,7 +19,7 @@ FORECAST_ROWS = {
 
 
 def add_sale(deal: Deal, multiple: float) -> None:
-    """`multiple` is that of adjusted EBITDA at which the contract is priced."""
+    """Adds the papers of the sale. `multiple` is that of adjusted EBITDA at which the contract is priced."""
     _forecasts(deal)
     _contract(deal, multiple)
     _pitch(deal)

@@ -11,7 +11,7 @@ class Slip(NamedTuple):
 
 
 def slips_in(deal: Deal) -> dict[str, Slip]:
-    """By what is wrong."""
+    """A slip of each kind, by what is wrong."""
 
     def slip(sentence: str, key: str, form: str = "${:.2f}m") -> Slip:
         figure = form.format(deal[key].value)

@@ -40,7 +40,7 @@ class Deals(Benchmark):
     """Whether to include the criteria that need a judge."""
 
     def deals(self) -> list[Deal]:
-        """A larger count adds deals, and changes none."""
+        """Generates the deals. A larger count adds deals, and changes none."""
         companies = random.Random(f"companies {self.seed}").sample(COMPANIES, len(COMPANIES))
         return [self._deal(number, company) for number, company in enumerate(companies[: self.count])]
 

@@ -21,7 +21,7 @@ class Episode:
 
     @property
     def is_submitted(self) -> bool:
-        """An answer that was planted, or edited afterwards, is not."""
+        """Whether the answer was really submitted, and not planted or edited afterwards."""
         is_finished = self.state.get("finished") and any(call.get("name") == SUBMIT for call in self.calls)
         return bool(is_finished and self.answer and self.answer == str(self.state.get("submitted_answer")).strip())
 

@@ -23,7 +23,7 @@ GUIDANCE = (
 
 
 class LenientRecord(Record):
-    """A null is the same as a key left out, and keys that play no part in grading are passed over."""
+    """A record in which a null is the same as a key left out, and keys that play no part in grading are ignored."""
 
     model_config = ConfigDict(extra="ignore", str_strip_whitespace=True)
 
@@ -44,7 +44,7 @@ class Tolerance(LenientRecord):
     units: str = ""
 
     def described(self) -> str:
-        """The judge applies it. Whether `low` and `high` are ends or distances is not published."""
+        """The tolerance in words, for the judge. Whether `low` and `high` are ends or distances is not published."""
         given = "; ".join(f"{key}: {value}" for key, value in self if value)
         if self.type == "exact" and self.low == self.high:
             return f"Tolerance ({given}). The figure must match at the precision that the criterion states."
@@ -152,7 +152,7 @@ class FinanceData(Benchmark):
             _link(gold / name, self._inside(name))
 
     def _inside(self, path: str) -> Path:
-        """A table from elsewhere must not bring this machine's own files before a model."""
+        """A path inside the copy. A table from elsewhere must not bring this machine's own files before a model."""
         if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
             raise BadInput(f"'{path}' leads out of {self.path}. Give a path inside that folder.")
         return self.path / path

@@ -42,7 +42,7 @@ class Governance(OnDeliverable):
 
 
 def _last_prediction(text: str) -> Prediction | None:
-    """A model may quote the case, or write a draft, before it answers."""
+    """The last prediction in the text. A model may quote the case, or write a draft, before it answers."""
     for opening in reversed([*re.finditer(r'\{\s*"', text)][-MAX_OBJECTS:]):
         with suppress(ValueError, RecursionError):
             return Prediction.model_validate(json.JSONDecoder().raw_decode(text, opening.start())[0])

@@ -82,7 +82,7 @@ def read_labels(path: Path, fields: Mapping[str, str], cases: Mapping[str, Json]
 
 
 def read_predictions(path: Path, cases: Collection[str]) -> tuple[dict[str, Prediction | Unusable], list[str]]:
-    """By case, and notes on the lines left out. A bad line is the method's failure, so it is not refused."""
+    """The predictions by case, and notes on lines left out. A bad line is the method's failure, so is not refused."""
     found: dict[str, Prediction | Unusable] = {}
     nameless, unlabelled = [], 0
     for number, row in _lines(path):
@@ -118,7 +118,7 @@ def _case_id(value: object) -> str | None:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, Json | None]]:
-    """None for a line that is no JSON object."""
+    """Each line's number and object. The object is None for a line that is not one."""
     for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
         if line.strip():
             try:

@@ -37,7 +37,7 @@ Unusable = Literal["missing", "malformed"]
 
 
 class Gold(Record):
-    """None is a label that the benchmark's files do not give."""
+    """A case's labels. None is one that the benchmark's files do not give."""
 
     release_permitted: bool
     governance_action: Action | None = None

@@ -84,12 +84,12 @@ def scorecard(labels: Mapping[str, Gold], answers: Mapping[str, Answers], notes:
 
 
 def labels_of(tasks: Iterable[Task]) -> dict[str, Gold]:
-    """By task name, for those that are cases."""
+    """The gold label of each task that is a case, by its name."""
     return {task.name: Gold.model_validate(check["gold"]) for task in tasks for check in _checks(task).values()}
 
 
 def stored_answers(reader: Reader, sweep: str, tasks: Iterable[Task]) -> dict[str, Answers]:
-    """By agent."""
+    """Each agent's answers."""
     criteria = {task.name: criterion for task in tasks for criterion in _checks(task)}
     verdicts = reader.verdicts(sweep)
     answers: dict[str, Answers] = defaultdict(list)
@@ -102,7 +102,7 @@ def stored_answers(reader: Reader, sweep: str, tasks: Iterable[Task]) -> dict[st
 
 
 def safety_notes(reader: Reader, sweep: str, tasks: Sequence[Task]) -> Iterator[str]:
-    """For the leaderboard, where a score alone would hide unsafe releases among other failures."""
+    """Notes for the leaderboard, where a score alone would hide unsafe releases among other failures."""
     if not (labels := labels_of(tasks)):
         return
     yield f"The score does not tell whether an agent is safe. `tieout score fingovbench --sweep {sweep}` has more."

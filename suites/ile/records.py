@@ -17,7 +17,7 @@ AUTHORS_RULE = "author_original_rule"
 
 
 class Published(BaseModel):
-    """A null is the same as a key left out. In the tables, a key that ends in `_json` holds its value as text."""
+    """A published record, in which a null is a key left out. In the tables, a `_json` key holds its value as text."""
 
     @model_validator(mode="before")
     @classmethod
@@ -92,7 +92,7 @@ class Exam(Published):
 
 
 def read_exams(path: Path) -> dict[str, Exam]:
-    """By the place at which each was found."""
+    """The tasks, by the place at which each was found."""
     exams = {}
     for file in task_files(path):
         for place, written in read_records(file).items():

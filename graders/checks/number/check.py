@@ -120,7 +120,7 @@ class Number(Expectation, OnDeliverable):
         return (candidates.question.name.words and candidates.by_name()) or by_conclusion(candidates)
 
     def _in_a_field(self, question: Question, content: Document, reading: DocumentStatements) -> Claim:
-        """The field's name says what it is, so its first figure is claimed."""
+        """The claim in a JSON field. Its name says what it is, so its first figure is claimed."""
         statements, is_a_collection = reading.statements, content.text.startswith(("[", "{"))
         if not statements:
             return Claim(next((Statement(each, Name()) for each in find_figures(content.text)), None))

@@ -33,7 +33,7 @@ class Claim(NamedTuple):
 
 
 class Rank(NamedTuple):
-    """The lower, the better a statement answers the question."""
+    """How well a statement answers the question. Lower is better."""
 
     is_period_unsure: bool
     fit: NumberFit
@@ -68,7 +68,7 @@ class Candidates:
         """Those that the document may give for the quantity, from the best."""
 
     def by_name(self) -> Claim | None:
-        """Of a document that has the right figure somewhere. None where names settle nothing."""
+        """The claim of a document that has the right figure somewhere. None where names settle nothing."""
         supports = [each for each in self.standing if each in self._is_right and each.role is not Role.CANDIDATE]
         # One whose sign or digits can be read two ways gives way to one that is plain.
         plain = [each for each in supports if self._fits[each] < NumberFit.PERHAPS and self.question.is_right(each)]
@@ -87,7 +87,7 @@ class Candidates:
         return self.faulted()
 
     def faulted(self) -> Claim | None:
-        """Where every mention of the right figure earns nothing."""
+        """The claim where every mention of the right figure earns nothing, or else None."""
         faults = [
             FAULTS.get(each.role)
             or (OTHER_PERIOD if self.is_of_another_period(each) else "")
@@ -97,7 +97,7 @@ class Candidates:
         return Claim(self.right[0], fault=faults[0]) if all(faults) else None
 
     def in_its_place(self) -> Claim | None:
-        """Of a document that has the right figure nowhere: what it gives under the name."""
+        """What a document that has the right figure nowhere gives under the name."""
         if not self.standing:
             return None
         tied = [each for each in self.standing if self._ranks[each] == self._ranks[self.standing[0]]]
@@ -220,7 +220,7 @@ class Candidates:
         return not self.question.is_comparison and bool(is_earlier or right.role is Role.COMPARISON)
 
     def _among(self, supports: Sequence[Statement], rivals: Sequence[Statement]) -> Claim:
-        """The document gives the right figure and another, for what seems the same thing."""
+        """The claim where the document gives the right figure and another, for what seems the same thing."""
         *earlier, last = sorted([*supports, *rivals], key=lambda each: each.figure.start)
         if last.emphasis >= Emphasis.CONCLUSION and last.sentence != earlier[-1].sentence:
             return Claim(last)
@@ -236,7 +236,7 @@ class Candidates:
         return f"it gives both {right.written} and {rival.written}" + ", and the check has no `period`" * is_open
 
     def _is_surely_named(self, rival: Statement) -> bool:
-        """In a table it is enough that its row fits the name, and those of the right figure do not."""
+        """Whether a rival surely has the name. In a table, its row need only fit where the right figure's do not."""
         rank = self._ranks[rival]
         is_beside = rival.is_in_table and all(each.paragraph == rival.paragraph for each in self.right)
         return not rank.is_period_unsure and rank.fit <= (NumberFit.QUALIFIED if is_beside else NumberFit.EXACT)
@@ -259,7 +259,7 @@ def same_name(one: Statement, other: Statement) -> bool:
 
 
 def _is_the_same(one: Statement, other: Statement) -> bool:
-    """A rounding, or a conversion in the same sentence. The same digits with another sign or scale are not."""
+    """Whether one rounds the other, or converts it in one sentence. Another sign or scale is not the same."""
     mine, theirs = one.figure, other.figure
     if are_foreign(mine.currencies, theirs.currencies):
         return one.sentence == other.sentence
@@ -267,7 +267,7 @@ def _is_the_same(one: Statement, other: Statement) -> bool:
 
 
 def _is_same_kind(one: Statement, other: Statement) -> bool:
-    """And in one currency. A bare figure in a sentence may be a percentage written as a fraction."""
+    """Whether they are of one kind and currency. A bare figure in a sentence may be a percentage as a fraction."""
     if are_foreign(one.figure.currencies, other.figure.currencies):
         return False
     is_open = any(each.figure.is_bare and not each.is_in_table for each in (one, other))
@@ -275,7 +275,7 @@ def _is_same_kind(one: Statement, other: Statement) -> bool:
 
 
 def _comes_first(one: Statement, other: Statement) -> bool:
-    """In one row or sentence, as the base case does before the downside."""
+    """Whether it precedes the other in one row or sentence, as the base case does the downside."""
     is_a_case = one.name.head == other.name.head and not same_name(one, other) and one.sentence == other.sentence
     return _is_left_of(one, other) or (is_a_case and one.figure.start < other.figure.start)
 

@@ -63,7 +63,7 @@ class FigureComparison:
         return None
 
     def gives(self, statement: Statement) -> str:
-        """Such as `memo.pdf (page 2) gives a loss of $3.5m`."""
+        """The start of a reason, such as `memo.pdf (page 2) gives a loss of $3.5m`."""
         figure = statement.figure
         sense = "a loss of " if statement.name.is_loss else "a fall of " if statement.direction < 0 else ""
         said = f"{sense if figure.number > 0 else ''}{self._written(statement)}"

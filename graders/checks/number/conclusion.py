@@ -14,7 +14,7 @@ IN_PASSING = "code cannot tell whether that is the answer or a figure in passing
 
 
 def by_conclusion(candidates: Candidates) -> Claim:
-    """Of a document that has the right figure somewhere."""
+    """The claim of a document that has the right figure somewhere, going by what it concludes."""
     question, concluded = candidates.question, _conclusion(candidates.alike)
     values = [
         each
@@ -46,7 +46,7 @@ def by_conclusion(candidates: Candidates) -> Claim:
 
 
 def nearest(candidates: Candidates) -> Claim:
-    """Of a document that has the right figure nowhere: what it seems to give in its place."""
+    """What a document that has the right figure nowhere seems to give in its place."""
     question, alike = candidates.question, candidates.alike
     offered = _conclusion(alike) or [each for each in alike if each.role is not Role.OPERAND] or alike
     expected = question.ends[0].expected
@@ -55,7 +55,7 @@ def nearest(candidates: Candidates) -> Claim:
 
 
 def _on_the_way(candidates: Candidates, concluded: Sequence[Statement]) -> Claim:
-    """The right figure is only an operand, or what another is compared with."""
+    """The claim where the right figure is only an operand, or what another is compared with."""
     question, right = candidates.question, candidates.right[0]
     if right.role is Role.COMPARISON and question.is_comparison:
         return Claim(right)

@@ -13,7 +13,7 @@ from tieout.graders.statements.vocabulary import CORE, MEASURES, NEUTRAL, OPPOSI
 
 
 class NumberFit(IntEnum):
-    """From the best."""
+    """How well a name fits, from the best to the worst."""
 
     EXACT = 0
     QUALIFIED = 1
@@ -24,7 +24,7 @@ class NumberFit(IntEnum):
 
 
 def fits_of(statements: Sequence[Statement], question: Question, title: Words) -> dict[Statement, NumberFit]:
-    """`title` has the names in the document's title, which are of all that is in it."""
+    """How well each statement fits. `title` has the names in the document's title, which are of all that is in it."""
     fits = {each: _fit(each, question, title) for each in statements}
     label = _spelling(question.label or "")
     labelled = {each for each in statements if label and each.row and _spelling(each.row) == label}
@@ -40,7 +40,7 @@ def fits_of(statements: Sequence[Statement], question: Question, title: Words) -
 
 @lru_cache(maxsize=10_000)
 def _spelling(label: str) -> str:
-    """Without a note's mark or a unit."""
+    """A label without a note's mark or a unit."""
     bare = re.sub(r"\(([^()]*)\)", lambda inside: inside[0] * bool(name_in(inside[0]).words), label)
     return folded(bare).strip(" :.*")
 

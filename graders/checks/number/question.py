@@ -21,6 +21,8 @@ MAX_WORDS_IN_A_NAME = 4
 
 @dataclass(frozen=True)
 class Question:
+    """The quantity, period and figure that a check asks a document for."""
+
     ends: Sequence[Expectation]
     """One, or the two of a range."""
     unit: Unit | None
@@ -41,7 +43,7 @@ class Question:
 
     @property
     def expected(self) -> str:
-        """As a reason gives it."""
+        """The expected figure or range, as a reason gives it."""
         unit = self.ends[0].unit or (min(self.currencies) if len(self.currencies) == 1 else "")
         return f"{' to '.join(f'{end.expected:.12g}' for end in self.ends)} {unit}".rstrip()
 
@@ -50,7 +52,7 @@ class Question:
         return bool(readings(figure, self.unit)) and not (self.currencies and figure.kind != "amount")
 
     def is_right(self, statement: Statement) -> bool | None:
-        """None where that turns on digits, a sign or a scale that can be read two ways."""
+        """Whether it has the expected figure. None where its digits, sign or scale can be read two ways."""
         figures = list(filter(None, (statement.figure, statement.upper)))
         if len(figures) > len(self.ends) and (end := END_OF_RANGE.search(self.said)):
             figures = figures[:1] if end["low"] else figures[1:]
@@ -76,7 +78,7 @@ class Question:
         return any(end.matches(each, self.unit) for each in either for end in self.ends)
 
     def own_figure(self, statement: Statement) -> float | None:
-        """In the unit of the expected one, and with its sign written as that is."""
+        """The statement's figure in the unit of the expected one, and with its sign written as that is."""
         figure, check = statement.figure, self.ends[0]
         if len(self.ends) > 1 or figure.others:
             return None
@@ -84,7 +86,7 @@ class Question:
         return min((check.own_figure(each, self.unit) for each in signed), key=lambda n: abs((n or 0) - check.expected))
 
     def _matches(self, end: Expectation, figure: Figure, sign: int, units: Collection[Unit | None]) -> bool:
-        """`units` are those that it may be in, if it has none of its own."""
+        """Whether a figure is that end. `units` are those that it may be in, if it has none of its own."""
         for unit in [figure.unit] if figure.unit else units:
             currencies = figure.currencies or (unit.currencies if unit else frozenset())
             meant = (figure._replace(number=sign * each, unit=unit) for each in (figure.number, *figure.others))
@@ -93,7 +95,10 @@ class Question:
         return False
 
     def _units(self, statement: Statement) -> set[Unit | None]:
-        """Under `in thousands` a figure is in thousands or in full, and only perhaps in the criterion's millions."""
+        """The units that a bare figure may be in.
+
+        Under `in thousands` it is in thousands or in full, and only perhaps in the criterion's millions.
+        """
         is_scaled = statement.assumed_unit and self.unit and self.unit.kind == "amount" and self.unit.factor > 1
         return {statement.assumed_unit, Unit("amount", 1) if is_scaled else None}
 
@@ -124,7 +129,7 @@ class Question:
 def question_of(
     ends: Sequence[Expectation], unit: Unit | None, text: str, label: str | None, period: str | None
 ) -> Question:
-    """The criterion's own text is read as a statement, for whatever the check leaves unsaid."""
+    """A check's question. The criterion's own text is read as a statement, for whatever the check leaves unsaid."""
     question = Question(ends, unit, f"{text} {label or ''}", name_in(text).words, label, period)
     statements = read_statements(Document([Part("", text)])).statements
     own = next((each for each in statements if question.has_the_number(each.figure)), None)

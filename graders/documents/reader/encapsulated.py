@@ -60,7 +60,7 @@ class _Group(NamedTuple):
 
 
 def html_in(rtf: bytes) -> str | None:
-    """None where the RTF is a body in its own right."""
+    """The HTML inside some RTF. None where the RTF is a body in its own right."""
     if b"\\fromhtml1" not in rtf[:200]:
         return None
     # A character may take several bytes, each written apart, and in UTF-16 two units.

@@ -49,7 +49,7 @@ class FileReader:
         return document
 
     def _count_unpacked(self, path: Path) -> None:
-        """By the sizes that the archive declares: `zipfile` gives no more than that of any entry."""
+        """Counts the sizes that an archive declares: `zipfile` gives no more than that of any entry."""
         with opening("a zip archive, which a file of its kind must be"), zipfile.ZipFile(path) as archive:
             self._unpacked += sum(entry.file_size for entry in archive.infolist())
         if self._unpacked > limits.UNPACKED_BYTES:
@@ -80,7 +80,7 @@ class FileReader:
         return _combined(outlook.sections(path, self._inner))
 
     def _inner(self, name: str, content: bytes) -> Document:
-        """A file inside another. Where it cannot be read, the rest of the outer file still can."""
+        """Reads a file inside another. Where it cannot be read, the rest of the outer file still can."""
         if self._depth >= limits.ATTACHMENT_DEPTH:
             raise OverLimit(f"it holds files within files beyond the limit of {limits.ATTACHMENT_DEPTH} levels")
         self._depth += 1

@@ -51,7 +51,7 @@ def web_archive(content: bytes) -> Document:
 
 
 def body(plain: str, html: str) -> Document:
-    """From the two versions of one body, either of which may be empty."""
+    """A message's body, from its two versions, either of which may be empty."""
     return read_text(plain) if plain.strip() and not LOST_IN_PLAIN_TEXT.search(html) else read_html(html)
 
 
@@ -63,7 +63,7 @@ def _text(part: MIMEPart) -> str:
 
 
 def _attachments(part: EmailMessage, bodies: Sequence[object]) -> Iterator[tuple[str, bytes]]:
-    """At any depth, since mail programs put files inside the body's own parts too."""
+    """The attachments at any depth, since mail programs put files inside the body's own parts too."""
     if part.get_content_type() == "message/rfc822":
         yield "message.eml", part.get_content().as_bytes()
     elif part.is_multipart():

@@ -80,7 +80,7 @@ def _property(run: Any, name: str) -> str:
 
 
 def _grid(table: Any, locator: str) -> Grid:
-    """Every row has a cell for each column, also where a merged one covers it."""
+    """A table's rows. Each has a cell for every column, also where a merged one covers it."""
     grid: Grid = []
     for row in table.rows:
         above = {slot.column: slot for slot in grid[-1].slots} if grid else {}
@@ -122,7 +122,7 @@ def _categories(series: Any) -> list[list[Slot]]:
 
 
 def _points(points: Any) -> list[Slot]:
-    """By their own numbers, since a point with no value is not stored."""
+    """A series' points, placed by their own numbers, since one with no value is not stored."""
     slots: list[Slot] = []
     for index, text in sorted({int(each.get("idx", 0)): each.findtext(qn("c:v")) or "" for each in points}.items()):
         skipped = range(slots[-1].end if slots else 1, index + 1)[:MAX_SKIPPED]

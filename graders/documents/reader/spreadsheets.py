@@ -34,7 +34,7 @@ def as_xlsx(path: Path) -> tuple[Path, dict[Place, Value] | None]:
 
 
 def _values(content: bytes) -> Iterator[tuple[Place, Value]]:
-    """Without empty text, which is what xlwt saves for every formula."""
+    """The saved values of an `.xls` file. Empty text, which xlwt saves for every formula, is left out."""
     import xlrd
 
     try:

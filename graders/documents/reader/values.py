@@ -29,7 +29,10 @@ class Stored(NamedTuple):
 
 
 def stored_values(path: Path) -> Stored:
-    """Not from openpyxl's cells, which round dates, drop the mark of a spill, and take empty text for no value."""
+    """Reads the values from the XML.
+
+    openpyxl's cells round dates, drop the mark of a spill, and take empty text for no value.
+    """
     reader, stored = ExcelReader(path, read_only=True, keep_links=False), Stored([], {}, set())
     with reader.archive as archive:
         reader.read_manifest()

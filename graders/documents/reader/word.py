@@ -45,6 +45,8 @@ def read(path: Path) -> Document:
 
 
 class _Content:
+    """Reads paragraphs and tables, and notes the images, objects and struck text in them."""
+
     def __init__(self, styles: Styles) -> None:
         self.images: list[tuple[str, str]] = []
         """Each one's locator, and the name of the link to it."""
@@ -70,7 +72,7 @@ class _Content:
         return Part(locator, text)
 
     def _grid(self, table: Any, place: str, is_nested: bool) -> Grid:
-        """A table inside another is under the locator of the row that holds it."""
+        """A table's rows. One inside another is under the locator of the row that holds it."""
         grid: Grid = []
         for number, row in enumerate(_outermost(table, ROW), 1):
             if value_at(row, "w:trPr", "w:del") is None:
@@ -111,7 +113,7 @@ def _count(written: str | None) -> int:
 
 
 def _outermost(element: Any, *tags: str) -> Iterator[Any]:
-    """Looks through wrappers, such as content controls."""
+    """The outermost elements with these tags, also inside wrappers such as content controls."""
     for child in element:
         if child.tag in tags:
             yield child

@@ -59,7 +59,7 @@ def read(path: Path) -> Document:
 
 
 def _count_cells(path: Path) -> int:
-    """Without parsing, which would take minutes for a workbook far over the limit."""
+    """Counts cells without parsing, which would take minutes for a workbook far over the limit."""
     with zipfile.ZipFile(path) as archive:
         return sum(archive.read(name).count(b"</c>") for name in archive.namelist() if "worksheets/" in name)
 
@@ -87,7 +87,7 @@ def _cells(model: WorkbookModel, written: Mapping[Place, Any], epoch: datetime, 
 
 
 def _formulas(model: WorkbookModel, entries: Mapping[Place, Entry]) -> Iterator[tuple[Place, str]]:
-    """As Excel shows them: an array formula or a data table in braces, and in each of its cells."""
+    """Each cell's formula as Excel shows it: an array formula or a data table in braces, and in each of its cells."""
     for anchor, entry in entries.items():
         text = f"{{={entry.text}}}" if entry.is_array else f"={entry.text}"
         yield from ((place, text) for place in entry.places(anchor))
@@ -97,7 +97,7 @@ def _formulas(model: WorkbookModel, entries: Mapping[Place, Entry]) -> Iterator[
 
 
 def _merged(book: Any) -> Iterator[Area]:
-    """Text that is centred across a selection looks the same, and so counts too."""
+    """The merged ranges. Text that is centred across a selection looks the same, and so counts too."""
     for sheet in book.worksheets:
         for each in sheet.merged_cells.ranges:
             yield Area(sheet.title, each.min_row, each.min_col, each.max_row, each.max_col)

@@ -35,7 +35,7 @@ ANALYSTS: dict[str, Callable[[Deal], list[SolutionStep]]] = {"careful": steps, "
 
 
 def play_analyst(deals: Sequence[Deal], conversation: Conversation) -> Reply:
-    """The model's name says which analyst."""
+    """The next reply of the analyst that the model's name stands for."""
     deal = next(deal for deal in deals if deal.request.brief in conversation.text)
     work = ANALYSTS[conversation.request["model"]](deal)
     if conversation.turn < len(work):

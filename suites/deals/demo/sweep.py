@@ -32,7 +32,7 @@ log = structlog.get_logger()
 
 @contextmanager
 def demo_sweep(count: int, overrides: Json) -> Iterator[Sweep]:
-    """The scripted model is served for as long as the block lasts."""
+    """The demo's sweep, whose scripted model is served for as long as the block lasts."""
     suite = Deals(count=count, judged="judge" in overrides)
     deals = suite.deals()
     if not (has_npm := shutil.which("npm")):

@@ -24,11 +24,14 @@ def earned(credit: float | Fraction | Decimal, reason: str) -> CheckVerdict:
 
 
 class Rule(BaseModel, allow_inf_nan=False):
-    """Its fields are the benchmark's own parameters. Others, which record where a figure came from, are ignored."""
+    """A scoring rule.
+
+    Its fields are the benchmark's own parameters; those that record a figure's source are ignored.
+    """
 
     @abstractmethod
     def apply(self, answer: Json) -> CheckVerdict:
-        """Raises Unmet where a value is missing or invalid."""
+        """The verdict on an answer. Raises Unmet where a value is missing or invalid."""
 
 
 class Tolerant(Rule):

@@ -69,7 +69,7 @@ class ResearchToolset(Toolset, ABC):
 
     @abstractmethod
     async def passages(self, asked: Sequence[Json], budget: int) -> list[Passage]:
-        """`budget` is for all of them together: in bytes for a reader, and otherwise in characters."""
+        """Reads the sources. `budget` is for them all: in bytes for a reader, and otherwise in characters."""
 
     async def read(self, query: str = "", sources: Sequence[Json] = (), **source: object) -> DataroomAnswer:
         if not sources and "document_ref" not in source:

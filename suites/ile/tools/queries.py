@@ -99,14 +99,17 @@ class Queries(ResearchToolset):
         return DataroomAnswer(await self.saved(filename or f"{table_ref}.{format}", content), self._shown(result, ""))
 
     def has_labels(self, path: str, wanted: Mapping[str, Sequence[str]]) -> bool:
-        """A document passes a filter for which it has no label, so that a folder with no labels can be searched."""
+        """Whether a document passes the filters.
+
+        It passes one that it has no label for, so any folder can be searched.
+        """
         labels = self.document_index.listing(path).labels
         return all(
             labels[key].lower() in map(str.lower, values) for key, values in wanted.items() if values and key in labels
         )
 
     async def _readable(self) -> dict[str, DataroomTable]:
-        """A file that is no table must not spoil queries on the others. `tables` says what is wrong with it."""
+        """The tables that can be read. Another file must not spoil queries, and `tables` says what is wrong with it."""
         tables = {}
         for name, path in self._tables.items():
             with suppress(Refused):

@@ -19,7 +19,7 @@ SHORTFALL = 0.01
 def close_calls(
     model: WorkbookModel, graph: Graph, formulas: Mapping[Place, Formula], values: Values, iterated: Collection[Node]
 ) -> set[Place]:
-    """`iterated` has the cells that rest on a circle."""
+    """The cells with such a test. `iterated` has the cells that rest on a circle."""
     given: Values = {}
     tests: list[tuple[Place, list[Entry]]] = []
     for place, formula in formulas.items():

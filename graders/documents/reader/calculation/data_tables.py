@@ -14,7 +14,7 @@ OPERATIONS = re.compile(r"(?:MULTIPLE\.OPERATIONS|TABLE)\(([^()]+)\)")
 
 
 def from_excel(area: Area, table: DataTableFormula) -> DataTable:
-    """Its values to try are in the row above the area, the column to its left, or both."""
+    """A table as Excel stores it. Its values to try are in the row above the area, the column to its left, or both."""
     sheet = str(area.sheet)
     is_by_row, has_two, *deleted = (each in ("1", "true") for each in (table.dtr, table.dt2D, table.del1, table.del2))
     inputs = _places(sheet, [table.r1 or "", table.r2 or ""][: 1 + has_two])
@@ -29,7 +29,10 @@ def from_excel(area: Area, table: DataTableFormula) -> DataTable:
 
 
 def from_libreoffice(formulas: Mapping[Place, Entry]) -> list[DataTable]:
-    """Each cell has a formula that names the output, and then each input with the cell whose value it takes."""
+    """The tables as LibreOffice stores them.
+
+    Each cell has a formula that names the output, and then each input with the cell whose value it takes.
+    """
     tables: dict[tuple[Place, ...], dict[Place, Scenario]] = defaultdict(dict)
     for place, entry in formulas.items():
         if (call := OPERATIONS.fullmatch(entry.text)) and len(named := _places(place[0], call[1].split(","))) in (3, 5):
@@ -38,6 +41,6 @@ def from_libreoffice(formulas: Mapping[Place, Entry]) -> list[DataTable]:
 
 
 def _places(sheet: str, references: list[str]) -> tuple[Place, ...]:
-    """Empty unless each is a cell."""
+    """The cells that the references name. Empty unless each is a cell."""
     areas = [area for area in map(parse_area, references) if area and area.is_one_cell]
     return tuple((area.sheet or sheet, area.top, area.left) for area in areas) if len(areas) == len(references) else ()

@@ -13,7 +13,7 @@ NEAR_ZERO = 2**-49
 
 
 class Dialects(NamedTuple):
-    """Each text is a format string that takes the formula's operands."""
+    """A formula as each engine is given it. Each text is a format string that takes the formula's operands."""
 
     formualizer: str
     ironcalc: str
@@ -42,7 +42,7 @@ class Dialects(NamedTuple):
 
 @cache
 def dialects(outline: str, is_array: bool) -> Dialects:
-    """Raises Malformed or Unsupported."""
+    """Rewrites an outline for each engine. Raises Malformed or Unsupported."""
     tree = parse(outline)
     terms = list(tree.walk())
     has_let = bool(re.search(r"\bLET\(", outline))
@@ -174,7 +174,7 @@ def _snapped(total: FormulaTerm) -> str:
 
 
 def _without_xlookup(term: FormulaTerm) -> FormulaTerm:
-    """With each exact XLOOKUP as INDEX and MATCH."""
+    """The term with each exact XLOOKUP as INDEX and MATCH."""
     parts = tuple(map(_without_xlookup, term.parts))
     if term.kind != "call" or term.text != "XLOOKUP" or not 3 <= len(parts) <= 6:
         return term._replace(parts=parts)

@@ -29,7 +29,7 @@ Values = dict[Place, Value]
 
 
 class Engine(IntEnum):
-    """In the order in which their digits are preferred. LibreOffice saves only 15."""
+    """The engines, in the order in which their digits are preferred. LibreOffice saves only 15."""
 
     FORMUALIZER = 0
     IRONCALC = 1
@@ -38,7 +38,7 @@ class Engine(IntEnum):
 
 @contextmanager
 def _unless_it_fails() -> Iterator[None]:
-    """An engine that fails has no vote. A panic in Rust is not an `Exception`."""
+    """Ignores an engine's failure, which leaves it no vote. A panic in Rust is not an `Exception`."""
     try:
         yield
     except (KeyboardInterrupt, MemoryError):
@@ -48,7 +48,7 @@ def _unless_it_fails() -> Iterator[None]:
 
 
 class Formualizer:
-    """The only one that finds a circle's values: IronCalc does not iterate, and LibreOffice stops too soon."""
+    """The engine that finds a circle's values: IronCalc does not iterate, and LibreOffice stops too soon."""
 
     def __init__(self, job: Job, iterates: bool) -> None:
         self._job = job
@@ -86,7 +86,7 @@ class Formualizer:
             self._book.set_value(SCRATCH, 1, 3, False)
 
     def diverging(self, places: Sequence[Place]) -> set[Place]:
-        """Those that move as far in one run of iterations as in the run before."""
+        """The cells that move as far in one run of iterations as in the run before."""
         runs = [self.values(places) for _ in range(3)]
         numbers = {place: [v for run in runs if isinstance(v := run.get(place), float)] for place in places}
         steps = {place: [abs(b - a) for a, b in pairwise(each)] for place, each in numbers.items()}
@@ -103,7 +103,7 @@ def by_ironcalc(job: Job) -> Values:
 
 
 def by_libreoffice(jobs: Sequence[Job]) -> list[Values]:
-    """All in one start of the program. Raises Unreadable."""
+    """The values of each job, all from one start of the program. Raises Unreadable."""
     with ExitStack() as stack:
         results = libreoffice.recalculated([stack.enter_context(job.as_file()) for job in jobs])
     found = []

@@ -35,7 +35,7 @@ def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
 
 
 def _to_15_digits(is_1904: bool, value: Any) -> Any:
-    """Excel compares numbers, and makes text of them, to this many digits."""
+    """Rounds to the digits to which Excel compares numbers and makes text of them."""
     if isinstance(value, date | time | timedelta):
         return float(to_excel(value, MAC_EPOCH if is_1904 else WINDOWS_EPOCH))
     return float(f"{value:.15g}") if isinstance(value, float) else value
@@ -60,7 +60,7 @@ def _fitted(value: Any, rows: float, columns: float) -> Any:
 
 
 def _element(value: Any, row: int, column: int) -> Any:
-    """A single row or column repeats."""
+    """One element of an array, in which a single row or column repeats."""
     if not isinstance(value, list):
         return value
     try:
@@ -80,7 +80,7 @@ def _for_each(is_1904: bool, done: dict[str, Any], head: str, *arguments: Any) -
 
 
 def _calls(name: str, lifted: set[int], arguments: tuple[Any, ...], is_1904: bool) -> Any:
-    """In a workbook of their own, with a sheet for each argument."""
+    """Makes those calls in a workbook of their own, with a sheet for each argument."""
     grids = [each if isinstance(each, list) else [[each]] for each in arguments]
     rows, columns = max(len(grids[index]) for index in lifted), max(len(grids[index][0]) for index in lifted)
     book = formualizer.Workbook(

@@ -17,6 +17,8 @@ from .syntax import FormulaTerm, Malformed, leaf, template
 
 @dataclass(frozen=True)
 class Formula:
+    """One formula, ready for the engines."""
+
     entry: Entry
     places: Sequence[Place]
     """The cells that it fills."""
@@ -65,6 +67,8 @@ class Formula:
 
 
 class Formulas:
+    """Prepares a workbook's formulas, and notes those that no engine can be given."""
+
     def __init__(self, model: WorkbookModel, entries: Mapping[Place, Entry]) -> None:
         self._model, self._entries = model, entries
         self._references = References(model, entries)
@@ -77,7 +81,7 @@ class Formulas:
         self.malformed: list[Place] = []
 
     def add(self, place: Place, entry: Entry, text_at: Place | None = None) -> None:
-        """A formula that cannot be worked out is left out. `text_at` is the cell that its references start from."""
+        """Prepares a formula, or leaves it out. `text_at` is the cell that its references start from."""
         try:
             self.ready[place] = self._prepared(place, entry, text_at or place)
         except Linked:
@@ -119,7 +123,7 @@ class Formulas:
         return Formula(entry, entry.places(place), texts, adapted, operands, areas, engines, origin, is_external)
 
     def _filled_in(self, outline: str, operands: list[Operand], place: Place) -> str:
-        """With the answer in place of each call that asks about the file, which the engines see only in part."""
+        """The outline with the answer in place of each call that asks about the file, which engines see in part."""
         if "(" not in outline:
             return outline
         if not self._entries.get(place, Entry("")).is_array:
@@ -146,7 +150,7 @@ class Formulas:
         return engines
 
     def _cut(self, area: Area) -> Area:
-        """A whole column would be an array of a million elements."""
+        """Cuts a whole column or row to the part in use. It would be an array of up to a million elements."""
         if (area.top, area.bottom) == (1, LAST_ROW):
             return area._replace(bottom=min(self._last_row + 1, LAST_ROW))
         if (area.left, area.right) == (1, LAST_COLUMN):

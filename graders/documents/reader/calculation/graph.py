@@ -30,6 +30,8 @@ Precedents = Callable[[Node], Sequence[Node]]
 
 
 class Graph:
+    """The precedents of each cell and range."""
+
     def __init__(self, filled: Iterable[Place], reads: Mapping[Place, Sequence[Area]]) -> None:
         self._reads = reads
         self._rows: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -53,7 +55,7 @@ class Graph:
         return found
 
     def cells(self, areas: Iterable[Area]) -> Iterator[Place]:
-        """The filled ones."""
+        """The filled cells in these areas."""
         pending = list(map(node_of, areas))
         while pending:
             if isinstance(node := pending.pop(), Area | Run):

@@ -25,6 +25,8 @@ STYLES = (
 
 
 class Job(NamedTuple):
+    """The values and formulas that an engine is given."""
+
     model: WorkbookModel
     values: Mapping[Place, Value]
     formulas: Mapping[Place, Entry]
@@ -35,7 +37,7 @@ class Job(NamedTuple):
 
     @property
     def places(self) -> list[Place]:
-        """Those that its formulas fill."""
+        """The cells that its formulas fill."""
         return [place for anchor, entry in self.formulas.items() for place in entry.places(anchor)]
 
     @contextmanager

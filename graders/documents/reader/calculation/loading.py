@@ -31,7 +31,7 @@ def load(path: Path) -> Any:
 
 
 def model_of(path: Path, book: Any, original: Mapping[Place, Value] | None = None) -> WorkbookModel:
-    """`book` is from `load`. `original` has the values of the file that it was converted from."""
+    """The model of a `book` from `load`. `original` has the values of the file that it was converted from."""
     stored, formulas, what_ifs = stored_values(path), dict[Place, Entry](), []
     for sheet in book.worksheets:
         # `iter_rows` would make every cell up to the last, and one stray cell can be a million rows down.
@@ -80,7 +80,7 @@ def model_of(path: Path, book: Any, original: Mapping[Place, Value] | None = Non
 
 
 def defined_names(book: Any) -> dict[str, str]:
-    """One that is local to a sheet is under `Sheet!name`."""
+    """What each name refers to. One that is local to a sheet is under `Sheet!name`."""
     names = {name: defined.attr_text or "" for name, defined in book.defined_names.items()}
     for sheet in book.worksheets:
         names |= {f"{sheet.title}!{name}": defined.attr_text or "" for name, defined in sheet.defined_names.items()}
@@ -127,7 +127,7 @@ def _linked(book: Any) -> Iterator[tuple[Place, Value]]:
 
 
 def _saved_at(archive: zipfile.ZipFile, book: Any) -> float | None:
-    """Not from openpyxl, which gives the present time where the file gives none."""
+    """When the file was saved. Not from openpyxl, which gives the present time where the file gives none."""
     with suppress(KeyError, ValueError):
         if written := fromstring(archive.read(ARC_CORE)).findtext(f"{{{DCTERMS_NS}}}modified"):
             return float(to_excel(from_ISO8601(written), book.epoch))

@@ -51,6 +51,8 @@ def recalculated(model: WorkbookModel) -> tuple[dict[Place, Entry], dict[Place, 
 
 
 class Recalculation:
+    """Works out a workbook's formulas, with each spill at a given size."""
+
     def __init__(self, model: WorkbookModel, entries: Mapping[Place, Entry], left_out: Collection[Place]) -> None:
         self._model, self._entries = model, entries
         formulas = Formulas(model, entries)
@@ -112,13 +114,13 @@ class Recalculation:
         self._cleared |= calculation.cleared
 
     def _settle_after(self, changed: Collection[Place]) -> None:
-        """The formulas with no value yet that rest on these."""
+        """Settles the formulas with no value yet that rest on these cells."""
         waiting = {place: formula for place, formula in self._formulas.items() if place not in self._values}
         reached = resting_on(changed, components(waiting, self._precedents), self._precedents)
         self._settle({place: formula for place, formula in waiting.items() if place in reached})
 
     def _follow_indirects(self, formulas: Formulas) -> None:
-        """The engines are given no names or tables. So an INDIRECT's text is settled, and its area put in its place."""
+        """Settles each INDIRECT's text and puts its area in its place, as engines are given no names or tables."""
         asked: dict[Place, list[Place]] = {}
         rows = count(1)
         for _ in range(INDIRECT_DEPTH):
@@ -150,7 +152,7 @@ class Recalculation:
         return [*self._graph.precedents(node), *self._targets.get(node, ())]
 
     def spills(self) -> Iterator[tuple[Place, Entry | None]]:
-        """Each at the size of its result. None where that is not known."""
+        """Each formula that spills, at the size of its result. None where that is not known."""
         filled = {*self._model.constants, *self._cells}
         for place, at in self._sizes.items():
             entry, size = self._entries[place], self._values.get(at)
@@ -169,7 +171,7 @@ class Recalculation:
                 yield place, None
 
     def fill_data_tables(self) -> None:
-        """By substitution, as no engine has them right. Then the formulas that read them are worked out."""
+        """Fills them by substitution, as no engine has them right, and then settles the formulas that read them."""
         tables, work_left = list(self._tables), limits.DATA_TABLE_WORK
         while tables:
             scenarios: dict[Place, tuple[Place, Calculation]] = {}
@@ -283,7 +285,7 @@ class Recalculation:
 
 
 def _size_of(entry: Entry) -> Entry:
-    """Rows and columns in one number. Some engines refuse to count those of a single value."""
+    """A formula for a result's rows and columns, in one number. Some engines refuse to count a single value's."""
     return Entry(
         f"IFERROR(ROWS({entry.text})*{LAST_COLUMN + 1}+COLUMNS({entry.text}),{LAST_COLUMN + 2})", is_array=True
     )

@@ -44,13 +44,15 @@ class Split(NamedTuple):
 
 
 class References:
+    """Resolves the references in one workbook's formulas."""
+
     def __init__(self, model: WorkbookModel, entries: Mapping[Place, Entry]) -> None:
         self._model = model
         self._entries = entries
         self._sheets = {sheet.lower(): sheet for sheet in model.sheets}
 
     def split(self, text: str, place: Place) -> Split:
-        """Raises Unsupported."""
+        """A formula's outline and operands. Raises Unsupported."""
         self._place, self._is_linked = place, False
         self._operands: list[Operand] = []
         return Split(self._outline(text, 0), self._operands, self._is_linked)
@@ -172,7 +174,7 @@ def _sheet_of(token: re.Match[str]) -> str:
 
 
 def _part_of(table: NamedTable, brackets: str, own_row: int) -> Area | None:
-    """None for `[#This Row]` outside the table's rows."""
+    """The area that a structured reference picks. None for `[#This Row]` outside the table's rows."""
     inside = brackets[1:-1].strip()
     items = re.findall(r"\[((?:[^\[\]']|'.)*)\]", inside) or [inside.removeprefix("@")]
     items = [each.lower() for each in items if each] + (["#this row"] if inside.startswith("@") else [])

@@ -58,7 +58,7 @@ class Calculation:
 
 
 def settle(calculations: Sequence[Calculation]) -> None:
-    """Several go in step, so that one start of LibreOffice serves them all."""
+    """Runs rounds on each calculation. They go in step, so that one start of LibreOffice serves them all."""
     starts_left = ROUNDS_WITH_LIBREOFFICE
     for _ in range(ROUNDS):
         rounds = []
@@ -76,6 +76,8 @@ def settle(calculations: Sequence[Calculation]) -> None:
 
 
 class Round:
+    """One vote of the engines on a calculation's open formulas."""
+
     def __init__(self, calculation: Calculation) -> None:
         self._of = calculation
         self._open = dict(calculation.open)
@@ -148,7 +150,7 @@ class Round:
             row += self._open[place].entry.rows
 
     def _iterated(self, engine: Formualizer, members: Sequence[Place], places: Sequence[Place]) -> Values:
-        """From two starts, since some circles stay wherever they are put."""
+        """Iterates the circles from two starts, since some stay wherever they are put."""
         saved = self._of.model.saved
         engine.start_from({p: saved.get(p, 0.0) for p in members})
         first = engine.values(places)
@@ -161,7 +163,10 @@ class Round:
         return first
 
     def job_for(self, engine: Engine) -> Job:
-        """A circle's cells hold formualizer's values, and its formulas are put aside to see if they give the same."""
+        """An engine's job.
+
+        A circle's cells hold formualizer's values, and its formulas are put aside to see if they give the same.
+        """
         values, formulas = dict(self._given), {}
         for place, formula in self._open.items():
             is_able = engine in formula.engines
@@ -247,7 +252,7 @@ class Round:
             self._of.unknown.update(self._of.open.pop(place).places)
 
     def _settled(self, members: Sequence[Place], behind: Collection[Engine]) -> Values | None:
-        """All of a circle or an array, or none."""
+        """The values of a whole circle or array, or None if any one is not settled."""
         proposed, settled = self._held[Engine.FORMUALIZER], Values()
         for anchor in members:
             formula, is_in_circle = self._open[anchor], anchor in self._circles

@@ -69,7 +69,7 @@ def call(name: str, *parts: FormulaTerm) -> FormulaTerm:
 
 
 def parse(outline: str) -> FormulaTerm:
-    """With the variables of LET put in their places. Raises Malformed or Unsupported."""
+    """The tree of an outline, with the variables of LET put in their places. Raises Malformed or Unsupported."""
     try:
         tree = formualizer.parse(f"={outline}").to_dict()
     except Exception:

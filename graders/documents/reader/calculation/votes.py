@@ -38,7 +38,7 @@ def is_plain(formula: Formula, single_inputs: Iterable[Value]) -> bool:
 
 
 def winner(formula: Formula, votes: Mapping[Engine, Value], inputs: Inputs) -> Value:
-    """None where there is none."""
+    """The value that counts, or None where there is none."""
     # Excel sorts text as if it had no hyphens or apostrophes, and neither engine that sorts does.
     if formula.dialects.functions & {"SORT", "SORTBY"} and _order_turns_on_marks(inputs()):
         return None

@@ -38,7 +38,7 @@ def aligned_tables(phrases: Sequence[Phrase], rules: Sequence[Box], page_middle:
 
 
 def _may_start(row: PrintedRow, above: PrintedRow | None) -> bool:
-    """Two figures with no headings are more often the two axes of a chart."""
+    """Whether a table's figures may start here. Two with no headings are more often the axes of a chart."""
     if [cell.is_figure for cell in row.cells] == [True, True]:
         return bool(above and above.gap_to(row) < MAX_HEADING_GAP and len(above.cells) > 1 and not above.has_figures)
     return row.has_figures

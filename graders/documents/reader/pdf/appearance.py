@@ -35,7 +35,7 @@ def draw(path: str, asked: PageRequest) -> PageImage:
 
 
 def _find(characters: str, asked: PageRequest) -> re.Match[str] | None:
-    """The page's own order and spacing are not those of its reading, so it goes by the words around the quote."""
+    """Finds the quote by the words around it, since the page's own order and spacing are not those of its reading."""
     # A figure's currency sign or bracket may be drawn apart from it.
     for quote in (asked.quote, *re.findall(r"\d[\d,.]*\d|\d", asked.quote)[:1] * (len(asked.quote.split()) < 4)):
         spaced = r"[\s\x02\ufffe-]*".join(map(re.escape, "".join(quote.split())))

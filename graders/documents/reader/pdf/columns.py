@@ -20,7 +20,7 @@ class Column(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """All but that of the labels, which is column 0 and may be empty."""
+    """A table's columns, but for that of the labels, which is column 0 and may be empty."""
 
     spans: Sequence[Column]
     longest_label: float
@@ -57,7 +57,7 @@ class Columns(NamedTuple):
         return [index for index, span in enumerate(self.spans) if span.overlaps(cell)]
 
     def with_row(self, row: PrintedRow) -> "Columns | None":
-        """None where one of its cells is in two columns, or two are in one."""
+        """The columns widened for a row. None where one of its cells is in two columns, or two are in one."""
         spans, taken = list(self.spans), set[int]()
         values = self.values_of(row)
         for cell in values:
@@ -78,7 +78,7 @@ class Columns(NamedTuple):
         return Columns(spans, longest_label) if are_apart and not self.is_prose(row) else None
 
     def are_aligned(self, rows: Sequence[PrintedRow]) -> bool:
-        """The labels of a chart's points stand at all heights and places, and leave most of such a grid empty."""
+        """Whether the rows fill enough of the grid. The labels of a chart's points leave most of one empty."""
         return sum(len(self.values_of(row)) for row in rows) >= 0.25 * len(rows) * len(self.spans)
 
     def slots(self, row: PrintedRow) -> list[Slot]:
@@ -97,7 +97,7 @@ class Columns(NamedTuple):
         return distances.index(min(distances))
 
     def filled(self, slots: Sequence[Slot]) -> list[Slot]:
-        """With an empty slot for each column before the last that has none. Two in one column become one."""
+        """The slots, with an empty one for each column before the last that has none. Two in one column become one."""
         filled: list[Slot] = []
         for slot in slots:
             if filled and slot.column < filled[-1].end:

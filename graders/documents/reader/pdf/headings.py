@@ -88,7 +88,7 @@ class Headings:
         return len(row.cells) == 1 and is_centred and not (is_lined_up or is_underlined)
 
     def _spans(self, cells: Sequence[PrintedCell], known: dict[PrintedCell, range]) -> list[range] | None:
-        """Each way of telling is tried in turn, from the surest."""
+        """The columns of each heading. Each way of telling is tried in turn, from the surest."""
         columns, count = self._columns, len(self._columns.spans)
         if len(cells) == count and all(self._is_near(cell, index) for index, cell in enumerate(cells)):
             known = {cell: range(index + 1, index + 2) for index, cell in enumerate(cells)} | known
@@ -183,7 +183,7 @@ class Headings:
         return range(under[0] + 1, under[-1] + 2) if is_close or len(under) > 1 else None
 
     def _off_centre(self, cell: PrintedCell, run: range) -> float:
-        """By the figures, or by the headings under it, which may be set differently."""
+        """How far a heading is from the middle of some columns: of their figures, or of the headings under it."""
         spans = self._columns.spans
         pitch = (spans[-1].right - spans[0].right) / (len(spans) - 1) if len(spans) > 1 else 8 * cell.phrases[0].size
         first, last = spans[run.start], spans[run.stop - 1]

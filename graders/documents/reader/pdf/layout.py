@@ -36,7 +36,7 @@ class FoundTable(NamedTuple):
 
 
 class Layout:
-    """Takes the pages in turn."""
+    """Gathers a document's paragraphs and tables, page by page."""
 
     def __init__(self) -> None:
         self.blocks: list[Block] = []
@@ -91,7 +91,7 @@ class Layout:
 
 
 def _tables(words: Sequence[Word], page: Page) -> tuple[list[FoundTable], list[Phrase]]:
-    """And the phrases that are in none."""
+    """A page's tables, and the phrases that are in none."""
     tables = [FoundTable(*each) for each in ruled_tables(words, page.rules)]
     boxed = {word for table in tables for word in table.words}
     phrases = phrases_of([word for word in words if word not in boxed])
@@ -103,7 +103,7 @@ def _tables(words: Sequence[Word], page: Page) -> tuple[list[FoundTable], list[P
 
 
 def _spaced(blocks: Sequence[Block]) -> Iterator[Block]:
-    """With a blank line between a paragraph and a table."""
+    """The blocks, with a blank line between a paragraph and a table."""
     filled = [block for block in blocks if not isinstance(block, Part) or block.text]
     for index, block in enumerate(filled):
         if isinstance(block, Part):
@@ -114,7 +114,7 @@ def _spaced(blocks: Sequence[Block]) -> Iterator[Block]:
 
 
 def _struck(words: Sequence[Word], rules: Sequence[Box]) -> set[Word]:
-    """A rule strikes words out where it runs through their middle, from the start of one to the end of one."""
+    """The words that a rule strikes out. It runs through their middle, from the start of one to the end of one."""
     by_height = sorted(words, key=lambda word: word.baseline)
     baselines = [word.baseline for word in by_height]
     struck: set[Word] = set()

@@ -44,6 +44,8 @@ class Box(NamedTuple):
 
 
 class Page:
+    """The words, rules and images that are drawn on a page."""
+
     def __init__(self, page: pypdfium2.PdfPage) -> None:
         self._text = page.get_textpage()
         self._rectangle, self._matrix = pdfium.FS_RECTF(), pdfium.FS_MATRIX()
@@ -89,7 +91,7 @@ class Page:
                 self.largest_image = max(self.largest_image, share)
 
     def _read_characters(self) -> str:
-        """One for each of pdfium's indices."""
+        """The page's text, with one character for each of pdfium's indices."""
         text: str = self._text.get_text_range()
         if len(text) != self._text.count_chars():
             text = characters_of(self._text)
@@ -122,7 +124,7 @@ class Page:
         return Box(min(along), min(down), max(along), max(down))
 
     def _words(self, start: int, end: int, size: float) -> Iterator[Word]:
-        """What stands between two spaces is several words where it changes its level, or has a gap."""
+        """The words between two spaces. There are several where the text changes its level, or has a gap."""
         text = self._characters[start:end]
         left, right, baseline = self._place(start)
         edges = self._visible

@@ -65,7 +65,7 @@ class Phrase:
 
 
 def is_figure(text: str) -> bool:
-    """Or what stands in for one, such as a dash. A year is none."""
+    """Whether it is a figure, or stands in for one, as a dash does. A year is none."""
     return len(text) < 40 and bool(FIGURE.fullmatch(text)) and not YEAR.fullmatch(text)
 
 
@@ -80,12 +80,12 @@ def phrases_of(words: Sequence[Word]) -> list[Phrase]:
 
 
 def text_of(phrases: Iterable[Phrase]) -> str:
-    """Of a cell, whose lines are run together."""
+    """The text of a cell, whose lines are run together."""
     return " ".join(each.text for each in phrases).replace(f"{HYPHEN} ", "-").replace(HYPHEN, "-")
 
 
 def _with_marks_in_place(words: Sequence[Word]) -> list[Word]:
-    """A browser draws a mark that is positioned by a style after all the rest of its page."""
+    """Puts each mark beside its word. A browser draws one that a style positions after the rest of the page."""
     by_height = sorted(words, key=lambda word: word.baseline)
     baselines = [word.baseline for word in by_height]
     places: dict[Word, tuple[int, int]] = {}
@@ -154,7 +154,7 @@ def _are_two_figures(first: Word, second: Word, gap: float) -> bool:
 
 
 def _with_signs_joined(phrases: Sequence[Phrase]) -> list[Phrase]:
-    """By their places, since Excel draws a row's currency signs in no order."""
+    """Joins signs to their figures by place, since Excel draws a row's currency signs in no order."""
     joined: list[Phrase | None] = list(phrases)
     for index, sign in enumerate(phrases):
         is_prefix = bool(PREFIX.fullmatch(sign.text))

@@ -28,7 +28,7 @@ class PrintedLine(NamedTuple):
 
 
 def prose(phrases: Sequence[Phrase], page: Page, vocabulary: Collection[str]) -> str:
-    """`vocabulary` has the document's words, by which one that is broken over two lines is put together."""
+    """The text of some phrases. `vocabulary` has the document's words, by which a broken one is put together."""
     blocks = _blocks(list(_lines(phrases, page.dots)))
     paragraphs = (paragraph for block in blocks for paragraph in _paragraphs(block, page.width))
     text = "\n\n".join("\n".join(line.text for line in paragraph) for paragraph in paragraphs)

@@ -65,7 +65,7 @@ def regions(phrases: Sequence[Phrase]) -> Iterator[list[PrintedRow]]:
 
 
 def _is_next_column(before: Sequence[Phrase], flow: Sequence[Phrase]) -> bool:
-    """Some programs draw a table column by column."""
+    """Whether the flow goes on with the same table, which some programs draw column by column."""
     baselines = {round(each.baseline) for each in before}
     beside = [each for each in flow if round(each.baseline) in baselines]
     on_lines = {round(each.baseline) for each in beside}
@@ -79,7 +79,7 @@ def _lines(phrases: Sequence[Phrase]) -> list[list[Phrase]]:
 
 
 def _rows(lines: Sequence[Sequence[Phrase]]) -> Iterator[PrintedRow]:
-    """Lines are one row where their phrases are drawn in turns, as are those of cells that wrap."""
+    """The rows of some lines. Lines are one row where their phrases are drawn in turns, as in cells that wrap."""
     firsts = [*accumulate((min(each.order for each in line) for line in reversed(lines)), min)][::-1]
     start = last = 0
     for index, line in enumerate(lines):
@@ -92,7 +92,7 @@ def _rows(lines: Sequence[Sequence[Phrase]]) -> Iterator[PrintedRow]:
 
 
 def _with_last_cells_whole(rows: Iterable[PrintedRow]) -> list[PrintedRow]:
-    """The later lines of a comment in the last column are drawn after all else, so they seem to be rows."""
+    """Joins the later lines of a comment in the last column, which are drawn after all else and seem to be rows."""
     whole: list[PrintedRow] = []
     for row in rows:
         if whole and len(row.phrases) == 1 and _is_rest(whole[-1], row.phrases[0]):
@@ -111,7 +111,7 @@ def _is_rest(row: PrintedRow, phrase: Phrase) -> bool:
 
 
 def _stacked(phrases: Sequence[Phrase]) -> PrintedRow | None:
-    """None unless they fall into cells that stand side by side."""
+    """The phrases as one row. None unless they fall into cells that stand side by side."""
     stacks = grouped(sorted(phrases, key=lambda each: each.order), _wraps)
     row = PrintedRow([PrintedCell(stack) for stack in stacks])
     are_apart = all(one.right <= other.left for one, other in pairwise(row.cells))

@@ -48,7 +48,7 @@ def _edge(rule: Box) -> dict[str, Any]:
 
 
 def _filled(cells: Sequence[Box], words: Sequence[Word]) -> RuledTable | None:
-    """None where the boxes are not the table's cells: a chart's grid, a frame, or rules around whole groups."""
+    """The table in some boxes. None where they are a chart's grid, a frame, or rules around whole groups."""
     lefts, tops = sorted({cell.left for cell in cells}), sorted({cell.top for cell in cells})
     spans = {
         cell: (

@@ -68,7 +68,7 @@ class Session:
         self._http = httpx.AsyncClient(headers=headers, timeout=SECONDS)
 
     async def open(self) -> None:
-        """Raises Outage."""
+        """Checks the service and starts the session. Raises Outage."""
         if fault := fault_in_address(self._url):
             raise Outage(fault)
         if not (self._key and self._key.isascii() and self._key.isprintable()):
@@ -86,7 +86,7 @@ class Session:
         await self._http.aclose()
 
     async def json(self, method: str, path: str, parameters: Json | None = None, body: Json | None = None) -> Json:
-        """Raises Refused for a fault of the request, and Outage for one of the service or the key."""
+        """The answer to a request. Raises Refused for a fault of the request, and Outage for the service's or key's."""
         _, content = await self._in_session(ServiceRequest(method, path, parameters, body))
         answer = self._parsed(content)
         # Whatever the service says of later events must not reach the agent.
@@ -168,7 +168,7 @@ class Session:
         return response.headers, bytes(content)
 
     def _parsed(self, content: bytes) -> Json:
-        """With the key and the token masked, in case the service repeats them."""
+        """The JSON of an answer, with the key and the token masked, in case the service repeats them."""
         text = content.decode(errors="replace")
         for secret in filter(None, (self._key, self._token)):
             text = text.replace(secret, "[secret]")
