@@ -77,8 +77,7 @@ def _call(function: Callable[[Iterable[float]], float], numbers: Iterable[ModelT
 def _combined(first: ModelTerm | float, sign: str, second: ModelTerm | float) -> ModelTerm:
     left, right, (apply, precedence) = _as_term(first), _as_term(second), OPERATORS[sign]
     # Python and Excel group a chain of powers differently.
-    before = (
-        f"({left.formula})" if left.precedence < precedence or left.precedence == precedence == POWER else left.formula
-    )
+    needs_brackets = left.precedence < precedence or left.precedence == precedence == POWER
+    before = f"({left.formula})" if needs_brackets else left.formula
     after = f"({right.formula})" if right.precedence <= precedence else right.formula
     return ModelTerm(apply(left.value, right.value), f"{before} {sign} {after}", precedence)
