@@ -64,18 +64,18 @@ def greatest(*terms: ModelTerm | float) -> ModelTerm:
     return _call(max, terms)
 
 
-def _as_term(number: ModelTerm | float) -> ModelTerm:
+def as_term(number: ModelTerm | float) -> ModelTerm:
     return number if isinstance(number, ModelTerm) else ModelTerm(number, f"{number:g}")
 
 
 def _call(function: Callable[[Iterable[float]], float], numbers: Iterable[ModelTerm | float]) -> ModelTerm:
-    terms = list(map(_as_term, numbers))
+    terms = list(map(as_term, numbers))
     arguments = ", ".join(term.formula for term in terms)
     return ModelTerm(function(term.value for term in terms), f"{function.__name__}({arguments})")
 
 
 def _combined(first: ModelTerm | float, sign: str, second: ModelTerm | float) -> ModelTerm:
-    left, right, (apply, precedence) = _as_term(first), _as_term(second), OPERATORS[sign]
+    left, right, (apply, precedence) = as_term(first), as_term(second), OPERATORS[sign]
     # Python and Excel group a chain of powers differently.
     needs_brackets = left.precedence < precedence or left.precedence == precedence == POWER
     before = f"({left.formula})" if needs_brackets else left.formula
