@@ -1,10 +1,13 @@
 """Gives each criterion of a rubric its verdict on one attempt."""
 
+from __future__ import annotations
+
 import asyncio
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -20,9 +23,12 @@ from tieout.graders import tracing
 from tieout.graders.answer import accepted_submission
 from tieout.graders.checks import CHECKS, load_check
 from tieout.graders.checks.base import Check, Ungradable, Unmet
-from tieout.graders.checks.number import Unlocated
-from tieout.graders.judge.panel import Keep, Panel
+from tieout.graders.checks.number.unlocated import Unlocated
 from tieout.graders.record import AttemptRecord
+
+# The judge loads tracing and its libraries, which those who only ask for a version do not need.
+if TYPE_CHECKING:
+    from tieout.graders.judge.panel import Keep, Panel
 
 NO_JUDGE = "it has no check, and there is no judge"
 
@@ -35,7 +41,7 @@ log = structlog.get_logger()
 
 
 def may_need_judge(criterion: Criterion) -> bool:
-    """It has no check, or has a `number` that may not tell which figure is claimed."""
+    """Whether it has no check, or has a `number` that may not tell which figure is claimed."""
     check = criterion.check
     return check is None or (
         check.get("type") == "number" and (not check.get("path") or bool({"label", "period"} & check.keys()))
@@ -56,11 +62,15 @@ def verdict_key(criterion: Criterion, tests: Files, judge: Judge | None, check_v
     if criterion.check is not None:
         name = str(criterion.check.get("type"))
         version = (check_version or CHECK_VERSION) if CHECKS.is_ours(name) and name != verifier.CHECK else PAID_VERSION
+        parts: list[object] = [version, criterion.text, criterion.check, tests]
         # A user's own check is handed the whole criterion, and may go by more than its text.
-        more: list[object] = []
-        more += [(criterion.guidance, criterion.sources, criterion.is_pitfall)] if CODE in criterion.check else []
-        more += [judge.tracing_version] if judge and judge.tracing and name in ("traced", "used") else []
-        return digest(version, criterion.text, criterion.check, tests, *more, *[judged_by] * may_need_judge(criterion))
+        if CODE in criterion.check:
+            parts.append((criterion.guidance, criterion.sources, criterion.is_pitfall))
+        if judge and judge.tracing and name in ("traced", "used"):
+            parts.append(judge.tracing_version)
+        if may_need_judge(criterion):
+            parts.append(judged_by)
+        return digest(*parts)
     if criterion.judge_form:
         return digest(PAID_VERSION, criterion.id, tests.get(criterion.judge_form), judged_by)
     asked = criterion.meaning, criterion.guidance, criterion.dimension, bool(criterion.by_absence)
@@ -88,12 +98,16 @@ def keys_in_force(
 
 
 def grading_version(task: Task, judge: Judge | None) -> str:
-    """An attempt with no grading of this version is graded again, with the verdicts that still hold."""
+    """A digest of all that a grading depends on.
+
+    An attempt with no grading of this version is graded again, with the verdicts that still hold.
+    """
     keys = [verdict_key(criterion, task.tests, judge) for criterion in task.rubric.criteria]
     return digest(task.rubric, keys, tracing.VERSION, *filter(None, [judge and judge.tracing_version]))
 
 
 async def grade(criteria: Sequence[Criterion], record: AttemptRecord, panel: Panel | None, keep: Keep) -> None:
+    """Runs the checks, then asks the judge about the rest. Each verdict goes to `keep` as it is reached."""
     checked = [(each, await _check(each, record, bool(panel))) for each in criteria if each.check is not None]
     # One that is still open is not stored yet, which would drop the votes that it has.
     await keep({criterion.id: found for criterion, found in checked if isinstance(found, Verdict)})
@@ -111,7 +125,7 @@ async def grade(criteria: Sequence[Criterion], record: AttemptRecord, panel: Pan
 
 
 async def _judge(criteria: Sequence[Criterion], record: AttemptRecord, panel: Panel | None, keep: Keep) -> None:
-    """The criteria share what the judge is shown, and the form that it fills in."""
+    """Judges criteria that share what the judge is shown, and the form that it fills in."""
     form, is_on_submission = criteria[0].judge_form, criteria[0].judged_on == "submission"
     if is_on_submission:
         alone = TryResult(outcome=record.result.outcome, final_message=await accepted_submission(record) or "")

@@ -6,13 +6,10 @@ from copy import deepcopy
 from typing import Any
 
 from tieout.domain.call import Reply
-from tieout.domain.errors import BadInput, located
 from tieout.domain.form import Form
 from tieout.domain.grading import Evidence, Vote
 from tieout.domain.records import Json
-from tieout.domain.rubric import Criterion
 from tieout.domain.schemas import misfit
-from tieout.domain.task import Task
 from tieout.domain.tracing import FINAL_MESSAGE
 from tieout.graders.answer import answer_in, parse_json
 from tieout.graders.judge.citations import MAX_QUOTE
@@ -28,17 +25,11 @@ def spans_of(report: str) -> list[Json]:
         line_end = line_start + len(line)
         windows += [(start, min(start + SPAN_LENGTH, line_end)) for start in range(line_start, line_end, SPAN_STEP)]
         line_start = line_end
-    written = [{"start": start, "end": end, "text": report[start:end]} for start, end in windows]
-    return [{"span_id": f"A{number}", **each} for number, each in enumerate(filter(_has_words, written), 1)]
-
-
-def validate_form(criterion: Criterion, task: Task) -> None:
-    name = f"tests/{criterion.judge_form}"
-    if criterion.judge_form not in task.tests:
-        raise BadInput(f"judge_form: the task has no {name}. Put it there.")
-    with located(name):
-        if criterion.id not in Form.model_validate_json((task.folder / name).read_bytes()).credits:
-            raise BadInput("it has no place for this criterion. Add its id under `credits`.")
+    with_words = [(start, end) for start, end in windows if report[start:end].strip()]
+    return [
+        {"span_id": f"A{number}", "start": start, "end": end, "text": report[start:end]}
+        for number, (start, end) in enumerate(with_words, 1)
+    ]
 
 
 class FormConversation:
@@ -61,8 +52,8 @@ class FormConversation:
         for decision in self._schema["properties"]["decisions_by_id"]["properties"].values() if spans else ():
             decision["properties"]["answer_span_ids"]["items"] = {"type": "string", "enum": list(self._spans)}
 
-    async def hold(self) -> dict[str, Vote]:
-        """Raises NoVerdict where no reply is valid."""
+    async def run(self) -> dict[str, Vote]:
+        """Has the form filled in, and gives the votes. Raises NoVerdict where no reply is valid."""
         question, request = _as_json(self._packet), dict[str, Any]()
         if self._form.tool:
             request["tools"] = [{"type": "function", "function": self._form.tool | {"parameters": self._schema}}]
@@ -126,10 +117,6 @@ class FormConversation:
             raise BadAnswer(f"{name} allows only these fractions: {list(allowed) or '0 to 1'}.")
         evidence = [Evidence(source=FINAL_MESSAGE, locator=span, quote=self._spans[span].strip()) for span in cited]
         return Vote(judge=self._judge_model.name, credit=credit, reason=decision["rationale"], evidence=tuple(evidence))
-
-
-def _has_words(span: Json) -> bool:
-    return bool(span["text"].strip())
 
 
 def _as_json(value: object) -> str:

@@ -11,7 +11,7 @@ from tieout.domain.records import text_or_json
 from tieout.domain.tracing import FINAL_MESSAGE, Tracing
 from tieout.domain.trajectory import MAIN, Step, ToolCall
 from tieout.graders.documents.cache import NoSandbox
-from tieout.graders.documents.document import Corrupt, Part, Picture, Unreadable
+from tieout.graders.documents.document import Corrupt, Part, Picture, Unreadable, joined
 from tieout.graders.documents.kinds import SANDBOXED, suffix_of
 from tieout.graders.documents.limits import MB, TEXT_BYTES
 from tieout.graders.limits import JUDGED_TEXT_BYTES
@@ -72,10 +72,15 @@ class JudgeInput:
 
     @cached_property
     def dataroom(self) -> dict[str, str]:
-        """With the answers in the task's tests/gold/, which are likewise not the agent's and read only on request."""
+        """The files that are not the agent's, and are read only on request: the data room and tests/gold/."""
         gold = {path: content for path, content in self.record.grader_files.items() if path.startswith("gold/")}
         files = gold | {f"dataroom/{path}": content for path, content in self.record.dataroom.items()}
         return {f"original {path}": content for path, content in files.items()}
+
+    @property
+    def own_sources(self) -> dict[str, JudgeSource]:
+        """The sources that are there from the start, whatever has since been opened of the data room."""
+        return {name: source for name, source in self.sources.items() if name not in self.dataroom}
 
     @property
     def names(self) -> list[str]:
@@ -83,7 +88,7 @@ class JudgeInput:
 
     @cached_property
     def agents_texts(self) -> list[str]:
-        return ["\n".join(part.text for part in each.parts) for each in self.sources.values() if each.is_agents]
+        return [joined(each.parts) for each in self.sources.values() if each.is_agents]
 
     @cached_property
     def folded_texts(self) -> list[str]:
@@ -116,7 +121,7 @@ class JudgeInput:
 
 
 async def gather(record: AttemptRecord) -> JudgeInput:
-    """Sources come in the order in which they are worth a place in the opening message."""
+    """All that a judge may look at, in the order in which sources are worth a place in the opening message."""
     judge_input = JudgeInput(record)
     sources, result = judge_input.sources, record.result
     sources[TASK] = JudgeSource([Part("", record.instruction)], is_agents=False)
@@ -135,7 +140,7 @@ async def gather(record: AttemptRecord) -> JudgeInput:
         sources.setdefault(path, JudgeSource(notes=[f"not collected: {why}"], is_unread=bool(result.exceeded(path))))
     # What a harness says to its model tells which harness and model they are.
     steps = {f"step {number}": step for number, step in enumerate(record.trajectory.steps, 1) if step.source == "agent"}
-    judge_input.actions = {name: "\n".join(map(_deeds, step.tool_calls)) for name, step in steps.items()}
+    judge_input.actions = {name: "\n".join(map(_without_own_words, step.tool_calls)) for name, step in steps.items()}
     parts = [Part(name, _words(step) + "\n".join(map(_action, step.tool_calls))) for name, step in steps.items()]
     sources[TRAJECTORY] = JudgeSource(parts, notes=list(map(str, record.trajectory.cuts[:3])))
     # These only help the judge to look, so a tracing that failed, and was logged, is no reason to leave it ungraded.
@@ -145,7 +150,7 @@ async def gather(record: AttemptRecord) -> JudgeInput:
 
 
 async def _texts_over_the_limit(record: AttemptRecord) -> dict[str, JudgeSource]:
-    """Those that are named are given room first, and then the smallest."""
+    """The text files that do not fit. Those that are named are given room first, and then the smallest."""
     files = record.result.files
     sizes = {path: await record.size(each) for path, each in files.items() if suffix_of(path) not in SANDBOXED}
     paths = sorted(
@@ -195,8 +200,8 @@ def _action(call: ToolCall) -> str:
     return f"Tool call ({call.kind}): {_given(call)}\nResult: {'(never seen)' if call.result is None else call.result}"
 
 
-def _deeds(call: ToolCall) -> str:
-    """A comment, and words that the agent has echoed back, are still only its own word."""
+def _without_own_words(call: ToolCall) -> str:
+    """A tool call and its result, without comments or what was echoed back, which are only the agent's word."""
     given = _given(call)
     command = re.sub(r"(?m)(^|\s)#\s.*|\b(echo|printf) [^\n;&|$>]*", " ", given)
     printed = (

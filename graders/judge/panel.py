@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tieout.domain.form import Form
 from tieout.domain.grading import JudgeSettings, Verdict, Vote
 from tieout.domain.rubric import Criterion
-from tieout.graders.checks.number import Unlocated
+from tieout.graders.checks.number.unlocated import Unlocated
 from tieout.graders.documents.cache import NoSandbox
 from tieout.graders.judge.form import FormConversation
 from tieout.graders.judge.input import JudgeInput, gather
@@ -51,7 +51,7 @@ class Panel:
         return any(each.is_batched for each in self.judge_models)
 
     async def judge(self, criteria: Sequence[Criterion], record: AttemptRecord, keep: Keep) -> None:
-        """Each verdict is kept again after each vote, so that none that was paid for is lost."""
+        """Judges criteria on the whole attempt. A verdict is kept after each vote, so that no paid one is lost."""
         try:
             judge_input = await gather(record)
         except NoSandbox as failure:
@@ -61,21 +61,21 @@ class Panel:
         await self._collect(
             criteria,
             self.settings.batch,
-            lambda judge_model, batch, votes: JudgeConversation(judge_input, judge_model, batch, votes).hold(),
+            lambda judge_model, batch, votes: JudgeConversation(judge_input, judge_model, batch, votes).run(),
             lambda criterion, verdict: self._qualified(criterion, verdict, judge_input),
             keep,
         )
 
     async def fill_in(self, form: Form, criteria: Sequence[Criterion], message: str, keep: Keep) -> None:
-        """The judge sees the form and the final message, and nothing else of the attempt."""
+        """Has a task's form filled in. The judge sees it and the final message, and nothing else of the attempt."""
 
         async def poll(judge_model: JudgeModel, _: object, votes: dict[str, Vote]) -> None:
-            votes |= await FormConversation(judge_model, form, message).hold()
+            votes |= await FormConversation(judge_model, form, message).run()
 
         await self._collect(criteria, len(criteria), poll, lambda _, verdict: verdict, keep)
 
     async def locate(self, criterion: Criterion, unlocated: Unlocated, keep: Keep) -> None:
-        """The judge sees one deliverable, and only says which of its figures is claimed."""
+        """Asks which figure is claimed, in the one deliverable that the judge is shown."""
 
         async def poll(judge_model: JudgeModel, _: object, votes: dict[str, Vote]) -> None:
             votes[criterion.id] = await locate_figure(judge_model, criterion, unlocated)
@@ -102,7 +102,7 @@ class Panel:
         async def keep_verdicts(on: Iterable[Criterion]) -> None:
             await keep({each.id: qualify(each, self._verdict(each, failures.get(each.id))) for each in on})
 
-        async def hear(judge_model: JudgeModel, batch: Sequence[Criterion]) -> None:
+        async def ask_once(judge_model: JudgeModel, batch: Sequence[Criterion]) -> None:
             votes: dict[str, Vote] = {}
             async with slots:
                 try:
@@ -115,17 +115,17 @@ class Panel:
                 self.votes.setdefault(name, []).append(votes[name])
             await keep_verdicts(batch)
 
-        async def sit(judge_model: JudgeModel, on: Sequence[Criterion], votes: int) -> None:
+        async def ask_model(judge_model: JudgeModel, on: Sequence[Criterion], votes: int) -> None:
             batches = self._batches(judge_model, on, votes, batch_size)
-            # The first goes alone, so that the others find the material in the provider's cache. A model that is
+            # The first goes alone, so that the others find the opening message in the provider's cache. A model that is
             # asked in batches sees to that itself, and need not wait for a whole conversation.
             for group in [batches] if self.is_batched else [batches[:1], batches[1:]]:
-                await asyncio.gather(*(hear(judge_model, batch) for batch in group))
+                await asyncio.gather(*(ask_once(judge_model, batch) for batch in group))
 
         await keep_verdicts(each for each in criteria if self._has_voted(self._deciding(each), each))
         for quorum in filter(None, (self._first, self._further)):
             asked = [each for each in criteria if self._deciding(each) is quorum]
-            await asyncio.gather(*(sit(judge_model, asked, quorum.votes) for judge_model in quorum.models))
+            await asyncio.gather(*(ask_model(judge_model, asked, quorum.votes) for judge_model in quorum.models))
 
     @cached_property
     def _first(self) -> Quorum:
@@ -141,7 +141,7 @@ class Panel:
         )
 
     def _deciding(self, criterion: Criterion) -> Quorum:
-        """The first, unless its votes so far leave the criterion to the further one."""
+        """The quorum that decides: the first, unless its votes so far leave the criterion to the further one."""
         if not self._further:
             return self._first
         is_stronger = self._further.models is not self._first.models
@@ -168,7 +168,7 @@ class Panel:
         return all(len(self._votes_of([each], criterion)) >= quorum.votes for each in quorum.models)
 
     def _verdict(self, criterion: Criterion, failure: str | None) -> Verdict:
-        """The median, and only once all have voted: a judge that drops out must not shift it."""
+        """The median of the votes, and only once all are in: a judge that drops out must not shift it."""
         quorum, votes = self._deciding(criterion), self._votes_of(self.judge_models, criterion)
         if not self._has_voted(quorum, criterion):
             return Verdict(credit=None, reason=failure or "not every vote is in", votes=votes)

@@ -15,7 +15,7 @@ from tieout.graders.scoring.policy import Credits
 
 @dataclass(frozen=True)
 class Cascade:
-    """Each mapping is by the id of a criterion that failed."""
+    """Which failures follow from which. Each mapping is by the id of a criterion that failed."""
 
     roots: dict[str, list[str]]
     """A failure with none above it is its own root."""
@@ -42,7 +42,10 @@ class Dependencies:
         self._order = list(graphlib.TopologicalSorter(above).static_order())
 
     def validate(self) -> None:
-        """A formula that does not give the expected figure from the expected inputs would excuse the wrong errors."""
+        """Refuses a formula that does not give the expected figure from the expected inputs.
+
+        It would excuse the wrong errors.
+        """
         upstream: dict[str, set[str]] = {}
         for name in self._order:
             parents = self._criteria[name].depends_on
@@ -50,7 +53,7 @@ class Dependencies:
         for name, (formula, check) in self._formulas.items():
             with located(f"criterion '{name}': check: formula"):
                 result = formula.on({each: self._expected(each, upstream[name]) for each in formula.names})
-                if result is None or not _agrees(check.expected, result, check):
+                if result is None or not within(check.expected, result, check.tolerance):
                     given = "no value" if result is None else f"{result:.12g}"
                     raise BadInput(
                         f"on the expected figures it gives {given}, not {check.expected:.12g}. Mend it, or widen "
@@ -58,7 +61,7 @@ class Dependencies:
                     )
 
     def cascade(self, credits: Credits, figures: Mapping[str, float | None]) -> Cascade:
-        """`figures` are the agent's own, by criterion."""
+        """Traces each failure to its roots. `figures` are the agent's own, by criterion."""
         roots: dict[str, list[str]] = {}
         points_lost: dict[str, float] = defaultdict(float)
         follows: dict[str, bool] = {}
@@ -91,7 +94,7 @@ class Dependencies:
             return None
         result = formula.on(known)
         # A right figure that failed did so for another reason, which no input excuses.
-        return result is not None and _agrees(known[name], result, check) and not check.is_close(known[name])
+        return result is not None and within(known[name], result, check.tolerance) and not check.is_close(known[name])
 
     def _expected(self, name: str, upstream: set[str]) -> float:
         if name not in upstream:
@@ -106,7 +109,3 @@ class Dependencies:
 def _expectation(criterion: Criterion) -> Expectation | None:
     check = load_check(criterion.check) if criterion.check else None
     return check if isinstance(check, Expectation) else None
-
-
-def _agrees(figure: float, result: float, check: Expectation) -> bool:
-    return within(figure, result, check.tolerance)

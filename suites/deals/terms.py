@@ -21,7 +21,7 @@ class ModelTerm:
     value: float
     formula: str
     """With each named figure as `{key}`."""
-    binding: int = ATOM
+    precedence: int = ATOM
 
     @property
     def keys(self) -> list[str]:
@@ -75,8 +75,9 @@ def _call(function: Callable[[Iterable[float]], float], numbers: Iterable[ModelT
 
 
 def _combined(first: ModelTerm | float, sign: str, second: ModelTerm | float) -> ModelTerm:
-    left, right, (apply, binding) = as_term(first), as_term(second), OPERATORS[sign]
+    left, right, (apply, precedence) = as_term(first), as_term(second), OPERATORS[sign]
     # Python and Excel group a chain of powers differently.
-    before = f"({left.formula})" if left.binding < binding or left.binding == binding == POWER else left.formula
-    after = f"({right.formula})" if right.binding <= binding else right.formula
-    return ModelTerm(apply(left.value, right.value), f"{before} {sign} {after}", binding)
+    needs_brackets = left.precedence < precedence or left.precedence == precedence == POWER
+    before = f"({left.formula})" if needs_brackets else left.formula
+    after = f"({right.formula})" if right.precedence <= precedence else right.formula
+    return ModelTerm(apply(left.value, right.value), f"{before} {sign} {after}", precedence)

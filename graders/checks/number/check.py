@@ -11,9 +11,10 @@ from tieout.graders import limits
 from tieout.graders.checks.base import OnDeliverable, Ungradable, Unmet
 from tieout.graders.checks.expectation import Expectation
 from tieout.graders.checks.number.claims import FAULTS, Candidates, Claim
-from tieout.graders.checks.number.comparison import FigureComparison, Unlocated
+from tieout.graders.checks.number.comparison import FigureComparison
 from tieout.graders.checks.number.conclusion import by_conclusion, nearest
 from tieout.graders.checks.number.question import Question, question_of
+from tieout.graders.checks.number.unlocated import Unlocated
 from tieout.graders.documents.document import Document
 from tieout.graders.figures import find_figures
 from tieout.graders.figures.reader import YEAR
@@ -86,9 +87,8 @@ class Number(Expectation, OnDeliverable):
             # A field's sign is as the task lays it down, unless words in the field give it one.
             if not any(each.name.is_loss or each.direction for each in reading.statements):
                 question = replace(question, direction=0)
-            return FigureComparison(self, question, content, reading).verdict(
-                self._in_a_field(question, content, reading)
-            )
+            claim = self._in_a_field(question, content, reading)
+            return FigureComparison(self, question, content, reading).verdict(claim)
         comparison = FigureComparison(self, question, content, reading)
         candidates = Candidates(reading, question)
         claim = self._claim(candidates)
@@ -120,7 +120,7 @@ class Number(Expectation, OnDeliverable):
         return (candidates.question.name.words and candidates.by_name()) or by_conclusion(candidates)
 
     def _in_a_field(self, question: Question, content: Document, reading: DocumentStatements) -> Claim:
-        """The field's name says what it is, so its first figure is claimed."""
+        """The claim in a JSON field. Its name says what it is, so its first figure is claimed."""
         statements, is_a_collection = reading.statements, content.text.startswith(("[", "{"))
         if not statements:
             return Claim(next((Statement(each, Name()) for each in find_figures(content.text)), None))

@@ -40,9 +40,8 @@ class FigureComparison:
         reason = self.gives(statement) + fault + NOT_A_BAND * (is_range and not statement.upper)
         if fault and not (claim.is_certain and question.label) and self.content.unread:
             raise check.not_found(self.content, reason)
-        evidence = self.cite(statement)
         figure = None if claim.fault else question.own_figure(statement)
-        return Verdict(credit=not fault, reason=reason, evidence=(evidence,), figure=figure)
+        return Verdict(credit=not fault, reason=reason, evidence=(self.cite(statement),), figure=figure)
 
     def at(self, start: int, end: int) -> Claim | None:
         """The statement of the figure that stands there. None unless exactly one does."""
@@ -64,14 +63,14 @@ class FigureComparison:
         return None
 
     def gives(self, statement: Statement) -> str:
-        """Such as `memo.pdf (page 2) gives a loss of $3.5m`."""
+        """The start of a reason, such as `memo.pdf (page 2) gives a loss of $3.5m`."""
         figure = statement.figure
         sense = "a loss of " if statement.name.is_loss else "a fall of " if statement.direction < 0 else ""
         said = f"{sense if figure.number > 0 else ''}{self._written(statement)}"
         is_scaled = figure.kind == "amount" and figure.value != figure.number and not statement.upper
         if is_scaled and not next(find_figures(figure.text), figure).unit:
             said += f" (under a heading that makes it {figure.value:,.12g})"
-        return f"{self.check.place_at(self._locator(statement))} gives {said}"
+        return f"{self.check.place_at(locate(self.content.passages, figure.start))} gives {said}"
 
     def cite(self, statement: Statement) -> Evidence:
         return self.check.cite(self.content, statement.figure.start, (statement.upper or statement.figure).end)
@@ -79,21 +78,6 @@ class FigureComparison:
     def _written(self, statement: Statement) -> str:
         return self.content.text[statement.figure.start : (statement.upper or statement.figure).end][:MAX_QUOTE]
 
-    def _locator(self, statement: Statement) -> str:
-        return locate(self.content.passages, statement.figure.start)
-
 
 def _overlaps(first: Figure, last: Figure | None, start: int, end: int) -> bool:
     return first.start < end and start < (last or first).end
-
-
-class Unlocated(Ungradable):
-    """Code cannot tell which figure is claimed. A judge may, and then code compares it."""
-
-    def __init__(
-        self, reason: str, comparison: FigureComparison, contenders: list[Statement], of_other_periods: set[Statement]
-    ) -> None:
-        super().__init__(reason, *map(comparison.cite, contenders[:1]))
-        self.comparison = comparison
-        self.contenders = contenders
-        self.of_other_periods = of_other_periods

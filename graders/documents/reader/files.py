@@ -9,21 +9,21 @@ from itertools import accumulate
 from pathlib import Path
 
 from .. import limits
-from ..document import Corrupt, Document, Part, Unreadable, some
+from ..document import Corrupt, Document, Part, Section, Unreadable
 from ..kinds import SANDBOXED, kind_of, suffix_of
 from ..plain import read_plain
 from .formats import ZIP, opening, starts_with
 
 ZIPPED = (".xlsx", ".xlsm", ".docx", ".pptx", ".zip")
 
-Section = tuple[str, Document]
-
 
 class OverLimit(Unreadable):
     """A limit on the whole reading, so that it refuses the outermost file and not only an attachment."""
 
 
-class Reading:
+class FileReader:
+    """Reads one file and those inside it, which share the limits on unpacked size and on depth."""
+
     def __init__(self) -> None:
         self._unpacked = 0
         self._depth = 0
@@ -44,12 +44,12 @@ class Reading:
         reader = containers.get(kind) or importlib.import_module(f".{kind}", __package__).read
         document: Document = reader(path)
         if left_out := [picture.locator for picture in document.pictures[limits.PICTURES :]]:
-            note = f"Over the limit of {limits.PICTURES} pictures, so not read: {some(left_out)}."
+            note = limits.pictures_note(left_out)
             return replace(document, pictures=document.pictures[: limits.PICTURES], notes=[*document.notes, note])
         return document
 
     def _count_unpacked(self, path: Path) -> None:
-        """By the sizes that the archive declares: `zipfile` gives no more than that of any entry."""
+        """Counts the sizes that an archive declares: `zipfile` gives no more than that of any entry."""
         with opening("a zip archive, which a file of its kind must be"), zipfile.ZipFile(path) as archive:
             self._unpacked += sum(entry.file_size for entry in archive.infolist())
         if self._unpacked > limits.UNPACKED_BYTES:
@@ -80,7 +80,7 @@ class Reading:
         return _combined(outlook.sections(path, self._inner))
 
     def _inner(self, name: str, content: bytes) -> Document:
-        """A file inside another. Where it cannot be read, the rest of the outer file still can."""
+        """Reads a file inside another. Where it cannot be read, the rest of the outer file still can."""
         if self._depth >= limits.ATTACHMENT_DEPTH:
             raise OverLimit(f"it holds files within files beyond the limit of {limits.ATTACHMENT_DEPTH} levels")
         self._depth += 1

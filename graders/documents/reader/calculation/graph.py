@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...cells import Area
 from ..values import Place
+from .model import first_place
 
 SHORT_RUN = 8
 
@@ -29,6 +30,8 @@ Precedents = Callable[[Node], Sequence[Node]]
 
 
 class Graph:
+    """The precedents of each cell and range."""
+
     def __init__(self, filled: Iterable[Place], reads: Mapping[Place, Sequence[Area]]) -> None:
         self._reads = reads
         self._rows: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -52,7 +55,7 @@ class Graph:
         return found
 
     def cells(self, areas: Iterable[Area]) -> Iterator[Place]:
-        """The filled ones."""
+        """The filled cells in these areas."""
         pending = list(map(node_of, areas))
         while pending:
             if isinstance(node := pending.pop(), Area | Run):
@@ -85,7 +88,7 @@ class Graph:
 
 
 def node_of(area: Area) -> Node:
-    return (str(area.sheet), area.top, area.left) if area.is_one_cell else area
+    return first_place(area) if area.is_one_cell else area
 
 
 def components(starts: Iterable[Node], precedents: Precedents) -> list[list[Node]]:

@@ -16,7 +16,7 @@ from .engines import CIRCULAR, MALFORMED, Values, ironcalc_parses
 from .formulas import Formula, Formulas
 from .graph import Graph, Node, circles, components, resting_on
 from .model import SCRATCH, DataTable, Entry, WorkbookModel
-from .rounds import Computation, settle
+from .rounds import Calculation, settle
 
 NO_AGREEMENT = "no two engines agree on it, or on a cell that it rests on"
 SPILL_DEPTH = 5
@@ -51,6 +51,8 @@ def recalculated(model: WorkbookModel) -> tuple[dict[Place, Entry], dict[Place, 
 
 
 class Recalculation:
+    """Works out a workbook's formulas, with each spill at a given size."""
+
     def __init__(self, model: WorkbookModel, entries: Mapping[Place, Entry], left_out: Collection[Place]) -> None:
         self._model, self._entries = model, entries
         formulas = Formulas(model, entries)
@@ -100,9 +102,11 @@ class Recalculation:
         to_settle = {place for formula in formulas.values() for place in formula.places}
         return {place for place in self._cells if place not in self._values and place not in to_settle}
 
+    def _calculation(self, formulas: Mapping[Place, Formula], values: Values, unknown: set[Place]) -> Calculation:
+        return Calculation(self._model, self._graph, dict(formulas), values, set(unknown), self._subtotals)
+
     def _settle(self, formulas: Mapping[Place, Formula]) -> None:
-        calculation = Computation(self._model, self._graph, formulas, self._values, self._unknown_but(formulas))
-        calculation.subtotals = self._subtotals
+        calculation = self._calculation(formulas, self._values, self._unknown_but(formulas))
         settle([calculation])
         self._targets |= calculation.targets
         self._circular |= calculation.circular
@@ -110,13 +114,13 @@ class Recalculation:
         self._cleared |= calculation.cleared
 
     def _settle_after(self, changed: Collection[Place]) -> None:
-        """The formulas with no value yet that rest on these."""
+        """Settles the formulas with no value yet that rest on these cells."""
         waiting = {place: formula for place, formula in self._formulas.items() if place not in self._values}
         reached = resting_on(changed, components(waiting, self._precedents), self._precedents)
         self._settle({place: formula for place, formula in waiting.items() if place in reached})
 
     def _follow_indirects(self, formulas: Formulas) -> None:
-        """The engines are given no names or tables. So an INDIRECT's text is settled, and its area put in its place."""
+        """Settles each INDIRECT's text and puts its area in its place, as engines are given no names or tables."""
         asked: dict[Place, list[Place]] = {}
         rows = count(1)
         for _ in range(INDIRECT_DEPTH):
@@ -148,7 +152,7 @@ class Recalculation:
         return [*self._graph.precedents(node), *self._targets.get(node, ())]
 
     def spills(self) -> Iterator[tuple[Place, Entry | None]]:
-        """Each at the size of its result. None where that is not known."""
+        """Each formula that spills, at the size of its result. None where that is not known."""
         filled = {*self._model.constants, *self._cells}
         for place, at in self._sizes.items():
             entry, size = self._entries[place], self._values.get(at)
@@ -167,10 +171,10 @@ class Recalculation:
                 yield place, None
 
     def fill_data_tables(self) -> None:
-        """By substitution, as no engine has them right. Then the formulas that read them are worked out."""
+        """Fills them by substitution, as no engine has them right, and then settles the formulas that read them."""
         tables, work_left = list(self._tables), limits.DATA_TABLE_WORK
         while tables:
-            scenarios: dict[Place, tuple[Place, Computation]] = {}
+            scenarios: dict[Place, tuple[Place, Calculation]] = {}
             for table in list(tables):
                 outputs = {scenario.output for scenario in table.cells.values()}
                 if not self._unknown_but({}).isdisjoint(outputs):
@@ -215,7 +219,7 @@ class Recalculation:
 
     def _scenarios(
         self, table: DataTable, formulas: Mapping[Place, Formula], given: Values
-    ) -> dict[Place, tuple[Place, Computation]]:
+    ) -> dict[Place, tuple[Place, Calculation]]:
         # Where an axis is calculated from an input, Excel's own table shifts as it is filled in.
         axes = {source for scenario in table.cells.values() for source in scenario.sources}
         shifting = resting_on(table.inputs, components(axes, self._precedents), self._precedents)
@@ -227,9 +231,8 @@ class Recalculation:
             if any(each in shifting or each in unknown for each in sources):
                 continue
             values = given | dict(zip(table.inputs, (self._values.get(each, 0.0) for each in sources), strict=True))
-            calculation = Computation(self._model, self._graph, formulas, values, spoiled)
-            calculation.subtotals, calculation.snapped = self._subtotals, set(self._snapped)
-            calculation.cleared = set(self._cleared)
+            calculation = self._calculation(formulas, values, spoiled)
+            calculation.snapped, calculation.cleared = set(self._snapped), set(self._cleared)
             calculations[sources] = calculation
         return {
             p: (output, calculations[sources])
@@ -282,7 +285,7 @@ class Recalculation:
 
 
 def _size_of(entry: Entry) -> Entry:
-    """Rows and columns in one number. Some engines refuse to count those of a single value."""
+    """A formula for a result's rows and columns, in one number. Some engines refuse to count a single value's."""
     return Entry(
         f"IFERROR(ROWS({entry.text})*{LAST_COLUMN + 1}+COLUMNS({entry.text}),{LAST_COLUMN + 2})", is_array=True
     )

@@ -10,7 +10,7 @@ from .references import Unsupported, literal
 
 COMPARISONS = ("=", "<>", "<", ">", "<=", ">=")
 LEVELS = {**dict.fromkeys(COMPARISONS, 1), "&": 2, "+": 3, "-": 3, "*": 4, "/": 4, "^": 5}
-MOST_TERMS = 20_000
+MAX_TERMS = 20_000
 
 
 class Malformed(Exception):
@@ -69,14 +69,14 @@ def call(name: str, *parts: FormulaTerm) -> FormulaTerm:
 
 
 def parse(outline: str) -> FormulaTerm:
-    """With the variables of LET put in their places. Raises Malformed or Unsupported."""
+    """The tree of an outline, with the variables of LET put in their places. Raises Malformed or Unsupported."""
     try:
         tree = formualizer.parse(f"={outline}").to_dict()
     except Exception:
         raise Malformed from None
     term = _term(tree, {})
     # Each variable may use the one before it twice.
-    if any(count > MOST_TERMS for count, _ in enumerate(term.walk())):
+    if any(count > MAX_TERMS for count, _ in enumerate(term.walk())):
         raise Unsupported
     return term
 

@@ -12,33 +12,30 @@ from typing import Any
 
 import pypdfium2
 
-from ... import limits
 from ...document import PageImage, PageRequest, PixelBox
 from ..__main__ import set_limits
 from ..image import picture
+from .page import characters_of, rendered
 
 WORD = re.compile(r"\w+")
 
 
 def draw(path: str, asked: PageRequest) -> PageImage:
     page = pypdfium2.PdfDocument(path)[asked.number - 1]
-    bitmap, text = page.render(scale=limits.PICTURE_PIXELS / max(page.get_size())), page.get_textpage()
-    # One for each of pdfium's indices.
-    codes = (pypdfium2.raw.FPDFText_GetUnicode(text.raw, index) for index in range(text.count_chars()))
-    characters = "".join(chr(code) if code < 0x110000 else " " for code in codes)
+    bitmap, text = rendered(page), page.get_textpage()
 
     def boxes(start: int, end: int) -> list[PixelBox]:
         return [
             _box(text.get_rect(each), bitmap.get_posconv(page)) for each in range(text.count_rects(start, end - start))
         ]
 
-    found = _find(characters, asked)
+    found = _find(characters_of(text), asked)
     words, line = (boxes(*found.span()), boxes(*_line_of(found))) if found else ([], [])
     return PageImage(picture(f"page {asked.number}", bitmap.to_pil()), bitmap.width, bitmap.height, words, line)
 
 
 def _find(characters: str, asked: PageRequest) -> re.Match[str] | None:
-    """The page's own order and spacing are not those of its reading, so it goes by the words around the quote."""
+    """Finds the quote by the words around it, since the page's own order and spacing are not those of its reading."""
     # A figure's currency sign or bracket may be drawn apart from it.
     for quote in (asked.quote, *re.findall(r"\d[\d,.]*\d|\d", asked.quote)[:1] * (len(asked.quote.split()) < 4)):
         spaced = r"[\s\x02\ufffe-]*".join(map(re.escape, "".join(quote.split())))

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 import pypdfium2
 import pypdfium2.raw as pdfium
 
+from ... import limits
+
 HYPHEN = "\u00ad"
 """Stands for one at the end of a line, which may or may not belong to its word."""
 WORD = re.compile(rf"[^\s{HYPHEN}]+{HYPHEN}?")
@@ -42,6 +44,8 @@ class Box(NamedTuple):
 
 
 class Page:
+    """The words, rules and images that are drawn on a page."""
+
     def __init__(self, page: pypdfium2.PdfPage) -> None:
         self._text = page.get_textpage()
         self._rectangle, self._matrix = pdfium.FS_RECTF(), pdfium.FS_MATRIX()
@@ -87,12 +91,10 @@ class Page:
                 self.largest_image = max(self.largest_image, share)
 
     def _read_characters(self) -> str:
-        """One for each of pdfium's indices."""
-        count = self._text.count_chars()
+        """The page's text, with one character for each of pdfium's indices."""
         text: str = self._text.get_text_range()
-        if len(text) != count:
-            codes = [pdfium.FPDFText_GetUnicode(self._text.raw, index) for index in range(count)]
-            text = "".join(chr(code) if code < 0x110000 else " " for code in codes)
+        if len(text) != self._text.count_chars():
+            text = characters_of(self._text)
         text = re.sub(r"[\x00\x01\x03-\x08\u200b]", " ", re.sub("[\x02\ufffe]", HYPHEN, text))
         return LEADER.sub(lambda dots: "\t" * len(dots[0]), text)
 
@@ -122,7 +124,7 @@ class Page:
         return Box(min(along), min(down), max(along), max(down))
 
     def _words(self, start: int, end: int, size: float) -> Iterator[Word]:
-        """What stands between two spaces is several words where it changes its level, or has a gap."""
+        """The words between two spaces. There are several where the text changes its level, or has a gap."""
         text = self._characters[start:end]
         left, right, baseline = self._place(start)
         edges = self._visible
@@ -143,6 +145,16 @@ class Page:
             else:
                 left, right = min(left, next_left), max(right, next_right)
         yield Word(self._characters[first:end], left, right, baseline, size, first, is_spaced)
+
+
+def characters_of(text: pypdfium2.PdfTextPage) -> str:
+    """A page's text, with exactly one character for each of pdfium's indices."""
+    codes = (pdfium.FPDFText_GetUnicode(text.raw, index) for index in range(text.count_chars()))
+    return "".join(chr(code) if code < 0x110000 else " " for code in codes)
+
+
+def rendered(page: pypdfium2.PdfPage) -> pypdfium2.PdfBitmap:
+    return page.render(scale=limits.PICTURE_PIXELS / max(page.get_size()))
 
 
 Edges = tuple[float, float, float, float]

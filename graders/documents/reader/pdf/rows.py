@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 
+from ...grouping import grouped
 from .phrases import Phrase, text_of
 
 MAX_CELL_HEIGHT = 9
@@ -53,12 +54,7 @@ class PrintedRow:
 
 def regions(phrases: Sequence[Phrase]) -> Iterator[list[PrintedRow]]:
     """The rows of each of the page's columns and boxes, so that tables side by side are not taken for one."""
-    flows: list[list[Phrase]] = []
-    for each in phrases:
-        if flows and flows[-1][-1].baseline - each.baseline <= MAX_CELL_HEIGHT * each.size:
-            flows[-1].append(each)
-        else:
-            flows.append([each])
+    flows = grouped(phrases, lambda flow, each: flow[-1].baseline - each.baseline <= MAX_CELL_HEIGHT * each.size)
     merged: list[list[Phrase]] = []
     for flow in flows:
         if merged and _is_next_column(merged[-1], flow):
@@ -69,7 +65,7 @@ def regions(phrases: Sequence[Phrase]) -> Iterator[list[PrintedRow]]:
 
 
 def _is_next_column(before: Sequence[Phrase], flow: Sequence[Phrase]) -> bool:
-    """Some programs draw a table column by column."""
+    """Whether the flow goes on with the same table, which some programs draw column by column."""
     baselines = {round(each.baseline) for each in before}
     beside = [each for each in flow if round(each.baseline) in baselines]
     on_lines = {round(each.baseline) for each in beside}
@@ -79,17 +75,11 @@ def _is_next_column(before: Sequence[Phrase], flow: Sequence[Phrase]) -> bool:
 
 
 def _lines(phrases: Sequence[Phrase]) -> list[list[Phrase]]:
-    lines: list[list[Phrase]] = []
-    for each in sorted(phrases, key=lambda each: each.baseline):
-        if lines and lines[-1][0].is_level_with(each):
-            lines[-1].append(each)
-        else:
-            lines.append([each])
-    return lines
+    return grouped(sorted(phrases, key=lambda each: each.baseline), lambda line, each: line[0].is_level_with(each))
 
 
 def _rows(lines: Sequence[Sequence[Phrase]]) -> Iterator[PrintedRow]:
-    """Lines are one row where their phrases are drawn in turns, as are those of cells that wrap."""
+    """The rows of some lines. Lines are one row where their phrases are drawn in turns, as in cells that wrap."""
     firsts = [*accumulate((min(each.order for each in line) for line in reversed(lines)), min)][::-1]
     start = last = 0
     for index, line in enumerate(lines):
@@ -102,7 +92,7 @@ def _rows(lines: Sequence[Sequence[Phrase]]) -> Iterator[PrintedRow]:
 
 
 def _with_last_cells_whole(rows: Iterable[PrintedRow]) -> list[PrintedRow]:
-    """The later lines of a comment in the last column are drawn after all else, so they seem to be rows."""
+    """Joins the later lines of a comment in the last column, which are drawn after all else and seem to be rows."""
     whole: list[PrintedRow] = []
     for row in rows:
         if whole and len(row.phrases) == 1 and _is_rest(whole[-1], row.phrases[0]):
@@ -121,13 +111,8 @@ def _is_rest(row: PrintedRow, phrase: Phrase) -> bool:
 
 
 def _stacked(phrases: Sequence[Phrase]) -> PrintedRow | None:
-    """None unless they fall into cells that stand side by side."""
-    stacks: list[list[Phrase]] = []
-    for each in sorted(phrases, key=lambda each: each.order):
-        if stacks and _wraps(stacks[-1], each):
-            stacks[-1].append(each)
-        else:
-            stacks.append([each])
+    """The phrases as one row. None unless they fall into cells that stand side by side."""
+    stacks = grouped(sorted(phrases, key=lambda each: each.order), _wraps)
     row = PrintedRow([PrintedCell(stack) for stack in stacks])
     are_apart = all(one.right <= other.left for one, other in pairwise(row.cells))
     return row if are_apart else None
