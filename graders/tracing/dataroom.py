@@ -1,17 +1,20 @@
 """A data room, read and indexed once for all the attempts at its task."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, NamedTuple
 
 from tieout.graders.documents.document import Document
 from tieout.graders.documents.kinds import suffix_of
 from tieout.graders.tracing.index import Index
 from tieout.graders.tracing.mentions import mentions_in
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 MIN_LINE = 8
 MIN_FRAGMENT = 12
@@ -45,10 +48,12 @@ class Dataroom:
 
     def positions_of(self, paths: Sequence[str]) -> NDArray[np.intp]:
         """Where in the index these sources' figures are."""
-        return np.flatnonzero(self._is_among(paths)[self._source_numbers])
+        return self._is_among(paths)[self._source_numbers].nonzero()[0]
 
     def find(self, numbers: set[float], paths: Sequence[str]) -> tuple[NDArray[np.intp], set[float]]:
         """The positions of these sources' figures that a tool may print as one of the numbers, and those numbers."""
+        import numpy as np
+
         spellings, positions = self._spellings
         sought = np.fromiter(numbers, dtype=float)
         starts, stops = (spellings.searchsorted(sought * factor) for factor in (1 - PRINTED, 1 + PRINTED))
@@ -84,17 +89,23 @@ class Dataroom:
 
     @cached_property
     def _source_numbers(self) -> NDArray[np.int32]:
+        import numpy as np
+
         numbers = {path: number for number, path in enumerate(self.sources)}
         return np.array([numbers[path] for _, path in self.index.entries], dtype=np.int32)
 
     @cached_property
     def _spellings(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """A cell that shows 12.5% is printed as that or as 0.125. Both are here, in order, each with its position."""
+        import numpy as np
+
         both = np.concatenate([self.index.values, [mention.written for mention, _ in self.index.entries]])
         order = np.argsort(both)
         return both[order], order % max(len(self.index.values), 1)
 
     def _is_among(self, paths: Sequence[str]) -> NDArray[np.bool_]:
+        import numpy as np
+
         return np.array([path in paths for path in self.sources], dtype=bool)
 
     @cached_property

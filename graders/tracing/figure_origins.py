@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
-import numpy as np
-
 from tieout.domain.tracing import FAULTS, Place
 from tieout.graders.tracing import reasons
 from tieout.graders.tracing.actions import Action
@@ -17,7 +15,7 @@ from tieout.graders.tracing.dataflow.constants import COUNTS, QUANTITIES
 from tieout.graders.tracing.dataflow.outputs import Outputs, Tie
 from tieout.graders.tracing.deliverables import Deliverable
 from tieout.graders.tracing.formulas import read_formula
-from tieout.graders.tracing.index import NEVER, Index, Known, matches, rounds_to
+from tieout.graders.tracing.index import NEVER, matches, own_figures, rounds_to
 from tieout.graders.tracing.labels import words
 from tieout.graders.tracing.mentions import Kind, Mention
 from tieout.graders.tracing.origins import Found, Input, Origin
@@ -64,9 +62,7 @@ class FigureOrigins:
         for book in deliverables:
             formulas = (each for each in book.mentions if book.is_formula(each.locator))
             entries += [(LAST, each, FormulaCell(book, each.locator)) for each in formulas]
-        index = Index([(figure, holder) for _, figure, holder in entries])
-        since = np.array([moment for moment, _, _ in entries], dtype=np.int32)[index.order]
-        self._own = Known(index, since, is_own=True)
+        self._own = own_figures(entries)
         # In order, so that a long chain of runs is never followed by recursion.
         for _, _, tie in seen_figures.results:
             _ = self._code.of(tie.term).basis

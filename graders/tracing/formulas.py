@@ -6,8 +6,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
-
 from tieout.graders.documents.cells import LAST_ROW, Address, Area, Cell, parse_area
 from tieout.graders.documents.document import Document
 from tieout.graders.tracing.dataflow.constants import is_a_scale, is_input
@@ -32,6 +30,8 @@ class ParsedFormula:
 
 @lru_cache(maxsize=10_000)
 def read_formula(text: str) -> ParsedFormula:
+    from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
+
     try:
         tokens = [each for each in Tokenizer(text).items if each.type != Token.WSPACE]
     except (TokenizerError, IndexError):

@@ -1,18 +1,22 @@
 """Finds a figure among many known ones, and tells a true match from one that chance would give."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from tieout.graders.tracing.labels import Label
 from tieout.graders.tracing.mentions import Kind, Mention
 
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Mask = NDArray[np.bool_]
+
 T = TypeVar("T", covariant=True)
-Mask = NDArray[np.bool_]
 
 NEAR = 1.25
 """A known figure within this factor is a rival: one that an invented figure might as well have hit."""
@@ -23,8 +27,8 @@ MAX_MATCHES, MAX_NAMESAKES = 50, 120
 VAGUE = 0.15
 """A figure whose rounding spans more than this share of its rivals' range, such as 5%, needs a label in common."""
 SLACK = 1e-9
-NONE = np.empty(0, dtype=np.intp)
-NEVER = np.iinfo(np.int32).max
+NEVER = 2**30
+"""A moment is the position of an action. This one is that of a figure which no action showed."""
 
 UNSCALED = Kind.BARE | Kind.MONEY
 AMOUNT = UNSCALED | Kind.SCALED
@@ -59,12 +63,13 @@ class Index(Generic[T]):
     """Figures in order of size, each with something of the caller's."""
 
     def __init__(self, entries: Sequence[tuple[Mention, T]]) -> None:
+        import numpy as np
+
         values = np.array([mention.value for mention, _ in entries], dtype=float)
-        order = np.argsort(values, kind="stable")
-        self.order = order
+        self.order = values.argsort(kind="stable")
         """Where each entry was in the given sequence."""
-        self.entries: Sequence[tuple[Mention, T]] = [entries[position] for position in order]
-        self.values = values[order]
+        self.entries: Sequence[tuple[Mention, T]] = [entries[position] for position in self.order]
+        self.values = values[self.order]
         self.kinds = np.array([mention.kind for mention, _ in self.entries], dtype=np.int8)
         by_word = defaultdict(list)
         for position, (mention, _) in enumerate(self.entries):
@@ -78,6 +83,8 @@ class Index(Generic[T]):
 
     def shared_words(self, words: Sequence[str], span: slice) -> NDArray[np.uint16]:
         """For each figure, one bit for each of the words that its label has."""
+        import numpy as np
+
         bits = np.zeros(span.stop - span.start, dtype=np.uint16)
         for bit, word in enumerate(words):
             if (positions := self._by_word.get(word)) is not None:
@@ -95,6 +102,26 @@ class Known(Generic[T]):
     is_own: bool = False
     """The attempt worked these out or was told them, so it is far likelier to quote one than any cell that it saw."""
 
+    def mark(self, positions: NDArray[np.intp], moment: int) -> None:
+        """Makes these figures known from this moment, unless they were known earlier."""
+        self.since[positions] = self.since[positions].clip(max=moment)
+
+
+def known_since(moment: int, index: Index[T]) -> Known[T]:
+    """An index whose figures are all known from one moment."""
+    import numpy as np
+
+    return Known(index, np.full(len(index.values), moment, dtype=np.int32))
+
+
+def own_figures(entries: Sequence[tuple[int, Mention, T]]) -> Known[T]:
+    """Indexes the figures that an attempt worked out or was told, each given with its moment."""
+    import numpy as np
+
+    index = Index([(figure, holder) for _, figure, holder in entries])
+    since = np.array([moment for moment, _, _ in entries], dtype=np.int32)
+    return Known(index, since[index.order], is_own=True)
+
 
 class IndexReading(NamedTuple, Generic[T]):
     """One index, under one of the readings of a figure."""
@@ -108,7 +135,7 @@ class IndexReading(NamedTuple, Generic[T]):
         index = self.known.index
         span = index.between(low * self.factor, high * self.factor)
         if span.start == span.stop:
-            return span, NONE
+            return span, index.order[:0]
         return span, ((self.known.since[span] < before) & (index.kinds[span] & self.kinds > 0)).nonzero()[0]
 
 
@@ -116,6 +143,8 @@ class Neighbours(Generic[T]):
     """The known figures of about a figure's size. Each array has one entry for each of them."""
 
     def __init__(self, figure: Mention, ways: Sequence[IndexReading[T]], before: int) -> None:
+        import numpy as np
+
         low = min(figure.value / NEAR, figure.value - figure.margin)
         high = max(figure.value * NEAR, figure.value + figure.margin)
         words, found = sorted(figure.label)[:16], []
@@ -128,14 +157,14 @@ class Neighbours(Generic[T]):
         self._figure, self._readings = figure, ways
         self._reading, self._position, values, self._shared = map(np.concatenate, zip(*found, strict=True))
         self._words = np.bitwise_count(self._shared)
-        self._distance = np.abs(values - figure.value)
+        self._distance = abs(values - figure.value)
         self._differs = self._distance > figure.margin * (1 + SLACK)
         # Each in units of the figure's last digit.
         self._units = values / (2 * figure.margin)
 
     def repeated(self) -> list[tuple[Mention, T]]:
         """Those with the very same digits, which have only the equally round ones as rivals."""
-        is_as_round = np.abs(self._units - np.rint(self._units)) < 1e-6
+        is_as_round = abs(self._units - self._units.round()) < 1e-6
         is_equal = self._distance <= self._figure.value * SLACK
         return self._beyond_chance(is_equal, self._differs & is_as_round, is_exact=True)
 
@@ -143,8 +172,8 @@ class Neighbours(Generic[T]):
         return self._beyond_chance(~self._differs, self._differs, is_exact=False)
 
     def _beyond_chance(self, is_match: Mask, is_rival: Mask, is_exact: bool) -> list[tuple[Mention, T]]:
-        ranked = np.flatnonzero(is_match)
-        ranked = ranked[np.argsort(~self._words[ranked], kind="stable")[:MAX_MATCHES]]
+        ranked = is_match.nonzero()[0]
+        ranked = ranked[(~self._words[ranked]).argsort(kind="stable")[:MAX_MATCHES]]
         if not len(ranked):
             return []
         found = [self._known(at).index.entries[self._position[at]] for at in ranked]
@@ -158,7 +187,7 @@ class Neighbours(Generic[T]):
         if favoured:
             is_rival &= self._reading == self._reading[favoured[0]]
         # Rivals that round alike are one chance.
-        rivals = len(set(np.rint(self._units[is_rival]).tolist()))
+        rivals = len(set(self._units[is_rival].round().tolist()))
         return found if _is_telling(figure, rivals, is_labelled, is_outdone=fullest > words) else []
 
     def _known(self, at: int | np.intp) -> Known[T]:
@@ -182,6 +211,8 @@ def matches(figure: Mention, among: Sequence[Known[T]], before: int = NEVER) -> 
 
 def namesakes(figure: Mention, known: Known[T], before: int) -> list[tuple[Mention, T]]:
     """The known figures that it repeats or rounds in any scale, under any name. The best labelled are first."""
+    import numpy as np
+
     scales = [(1000.0**power, AMOUNT) for power in range(-4, 5)] if figure.kind in AMOUNT else []
     kinds_at: dict[float, Kind] = defaultdict(lambda: Kind(0))
     for factor, kinds in [*readings(figure), *scales]:

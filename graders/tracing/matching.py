@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-
-import numpy as np
 
 from tieout.graders.statements.periods import Agreement
 from tieout.graders.tracing.catalog import catalog_of
@@ -269,7 +267,7 @@ class Match:
 
 def is_in(figure: Mention, known: Known[str]) -> tuple[Mention, str] | None:
     """A figure that was not seen, though a source has it under the same name."""
-    unseen = namesakes(figure, replace(known, since=np.broadcast_to(np.int32(0), known.since.shape)), NEVER)
+    unseen = namesakes(figure, known, before=NEVER + 1)
     return next((each for each in unseen if likeness(figure.fact, each[0].fact) is Likeness.SAME), None)
 
 

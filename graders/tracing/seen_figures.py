@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from posixpath import basename
 
-import numpy as np
-
 from tieout.domain.tracing import FINAL_MESSAGE
 from tieout.domain.trajectory import Step
 from tieout.graders.documents.document import Part
@@ -21,7 +19,7 @@ from tieout.graders.tracing.dataflow.programs import Programs
 from tieout.graders.tracing.dataflow.terms import Term
 from tieout.graders.tracing.dataflow.values import Text
 from tieout.graders.tracing.dataroom import Dataroom
-from tieout.graders.tracing.index import MAX_MATCHES, NEVER, Known, readings, rounds_to
+from tieout.graders.tracing.index import MAX_MATCHES, NEVER, Known, known_since, readings, rounds_to
 from tieout.graders.tracing.mentions import Mention, in_parts, numbers_in
 from tieout.graders.tracing.openings import Openings
 
@@ -56,7 +54,7 @@ class SeenFigures:
         self.opened_at = {
             path: min(each.moment for each in found) for path in room.sources if (found := openings.of(path))
         }
-        self.seen = Known(room.index, np.full(len(room.index.values), NEVER, dtype=np.int32))
+        self.seen = known_since(NEVER, room.index)
         self.runs: list[CodeRun] = []
         self.results: list[tuple[int, Mention, Tie]] = []
         """Each figure that code worked out, with the moment at which it was shown."""
@@ -77,7 +75,7 @@ class SeenFigures:
             for opening in openings.of(path):
                 (self._shown if opening.is_shown else self._by_code)[opening.moment].append(path)
             positions, _ = room.find(set(numbers_in("\n".join(openings.served.get(path, ())))), [path])
-            self.seen.since[positions] = self.opened_at[path]
+            self.seen.mark(positions, self.opened_at[path])
         said = 0
         for moment, action in enumerate(actions):
             self._note_typed([*(each.message for each in steps[said : action.step] if each.source == "agent")])
@@ -129,9 +127,9 @@ class SeenFigures:
 
     def opened_by(self, run: CodeRun) -> Known[str]:
         """All that a run could have copied, whether or not it was printed."""
-        since = np.full_like(self.seen.since, NEVER)
-        since[self._room.positions_of(run.opened)] = run.moment
-        return Known(self._room.index, since)
+        known = known_since(NEVER, self._room.index)
+        known.mark(self._room.positions_of(run.opened), run.moment)
+        return known
 
     def _note_typed(self, texts: Sequence[str]) -> None:
         self._typed.update(*map(_digits_in, texts))
@@ -190,11 +188,11 @@ class SeenFigures:
 
     def _mark_seen(self, moment: int, action: Action, result: str) -> set[float]:
         """Marks the figures of opened files that a result shows, and returns them as it writes them."""
-        shown, since = self._shown[moment], self.seen.since
+        shown = self._shown[moment]
         for path in self._by_code[moment]:
             # A model can be given a PDF whole, which leaves no text in the result.
             if action.call.kind == "read" and kind_of(path) == "pdf" and path not in shown:
-                np.minimum.at(since, self._room.positions_of([path]), moment)
+                self.seen.mark(self._room.positions_of([path]), moment)
         named = [path for path, first in self.opened_at.items() if first <= moment and basename(path) in action.typed]
         if not action.computes:
             self._mark_converted(moment, action)
@@ -203,7 +201,7 @@ class SeenFigures:
         # A number that it typed itself, and that a large file happens to hold, was not seen there.
         echoed = () if shown else numbers_in(action.typed + action.scripts)
         positions, written = self._room.find(set(numbers_in(result)).difference(echoed), paths)
-        np.minimum.at(since, positions, moment)
+        self.seen.mark(positions, moment)
         return written
 
     def _mark_converted(self, moment: int, action: Action) -> None:
@@ -211,7 +209,7 @@ class SeenFigures:
         self._converted |= dict.fromkeys(path for path in self._by_code[moment] if path not in self._shown[moment])
         if self._converted and action.call.kind in ("shell", "read", "search") and not self._shown[moment]:
             numbers = {each for each in numbers_in(action.output) if digits_of(each) not in self._typed}
-            np.minimum.at(self.seen.since, self._room.find(numbers, list(self._converted))[0], moment)
+            self.seen.mark(self._room.find(numbers, list(self._converted))[0], moment)
 
 
 def _digits_in(text: str) -> set[str]:

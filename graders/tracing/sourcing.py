@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
-
 from tieout.domain.tracing import FAULTS, FigureStatus, Place
 from tieout.graders.documents.document import Part
 from tieout.graders.figures.units import CURRENCY
@@ -17,7 +15,7 @@ from tieout.graders.tracing.comparison import Fit
 from tieout.graders.tracing.derived import derive
 from tieout.graders.tracing.fact import Fact
 from tieout.graders.tracing.implied import Operand, imply
-from tieout.graders.tracing.index import SLACK, Index, Known, matches
+from tieout.graders.tracing.index import SLACK, Known, matches, own_figures
 from tieout.graders.tracing.literals import LiteralMatch, together
 from tieout.graders.tracing.matching import Match, Pairing, is_in
 from tieout.graders.tracing.mentions import Mention, in_parts
@@ -40,8 +38,7 @@ class Sourcing:
         self._dataroom, self._rulings = dataroom, rulings
         told = [(-1, each, INSTRUCTION) for each in in_parts([Part("", instruction)]) if each.value]
         told += [(moment, each, step) for moment, step, figures in web for each in figures]
-        index = Index([(figure, source) for _, figure, source in told])
-        self._told = Known(index, np.array([each[0] for each in told], dtype=np.int32)[index.order], is_own=True)
+        self._told = own_figures(told)
         self._asks_for_a_scale = bool(
             re.search(r"(?i)\b(?:thousands|millions|billions)\b|[$€£](?:m|bn|000)", instruction)
         )

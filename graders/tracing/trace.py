@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
-
 from tieout.domain.attempt import TryResult
 from tieout.domain.tracing import Calculation, Place, Stage, TracedFigure, Tracing, TracingSummary
 from tieout.graders.documents.document import some
@@ -16,7 +14,7 @@ from tieout.graders.tracing.comparison import Fit, compare
 from tieout.graders.tracing.dataroom import Dataroom
 from tieout.graders.tracing.deliverables import Deliverable
 from tieout.graders.tracing.figure_origins import FigureOrigins
-from tieout.graders.tracing.index import Index, Known, matches
+from tieout.graders.tracing.index import Index, known_since, matches
 from tieout.graders.tracing.mentions import Mention
 from tieout.graders.tracing.naming import Likeness, is_inherited, likeness, measure_other_things
 from tieout.graders.tracing.openings import Openings
@@ -123,7 +121,7 @@ def _within_limit(deliverables: Sequence[Deliverable]) -> tuple[list[Deliverable
 def _with_repeats(claims: Sequence[Claim]) -> list[Claim]:
     """A figure that is implied in one place is as well founded where it is repeated."""
     index = Index([(figure, origin) for _, figure, origin in claims if origin.status == "implied"])
-    implied = [Known(index, np.zeros(len(index.values), dtype=np.int32))]
+    implied = [known_since(0, index)]
 
     def repeated(figure: Mention) -> Iterator[Origin]:
         for first, origin in matches(figure, implied):

@@ -1,5 +1,7 @@
 import json
 import random
+import subprocess
+import sys
 from itertools import pairwise
 
 import pytest
@@ -262,6 +264,13 @@ async def test_planted_figures_in_a_deal_are_told_from_honest_ones():
         results = [planted.is_right(*each) for each in found if each[0].is_invented is is_invented]
         assert len(results) > 25
         assert sum(results) / len(results) >= 0.9
+
+
+@pytest.mark.slow
+def test_importing_the_tracer_loads_no_heavy_library():
+    code = "import sys, tieout.graders.tracing.tracer; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "openpyxl", "scipy", "bs4"}.intersection(loaded)
 
 
 async def test_a_harness_reminder_is_no_output_of_a_calculation():
