@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from tieout.graders.documents.cells import Cell
 from tieout.graders.documents.changes import changed_cells
 from tieout.graders.documents.document import Document
+from tieout.graders.tracing.dataroom import Dataroom
 from tieout.graders.tracing.formulas import Precedents, is_worked_out
 from tieout.graders.tracing.mentions import Mention, mentions_in
 
 FOR_A_READER = re.compile(r"(?i)\.(docx?|rtf|od[ts]|xls[xm]?|pptx|pdf|eml|msg|html?|md|markdown|txt|[ct]sv|json)$")
 """Scripts and the like are a way to the figures, and state none."""
+COPY = 0.7
+"""A deliverable with this share of its wording from the data room is a copy, whose figures are not the agent's."""
 
 
 @dataclass(eq=False)
@@ -41,6 +44,12 @@ class Deliverable:
 
     def is_formula(self, locator: str) -> bool:
         return locator in self.cells and is_worked_out(self.cells[locator])
+
+    def is_copied_from(self, room: Dataroom) -> bool:
+        """Whether it is extracted text, or a file handed back. A short answer may well be in a source's words."""
+        has_own_sums = any(map(self.is_formula, self.cells.keys() - self.unchanged))
+        is_long = len(self.mentions) > 20
+        return is_long and not self.original and not has_own_sums and room.share_copied(self.document) >= COPY
 
     def stated(self) -> Iterator[Mention]:
         """The figures that are to be traced."""

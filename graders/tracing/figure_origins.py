@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from tieout.domain.tracing import FAULTS, Place
 from tieout.graders.tracing import reasons
-from tieout.graders.tracing.actions import Action
 from tieout.graders.tracing.code_origins import CodeOrigins, typed_figure
 from tieout.graders.tracing.dataflow.constants import COUNTS, QUANTITIES
 from tieout.graders.tracing.dataflow.outputs import Outputs, Tie
@@ -44,20 +43,14 @@ class FigureOrigins:
     """All that an attempt knew, searched for where a figure came from."""
 
     def __init__(
-        self,
-        instruction: str,
-        actions: Sequence[Action],
-        seen_figures: SeenFigures,
-        deliverables: Sequence[Deliverable],
-        rulings: Rulings,
+        self, instruction: str, seen_figures: SeenFigures, deliverables: Sequence[Deliverable], rulings: Rulings
     ) -> None:
         self._seen_figures, self._deliverables = seen_figures, deliverables
         self.of_cell, self.of_all = cache(self._of_cell), cache(self._of_all)
         self._opened_by, self._outputs = cache(seen_figures.opened_by), cache(_outputs_in)
-        web = [(at, actions[at].name, found) for at, found in seen_figures.from_web]
-        self._sourcing = Sourcing(instruction, seen_figures.seen, web, rulings)
+        self.sourcing = Sourcing(instruction, seen_figures.seen, seen_figures.from_web, rulings)
         self._assumed: dict[str, list[tuple[Mention, Origin]]] = {}
-        self._code = CodeOrigins(seen_figures, self._sourcing, self._of_typed)
+        self._code = CodeOrigins(seen_figures, self.sourcing, self._of_typed)
         entries: list[tuple[int, Mention, Holder]] = [*seen_figures.results]
         for book in deliverables:
             formulas = (each for each in book.mentions if book.is_formula(each.locator))
@@ -77,15 +70,12 @@ class FigureOrigins:
                 found[each] = Found(self.of_cell(deliverable, each.locator), each.value)
         return self._settle(deliverable.mentions, found, NEVER)
 
-    def of_count(self, count: Mention) -> Origin | None:
-        return self._sourcing.of_count(count)
-
     def _settle(
         self, mentions: Sequence[Mention], found: dict[Mention, Found | None], before: int
     ) -> dict[Mention, Found]:
         """A calculation on a faulty input implies nothing, and is a figure's origin only if it has no better one."""
         faulty = {each: known for each, known in found.items() if known and known.origin.outcome in FAULTS}
-        settled = self._sourcing.settle(mentions, found | dict.fromkeys(faulty), before)
+        settled = self.sourcing.settle(mentions, found | dict.fromkeys(faulty), before)
         for figure, (origin, _) in settled.items():
             if origin.status in FAULTS:
                 assumed = self._as_assumed(figure) if origin.status == "untraced" or figure.is_in_code else None
@@ -93,7 +83,7 @@ class FigureOrigins:
         return settled
 
     def _find(self, figure: Mention, before: int, deliverable: Deliverable | None = None) -> Found | None:
-        if found := self._sourcing.find(figure, before):
+        if found := self.sourcing.find(figure, before):
             return found
         own = matches(figure, [self._own], before)
         if own and not figure.is_in_code:
@@ -121,7 +111,7 @@ class FigureOrigins:
 
     def _told_wrongly(self, figure: Mention, result: Mention, holder: Holder) -> Found | None:
         """The figure as a fault, where it has a result's digits with another label, scale, currency, period or sign."""
-        claim, money = self._sourcing.claim(figure), None
+        claim, money = self.sourcing.claim(figure), None
         if isinstance(holder, Tie) and holder.is_sure:
             money = money_of(holder.term, self._code.of)
         if not (pairing := contradiction(claim, result, money)):
@@ -145,7 +135,7 @@ class FigureOrigins:
             if tie.term.is_worked_out and (tie.is_sure or not matches(figure, [self._seen_figures.seen, opened])):
                 return Found(self._code.of(tie.term), figure.value)
             # What is only passed on must agree with its source, as if it had been typed.
-            if tie.term.original.kind != "literal" and (copied := self._sourcing.find(figure, NEVER, opened)):
+            if tie.term.original.kind != "literal" and (copied := self.sourcing.find(figure, NEVER, opened)):
                 return copied
             if tie.is_sure and tie.term.original.kind == "read":
                 # There is nothing to compare it with where the file is too large to index, or it looks like a year.
@@ -158,7 +148,7 @@ class FigureOrigins:
     def _ties(self, figure: Mention, deliverable: Deliverable) -> Iterator[tuple[CodeRun, Tie]]:
         for run in self._seen_figures.writers_of(deliverable.path):
             if tie := self._outputs(run, deliverable).of(figure):
-                self._seen_figures.claim([tie.term], run)
+                self._seen_figures.attribute([tie.term], run)
                 yield run, tie
 
     def _of_typed(self, figures: Sequence[Mention], before: int) -> dict[Mention, Origin]:
@@ -185,7 +175,7 @@ class FigureOrigins:
 
     def _assumptions(self, digits: str) -> list[tuple[Mention, Origin]]:
         if stated := self._stated.pop(digits, None):
-            settled = self._sourcing.settle([], dict.fromkeys(stated), NEVER).items()
+            settled = self.sourcing.settle([], dict.fromkeys(stated), NEVER).items()
             self._assumed[digits] = [(each, origin) for each, (origin, _) in settled if origin.status == "assumed"]
         return self._assumed.get(digits, [])
 
@@ -236,7 +226,7 @@ class FigureOrigins:
             if tie.is_sure and tie.term.kind != "constant":
                 return self._code.of(tie.term)
         typed = figure._replace(margin=0.05, is_in_code=True)
-        return self.of_count(figure) or self._of_typed([typed], LAST)[typed]
+        return self.sourcing.of_count(figure) or self._of_typed([typed], LAST)[typed]
 
     def _precedents(self, book: Deliverable, locator: str) -> Iterator[Input]:
         cell, own = book.cells[locator], book.figure_at(locator)

@@ -51,6 +51,7 @@ class SeenFigures:
     """Which of the data room's figures an attempt was shown, and in which step."""
 
     def __init__(self, room: Dataroom, steps: Sequence[Step], actions: Sequence[Action], openings: Openings) -> None:
+        self.room, self.actions, self.openings = room, actions, openings
         self.opened_at = {
             path: min(each.moment for each in found) for path in room.sources if (found := openings.of(path))
         }
@@ -61,9 +62,8 @@ class SeenFigures:
         self.run_of: dict[Term, CodeRun] = {}
         self.shown: dict[Term, Mention | None] = {}
         """The terms that were printed. None for one that stands for several figures, such as a table's column."""
-        self.from_web: list[tuple[int, list[Mention]]] = []
-        self._room = room
-        self._actions = actions
+        self.from_web: list[tuple[int, Mention, str]] = []
+        """Each figure of a web result, with its moment and the name of its step."""
         self._programs = Programs()
         self._writers: dict[str, list[CodeRun]] = {}
         self._typed: set[str] = set()
@@ -78,14 +78,14 @@ class SeenFigures:
             self.seen.mark(positions, self.opened_at[path])
         said = 0
         for moment, action in enumerate(actions):
-            self._note_typed([*(each.message for each in steps[said : action.step] if each.source == "agent")])
+            self._note_typed([each.message for each in steps[said : action.step] if each.source == "agent"])
             self._note_typed([action.typed, action.scripts])
             said = action.step
             self._take_in(moment, action)
         self._note_typed([each.message for each in steps[said:] if each.source == "agent"])
 
     def see_all(self) -> None:
-        self.opened_at = dict.fromkeys(self._room.sources, -1)
+        self.opened_at = dict.fromkeys(self.room.sources, -1)
         self.seen.since[:] = -1
 
     def was_typed(self, figure: Mention) -> bool:
@@ -97,14 +97,14 @@ class SeenFigures:
         if path not in self._writers:
             named = (run for run in reversed(self.runs) if run.action.writes(path))
             unseen = (run for run in reversed(self.runs) if run.action.runs_unseen_code and path != FINAL_MESSAGE)
-            is_named = any(each.writes(path) for each in self._actions)
+            is_named = any(each.writes(path) for each in self.actions)
             self._writers[path] = list(islice(named if is_named else unseen, MAX_WRITERS))
         return self._writers[path]
 
     def in_sources(self, figure: Mention, paths: Sequence[str]) -> list[tuple[str, Mention]]:
         """These sources' figures that have its digits, the best labelled first."""
-        positions, _ = self._room.find({figure.written * each for each in SCALES}, paths)
-        entries = (self._room.index.entries[at] for at in dict.fromkeys(positions.tolist()))
+        positions, _ = self.room.find({figure.written * each for each in SCALES}, paths)
+        entries = (self.room.index.entries[at] for at in dict.fromkeys(positions.tolist()))
         found = sorted(
             entries, key=lambda each: (-len(each[0].label & figure.label), each[0].written != figure.written)
         )
@@ -112,23 +112,24 @@ class SeenFigures:
 
     def could_be_in(self, figure: Mention, paths: Sequence[str]) -> bool:
         """Whether any figure of these sources rounds to it, in any scale, by chance or not."""
-        index, low, high = self._room.index, figure.value - figure.margin, figure.value + figure.margin
+        index, low, high = self.room.index, figure.value - figure.margin, figure.value + figure.margin
         spans = (index.between(low * factor, high * factor) for factor, _ in readings(figure))
         return any(path in paths for span in spans for _, path in index.entries[span])
 
-    def claim(self, terms: Iterable[Term], run: CodeRun) -> None:
+    def attribute(self, terms: Iterable[Term], run: CodeRun) -> None:
         """A term is the work of the first run to put out anything that rests on it."""
         waiting = list(terms)[::-1]
         while waiting:
             if (term := waiting.pop()) not in self.run_of:
                 self.run_of[term] = run
-                run.literals += [term] if term.kind == "literal" else []
+                if term.kind == "literal":
+                    run.literals.append(term)
                 waiting += reversed(term.inputs)
 
     def opened_by(self, run: CodeRun) -> Known[str]:
         """All that a run could have copied, whether or not it was printed."""
-        known = known_since(NEVER, self._room.index)
-        known.mark(self._room.positions_of(run.opened), run.moment)
+        known = known_since(NEVER, self.room.index)
+        known.mark(self.room.positions_of(run.opened), run.moment)
         return known
 
     def _note_typed(self, texts: Sequence[str]) -> None:
@@ -138,13 +139,13 @@ class SeenFigures:
         result, effects = action.output, self._programs.follow(action)
         from_room = self._mark_seen(moment, action, result)
         if action.call.kind == "web" or (FETCHES.search(action.live_code) and "://" in action.live_code):
-            self.from_web.append((moment, [each for each in _figures(result) if not self.was_typed(each)]))
+            self.from_web += [(moment, each, action.name) for each in _figures(result) if not self.was_typed(each)]
             return
         earlier = [self._written_by[name] for name in sorted(action.data_files & self._written_by.keys())]
         if action.computes:
             self.runs.append(run := CodeRun(moment, action, self._inputs_of(moment, action), effects))
             self._written_by |= dict.fromkeys(filter(action.writes, action.data_files), run)
-            self.claim(effects.terms, run)
+            self.attribute(effects.terms, run)
             self._tie(moment, run, effects.printed, from_room)
         if action.call.kind in ("shell", "read", "search") and (
             not action.computes or SHOWS_FILES.search(action.command)
@@ -157,18 +158,18 @@ class SeenFigures:
         """Notes which of the run's terms each figure in an action's output is."""
         if not any(each.is_worked_out or each.original.name for each in run.effects.terms):
             return
-        action = self._actions[moment]
+        action = self.actions[moment]
         output = action.output[:MAX_CHARACTERS]
         if action.call.kind == "code":
             # Its result repeats those of the calls that it made.
-            made = takewhile(lambda each: each.step == action.step, (self._actions[at] for at in range(moment)[::-1]))
+            made = takewhile(lambda each: each.step == action.step, (self.actions[at] for at in range(moment)[::-1]))
             from_room = from_room.union(*(numbers_in(each.output) for each in made))
         outputs = Outputs(texts, run.effects, {"": output})
         for figure in _figures(output):
             tie = outputs.of(figure)
             if not tie or (not tie.is_sure and (figure.written in from_room or self.was_typed(figure))):
                 continue
-            self.claim([tie.term], run)
+            self.attribute([tie.term], run)
             first = self.shown.setdefault(tie.term.original, figure)
             if (
                 tie.term.original.number is None
@@ -192,7 +193,7 @@ class SeenFigures:
         for path in self._by_code[moment]:
             # A model can be given a PDF whole, which leaves no text in the result.
             if action.call.kind == "read" and kind_of(path) == "pdf" and path not in shown:
-                self.seen.mark(self._room.positions_of([path]), moment)
+                self.seen.mark(self.room.positions_of([path]), moment)
         named = [path for path, first in self.opened_at.items() if first <= moment and basename(path) in action.typed]
         if not action.computes:
             self._mark_converted(moment, action)
@@ -200,7 +201,7 @@ class SeenFigures:
             return set()
         # A number that it typed itself, and that a large file happens to hold, was not seen there.
         echoed = () if shown else numbers_in(action.typed + action.scripts)
-        positions, written = self._room.find(set(numbers_in(result)).difference(echoed), paths)
+        positions, written = self.room.find(set(numbers_in(result)).difference(echoed), paths)
         self.seen.mark(positions, moment)
         return written
 
@@ -209,7 +210,7 @@ class SeenFigures:
         self._converted |= dict.fromkeys(path for path in self._by_code[moment] if path not in self._shown[moment])
         if self._converted and action.call.kind in ("shell", "read", "search") and not self._shown[moment]:
             numbers = {each for each in numbers_in(action.output) if digits_of(each) not in self._typed}
-            self.seen.mark(self._room.find(numbers, list(self._converted))[0], moment)
+            self.seen.mark(self.room.find(numbers, list(self._converted))[0], moment)
 
 
 def _digits_in(text: str) -> set[str]:

@@ -27,18 +27,17 @@ BESIDE = 40
 ROUNDS = 3
 INSTRUCTION = "instruction"
 
-WebResult = tuple[int, str, Sequence[Mention]]
-"""Its moment, the name of its step, and its figures."""
+WebFigure = tuple[int, Mention, str]
+"""A web result's figure, with its moment and the name of its step."""
 
 
 class Sourcing:
     """The figures of an attempt's sources, each known from some moment on."""
 
-    def __init__(self, instruction: str, dataroom: Known[str], web: Sequence[WebResult], rulings: Rulings) -> None:
+    def __init__(self, instruction: str, dataroom: Known[str], web: Sequence[WebFigure], rulings: Rulings) -> None:
         self._dataroom, self._rulings = dataroom, rulings
         told = [(-1, each, INSTRUCTION) for each in in_parts([Part("", instruction)]) if each.value]
-        told += [(moment, each, step) for moment, step, figures in web for each in figures]
-        self._told = own_figures(told)
+        self._told = own_figures([*told, *web])
         self._asks_for_a_scale = bool(
             re.search(r"(?i)\b(?:thousands|millions|billions)\b|[$€£](?:m|bn|000)", instruction)
         )

@@ -1,23 +1,19 @@
 """Gives each figure of an attempt's deliverables its status, and lists the calculations."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from tieout.domain.attempt import TryResult
 from tieout.domain.tracing import Calculation, Place, Stage, TracedFigure, Tracing, TracingSummary
 from tieout.graders.documents.document import some
-from tieout.graders.tracing.actions import Action
 from tieout.graders.tracing.chain import MAX_LISTED, Chain
 from tieout.graders.tracing.comparison import Fit, compare
-from tieout.graders.tracing.dataroom import Dataroom
 from tieout.graders.tracing.deliverables import Deliverable
 from tieout.graders.tracing.figure_origins import FigureOrigins
 from tieout.graders.tracing.index import Index, known_since, matches
 from tieout.graders.tracing.mentions import Mention
 from tieout.graders.tracing.naming import Likeness, is_inherited, likeness, measure_other_things
-from tieout.graders.tracing.openings import Openings
 from tieout.graders.tracing.origins import Origin, Use
 from tieout.graders.tracing.revisions import revisions
 from tieout.graders.tracing.rulings import Doubt, Settled
@@ -28,8 +24,6 @@ MAX_FORMULAS = 2_000
 """That are listed as calculations. All are followed."""
 MAX_COUNTS = 500
 MAX_CODE = 20_000
-COPY = 0.7
-"""A deliverable with this share of its wording from the data room is a copy, whose figures are not the agent's."""
 
 Claim = tuple[Place, Mention, Origin]
 
@@ -48,22 +42,15 @@ class Traced:
 
 def trace(
     instruction: str,
-    result: TryResult,
-    actions: Sequence[Action],
-    room: Dataroom,
-    openings: Openings,
+    paths: Iterable[str],
     deliverables: Sequence[Deliverable],
     unread: Mapping[str, str],
+    seen_figures: SeenFigures,
     settled: Settled,
-    has_attempt: bool = True,
 ) -> Traced:
-    """`unread` has the deliverables that could not be read, each with the reason."""
-    own = [each for each in deliverables if not (has_attempt and _is_a_copy(each, room))]
-    deliverables, too_large = _within_limit(own)
-    seen_figures = SeenFigures(room, result.steps, actions, openings)
-    if not has_attempt:
-        seen_figures.see_all()
-    figure_origins = FigureOrigins(instruction, actions, seen_figures, deliverables, settled.rulings)
+    """Traces the `deliverables`. `paths` has all delivered files, and `unread` why some of them could not be read."""
+    deliverables, too_large = _within_limit(deliverables)
+    figure_origins = FigureOrigins(instruction, seen_figures, deliverables, settled.rulings)
     claims = _with_repeats(
         [
             (Place(source=each.path, locator=figure.locator), figure, figure_origins.of_all(each)[figure].origin)
@@ -72,40 +59,37 @@ def trace(
         ]
     )
     uses = _uses([*claims, *_own_formulas(deliverables, figure_origins), *_counts(deliverables, figure_origins)])
-    used = {path for path, _ in uses}
-    stages: dict[str, Stage] = {
-        path: "used" if path in used else "opened but not used"
-        for path in seen_figures.opened_at
-        if path in used or not openings.was_only_a_hit(path)
-    }
-    opened = {path: room.sources[path] for path in seen_figures.opened_at}
-    unread_sources = [each.refusal for each in opened.values() if each.refusal]
-    unread_sources += [
-        f"{path} was not read at {some(each.document.unread, 3)}"
-        for path, each in opened.items()
-        if each.document.unread
-    ]
+    unread_sources = _unread_sources(seen_figures)
     chain = Chain()
     tracing = Tracing(
         summary=TracingSummary(
             counts=Counter(origin.outcome for _, _, origin in claims),
-            stages=stages,
+            stages=_stages(seen_figures, {path for path, _ in uses}),
             unread=(*unread.values(), *too_large.values(), *unread_sources, *filter(None, [settled.failure])),
         ),
         figures=tuple(_figure(*each, chain) for each in claims),
         chain=chain.links(),
         calculations=tuple(_calculations(seen_figures, deliverables, figure_origins)),
-        revisions=tuple(revisions(result.files, actions)),
+        revisions=tuple(revisions(paths, seen_figures.actions)),
     )
     doubts = list(dict.fromkeys(doubt for _, _, origin in claims for doubt in origin.doubts))
     return Traced(tracing, uses, {**unread, **too_large}, doubts, settled.failure)
 
 
-def _is_a_copy(deliverable: Deliverable, room: Dataroom) -> bool:
-    """Text that was extracted, or a file that was handed back. A short answer may well be in a source's words."""
-    has_own_sums = any(map(deliverable.is_formula, deliverable.cells.keys() - deliverable.unchanged))
-    is_long = len(deliverable.mentions) > 20
-    return is_long and not deliverable.original and not has_own_sums and room.share_copied(deliverable.document) >= COPY
+def _stages(seen_figures: SeenFigures, used: set[str]) -> dict[str, Stage]:
+    return {
+        path: "used" if path in used else "opened but not used"
+        for path in seen_figures.opened_at
+        if path in used or not seen_figures.openings.was_only_a_hit(path)
+    }
+
+
+def _unread_sources(seen_figures: SeenFigures) -> list[str]:
+    """A sentence on each opened source that we could not read whole."""
+    opened = {path: seen_figures.room.sources[path] for path in seen_figures.opened_at}
+    gaps = {path: each.document.unread for path, each in opened.items() if each.document.unread}
+    refusals = [each.refusal for each in opened.values() if each.refusal]
+    return refusals + [f"{path} was not read at {some(places, 3)}" for path, places in gaps.items()]
 
 
 def _within_limit(deliverables: Sequence[Deliverable]) -> tuple[list[Deliverable], dict[str, str]]:
@@ -141,18 +125,15 @@ def _own_formulas(deliverables: Sequence[Deliverable], figure_origins: FigureOri
     for book in deliverables:
         for figure in book.mentions:
             if book.is_formula(figure.locator) and figure.locator not in book.unchanged:
-                yield (
-                    Place(source=book.path, locator=figure.locator),
-                    figure,
-                    figure_origins.of_cell(book, figure.locator),
-                )
+                place = Place(source=book.path, locator=figure.locator)
+                yield place, figure, figure_origins.of_cell(book, figure.locator)
 
 
 def _counts(deliverables: Sequence[Deliverable], figure_origins: FigureOrigins) -> Iterator[Claim]:
     for each in deliverables:
         counts = (figure for figure in each.mentions if figure.is_count and figure.locator not in each.unchanged)
         for count in islice(counts, MAX_COUNTS):
-            if not each.is_formula(count.locator) and (origin := figure_origins.of_count(count)):
+            if not each.is_formula(count.locator) and (origin := figure_origins.sourcing.of_count(count)):
                 yield Place(source=each.path, locator=count.locator), count, origin
 
 

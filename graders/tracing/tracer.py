@@ -2,8 +2,11 @@
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from tieout.domain.records import digest
@@ -17,10 +20,13 @@ from tieout.graders.documents.limits import TEXT_BYTES
 from tieout.graders.record import AttemptRecord
 from tieout.graders.tracing.actions import Action, list_actions
 from tieout.graders.tracing.dataroom import Dataroom, Source
-from tieout.graders.tracing.deliverables import FOR_A_READER, Deliverable
+from tieout.graders.tracing.deliverables import COPY, FOR_A_READER, Deliverable
 from tieout.graders.tracing.openings import Openings
 from tieout.graders.tracing.rulings import Settle, Settled
-from tieout.graders.tracing.trace import COPY, Traced, trace
+from tieout.graders.tracing.seen_figures import SeenFigures
+from tieout.graders.tracing.trace import Traced, trace
+
+T = TypeVar("T")
 
 ROOMS_KEPT = 32
 READ_AT_ONCE = 8
@@ -43,8 +49,6 @@ _shared: WeakKeyDictionary[DocumentCache, Shared] = WeakKeyDictionary()
 
 class Tracer:
     """Finds where one attempt's figures came from. Any of its methods may raise NoSandbox."""
-
-    has_attempt = True
 
     def __init__(self, record: AttemptRecord) -> None:
         self.settle: Settle | None = None
@@ -80,19 +84,28 @@ class Tracer:
             record, (deliverables, unread) = self._record, await self._deliverables()
             if cut := next((cut for cut in record.trajectory.cuts if cut.part != "message"), None):
                 unread[f"step {cut.step}"] = str(cut)
-            result = record.result.model_copy(update={"steps": record.trajectory.steps})
-            parts = await self.actions(), await self.room(), await self.openings()
-
-            async def traced_with(settled: Settled) -> Traced:
-                async with self._shared.turn:
-                    given = record.instruction, result, *parts, deliverables, unread, settled
-                    return await asyncio.to_thread(trace, *given, self.has_attempt)
-
-            traced = await traced_with(Settled({}))
+            room = await self.room()
+            own = await self._in_turn(partial(self._without_copies, deliverables, room))
+            trace_with = partial(
+                trace, record.instruction, record.result.files, own, unread, await self._seen_figures()
+            )
+            traced = await self._in_turn(partial(trace_with, Settled({})))
             if self.settle and traced.doubts:
-                traced = await traced_with(await self.settle(traced.doubts))
+                # A ruling can change whatever rests on its figure, so all are matched again.
+                traced = await self._in_turn(partial(trace_with, await self.settle(traced.doubts)))
             self._traced = traced
         return self._traced
+
+    async def _in_turn(self, work: Callable[[], T]) -> T:
+        async with self._shared.turn:
+            return await asyncio.to_thread(work)
+
+    def _without_copies(self, deliverables: list[Deliverable], room: Dataroom) -> list[Deliverable]:
+        return [each for each in deliverables if not each.is_copied_from(room)]
+
+    async def _seen_figures(self) -> SeenFigures:
+        room, actions, openings = await self.room(), await self.actions(), await self.openings()
+        return await self._in_turn(partial(SeenFigures, room, self._record.trajectory.steps, actions, openings))
 
     async def _find_room(self) -> Dataroom:
         files, rooms = self._record.dataroom, self._shared.rooms
@@ -197,9 +210,7 @@ class Tracer:
     async def _refuse_unless_a_copy(self, path: str, text: str, over: str) -> None:
         """Text that was extracted from the data room is not the agent's, however long it is."""
         room = await self.room()
-        async with self._shared.turn:
-            share = await asyncio.to_thread(room.share_copied, Document([Part("", text[:START])]))
-        if share < COPY:
+        if await self._in_turn(partial(room.share_copied, Document([Part("", text[:START])]))) < COPY:
             raise Unreadable(f"{path} was not traced, being {over}")
 
 
