@@ -3,12 +3,12 @@
 tracer          reads the inputs from an attempt's record; document_tracer does so where there is no attempt
 trace           the whole tracing, with its chain of inputs and its revisions
 mentions        the figures in a text, table or workbook; labels has the words beside each
-fact            a figure with its label, period, scale, sign and currency; facts reads those of a document
+fact            a figure with its label, period, scale, sign and currency; fact_reader reads those of a document
 actions         the attempt's tool calls; edits, shell, invocations and starts say what each typed and ran
 dataroom        a data room, read and indexed once; openings says which of its files an attempt opened
 seen_figures    which figures the attempt saw, and which its code worked out, as dataflow follows it
 index, catalog  known figures, found by their values and by their names
-matching        whether a figure is a source's; naming compares their labels, and comparison the rest
+matching        whether a figure is a source's; likeness compares their labels, and comparison the rest
 literals        the same for a number in code, and results for a figure that repeats the attempt's own
 rulings         what a judge says of the labels that are left in doubt
 implied         mental arithmetic on the figures beside one; derived is that on the source's rows

@@ -12,8 +12,8 @@ from weakref import WeakKeyDictionary
 from tieout.graders.statements.names import Words
 from tieout.graders.tracing.fact import Fact
 from tieout.graders.tracing.index import NEAR, Index
+from tieout.graders.tracing.likeness import SILENT
 from tieout.graders.tracing.mentions import Mention
-from tieout.graders.tracing.naming import SILENT
 
 T = TypeVar("T", covariant=True)
 

@@ -15,8 +15,8 @@ from tieout.graders.tracing.comparison import is_a_deduction, periods_apart, per
 from tieout.graders.tracing.fact import Fact
 from tieout.graders.tracing.index import NEAR, SLACK, chance
 from tieout.graders.tracing.labels import terms
+from tieout.graders.tracing.likeness import SILENT, missing_from
 from tieout.graders.tracing.mentions import Mention
-from tieout.graders.tracing.naming import SILENT, missing_from
 
 MAX_SERIES, MAX_PERIODS, MAX_ROWS = 12, 12, 60
 MAX_CHANCE = 0.2

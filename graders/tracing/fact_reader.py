@@ -41,14 +41,14 @@ BORROWED, PROFITS = terms(vocabulary.BORROWED), terms(vocabulary.PROFITS - {"pre
 INCOME, MARGIN = terms("income"), terms("margin")
 
 
-class Facts:
+class FactReader:
     """Those of one document, which are read when they are first asked for."""
 
     def __init__(self, document: Document, is_bulk: bool = False) -> None:
         self._given = document
         self.is_bulk = is_bulk
         """It has too many figures to be read whole."""
-        self._windows: dict[int, tuple[int, Facts]] = {}
+        self._windows: dict[int, tuple[int, FactReader]] = {}
 
     def at(self, passage: int, start: int, locator: str) -> Fact | None:
         """That of the figure which starts there. In a workbook, `locator` says which cell that is in."""
@@ -72,7 +72,7 @@ class Facts:
     def _starts(self) -> list[int]:
         return [0, *accumulate(len(part.text) + 1 for part in self._tabulated[0].passages)]
 
-    def _window(self, first: int) -> tuple[int, "Facts"]:
+    def _window(self, first: int) -> tuple[int, "FactReader"]:
         """With how far its passages are shifted."""
         if first not in self._windows:
             document, last = self._tabulated[0], first + WINDOW
@@ -83,7 +83,7 @@ class Facts:
             places = {passage: place for place, passage in enumerate(kept)}
             cut = [[row._replace(passage=places[row.passage]) for row in _rows_in(table, kept)] for table in tables]
             part = Document([document.passages[each] for each in kept], tables=cut)
-            self._windows[first] = places[first] - first, Facts(part)
+            self._windows[first] = places[first] - first, FactReader(part)
         return self._windows[first]
 
     @cached_property

@@ -16,7 +16,7 @@ from tieout.graders.tracing.deliverables import Deliverable
 from tieout.graders.tracing.formulas import read_formula
 from tieout.graders.tracing.index import NEVER, matches, own_figures, rounds_to
 from tieout.graders.tracing.labels import words
-from tieout.graders.tracing.mentions import Kind, Mention
+from tieout.graders.tracing.mentions import Form, Mention
 from tieout.graders.tracing.origins import Found, Input, Origin
 from tieout.graders.tracing.results import contradiction, money_of
 from tieout.graders.tracing.rulings import Rulings
@@ -252,7 +252,7 @@ def _is_an_input(figure: Mention) -> bool:
 def _rate_in(figure: Mention) -> Mention | None:
     is_a_factor = figure.is_in_code and 0.5 <= figure.value < 1.5
     rate = round(abs(figure.value - 1), 12)
-    return figure._replace(value=rate, written=rate, kind=Kind.PERCENT) if is_a_factor and rate else None
+    return figure._replace(value=rate, written=rate, form=Form.PERCENT) if is_a_factor and rate else None
 
 
 def _outputs_in(run: CodeRun, deliverable: Deliverable) -> Outputs:

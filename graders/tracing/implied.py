@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tieout.graders.statements.vocabulary import FALL
 from tieout.graders.tracing.index import AMOUNT, NEAR, READINGS, SLACK, UNSCALED, chance
 from tieout.graders.tracing.labels import terms
-from tieout.graders.tracing.mentions import Kind, Mention
+from tieout.graders.tracing.mentions import Form, Mention
 
 MAX_OPERANDS = 6
 MAX_LINES_APART = 6
@@ -55,30 +55,30 @@ class ImpliedResult(NamedTuple):
 
 
 @cache
-def _alike(a: Kind, b: Kind) -> Kind | None:
+def _alike(a: Form, b: Form) -> Form | None:
     return a | b if a is b or (a | b) in UNSCALED else None
 
 
-def _share(a: Kind, b: Kind) -> Kind | None:
-    return _alike(a, b) and Kind.PERCENT
+def _share(a: Form, b: Form) -> Form | None:
+    return _alike(a, b) and Form.PERCENT
 
 
-def _ratio(a: Kind, b: Kind) -> Kind | None:
+def _ratio(a: Form, b: Form) -> Form | None:
     """Two amounts give a share, a multiple, or a price for each unit."""
-    return Kind.PERCENT | Kind.MULTIPLE | Kind.MONEY if _alike(a, b) else _scaled(a, b)
+    return Form.PERCENT | Form.MULTIPLE | Form.MONEY if _alike(a, b) else _scaled(a, b)
 
 
-def _scaled(a: Kind, b: Kind) -> Kind | None:
-    """A rate, a multiple, a plain number or a price leaves the other figure's kind as it is."""
-    is_factor = b is Kind.PERCENT or (a in AMOUNT and b in Kind.MULTIPLE | Kind.BARE)
-    return a if is_factor or (a, b) == (Kind.SCALED, Kind.MONEY) else None
+def _scaled(a: Form, b: Form) -> Form | None:
+    """A rate, a multiple, a plain number or a price leaves the other figure's form as it is."""
+    is_factor = b is Form.PERCENT or (a in AMOUNT and b in Form.MULTIPLE | Form.BARE)
+    return a if is_factor or (a, b) == (Form.SCALED, Form.MONEY) else None
 
 
-def _moved(a: Kind, b: Kind) -> Kind | None:
-    return a if b is Kind.PERCENT else None
+def _moved(a: Form, b: Form) -> Form | None:
+    return a if b is Form.PERCENT else None
 
 
-OPERATIONS: list[tuple[str, Operation, Callable[[Kind, Kind], Kind | None]]] = [
+OPERATIONS: list[tuple[str, Operation, Callable[[Form, Form], Form | None]]] = [
     ("{} + {}", operator.add, _alike),
     ("{} - {}", operator.sub, _alike),
     ("{} * {}", operator.mul, _scaled),
@@ -87,7 +87,7 @@ OPERATIONS: list[tuple[str, Operation, Callable[[Kind, Kind], Kind | None]]] = [
     ("{} * (1 + {})", lambda a, b: a * (1 + b), _moved),
     ("{} * (1 - {})", lambda a, b: a * (1 - b), _moved),
 ]
-"""How each is written and worked out, and the kind of its result. With no kind, it makes no sense on those two."""
+"""How each is written and worked out, and the form of its result. With no form, it makes no sense on those two."""
 
 
 def imply(figure: Mention, before: Sequence[Operand], after: Sequence[Operand]) -> ImpliedResult | None:
@@ -98,7 +98,7 @@ def imply(figure: Mention, before: Sequence[Operand], after: Sequence[Operand]) 
     nearest = [each for at, each in enumerate(beside) if each.mention.value not in values[:at]][:MAX_OPERANDS]
     margin, rivals = figure.margin * (1 + SLACK), set()
     for count, newest in enumerate(nearest[1:], 1):
-        results = [each for other in nearest[:count] for each in _operations(figure.kind, newest, other)]
+        results = [each for other in nearest[:count] for each in _operations(figure.form, newest, other)]
         results = [each for each in results if _goes_its_way(each, figure)]
         results += _totals(figure, before) if count == 1 else ()
         fitting = None
@@ -140,28 +140,28 @@ def _distance(operand: Mention, figure: Mention) -> tuple[int, int]:
 
 
 @cache
-def _factors(figure: Kind, result: Kind) -> list[float]:
+def _factors(figure: Form, result: Form) -> list[float]:
     """How many times a figure's value a result may be. Figures with no unit that stand together share their scale."""
-    may_change_scale = (figure is Kind.SCALED and result in UNSCALED) or result is Kind.SCALED
-    is_percent = Kind.PERCENT in figure | result
+    may_change_scale = (figure is Form.SCALED and result in UNSCALED) or result is Form.SCALED
+    is_percent = Form.PERCENT in figure | result
     return [
         factor
-        for factor, kinds in READINGS[figure]
-        if result & kinds and (factor == 1 or (is_percent if factor in (100, 0.01) else may_change_scale))
+        for factor, forms in READINGS[figure]
+        if result & forms and (factor == 1 or (is_percent if factor in (100, 0.01) else may_change_scale))
     ]
 
 
 @cache
-def _ways(figure: Kind, a: Kind, b: Kind) -> list[tuple[str, Operation, float]]:
-    kinds = ((pattern, operation, kind_of(a, b)) for pattern, operation, kind_of in OPERATIONS)
-    return [(pattern, operation, each) for pattern, operation, kind in kinds if kind for each in _factors(figure, kind)]
+def _ways(figure: Form, a: Form, b: Form) -> list[tuple[str, Operation, float]]:
+    forms = ((pattern, operation, form_of(a, b)) for pattern, operation, form_of in OPERATIONS)
+    return [(pattern, operation, each) for pattern, operation, form in forms if form for each in _factors(figure, form)]
 
 
-def _operations(kind: Kind, one: Operand, other: Operand) -> Iterator[ImpliedResult]:
+def _operations(form: Form, one: Operand, other: Operand) -> Iterator[ImpliedResult]:
     larger_first = (one, other) if one.mention.value >= other.mention.value else (other, one)
     for a, b in (larger_first, larger_first[::-1]):
-        for pattern, operation, factor in _ways(kind, a.mention.kind, b.mention.kind):
-            if pattern == "{} + {}" and a.mention.kind is Kind.PERCENT and not _are_in_one_sentence(a, b):
+        for pattern, operation, factor in _ways(form, a.mention.form, b.mention.form):
+            if pattern == "{} + {}" and a.mention.form is Form.PERCENT and not _are_in_one_sentence(a, b):
                 continue
             written, exact = operation(a.mention.value, b.mention.value), operation(a.exact, b.exact)
             yield ImpliedResult(abs(written) / factor, abs(exact) / factor, (a, b), pattern)
@@ -176,13 +176,13 @@ def _totals(figure: Mention, before: Sequence[Operand]) -> Iterator[ImpliedResul
     down = [each for each in before if each.mention.column == figure.column]
     along = [each for each in before if each.mention.line == figure.line and figure.column is not None]
     for line in (each for each in (down, along) if each and figure.line - each[-1].mention.line <= MAX_LINES_APART):
-        kind, written, exact = line[-1].mention.kind, 0.0, 0.0
+        form, written, exact = line[-1].mention.form, 0.0, 0.0
         for count, term in enumerate(reversed(line[-MAX_TERMS:]), 1):
-            if not _alike(term.mention.kind, kind):
+            if not _alike(term.mention.form, form):
                 break
             sign = -1 if term.mention.is_negative else 1
             written, exact = written + sign * term.mention.value, exact + sign * term.exact
-            for factor in _factors(figure.kind, kind) if count >= 3 else ():
+            for factor in _factors(figure.form, form) if count >= 3 else ():
                 yield ImpliedResult(
                     abs(written) / factor, abs(exact) / factor, line[-count:], " + ".join(["{}"] * count)
                 )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from tieout.graders.tracing.labels import Label
-from tieout.graders.tracing.mentions import Kind, Mention
+from tieout.graders.tracing.mentions import Form, Mention
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,32 +30,32 @@ SLACK = 1e-9
 NEVER = 2**30
 """A moment is the position of an action. This one is that of a figure which no action showed."""
 
-UNSCALED = Kind.BARE | Kind.MONEY
-AMOUNT = UNSCALED | Kind.SCALED
-READINGS: dict[Kind, list[tuple[float, Kind]]] = {
-    Kind.SCALED: [(1, AMOUNT), (1e-3, UNSCALED), (1e-6, UNSCALED), (1e-9, UNSCALED)],
-    Kind.MONEY: [(1, AMOUNT), (1e3, AMOUNT), (1e6, AMOUNT), (1e9, Kind.SCALED), (1e-3, UNSCALED), (1e-6, UNSCALED)],
-    Kind.PERCENT: [(1, Kind.PERCENT | Kind.BARE), (100, Kind.BARE)],
-    Kind.MULTIPLE: [(1, Kind.MULTIPLE | Kind.BARE)],
-    Kind.BARE: [
-        *((1, ~Kind(0)), (1e3, AMOUNT), (1e6, AMOUNT), (1e9, Kind.SCALED), (1e-3, UNSCALED), (1e-6, UNSCALED)),
-        *((0.01, Kind.PERCENT | Kind.BARE), (100, Kind.BARE)),
+UNSCALED = Form.BARE | Form.MONEY
+AMOUNT = UNSCALED | Form.SCALED
+READINGS: dict[Form, list[tuple[float, Form]]] = {
+    Form.SCALED: [(1, AMOUNT), (1e-3, UNSCALED), (1e-6, UNSCALED), (1e-9, UNSCALED)],
+    Form.MONEY: [(1, AMOUNT), (1e3, AMOUNT), (1e6, AMOUNT), (1e9, Form.SCALED), (1e-3, UNSCALED), (1e-6, UNSCALED)],
+    Form.PERCENT: [(1, Form.PERCENT | Form.BARE), (100, Form.BARE)],
+    Form.MULTIPLE: [(1, Form.MULTIPLE | Form.BARE)],
+    Form.BARE: [
+        *((1, ~Form(0)), (1e3, AMOUNT), (1e6, AMOUNT), (1e9, Form.SCALED), (1e-3, UNSCALED), (1e-6, UNSCALED)),
+        *((0.01, Form.PERCENT | Form.BARE), (100, Form.BARE)),
     ],
 }
-"""By a figure's kind, what a known one may be to be the same: that many times its value, and of one of those kinds."""
+"""By a figure's form, what a known one may be to be the same: that many times its value, and of one of those forms."""
 
 
-def readings(figure: Mention) -> list[tuple[float, Kind]]:
-    in_basis_points = figure.kind is Kind.PERCENT and "b" in figure.text.lower()
+def readings(figure: Mention) -> list[tuple[float, Form]]:
+    in_basis_points = figure.form is Form.PERCENT and "b" in figure.text.lower()
     # 3,210 is no percentage, though 32.1 may be.
-    found = [each for each in READINGS[figure.kind] if each[0] != 0.01 or figure.value < 1000]
-    return [*found, (1e4, Kind.BARE)] if in_basis_points else found
+    found = [each for each in READINGS[figure.form] if each[0] != 0.01 or figure.value < 1000]
+    return [*found, (1e4, Form.BARE)] if in_basis_points else found
 
 
 def rounds_to(known: Mention, figure: Mention) -> bool:
     return any(
-        known.kind & kinds and abs(known.value / factor - figure.value) <= figure.margin * (1 + SLACK)
-        for factor, kinds in readings(figure)
+        known.form & forms and abs(known.value / factor - figure.value) <= figure.margin * (1 + SLACK)
+        for factor, forms in readings(figure)
     )
 
 
@@ -70,7 +70,7 @@ class Index(Generic[T]):
         """Where each entry was in the given sequence."""
         self.entries: Sequence[tuple[Mention, T]] = [entries[position] for position in self.order]
         self.values = values[self.order]
-        self.kinds = np.array([mention.kind for mention, _ in self.entries], dtype=np.int8)
+        self.forms = np.array([mention.form for mention, _ in self.entries], dtype=np.int8)
         by_word = defaultdict(list)
         for position, (mention, _) in enumerate(self.entries):
             for word in mention.label:
@@ -128,7 +128,7 @@ class IndexReading(NamedTuple, Generic[T]):
 
     known: Known[T]
     factor: float
-    kinds: int
+    forms: int
 
     def within(self, low: float, high: float, before: int) -> tuple[slice, NDArray[np.intp]]:
         """The part of the index that is in a range, and the offsets in it of the figures that can be meant."""
@@ -136,7 +136,7 @@ class IndexReading(NamedTuple, Generic[T]):
         span = index.between(low * self.factor, high * self.factor)
         if span.start == span.stop:
             return span, index.order[:0]
-        return span, ((self.known.since[span] < before) & (index.kinds[span] & self.kinds > 0)).nonzero()[0]
+        return span, ((self.known.since[span] < before) & (index.forms[span] & self.forms > 0)).nonzero()[0]
 
 
 class Neighbours(Generic[T]):
@@ -201,7 +201,7 @@ class Neighbours(Generic[T]):
 
 def matches(figure: Mention, among: Sequence[Known[T]], before: int = NEVER) -> list[tuple[Mention, T]]:
     """The known figures that it repeats or rounds, the best labelled first. Empty where chance may explain them."""
-    ways = [IndexReading(known, factor, kinds.value) for known in among for factor, kinds in readings(figure)]
+    ways = [IndexReading(known, factor, forms.value) for known in among for factor, forms in readings(figure)]
     margin = figure.margin * (1 + SLACK)
     if not any(len(way.within(figure.value - margin, figure.value + margin, before)[1]) for way in ways):
         return []
@@ -213,13 +213,13 @@ def namesakes(figure: Mention, known: Known[T], before: int) -> list[tuple[Menti
     """The known figures that it repeats or rounds in any scale, under any name. The best labelled are first."""
     import numpy as np
 
-    scales = [(1000.0**power, AMOUNT) for power in range(-4, 5)] if figure.kind in AMOUNT else []
-    kinds_at: dict[float, Kind] = defaultdict(lambda: Kind(0))
-    for factor, kinds in [*readings(figure), *scales]:
-        kinds_at[float(f"{factor:.0e}")] |= kinds
+    scales = [(1000.0**power, AMOUNT) for power in range(-4, 5)] if figure.form in AMOUNT else []
+    forms_at: dict[float, Form] = defaultdict(lambda: Form(0))
+    for factor, forms in [*readings(figure), *scales]:
+        forms_at[float(f"{factor:.0e}")] |= forms
     margin, words, found = figure.margin * (1 + SLACK), sorted(figure.label)[:16], []
-    for factor, kinds in kinds_at.items():
-        span, usable = IndexReading(known, factor, kinds.value).within(
+    for factor, forms in forms_at.items():
+        span, usable = IndexReading(known, factor, forms.value).within(
             figure.value - margin, figure.value + margin, before
         )
         if len(usable):

@@ -21,8 +21,7 @@ from tieout.graders.tracing.comparison import (
 from tieout.graders.tracing.fact import Fact
 from tieout.graders.tracing.index import NEVER, Known, chance, matches, namesakes
 from tieout.graders.tracing.labels import MEASURES, terms
-from tieout.graders.tracing.mentions import Mention
-from tieout.graders.tracing.naming import (
+from tieout.graders.tracing.likeness import (
     RATIOS,
     SILENT,
     Likeness,
@@ -34,6 +33,7 @@ from tieout.graders.tracing.naming import (
     shared,
     topics,
 )
+from tieout.graders.tracing.mentions import Mention
 from tieout.graders.tracing.rulings import MAX_CANDIDATES, Doubt, Rulings
 
 MAX_CHANCE = 0.12

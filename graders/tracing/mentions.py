@@ -16,7 +16,7 @@ from tieout.graders.documents.text_tables import tables_in
 from tieout.graders.figures import Figure, Notation, find_figures, notation_of
 from tieout.graders.figures.quantities import is_a_time, quantities
 from tieout.graders.tracing.fact import Fact
-from tieout.graders.tracing.fact_reader import Facts
+from tieout.graders.tracing.fact_reader import FactReader
 from tieout.graders.tracing.labels import Headings, Label, is_heading, label_in_row, label_in_text, words
 
 MAX_COUNT = 10
@@ -32,7 +32,9 @@ NUMBER = re.compile(r"\d{1,3}(?:[,_]\d{3})+(?!\d)(?:\.\d+)?|\d*\.?\d+(?:[eE][-+]
 PARTS = re.compile(r"(\d*)\.?(\d*)(?:e([-+]?\d+))?")
 
 
-class Kind(IntFlag):
+class Form(IntFlag):
+    """How a figure is written, by its unit and currency."""
+
     BARE = 1
     MONEY = 2
     """It has a currency and no scale, which a table's heading may give."""
@@ -41,7 +43,7 @@ class Kind(IntFlag):
     MULTIPLE = 16
 
 
-KINDS = {"amount": Kind.SCALED, "percent": Kind.PERCENT, "multiple": Kind.MULTIPLE}
+FORMS = {"amount": Form.SCALED, "percent": Form.PERCENT, "multiple": Form.MULTIPLE}
 
 
 class Mention(NamedTuple):
@@ -50,7 +52,7 @@ class Mention(NamedTuple):
     """With its unit applied and without its sign, since costs and outflows are written either way."""
     margin: float
     """How far the number that was rounded to it may be."""
-    kind: Kind
+    form: Form
     label: Label
     locator: str = ""
     start: int = 0
@@ -63,7 +65,7 @@ class Mention(NamedTuple):
     is_in_code: bool = False
     """It is typed into a program or a formula, where its label is only a variable's name."""
     passage: int = 0
-    facts: Facts | None = None
+    facts: FactReader | None = None
     """Those of its document."""
 
     @property
@@ -75,13 +77,13 @@ class Mention(NamedTuple):
     @property
     def is_count(self) -> bool:
         return not self.value or (
-            self.kind is Kind.BARE and self.text.strip("(-)").isdigit() and self.value <= MAX_COUNT
+            self.form is Form.BARE and self.text.strip("(-)").isdigit() and self.value <= MAX_COUNT
         )
 
 
 def mentions_in(document: Document) -> list[Mention]:
     if document.sheets:
-        facts = Facts(document, is_bulk=len(document.cells) > BULK)
+        facts = FactReader(document, is_bulk=len(document.cells) > BULK)
         return [each._replace(facts=facts) for each in in_cells(document.cells)]
     return list(_in_passages(document if document.tables else replace(document, tables=tables_in(document.passages))))
 
@@ -95,7 +97,7 @@ def in_parts(parts: Sequence[Part]) -> list[Mention]:
 def _in_passages(document: Document) -> Iterator[Mention]:
     passages, tables = document.passages, document.tables
     plain = [Part(each.locator, _plain(each.text)) for each in passages] if "\\" in document.text else passages
-    facts = Facts(
+    facts = FactReader(
         replace(document, shown=plain), is_bulk=len(passages) > BULK / 10 and len(NUMBER.findall(document.text)) > BULK
     )
     labelled = merge(*(_with_headings(table) for table in tables), key=lambda each: each[0][:2])
@@ -207,9 +209,9 @@ def _mention(figure: Figure, text: str, label: Label, locator: str, line: int, c
         is_hedged = HEDGE.search(text, max(figure.start - 15, 0), figure.start)
         places = max(len(whole) - max(len(whole.rstrip("0")), 1 if is_hedged else MIN_DIGITS), 0)
     margin = 0.5 * math.pow(10, min(places + int(exponent or 0), 18)) * (figure.unit.factor if figure.unit else 1)
-    kind = KINDS[figure.unit.kind] if figure.unit else Kind.MONEY if figure.currencies else Kind.BARE
+    form = FORMS[figure.unit.kind] if figure.unit else Form.MONEY if figure.currencies else Form.BARE
     place = locator, figure.start, line, column
-    return Mention(figure.text, abs(figure.value), margin, kind, label, *place, abs(figure.number), figure.number < 0)
+    return Mention(figure.text, abs(figure.value), margin, form, label, *place, abs(figure.number), figure.number < 0)
 
 
 def _has_digit(text: str) -> bool:

@@ -6,8 +6,8 @@ from tieout.graders.statements.periods import TO_DATE, Period
 from tieout.graders.tracing.comparison import Aspect, Fit
 from tieout.graders.tracing.fact import Fact
 from tieout.graders.tracing.labels import terms
+from tieout.graders.tracing.likeness import Likeness
 from tieout.graders.tracing.matching import Pairing
-from tieout.graders.tracing.naming import Likeness
 
 NOT_SEEN = "not seen anywhere: no source that was seen has it, and no calculation gives it"
 SCALES = {1: "ones", 1e3: "thousands", 1e6: "millions", 1e9: "billions", 1e12: "trillions"}

@@ -10,9 +10,9 @@ from tieout.graders.figures.units import Currencies
 from tieout.graders.tracing.comparison import Fit, can_be_alike, compare
 from tieout.graders.tracing.dataflow.terms import Term
 from tieout.graders.tracing.fact import Fact
+from tieout.graders.tracing.likeness import CORE, Likeness, likeness, measure_other_things
 from tieout.graders.tracing.matching import Pairing
 from tieout.graders.tracing.mentions import Mention
-from tieout.graders.tracing.naming import CORE, Likeness, likeness, measure_other_things
 from tieout.graders.tracing.origins import Origin
 
 MAX_DEPTH, MAX_SUMMED = 8, 6

@@ -77,9 +77,9 @@ class Sourcing:
             found[figure] = Found(origin, figure.value) if origin else None
         stated = [each for each, known in found.items() if not known and not each.is_in_code and each.fact.is_assumed]
         # An assumption that is given once holds where it is repeated.
-        assumed = {(each.value, each.kind): each for each in reversed(stated)}
-        for figure in [each for each, known in found.items() if not known and (each.value, each.kind) in assumed]:
-            quote = assumed[figure.value, figure.kind].fact.quote
+        assumed = {(each.value, each.form): each for each in reversed(stated)}
+        for figure in [each for each, known in found.items() if not known and (each.value, each.form) in assumed]:
+            quote = assumed[figure.value, figure.form].fact.quote
             origin = Origin("assumed", is_grounded=True, reason="it is stated as an assumption", quote=quote)
             found[figure] = Found(origin, figure.value)
         _add_implied(mentions, found)

@@ -12,8 +12,8 @@ from tieout.graders.tracing.comparison import Fit, compare
 from tieout.graders.tracing.deliverables import Deliverable
 from tieout.graders.tracing.figure_origins import FigureOrigins
 from tieout.graders.tracing.index import Index, known_since, matches
+from tieout.graders.tracing.likeness import Likeness, is_inherited, likeness, measure_other_things
 from tieout.graders.tracing.mentions import Mention
-from tieout.graders.tracing.naming import Likeness, is_inherited, likeness, measure_other_things
 from tieout.graders.tracing.origins import Origin, Use
 from tieout.graders.tracing.revisions import revisions
 from tieout.graders.tracing.rulings import Doubt, Settled
