@@ -77,8 +77,12 @@ class Figure(NamedTuple):
     """What else it may be, where its spelling can be read two ways and the document does not decide."""
 
     @property
+    def factor(self) -> float:
+        return self.unit.factor if self.unit else 1
+
+    @property
     def value(self) -> float:
-        return self.number * (self.unit.factor if self.unit else 1)
+        return self.number * self.factor
 
     @property
     def kind(self) -> Kind:

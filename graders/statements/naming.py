@@ -126,8 +126,8 @@ def _name(slot: SentenceSlot, lead: Lead, previous: Named) -> Named:
     statement.name = base if is_by_tail else _with_tail(base, tail, slot.tail)
     _read_change(slot, tail)
     _read_sign(slot, lead, tail)
-    if statement.name.is_change and statement.is_inherited and previous.statement:
-        statement.direction = statement.direction or previous.statement.direction * (statement.role is Role.VALUE)
+    if statement.name.is_change and statement.is_inherited and previous.statement and statement.role is Role.VALUE:
+        statement.direction = statement.direction or previous.statement.direction
     return Named(statement, base, is_by_tail)
 
 

@@ -76,6 +76,11 @@ class Period(NamedTuple):
     back: int | None = None
     """In months, for one that is only said to be before another: 12 for `a year ago`."""
 
+    @property
+    def end(self) -> int:
+        """The number of its last month, in the company's year if that is known, and otherwise in the calendar's."""
+        return self.through or self.month or 12
+
     def filled_from(self, other: "Period") -> "Period":
         return Period(*(mine or theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[arg-type]
 
@@ -83,7 +88,7 @@ class Period(NamedTuple):
         """With the year that `a year ago` or `Q2` has in a document about `present`."""
         if self.year or not (present and present.year):
             return self
-        end = present.through or present.month or 12
+        end = present.end
         if self == Period(months=present.months):
             return present
         if self.back:
@@ -95,7 +100,7 @@ class Period(NamedTuple):
     def is_before(self, other: "Period | None") -> bool:
         if self.back or not (other and self.year and other.year):
             return bool(self.back and not (other and other.back))
-        return (self.year, self.through or self.month or 12) < (other.year, other.through or other.month or 12)
+        return (self.year, self.end) < (other.year, other.end)
 
 
 KINDS = {

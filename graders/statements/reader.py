@@ -87,7 +87,7 @@ class _Reader:
         def text_of(row: Row) -> tuple[int, str]:
             return self._starts[row.passage], self._document.passages[row.passage].text[row.start : row.end]
 
-        note = self._document.text[end : end + 200].strip().partition("\n")[0]
+        note = self._line_after(end)
         caption = " ; ".join(self._caption[-2:])
         # The scale may be given under the table.
         if NOTE.fullmatch(note) and unit_in_heading(note) and not unit_in_heading(" ".join(self._caption)):
@@ -129,9 +129,12 @@ class _Reader:
         """Whether it is a figure alone, whose name may be the line below it as well as the line above."""
         if line != Rendered(statement.figure.text).text or "".join(self._caption[-1:]).endswith(":"):
             return False
-        below = self._document.text[end : end + 200].strip().partition("\n")[0]
+        below = self._line_after(end)
         is_a_label = len(below.split()) <= MAX_HEADING_WORDS and not re.search(r"^#|[.:=]\W*$|: ", below)
         return is_a_label and bool(name_in(below).words)
+
+    def _line_after(self, offset: int) -> str:
+        return self._document.text[offset : offset + 200].strip().partition("\n")[0]
 
     def _begin_paragraph(self) -> None:
         context, names = self._context, [each.name for each in self._headings]

@@ -65,7 +65,7 @@ def restates(one: Figure, other: Figure) -> bool:
 def _half_a_digit(figure: Figure) -> float:
     digits, _, exponent = figure.digits.partition("e")
     places = len(digits.partition(".")[2]) - int(exponent or 0)
-    return 0.5 * math.pow(10, -max(min(places, 300), -300)) * (figure.unit.factor if figure.unit else 1)
+    return 0.5 * math.pow(10, -max(min(places, 300), -300)) * figure.factor
 
 
 def are_alike(one: Figure, other: Figure) -> bool:
@@ -118,24 +118,21 @@ def assign_roles(text: str, statements: Sequence[Statement]) -> None:
                 second.role = Role.COMPARISON
             else:
                 _mark_candidates(first, second, between)
-    emphasis = Emphasis.ANSWER if ANSWERS.search(text) else Emphasis.CONCLUSION if CONCLUDES.search(text) else None
-    for statement in statements if emphasis else ():
-        statement.emphasis = emphasis or statement.emphasis
+    if (is_an_answer := ANSWERS.search(text)) or CONCLUDES.search(text):
+        for statement in statements:
+            statement.emphasis = Emphasis.ANSWER if is_an_answer else Emphasis.CONCLUSION
 
 
 def _is_operand(before: str, after: str, has_previous: bool, has_next: bool, is_equation: bool) -> bool:
-    operator = (
-        rf"(?:{SYMBOL}|{DASH})" if is_equation else r"(?:[*\u00d7\u00f7]|[+/](?= )|x(?= )|(?:divided|multiplied) by)"
-    )
-    # Within an equation, words may stand on either side of the operator: `debt of $5m - cash of $2m`.
-    words = r"(?:[^=\u2248,;:]*?(?<![^ )]))?" if is_equation else ""
-    follows = re.search(
-        rf"(?<![a-z]){operator}(?![a-z])(?:(?= )[^=\u2248,;:]*)?[\s(\[]*$"
-        if is_equation
-        else rf"^[\s)\]]*{operator}[\s(\[]*$",
-        before,
-    )
-    precedes = re.match(rf"[\s)\]]*{words}{operator}(?![a-z])", after)
+    if is_equation:
+        # Words may stand on either side of the operator: `debt of $5m - cash of $2m`.
+        operator = rf"(?:{SYMBOL}|{DASH})"
+        follows = re.search(rf"(?<![a-z]){operator}(?![a-z])(?:(?= )[^=\u2248,;:]*)?[\s(\[]*$", before)
+        precedes = re.match(rf"[\s)\]]*(?:[^=\u2248,;:]*?(?<![^ )]))?{operator}(?![a-z])", after)
+    else:
+        operator = r"(?:[*\u00d7\u00f7]|[+/](?= )|x(?= )|(?:divided|multiplied) by)"
+        follows = re.search(rf"^[\s)\]]*{operator}[\s(\[]*$", before)
+        precedes = re.match(rf"[\s)\]]*{operator}(?![a-z])", after)
     is_in_a_sum = has_previous or bool(EQUALS.search(before))
     is_a_sign = follows and re.search(r"[=(,] ?\+ ?$", before)
     return bool((follows and is_in_a_sum and not is_a_sign) or (precedes and (has_next or EQUALS.search(after))))

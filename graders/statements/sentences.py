@@ -52,7 +52,8 @@ def read_sentence(text: str, figures: Sequence[Figure], context: Context) -> lis
     assign_stance(text, slots, context)
     assign_periods(text, slots, context)
     for run in _lists(text, slots):
-        _settle_list(text, run)
+        if len(run) > 1:
+            _settle_list(text, run)
     return [*statements, *_ranges_around(text, slots)]
 
 
@@ -76,17 +77,17 @@ def _read_brackets(slot: SentenceSlot, text: str) -> None:
 
 
 def _lists(text: str, slots: Sequence[SentenceSlot]) -> Iterator[list[SentenceSlot]]:
-    """Runs of figures that are offered as candidates, or have only commas and `and` between them."""
+    """Splits the figures into runs: those that are offered as candidates, or have only commas and `and` between."""
     run = list(slots[:1])
     for first, second in pairwise(slots):
         are_candidates = first.statement.role is second.statement.role is Role.CANDIDATE
         is_listed = IN_A_LIST.fullmatch(text, first.end, second.start) and second.statement.role is not Role.OPERAND
         is_listed = is_listed and first.statement.figure.kind == second.statement.figure.kind
         if not (are_candidates or is_listed):
-            yield from [run] * (len(run) > 1)
+            yield run
             run = []
         run.append(second)
-    yield from [run] * (len(run) > 1)
+    yield run
 
 
 def _settle_list(text: str, run: Sequence[SentenceSlot]) -> None:
@@ -141,7 +142,7 @@ def _ranges_around(text: str, slots: Sequence[SentenceSlot]) -> Iterator[Stateme
             if spread.kind == "percent" and figure.kind != "percent":
                 half = abs(figure.number * spread.value)
             else:
-                half = abs(spread.value / (figure.unit.factor if figure.unit and spread.unit else 1))
+                half = abs(spread.value / (figure.factor if spread.unit else 1))
             margin.statement.role = Role.UNKNOWN
             upper = figure._replace(number=figure.number + half, start=spread.start, end=spread.end)
             yield replace(middle.statement, figure=figure._replace(number=figure.number - half), upper=upper)

@@ -3,7 +3,7 @@
 import re
 
 
-def _set(words: str) -> frozenset[str]:
+def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
@@ -96,96 +96,100 @@ SYNONYMS = {
 }
 """Each pattern, and the words that stand for it. None keeps a phrase from being taken for a later one."""
 
-CORE = _set("revenue income ebitda eps cogs capex cash debt backlog d&a r&d sg&a tax dividend headcount equity")
+CORE = word_set("revenue income ebitda eps cogs capex cash debt backlog d&a r&d sg&a tax dividend headcount equity")
 """Quantities of which no two are ever the same thing."""
-RATIOS = _set("margin rate ratio yield multiple")
+RATIOS = word_set("margin rate ratio yield multiple")
 """Alone, each of these is of whatever was named before."""
-DEPENDENT = RATIOS | _set("pershare qoq yoy constantcurrency midpoint guidance unadjusted")
+DEPENDENT = RATIOS | word_set("pershare qoq yoy constantcurrency midpoint guidance unadjusted")
 """A name of these alone needs a subject."""
 MEASURES = (
     CORE
     | RATIOS
-    | _set(
+    | word_set(
         "flow cost asset liability price value capital inventory receivable payable interest depreciation "
         "amortization goodwill sbc buyback marketcap irr npv roa roe roic wacc moic leverage coverage turnover "
         "booking arr g&a fee share volume order proceed premium runrate cagr"
     )
 )
-QUALIFIERS = _set(
+QUALIFIERS = word_set(
     "net gross operating free adjusted diluted basic average weighted longterm shortterm current pretax effective "
     "working fixed enterprise organic constantcurrency qoq pershare guidance midpoint levered unlevered pro forma "
     "annualized implied outstanding"
 )
-NEUTRAL = _set("unadjusted diluted pershare effective yoy rate ratio cost income revenue")
+NEUTRAL = word_set("unadjusted diluted pershare effective yoy rate ratio cost income revenue")
 """A name means the same with or without one of these, where the rest of it says what is measured."""
 OPPOSITES = (
-    _set("adjusted unadjusted"),
-    _set("net gross operating free pretax"),
-    _set("diluted basic"),
-    _set("longterm shortterm"),
-    _set("yoy qoq"),
-    _set("levered unlevered"),
+    word_set("adjusted unadjusted"),
+    word_set("net gross operating free pretax"),
+    word_set("diluted basic"),
+    word_set("longterm shortterm"),
+    word_set("yoy qoq"),
+    word_set("levered unlevered"),
 )
-COSTS = _set("cost cogs capex d&a r&d sg&a g&a dividend buyback sbc depreciation amortization")
+COSTS = word_set("cost cogs capex d&a r&d sg&a g&a dividend buyback sbc depreciation amortization")
 """Statements show these with either sign."""
-DEDUCTIONS = _set(
+DEDUCTIONS = word_set(
     "tax interest allowance provision reserve payment repayment purchase liability debt accumulated impairment "
     "treasury forfeited forfeiture exercised vested cancelled canceled expired released disposal write elimination "
     "discount settlement acquisition restructuring used paid utilized deduction redemption distribution outflow"
 )
 """Other lines that a statement may take away, and a sentence then gives without a sign."""
-SIGNED = _set("income eps ebitda flow margin inflow accretion accretive irr npv")
+SIGNED = word_set("income eps ebitda flow margin inflow accretion accretive irr npv")
 """A positive figure for one of these is a gain."""
-LOSSES = _set("loss outflow outflows burn dilution dilutive")
+LOSSES = word_set("loss outflow outflows burn dilution dilutive")
 """A positive figure for one of these is a loss."""
-COUNTED_IN = _set("day week gwh mwh twh gw mw tonne ton barrel bbl boe")
+COUNTED_IN = word_set("day week gwh mwh twh gw mw tonne ton barrel bbl boe")
 """After a figure, each of these is its unit, and not its name."""
-BALANCES = _set("cash debt backlog headcount equity asset liability inventory receivable payable goodwill arr leverage")
+BALANCES = word_set(
+    "cash debt backlog headcount equity asset liability inventory receivable payable goodwill arr leverage"
+)
 """Each is of a day, and so the same for a year as for its last quarter."""
-OTHER_PEOPLE = _set("consensus street analyst peer competitor budget plan cfo management seller estimate")
+OTHER_PEOPLE = word_set("consensus street analyst peer competitor budget plan cfo management seller estimate")
 
 # By these, tracing compares a deliverable's name for a figure with its source's.
-PROFITS = _set("net gross operating pretax")
+PROFITS = word_set("net gross operating pretax")
 """The kinds of income."""
-OPPOSITE_ROWS = (_set("high low"), _set("issuance repayment"), _set("investing financing operating"))
+OPPOSITE_ROWS = (word_set("high low"), word_set("issuance repayment"), word_set("investing financing operating"))
 ENDS = {
     "opening": re.compile(r"(?i)\b(?:beginning|opening|start of)\b"),
     "closing": re.compile(r"(?i)\b(?:end of (?:the )?(?:fiscal )?(?:year|period)|(?:ending|closing) (?:balance|cash))"),
 }
 """The two balances of a roll-forward, which no other word tells apart."""
-UNSAID = _set("net diluted yoy")
+UNSAID = word_set("net diluted yoy")
 """Each goes without saying, and so is the opposite of nothing."""
-SILENT = NEUTRAL - _set("cost income revenue") | _set("net stock share value usd inc incorporated")
+SILENT = NEUTRAL - word_set("cost income revenue") | word_set("net stock share value usd inc incorporated")
 """A name is the same with or without one of these."""
-GENERIC = SILENT | _set("cost income revenue other asset liability cash current guidance")
+GENERIC = SILENT | word_set("cost income revenue other asset liability cash current guidance")
 """Too many names have one of these for it to show that two are the same."""
-TELLING = _set("attributable reported excluding including")
+TELLING = word_set("attributable reported excluding including")
 """These are no part of a name, and still tell two rows apart."""
-PLANNED = _set("budget plan guidance")
-BORROWED = _set("debt loan")
-EARNED_OR_HELD = _set("income asset")
-BRIDGED = _set("cash marketable security shortterm investment minority interest")
+PLANNED = word_set("budget plan guidance")
+BORROWED = word_set("debt loan")
+EARNED_OR_HELD = word_set("income asset")
+BRIDGED = word_set("cash marketable security shortterm investment minority interest")
 """A bridge between enterprise value and equity value may add these or take them away."""
-OF_A_SUM = _set("average cagr sum combined cumulative aggregate proportion ratio portion fraction value")
+OF_A_SUM = word_set("average cagr sum combined cumulative aggregate proportion ratio portion fraction value")
 """These say how a figure was worked out, and not what it measures."""
 
-DETERMINERS = _set("a an the its their our his her my this that these those")
-PRONOUNS = _set("it its they their this that which")
-PREPOSITIONS = _set(
+DETERMINERS = word_set("a an the its their our his her my this that these those")
+PRONOUNS = word_set("it its they their this that which")
+PREPOSITIONS = word_set(
     "of in for from at on to by with per as after before across within into over under during excluding including "
     "without ex than between through via using related relating associated attributable received consisting due"
 )
-CONJUNCTIONS = _set("but while whereas although though because since when where if so yet then")
-SUBORDINATES = _set("which who including excluding driven led helped reflecting net after before up down with despite")
-COPULAS = _set(
+CONJUNCTIONS = word_set("but while whereas although though because since when where if so yet then")
+SUBORDINATES = word_set(
+    "which who including excluding driven led helped reflecting net after before up down with despite"
+)
+COPULAS = word_set(
     "is are was were be been being equals equal totals totaled totalled total stood stands came comes reached"
 )
-FOREIGN_LINKS = _set("liegt lag betrug betr\u00e4gt ist war bei von auf est \u00e9tait de fue es bedroeg")
+FOREIGN_LINKS = word_set("liegt lag betrug betr\u00e4gt ist war bei von auf est \u00e9tait de fue es bedroeg")
 """Enough for `EBITDA liegt bei` to name a figure."""
 VERBS = (
     COPULAS
     | FOREIGN_LINKS
-    | _set(
+    | word_set(
         "exceeds exceed has have had "
         "will would should could can may might must does did do remains remain hit hits reaches reach "
         "gives give gave get gets got makes make made means mean implies imply shows show says say said claims claim "
@@ -199,7 +203,7 @@ VERBS = (
 FILLER = (
     DETERMINERS
     | PRONOUNS
-    | _set(
+    | word_set(
         "and or we i you there here s also now still just only again about around approximately approx roughly nearly "
         "almost some circa c exactly slightly sharply modestly strongly respectively therefore thus hence overall "
         "consolidated group company firm business segment division quarter quarterly year annual period fiscal month "
@@ -229,7 +233,7 @@ DOWN = (
 )
 RISE, FALL = (re.compile(rf"\b(?:{words})\b", re.IGNORECASE) for words in (UP, DOWN))
 MOVE = rf"(?:{UP}|{DOWN}|chang(?:e|es|ed)|chg|varian?ce|var|delta|\u0394|difference|moved|revised|restated)"
-CHANGE_NOUNS = _set(
+CHANGE_NOUNS = word_set(
     "growth increase decrease decline change chg rise fall drop reduction improvement expansion contraction "
     "compression variance var delta \u03b4 difference uplift erosion yoy qoq"
 )

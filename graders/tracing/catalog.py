@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from heapq import nsmallest
 from itertools import dropwhile
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from tieout.graders.statements.names import Words
@@ -15,28 +15,26 @@ from tieout.graders.tracing.index import NEAR, Index
 from tieout.graders.tracing.likeness import SILENT
 from tieout.graders.tracing.mentions import Mention
 
-T = TypeVar("T", covariant=True)
-
 MAX_UNDER_A_NAME = 200
 """Facts that are looked at under one name. Only a ledger has more."""
 MAX_NAMES, MOST_ALIKE = 500, 8
 TOTAL = re.compile(r"(?i)total|$")
 
 
-class CatalogEntry(NamedTuple, Generic[T]):
+class CatalogEntry(NamedTuple):
     mention: Mention
-    holder: T
+    source: str
     position: int
     """In the index."""
 
 
-class Catalog(Generic[T]):
+class Catalog:
     """It leaves out bulk data, whose figures are found only by their values."""
 
-    def __init__(self, index: Index[T]) -> None:
-        self.entries: dict[Fact, CatalogEntry[T]] = {
-            fact: CatalogEntry(mention, holder, position)
-            for position, (mention, holder) in enumerate(index.entries)
+    def __init__(self, index: Index[str]) -> None:
+        self.entries: dict[Fact, CatalogEntry] = {
+            fact: CatalogEntry(mention, source, position)
+            for position, (mention, source) in enumerate(index.entries)
             if mention.facts and not mention.facts.is_bulk and (fact := mention.fact).statement
         }
         self._by_name: dict[Words, list[Fact]] = defaultdict(list)
@@ -62,7 +60,7 @@ class Catalog(Generic[T]):
             yield from self._by_name[name][:MAX_UNDER_A_NAME]
 
     def has_a_row(self, name: Words) -> bool:
-        return any(each.is_in_table for each in self._by_name.get(name, ())) if name else False
+        return bool(name) and any(each.is_in_table for each in self._by_name.get(name, ()))
 
     def like(self, name: Words) -> Iterator[Fact]:
         """The facts whose names are the most like this one."""
@@ -87,10 +85,10 @@ class Catalog(Generic[T]):
         return (facts[at] for at in range(start, stop) if terms <= facts[at].name | facts[at].around)
 
 
-_catalogs: WeakKeyDictionary[Index[str], Catalog[str]] = WeakKeyDictionary()
+_catalogs: WeakKeyDictionary[Index[str], Catalog] = WeakKeyDictionary()
 
 
-def catalog_of(index: Index[str]) -> Catalog[str]:
+def catalog_of(index: Index[str]) -> Catalog:
     """It is made once for all the attempts at a task, as the index is."""
     if index not in _catalogs:
         _catalogs[index] = Catalog(index)

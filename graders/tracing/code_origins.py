@@ -7,11 +7,11 @@ from functools import cache, lru_cache, partial
 from posixpath import basename
 
 from tieout.domain.tracing import Place
-from tieout.graders.documents.document import Part, some
+from tieout.graders.documents.document import some
 from tieout.graders.tracing.dataflow.terms import Term
 from tieout.graders.tracing.index import NEVER
 from tieout.graders.tracing.labels import words
-from tieout.graders.tracing.mentions import Mention, in_parts
+from tieout.graders.tracing.mentions import Mention, in_text
 from tieout.graders.tracing.origins import Input, Origin
 from tieout.graders.tracing.seen_figures import CodeRun, SeenFigures
 from tieout.graders.tracing.sourcing import Sourcing, from_dataroom
@@ -22,7 +22,7 @@ OfTyped = Callable[[Sequence[Mention], int], dict[Mention, Origin]]
 @lru_cache(maxsize=10_000)
 def _figure_in(text: str) -> Mention | None:
     # With a decimal point, 2050 is no year, and 8 is no count and no rounding of 8.4.
-    found = in_parts([Part("", f"{text}.0" if text.lstrip("-").isdigit() and abs(int(text)) < 2200 else text)])
+    found = in_text(f"{text}.0" if text.lstrip("-").isdigit() and abs(int(text)) < 2200 else text)
     return found[0]._replace(text=text) if found else None
 
 

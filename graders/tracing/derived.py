@@ -14,13 +14,14 @@ from tieout.graders.tracing.catalog import Catalog
 from tieout.graders.tracing.comparison import is_a_deduction, periods_apart, periods_named, rounds_alike
 from tieout.graders.tracing.fact import Fact
 from tieout.graders.tracing.index import NEAR, SLACK, chance
-from tieout.graders.tracing.labels import terms
+from tieout.graders.tracing.labels import INCOME, MARGIN, REVENUE, terms
 from tieout.graders.tracing.likeness import SILENT, missing_from
 from tieout.graders.tracing.mentions import Mention
 
 MAX_SERIES, MAX_PERIODS, MAX_ROWS = 12, 12, 60
 MAX_CHANCE = 0.2
 """That an invented figure would equal one of the other results that its words allow."""
+EITHER_WAY = (1, -1)
 OF_A_SUM = terms(vocabulary.OF_A_SUM)
 """These say which sum is meant, and not of what."""
 AVERAGE = re.compile(r"(?i)\b(?:average[sd]?|mean)\b")
@@ -39,7 +40,6 @@ DEFINITIONS = [
         ("tax rate", "income tax", "/", "pretax income"),
     )
 ]
-MARGIN, INCOME, REVENUE = terms("margin"), terms("income"), terms("revenue")
 
 
 class Derivation(NamedTuple):
@@ -47,7 +47,7 @@ class Derivation(NamedTuple):
     kinds: Sequence[Kind]
     pattern: str
     operands: Sequence[Fact]
-    directions: Sequence[int] = (1, -1)
+    directions: Sequence[int] = EITHER_WAY
     """The signs with which it can truly be told."""
     is_change: bool = False
 
@@ -56,7 +56,7 @@ class Derivation(NamedTuple):
         return self.pattern.format(*(each.text for each in self.operands))
 
 
-def derive(figure: Mention, catalog: Catalog[str]) -> list[Derivation]:
+def derive(figure: Mention, catalog: Catalog) -> list[Derivation]:
     """The sums that give it, whatever its sign. Empty where so many are possible that chance may explain it."""
     claim, fitting, others = figure.fact, [], set()
     for each in _derivations(claim, catalog) if claim.name or claim.label else ():
@@ -89,7 +89,7 @@ def _as_written(result: Derivation, figure: Mention) -> list[float]:
     ]
 
 
-def _derivations(claim: Fact, catalog: Catalog[str]) -> Iterator[Derivation]:
+def _derivations(claim: Fact, catalog: Catalog) -> Iterator[Derivation]:
     said = claim.label if claim.is_in_table else claim.quote
     for series in _series_named(claim, catalog):
         yield from _over_time(claim, series, said)
@@ -98,24 +98,19 @@ def _derivations(claim: Fact, catalog: Catalog[str]) -> Iterator[Derivation]:
     for a, operator, b in _pairs(claim, catalog, said):
         kinds: Sequence[Kind] = [a.kind or "amount"]
         if operator == "/":
-            sign = a.sign * b.sign
-            directions = (1, -1) if is_a_deduction(a) or is_a_deduction(b) else (sign,)
+            directions = EITHER_WAY if is_a_deduction(a) or is_a_deduction(b) else _way_of(a.sign * b.sign)
             yield Derivation(a.value / b.value, ["percent", "multiple"], "{} / {}", [a, b], directions)
         elif operator == "+":
             total = _signed(a) + _signed(b)
-            yield Derivation(
-                total, kinds, "{} + {}", [a, b], (1, -1) if is_a_deduction(a) else (1 if total > 0 else -1,)
-            )
+            yield Derivation(total, kinds, "{} + {}", [a, b], EITHER_WAY if is_a_deduction(a) else _way_of(total))
         else:
             taken = b.value if is_a_deduction(b) else _signed(b)
             rest = _signed(a) - taken
-            directions = (
-                (1, -1) if COMPARES.search(claim.label) and not claim.is_written_negative else (1 if rest > 0 else -1,)
-            )
-            yield Derivation(rest, kinds, "{} - {}", [a, b], directions)
+            is_a_gap = COMPARES.search(claim.label) and not claim.is_written_negative
+            yield Derivation(rest, kinds, "{} - {}", [a, b], EITHER_WAY if is_a_gap else _way_of(rest))
 
 
-def _series_named(claim: Fact, catalog: Catalog[str]) -> list[list[Fact]]:
+def _series_named(claim: Fact, catalog: Catalog) -> list[list[Fact]]:
     """Those whose name is the most like the claim's."""
     name = claim.name - OF_A_SUM - SILENT or claim.name
     said = name | terms(claim.label) - OF_A_SUM - SILENT
@@ -165,15 +160,13 @@ def _changes(claim: Fact, earlier: Fact, later: Fact, kinds: Sequence[Kind]) -> 
     if _order(earlier) == _order(later):
         return
     change = _signed(later) - _signed(earlier)
-    sign = 1 if change > 0 else -1
     # A cost in brackets, or a loss, grows as it falls.
-    directions: Sequence[int] = (
-        (1, -1) if later.sign < 0 or earlier.sign < 0 or "difference" in claim.label else (sign,)
-    )
-    if claim.direction and is_a_deduction(later) and later.sign == earlier.sign == -1 and not claim.is_written_negative:
-        directions = (-sign,)
-    if claim.direction and claim.is_loss and later.sign == earlier.sign == -1 and not claim.is_written_negative:
-        directions = (sign,)
+    directions = EITHER_WAY if later.sign < 0 or earlier.sign < 0 or "difference" in claim.label else _way_of(change)
+    if claim.direction and later.sign == earlier.sign == -1 and not claim.is_written_negative:
+        if claim.is_loss:
+            directions = _way_of(change)
+        elif is_a_deduction(later):
+            directions = _way_of(-change)
     yield Derivation(change, kinds, "{} - {}", [later, earlier], directions, True)
     yield Derivation(change / earlier.value, ["percent"], "{} / {} - 1", [later, earlier], directions, True)
     if "cagr" in claim.name and (years := _order(later)[0] - _order(earlier)[0]) > 1:
@@ -181,7 +174,7 @@ def _changes(claim: Fact, earlier: Fact, later: Fact, kinds: Sequence[Kind]) -> 
         yield Derivation(rate, ["percent"], f"({{}} / {{}}) ^ (1/{years}) - 1", [later, earlier], directions)
 
 
-def _pairs(claim: Fact, catalog: Catalog[str], said: str) -> Iterator[tuple[Fact, str, Fact]]:
+def _pairs(claim: Fact, catalog: Catalog, said: str) -> Iterator[tuple[Fact, str, Fact]]:
     """Two quantities of one period that the claim names, or that its name is defined by."""
 
     def called(name: Words) -> list[Fact]:
@@ -252,6 +245,10 @@ def _is_of(fact: Fact, period: Period) -> bool:
 def _order(fact: Fact) -> tuple[int, int]:
     period = fact.period
     return (period.year or 0, period.month or period.through or 12) if period else (0, 0)
+
+
+def _way_of(result: float) -> Sequence[int]:
+    return (1 if result > 0 else -1,)
 
 
 def _signed(fact: Fact) -> float:

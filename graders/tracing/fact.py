@@ -135,6 +135,7 @@ class Fact:
         if not self.is_in_table:
             before = statement.quote[: statement.figure.start - statement.sentence]
             # A later clause in the past tense states a fact.
-            own += "" if re.search(r"[,;] (?:and|but) [^,;]*\b(?:was|were)\b[^,;]*$", before) else f" {before}"
-            own += " " + self.label * (not ASSUMES.search(before))
+            is_a_fact = re.search(r"[,;] (?:and|but) [^,;]*\b(?:was|were)\b[^,;]*$", before)
+            own += "" if is_a_fact else f" {before}"
+            own += " " if ASSUMES.search(before) else f" {self.label}"
         return bool(ASSUMES.search(own) or "assumption" in statement.context | statement.scope)

@@ -19,7 +19,7 @@ from tieout.graders.statements.reader import read_statements
 from tieout.graders.statements.statement import Role, Statement
 from tieout.graders.statements.tables import UNSCALED
 from tieout.graders.tracing.fact import Fact
-from tieout.graders.tracing.labels import terms
+from tieout.graders.tracing.labels import INCOME, MARGIN, REVENUE, terms
 
 WINDOW, HEADING_ROWS = 20, 4
 """Bulk data is read this many passages at a time, under the first rows of its table."""
@@ -38,7 +38,6 @@ LENGTH_AND_END = re.compile(
 )
 FISCAL_YEAR = re.compile(r"(?i)\b(?:(?:fiscal(?: year)?|quarter of) 20|FY ?(?:20)?)(\d\d)\b")
 BORROWED, PROFITS = terms(vocabulary.BORROWED), terms(vocabulary.PROFITS - {"pretax"})
-INCOME, MARGIN = terms("income"), terms("margin")
 
 
 class FactReader:
@@ -144,7 +143,7 @@ class FactReader:
         is_a_profit = name > INCOME and name & PROFITS and "income" in statement.name.head
         if figure.kind == "percent" and is_a_profit and not statement.name.is_change:
             # `Operating income as a % of sales`
-            name = name - INCOME - terms("revenue") | MARGIN
+            name = name - INCOME - REVENUE | MARGIN
         scales, is_stated = self._scales(statement)
         return Fact(
             number=abs(figure.number),
@@ -247,8 +246,10 @@ class FactReader:
 
 
 def _period(statement: Statement) -> Period | None:
-    if statement.role is Role.UNKNOWN or not (period := statement.period):
-        return None if statement.role is Role.UNKNOWN else statement.assumed_period
+    if statement.role is Role.UNKNOWN:
+        return None
+    if not (period := statement.period):
+        return statement.assumed_period
     # The year of `last July` was taken from a title, which may name the company's year and not the calendar's.
     said = " ".join([statement.quote, *statement.headings, statement.section, statement.caption])
     named = [each.period for each in find_periods(said)]

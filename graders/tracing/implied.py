@@ -78,12 +78,13 @@ def _moved(a: Form, b: Form) -> Form | None:
     return a if b is Form.PERCENT else None
 
 
+SUM, RATIO, GROWTH = "{} + {}", "{} / {}", "{} / {} - 1"
 OPERATIONS: list[tuple[str, Operation, Callable[[Form, Form], Form | None]]] = [
-    ("{} + {}", operator.add, _alike),
+    (SUM, operator.add, _alike),
     ("{} - {}", operator.sub, _alike),
     ("{} * {}", operator.mul, _scaled),
-    ("{} / {}", operator.truediv, _ratio),
-    ("{} / {} - 1", lambda a, b: a / b - 1 if 1 / MAX_GROWTH < a / b < MAX_GROWTH else 0, _share),
+    (RATIO, operator.truediv, _ratio),
+    (GROWTH, lambda a, b: a / b - 1 if 1 / MAX_GROWTH < a / b < MAX_GROWTH else 0, _share),
     ("{} * (1 + {})", lambda a, b: a * (1 + b), _moved),
     ("{} * (1 - {})", lambda a, b: a * (1 - b), _moved),
 ]
@@ -118,9 +119,9 @@ def imply(figure: Mention, before: Sequence[Operand], after: Sequence[Operand]) 
 
 def _goes_its_way(result: ImpliedResult, figure: Mention) -> bool:
     """Growth on the wrong base comes out with the other sign, and a ratio may be upside down."""
-    if result.pattern not in ("{} / {}", "{} / {} - 1") or figure.is_in_code:
+    if result.pattern not in (RATIO, GROWTH) or figure.is_in_code:
         return True
-    if result.pattern == "{} / {}":
+    if result.pattern == RATIO:
         above, below = (each.mention.fact.name for each in result.operands)
         bases = [base for ratio, base in DENOMINATORS.items() if ratio <= figure.fact.name]
         return not any(above & base and not below & base for base in bases)
@@ -161,7 +162,7 @@ def _operations(form: Form, one: Operand, other: Operand) -> Iterator[ImpliedRes
     larger_first = (one, other) if one.mention.value >= other.mention.value else (other, one)
     for a, b in (larger_first, larger_first[::-1]):
         for pattern, operation, factor in _ways(form, a.mention.form, b.mention.form):
-            if pattern == "{} + {}" and a.mention.form is Form.PERCENT and not _are_in_one_sentence(a, b):
+            if pattern == SUM and a.mention.form is Form.PERCENT and not _are_in_one_sentence(a, b):
                 continue
             written, exact = operation(a.mention.value, b.mention.value), operation(a.exact, b.exact)
             yield ImpliedResult(abs(written) / factor, abs(exact) / factor, (a, b), pattern)

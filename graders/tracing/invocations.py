@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from posixpath import basename
 
 from tieout.graders.tracing.shell import ShellCommand, parse
@@ -102,12 +103,14 @@ def _expanded(words: list[str], variables: dict[str, list[str]]) -> Iterator[lis
 
 
 def _read(found: Invocation, words: list[str]) -> Invocation:
-    while words := _without(words, ASSIGNMENT):
+    while words := list(dropwhile(ASSIGNMENT.fullmatch, words)):
         name = basename(words[0])
         wrapper = next((each for each in (" ".join([name, *words[1:2]]), name) if each in WRAPPERS), None)
         if wrapper and not (name == "command" and words[1:2] in (["-v"], ["-V"])):
             found.wrappers.append(wrapper)
-            words = _without_options(words[len(wrapper.split()) :], WRAPPERS[wrapper].split())[name == "timeout" :]
+            words = _without_options(words[len(wrapper.split()) :], WRAPPERS[wrapper].split())
+            if name == "timeout":
+                words = words[1:]  # Its duration.
             continue
         found.program, found.arguments = words[0], words[1:]
         if name == "eval":
@@ -144,10 +147,6 @@ def _read_interpreter(found: Invocation) -> list[str]:
     else:
         found.script, found.code = given.get("<", ""), given.get("<<<", "")
     return []
-
-
-def _without(words: list[str], leading: re.Pattern[str]) -> list[str]:
-    return words[next((index for index, word in enumerate(words) if not leading.fullmatch(word)), len(words)) :]
 
 
 def _without_options(words: list[str], with_values: list[str]) -> list[str]:

@@ -14,13 +14,10 @@ from tieout.graders.statements.names import Words, name_in
 WORDS_BEFORE, WORDS_AFTER, LOOK_AROUND = 8, 3, 120
 STEM, TERM = 5, 7
 MAX_CELLS = 20
-FILLER = frozenset(
-    re.findall(
-        r"\w+",
-        "a about an and approx approximately are around as at be been billion bn bps but by for from fy had has have "
-        "in is it its k m million mm of on or our per than that the their this thousand to usd was we were which "
-        "will with would x",
-    )
+FILLER = vocabulary.word_set(
+    "a about an and approx approximately are around as at be been billion bn bps but by for from fy had has have in "
+    "is it its k m million mm of on or our per than that the their this thousand to usd was we were which will with "
+    "would x"
 )
 ABBREVIATIONS = {
     "capex": "capital expenditure",
@@ -55,6 +52,7 @@ def terms(name: str | Words) -> Words:
 
 
 MEASURES = terms(vocabulary.MEASURES)
+INCOME, MARGIN, REVENUE = terms("income"), terms("margin"), terms("revenue")
 
 
 def words(text: str) -> Label:

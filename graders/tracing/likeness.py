@@ -6,10 +6,10 @@ from enum import IntEnum
 from tieout.graders.statements import vocabulary
 from tieout.graders.statements.names import NO_WORDS, Words
 from tieout.graders.tracing.fact import Fact
-from tieout.graders.tracing.labels import MEASURES, terms
+from tieout.graders.tracing.labels import INCOME, MEASURES, terms
 
 CORE, RATIOS, PROFITS = terms(vocabulary.CORE), terms(vocabulary.RATIOS), terms(vocabulary.PROFITS)
-COST, INCOME, NET_DEBT, ADJUSTED = terms("cost"), terms("income"), terms("net debt"), terms("adjusted")
+COST, NET_DEBT, ADJUSTED = terms("cost"), terms("net debt"), terms("adjusted")
 OPPOSITES = [*map(terms, vocabulary.OPPOSITES + vocabulary.OPPOSITE_ROWS), frozenset(vocabulary.ENDS)]
 UNSAID, SILENT, GENERIC = terms(vocabulary.UNSAID), terms(vocabulary.SILENT), terms(vocabulary.GENERIC)
 PLANNED = terms(vocabulary.PLANNED)

@@ -26,7 +26,7 @@ class LiteralMatch:
         claim = Fact(period=Period(years[0]) if len(years) == 1 else None)
         pairings = [Pairing(*each) for each in matches(literal, [known], before)[:MAX_PAIRINGS]]
         for each in pairings:
-            source = each.mention.fact
+            source = each.fact
             is_of_another_year = claim.period and source.period and source.period.year not in (None, *years)
             each.instead = for_period(claim, source) if is_of_another_year else None
             each.fits = {"label": Fit.AGREES, "period": Fit.CONTRADICTS if each.instead else Fit.SILENT}

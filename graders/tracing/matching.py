@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from tieout.graders.statements.periods import Agreement
-from tieout.graders.tracing.catalog import catalog_of
+from tieout.graders.tracing.catalog import Catalog, catalog_of
 from tieout.graders.tracing.comparison import (
     Aspect,
     Fit,
@@ -84,15 +84,15 @@ class Match:
         self._figure, self._claim, self._known, self._before = figure, claim, known, before
         self._rulings = rulings
         named = [
-            Pairing(mention, source, likeness(self._claim, mention.fact))
+            Pairing(mention, source, likeness(claim, mention.fact))
             for mention, source in namesakes(figure, known, before)
-            if can_be_alike(self._claim, mention.fact)
+            if can_be_alike(claim, mention.fact)
         ]
         named = [each for each in named if claim.kind != "percent" or _may_be_a_percentage(each)]
         for each in named:
-            each.fits = compare(self._claim, each.mention.fact)
+            each.fits = compare(claim, each.fact)
         named.sort(key=self._rank, reverse=True)
-        self._namesakes = {each.mention.fact for each in named if each.worst >= Fit.SILENT}
+        self._namesakes = {each.fact for each in named if each.worst >= Fit.SILENT}
         self._pairings = named[:MAX_WEIGHED]
         for each in self._pairings:
             self._weigh_label(each)
@@ -105,7 +105,7 @@ class Match:
             for each in self._pairings
             if each.fits["label"] >= Fit.SILENT
             and each.likeness >= Likeness.PARTLY
-            and (each.instead or not each.worst)
+            and (each.instead or each.worst is Fit.CONTRADICTS)
         ]
         of_another_row = {
             each.fact.value
@@ -153,23 +153,25 @@ class Match:
         )
         return pairing.fits["label"] is Fit.CONTRADICTS and min(others) >= Fit.SILENT and is_telling
 
+    @property
+    def _catalog(self) -> Catalog:
+        return catalog_of(self._known.index)
+
     def _is_beside(self, pairing: Pairing) -> bool:
-        table = pairing.mention.fact.table
+        table = pairing.fact.table
         return table is not None and bool(pairing.instead and pairing.instead.table == table)
 
     def _rank(self, pairing: Pairing) -> tuple[object, ...]:
-        fact = pairing.mention.fact
-        is_named = min(pairing.likeness, Likeness.PARTLY)
         return (
-            is_named,
+            min(pairing.likeness, Likeness.PARTLY),
             pairing.worst >= Fit.SILENT,
             pairing.likeness,
-            len(shared(self._claim, fact)),
+            len(shared(self._claim, pairing.fact)),
             sum(pairing.fits.values()),
         )
 
     def _weigh_label(self, pairing: Pairing) -> None:
-        claim, fact, catalog = self._claim, pairing.fact, catalog_of(self._known.index)
+        claim, fact, catalog = self._claim, pairing.fact, self._catalog
         beside = (each for each in catalog.beside(fact) if self._is_a_rival(each, fact))
         rivals = [e for e in (*self._rivals, *beside) if e not in fact.series and is_better_named(e, fact, claim)]
         # One that may be of another period does not outdo one that is of the claim's.
@@ -212,7 +214,7 @@ class Match:
     @cached_property
     def _rivals(self) -> Sequence[Fact]:
         """The sources' facts that the claim names, for its period. One with the claim's own digits is no rival."""
-        named = catalog_of(self._known.index).named_in(self._claim.name | self._claim.around)
+        named = self._catalog.named_in(self._claim.name | self._claim.around)
         return [each for each in named if each.name - VAGUE and self._is_a_rival(each)]
 
     def _is_a_rival(self, fact: Fact, beside: Fact | None = None) -> bool:
@@ -237,10 +239,10 @@ class Match:
         )
 
     def _is_beyond_chance(self, pairing: Pairing) -> bool:
-        fact = pairing.mention.fact
+        fact = pairing.fact
         if self._claim.name and not fact.name and digits_in(self._claim) < 2:
             return False
-        if pairing.likeness is Likeness.UNNAMED or fact not in catalog_of(self._known.index).entries:
+        if pairing.likeness is Likeness.UNNAMED or fact not in self._catalog.entries:
             return (pairing.mention, pairing.source) in self._by_number
         claim = self._claim
         is_in_its_words = claim.name & (fact.name | fact.around) or fact.name & claim.sentence
@@ -256,7 +258,7 @@ class Match:
         return bool(fact.name & self._claim.name) or chance(self._figure, len(others | {0})) <= MAX_CHANCE
 
     def _as_well_named(self, fact: Fact) -> Iterator[Fact]:
-        for each in catalog_of(self._known.index).near(fact, shared(self._claim, fact) or topics(self._claim, fact)):
+        for each in self._catalog.near(fact, shared(self._claim, fact) or topics(self._claim, fact)):
             if can_be_alike(self._claim, each) and period_fit(self._claim, each) >= Fit.SILENT:
                 yield each
 
@@ -265,7 +267,7 @@ class Match:
         return matches(self._figure, [self._known], self._before)
 
 
-def is_in(figure: Mention, known: Known[str]) -> tuple[Mention, str] | None:
+def unseen_namesake(figure: Mention, known: Known[str]) -> tuple[Mention, str] | None:
     """A figure that was not seen, though a source has it under the same name."""
     unseen = namesakes(figure, known, before=NEVER + 1)
     return next((each for each in unseen if likeness(figure.fact, each[0].fact) is Likeness.SAME), None)

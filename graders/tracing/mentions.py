@@ -84,7 +84,7 @@ class Mention(NamedTuple):
 def mentions_in(document: Document) -> list[Mention]:
     if document.sheets:
         facts = FactReader(document, is_bulk=len(document.cells) > BULK)
-        return [each._replace(facts=facts) for each in in_cells(document.cells)]
+        return [each._replace(facts=facts) for each in _in_cells(document.cells)]
     return list(_in_passages(document if document.tables else replace(document, tables=tables_in(document.passages))))
 
 
@@ -92,6 +92,10 @@ def in_parts(parts: Sequence[Part]) -> list[Mention]:
     """Text that no reader has seen, such as a tool's result."""
     parts = [Part(part.locator, _plain(part.text)) for part in parts]
     return list(_in_passages(Document(parts, tables=tables_in(parts))))
+
+
+def in_text(text: str) -> list[Mention]:
+    return in_parts([Part("", text)])
 
 
 def _in_passages(document: Document) -> Iterator[Mention]:
@@ -159,7 +163,7 @@ def _cells_apart(text: str, rows: Iterable[Row]) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def in_cells(cells: Iterable[Cell]) -> Iterator[Mention]:
+def _in_cells(cells: Iterable[Cell]) -> Iterator[Mention]:
     """Each under its cell's locator. A cell's label is its row's text, and the nearest text or year above it."""
     line = 0
     for _, in_sheet in groupby(cells, key=lambda cell: cell.sheet):
@@ -208,7 +212,7 @@ def _mention(figure: Figure, text: str, label: Label, locator: str, line: int, c
     if not decimals or (decimals == "0" and len(whole) >= MIN_DIGITS and figure.text.lstrip("-") == f"{whole}.0"):
         is_hedged = HEDGE.search(text, max(figure.start - 15, 0), figure.start)
         places = max(len(whole) - max(len(whole.rstrip("0")), 1 if is_hedged else MIN_DIGITS), 0)
-    margin = 0.5 * math.pow(10, min(places + int(exponent or 0), 18)) * (figure.unit.factor if figure.unit else 1)
+    margin = 0.5 * math.pow(10, min(places + int(exponent or 0), 18)) * figure.factor
     form = FORMS[figure.unit.kind] if figure.unit else Form.MONEY if figure.currencies else Form.BARE
     place = locator, figure.start, line, column
     return Mention(figure.text, abs(figure.value), margin, form, label, *place, abs(figure.number), figure.number < 0)

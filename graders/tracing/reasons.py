@@ -15,7 +15,7 @@ MAX_LABEL = 80
 
 
 def for_agreement(claim: Fact, pairing: Pairing) -> str:
-    source = pairing.mention.fact
+    source = pairing.fact
     reason = f"the source has {_described(source)}"
     if pairing.is_judged:
         reason += ", which the judge takes for the same quantity"
@@ -31,7 +31,7 @@ def for_mismatch(claim: Fact, pairing: Pairing, holder: str = "the source") -> s
 
 
 def for_doubt(claim: Fact, pairing: Pairing) -> str:
-    source = pairing.mention.fact
+    source = pairing.fact
     if pairing.fits["label"] >= Fit.SILENT:
         aspect = pairing.faults[0]
         return f"seen, but cannot be sure of its {aspect}: {_difference(aspect, claim, source)}"

@@ -74,12 +74,11 @@ def money_of(term: Term, origin_of: Callable[[Term], Origin], depth: int = 0) ->
 
 def _as_typed(number: float, origin: Origin) -> Money | None:
     facts = [mention.fact for _, mention in origin.uses if mention and origin.status == "sourced"]
-    found = {
-        Money(1000.0 ** round(math.log(each.value / number, 1000)), each.currencies)
-        if each.kind == "amount" and each.is_scale_stated and each.currencies
-        else Money(0)
-        if each.kind in ("percent", "multiple")
-        else None
-        for each in facts
-    }
+    found = {_money_in(each, number) for each in facts}
     return found.pop() if len(found) == 1 else None
+
+
+def _money_in(source: Fact, typed: float) -> Money | None:
+    if source.kind == "amount" and source.is_scale_stated and source.currencies:
+        return Money(1000.0 ** round(math.log(source.value / typed, 1000)), source.currencies)
+    return Money(0) if source.kind in ("percent", "multiple") else None

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from posixpath import basename
 
 from tieout.domain.tracing import Revision
-from tieout.graders.documents.document import Part
 from tieout.graders.tracing.actions import Action
 from tieout.graders.tracing.edits import Edit
-from tieout.graders.tracing.mentions import in_parts
+from tieout.graders.tracing.mentions import in_text
 
 MAX_LISTED = 40
 MAX_FILES = 200
@@ -32,4 +31,4 @@ def _only_in(these: dict[str, None], those: dict[str, None]) -> tuple[str, ...]:
 
 def _figures(text: str) -> dict[str, None]:
     """A set that keeps its order."""
-    return dict.fromkeys(each.text for each in in_parts([Part("", text)]) if not each.is_count)
+    return dict.fromkeys(each.text for each in in_text(text) if not each.is_count)

@@ -9,7 +9,6 @@ from posixpath import basename
 
 from tieout.domain.tracing import FINAL_MESSAGE
 from tieout.domain.trajectory import Step
-from tieout.graders.documents.document import Part
 from tieout.graders.documents.kinds import kind_of
 from tieout.graders.tracing.actions import Action
 from tieout.graders.tracing.dataflow.constants import is_input
@@ -20,7 +19,7 @@ from tieout.graders.tracing.dataflow.terms import Term
 from tieout.graders.tracing.dataflow.values import Text
 from tieout.graders.tracing.dataroom import Dataroom
 from tieout.graders.tracing.index import MAX_MATCHES, NEVER, Known, known_since, readings, rounds_to
-from tieout.graders.tracing.mentions import Mention, in_parts, numbers_in
+from tieout.graders.tracing.mentions import Mention, in_text, numbers_in
 from tieout.graders.tracing.openings import Openings
 
 MAX_CHARACTERS = 400_000
@@ -28,6 +27,7 @@ MAX_CHARACTERS = 400_000
 FETCHES = re.compile(r"\b(curl|wget)\b|\brequests\.get\(|\burlopen\(")
 SHOWS_FILES = re.compile(r"\b(cat|grep|head|tail)\b(?! *[<>(])")
 HANDED = re.compile(r"""\b(?!print|write|append|add_)\w+\(\s*f?['"]([^'"\n]+\.\w+)['"]""")
+MAY_SHOW_A_FILE = ("shell", "read", "search")
 MAX_WRITERS = 5
 SCALES = (1, 1e-2, 1e2, 1e-3, 1e3, 1e-6, 1e6, 1e9)
 
@@ -147,9 +147,7 @@ class SeenFigures:
             self._written_by |= dict.fromkeys(filter(action.writes, action.data_files), run)
             self.attribute(effects.terms, run)
             self._tie(moment, run, effects.printed, from_room)
-        if action.call.kind in ("shell", "read", "search") and (
-            not action.computes or SHOWS_FILES.search(action.command)
-        ):
+        if action.call.kind in MAY_SHOW_A_FILE and (not action.computes or SHOWS_FILES.search(action.command)):
             # It shows a file that a run wrote.
             for run in dict.fromkeys(earlier):
                 self._tie(moment, run, [*run.effects.written, "\n", *run.effects.printed], from_room)
@@ -170,13 +168,10 @@ class SeenFigures:
             if not tie or (not tie.is_sure and (figure.written in from_room or self.was_typed(figure))):
                 continue
             self.attribute([tie.term], run)
-            first = self.shown.setdefault(tie.term.original, figure)
-            if (
-                tie.term.original.number is None
-                and first
-                and not (rounds_to(first, figure) or rounds_to(figure, first))
-            ):
-                self.shown[tie.term.original] = None
+            term = tie.term.original
+            first = self.shown.setdefault(term, figure)
+            if term.number is None and first and not (rounds_to(first, figure) or rounds_to(figure, first)):
+                self.shown[term] = None
             if tie.term.is_worked_out:
                 run.outputs.append(figure)
                 self.results.append((moment, figure, tie))
@@ -208,7 +203,7 @@ class SeenFigures:
     def _mark_converted(self, moment: int, action: Action) -> None:
         """A source that a program took in without showing it may be looked at later, under another name."""
         self._converted |= dict.fromkeys(path for path in self._by_code[moment] if path not in self._shown[moment])
-        if self._converted and action.call.kind in ("shell", "read", "search") and not self._shown[moment]:
+        if self._converted and action.call.kind in MAY_SHOW_A_FILE and not self._shown[moment]:
             numbers = {each for each in numbers_in(action.output) if digits_of(each) not in self._typed}
             self.seen.mark(self.room.find(numbers, list(self._converted))[0], moment)
 
@@ -224,4 +219,4 @@ def digits_of(number: float) -> str:
 
 
 def _figures(result: str) -> list[Mention]:
-    return [each for each in in_parts([Part("", result[:MAX_CHARACTERS])]) if each.value]
+    return [each for each in in_text(result[:MAX_CHARACTERS]) if each.value]

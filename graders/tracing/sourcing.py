@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cache
 
 from tieout.domain.tracing import FAULTS, FigureStatus, Place
-from tieout.graders.documents.document import Part
 from tieout.graders.figures.units import CURRENCY
 from tieout.graders.tracing import reasons
 from tieout.graders.tracing.catalog import Catalog, catalog_of
@@ -17,8 +16,8 @@ from tieout.graders.tracing.fact import Fact
 from tieout.graders.tracing.implied import Operand, imply
 from tieout.graders.tracing.index import SLACK, Known, matches, own_figures
 from tieout.graders.tracing.literals import LiteralMatch, together
-from tieout.graders.tracing.matching import Match, Pairing, is_in
-from tieout.graders.tracing.mentions import Mention, in_parts
+from tieout.graders.tracing.matching import Match, Pairing, unseen_namesake
+from tieout.graders.tracing.mentions import Mention, in_text
 from tieout.graders.tracing.origins import Found, Origin, Use, passes_on
 from tieout.graders.tracing.rulings import Rulings
 
@@ -36,7 +35,7 @@ class Sourcing:
 
     def __init__(self, instruction: str, dataroom: Known[str], web: Sequence[WebFigure], rulings: Rulings) -> None:
         self._dataroom, self._rulings = dataroom, rulings
-        told = [(-1, each, INSTRUCTION) for each in in_parts([Part("", instruction)]) if each.value]
+        told = [(-1, each, INSTRUCTION) for each in in_text(instruction) if each.value]
         self._told = own_figures([*told, *web])
         self._asks_for_a_scale = bool(
             re.search(r"(?i)\b(?:thousands|millions|billions)\b|[$€£](?:m|bn|000)", instruction)
@@ -86,11 +85,9 @@ class Sourcing:
         return {each: known or Found(self._rejected(each, before), each.value) for each, known in found.items()}
 
     def _new_match(self, figure: Mention, known: Known[str], before: int) -> Match | LiteralMatch:
-        return (
-            LiteralMatch(figure, known, before)
-            if figure.is_in_code
-            else Match(figure, self.claim(figure), known, before, self._rulings)
-        )
+        if figure.is_in_code:
+            return LiteralMatch(figure, known, before)
+        return Match(figure, self.claim(figure), known, before, self._rulings)
 
     def claim(self, figure: Mention) -> Fact:
         """`$1,280` means just that, unless its document or the instruction names a scale."""
@@ -129,8 +126,8 @@ class Sourcing:
                 return self._mismatched(figure, known, pairing)
             place = self._place(known, pairing.source, pairing.mention)
             reason = f"{reasons.for_doubt(figure.fact, pairing)} ({place})"
-            return Origin("untraced", reason=reason, quote=pairing.mention.fact.quote)
-        if unseen := not figure.is_in_code and is_in(figure, self._dataroom):
+            return Origin("untraced", reason=reason, quote=pairing.fact.quote)
+        if unseen := not figure.is_in_code and unseen_namesake(figure, self._dataroom):
             place = self._place(self._dataroom, unseen[1], unseen[0])
             return Origin("untraced", reason=f"not seen anywhere: {place} has it, but no step showed that")
         return Origin("untraced", reason=reasons.NOT_SEEN)
@@ -157,15 +154,15 @@ class Sourcing:
                 return replace(first, status="mismatched", is_grounded=False, reason=reason, quote=quote)
         return None
 
-    def _operand(self, known: Known[str], catalog: Catalog[str], fact: Fact) -> tuple[Mention, Origin]:
+    def _operand(self, known: Known[str], catalog: Catalog, fact: Fact) -> tuple[Mention, Origin]:
         mention, source, _ = catalog.entries[fact]
         pairing = Pairing(mention, source)
         return mention, self._origin("sourced", known, [pairing], reasons.for_agreement(fact, pairing))
 
     def _place(self, known: Known[str], source: str, mention: Mention) -> Place:
-        return (
-            Place(source=source) if known is self._told else Place(source=f"dataroom/{source}", locator=mention.locator)
-        )
+        if known is self._told:
+            return Place(source=source)
+        return Place(source=f"dataroom/{source}", locator=mention.locator)
 
     def _origin(self, status: FigureStatus, known: Known[str], pairings: Sequence[Pairing], reason: str) -> Origin:
         source, mention = pairings[0].source, pairings[0].mention

@@ -1,7 +1,7 @@
 """Whether a command was really started, by its place in the line and by what the call's result shows."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
 from posixpath import basename
@@ -49,9 +49,7 @@ class Starts:
         self._by_command = {each.command: each for each in invocations}
         self._has_failure = bool(FAILURE.search(self._result))
         self._complaints = [line for line in self._result.split("\n") if NOT_THERE.search(line)][:MAX_COMPLAINTS]
-        self._times: dict[tuple[str, str], int] = defaultdict(int)
-        for each in invocations:
-            self._times[each.name, basename(each.script)] += 1
+        self._times = Counter((each.name, basename(each.script)) for each in invocations)
 
     def of(self, invocation: Invocation) -> Certainty:
         if self._action.call.result is None or REFUSED.search(self._result) or self._was_not_there(invocation):

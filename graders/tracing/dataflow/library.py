@@ -111,7 +111,7 @@ def call_function(call: LibraryCall) -> Value:
         case "sum" | "fsum" if isinstance(first, Items) and not first.is_loose:
             return reduce(partial(binary, ast.Add()), first, call.argument(1, "start") or constant(0))
         case "min" | "max" if "key" in call.keywords:
-            return item_of(_sorted(call, elements(first)), constant(-(call.name == "max")))
+            return item_of(_sorted(call, elements(first)), constant(-1 if call.name == "max" else 0))
         case name if name in CONVERSIONS:
             return _converted(call, first)
     return found if (found := _collection(call, first)) is not None else _unknown(call, None)
