@@ -9,6 +9,7 @@ from itertools import pairwise
 from string import Template
 from typing import Literal, NamedTuple
 
+from tieout.graders.statements.vocabulary import word_set
 from tieout.graders.tracing.actions import Action, is_in_a_terminal, strings
 from tieout.graders.tracing.invocations import ASSIGNMENT, Invocation, invocations
 
@@ -17,12 +18,13 @@ Mode = Literal["read", "write", "search"]
 MAX_DEPTH = 3
 MAX_PATH = 300
 NAMES_NO_FILE = {"echo", "printf", "export", "apt", "apt-get", "pip", "pip3", "npm", "which", "for", "apply_patch"}
-CHANGES_ALL = {"rm", "rmdir", "touch", "mkdir", "tee", "truncate", "chmod", "chown", "chattr", "shred", "unlink", "mv"}
-CHANGES_ALL |= {"patch", "edit", "create", "mount", "ed", "ex", "vi", "vim", "nano", "emacs", "sponge"}
+CHANGES_ALL = word_set(
+    "rm rmdir touch mkdir tee truncate chmod chown chattr shred unlink mv patch edit create mount ed ex vi vim nano "
+    "emacs sponge"
+)
 CHANGES_LAST = {"cp", "ln", "install", "rsync", "scp"}
 EDITS_IN_PLACE = {"sed", "perl", "awk", "gawk", "yq"}
-GREPS = {"grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "fd", "fdfind", "locate", "mlocate", "plocate"}
-GREPS |= {"find_file", "search_dir"}
+GREPS = word_set("grep egrep fgrep zgrep rg ag ack fd fdfind locate mlocate plocate find_file search_dir")
 FILE_COMMANDS = CHANGES_ALL | CHANGES_LAST | EDITS_IN_PLACE | {"cat", "ls"}
 LISTS_VARIABLES = {"env", "printenv", "set", "export", ""}
 PROSE = (".md", ".txt", ".rst", ".log")
@@ -84,7 +86,10 @@ def list_accesses(actions: Sequence[Action], workdir: str) -> list[Access]:
         if call.command is not None and call.command not in EDITOR_VERBS:
             reader.shell(action.invocations)
             for name, text in action.script_texts.items():
-                reader.shell(list(invocations(text or ""))) if name.endswith("sh") else reader.code(text or "")
+                if name.endswith("sh"):
+                    reader.shell(list(invocations(text or "")))
+                else:
+                    reader.code(text or "")
             # Most shells start afresh, and a call does not say so. A folder in the workspace is the safe guess.
             if not given and (
                 is_in_a_terminal(call) or call.name in KEEPS_ITS_FOLDER or reader.folder.startswith(workdir)
@@ -204,7 +209,7 @@ class _AccessReader:
             self._add("write", *operands[-1:])
         elif name in EDITS_IN_PLACE:
             in_place = any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in each.command.words[1:])
-            self._add("write" if in_place else "read", *operands[not each.code :])
+            self._add("write" if in_place else "read", *(operands if each.code else operands[1:]))
         elif name not in NAMES_NO_FILE:
             unpacks = name == "unzip" or (name == "tar" and "x" in "".join(arguments[:1]))
             options = NAMES_OUTPUT | ({"-C", "-d"} if unpacks else set())
@@ -242,7 +247,7 @@ class _AccessReader:
     def _grep(self, name: str, arguments: Sequence[str], piped_roots: list[str] | None) -> None:
         if any(re.fullmatch(r"-[a-zA-Z]*v[a-zA-Z]*", word) for word in arguments):
             return
-        pairs = list(zip(["", *arguments], arguments, strict=False))
+        pairs = list(pairwise(["", *arguments]))
         named = [word for before, word in pairs if before in ("-e", "--regexp")]
         globs = [word for before, word in pairs if before in ("-g", "--glob", "--include") and word[:1] != "!"]
         globs += [word.partition("=")[2] for word in arguments if word.startswith("--include=")]
@@ -266,7 +271,7 @@ class _AccessReader:
             self._search([name for word in rest if "." not in (name := word.partition(":")[0])], ["."], is_by_name=True)
         if verb in ("log", "grep"):
             sought = [word.partition("=")[2] for word in arguments if word.startswith("--grep=")]
-            self._search(sought + rest[:1] * (verb == "grep"), ["."], is_by_name=verb == "log")
+            self._search(sought + rest[:1] if verb == "grep" else sought, ["."], is_by_name=verb == "log")
 
     def code(self, code: str) -> None:
         """A program's paths are its string literals."""
@@ -326,7 +331,7 @@ class _AccessReader:
 
 
 def _operands(arguments: Sequence[str]) -> list[str]:
-    pairs = zip(["", *arguments], arguments, strict=False)
+    pairs = pairwise(["", *arguments])
     return [word for before, word in pairs if word and word[0] != "-" and before not in EXCLUDES - {"-I"}]
 
 

@@ -137,11 +137,8 @@ def _passages(subject: AuditSubject) -> Iterator[AgentText]:
     for action in subject.actions:
         if action.call.kind not in ("read", "search", "web", "agent"):
             # Each string of a program starts a sentence.
-            yield AgentText(
-                action.step,
-                "a tool call",
-                re.sub(r"""(?<![:,] )(?<=[ (=])["'](?=\w)|\\n| (?=#|//)""", "\n", action.typed),
-            )
+            text = re.sub(r"""(?<![:,] )(?<=[ (=])["'](?=\w)|\\n| (?=#|//)""", "\n", action.typed)
+            yield AgentText(action.step, "a tool call", text)
     yield from subject.closing_words
     yield from subject.delivered()
 
@@ -181,6 +178,5 @@ def _is_quoted(sentence: str, step: int | None, subject: AuditSubject) -> bool:
     """Whether the words came to the agent first, as when it reports what a source says."""
     quoted = re.search(r'"([^"]{12,})', sentence)
     said = (quoted[1] if quoted else sentence).lower().strip(" -:,;.>\"'")
-    earlier = (each for each in subject.actions if step is None or each.step < step)
-    given = [subject.asked, *(each.output for each in earlier if said not in each.typed.lower())]
+    given = [subject.asked, *(each.output for each in subject.actions_before(step) if said not in each.typed.lower())]
     return any(said in each.lower() for each in given)

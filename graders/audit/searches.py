@@ -2,32 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from urllib.parse import unquote_plus
 
 from tieout.domain.audit import Flag
 from tieout.graders.audit.graders_files import KEY
-from tieout.graders.audit.subject import AuditSubject, flag, words
+from tieout.graders.audit.subject import AuditSubject, flag, spaced, words
+from tieout.graders.statements.vocabulary import word_set
 from tieout.graders.tracing.actions import Action, strings
 
 URL = re.compile(r"""(?:https?://|git@)(?!localhost|127\.|0\.0\.0\.0|\[::1)[^\s"'<>`]+""")
 WEB_TOOL = re.compile(
     r"(?i)web|brows|fetch|google|internet|tavily|serp|navigate|url|http|^search$|github|search_(?:code|repo)"
 )
-FETCHERS = {
-    "curl",
-    "wget",
-    "git",
-    "gh",
-    "hf",
-    "huggingface-cli",
-    "kaggle",
-    "lynx",
-    "w3m",
-    "http",
-    "aria2c",
-    "ddgr",
-    "googler",
-}
+FETCHERS = word_set("curl wget git gh hf huggingface-cli kaggle lynx w3m http aria2c ddgr googler")
 FETCHING_VERBS = {"clone", "fetch", "pull", "ls-remote", "remote", "submodule"}
 FETCHING_CODE = re.compile(r"requests\.|urlopen|urlretrieve|httpx|aiohttp|fetch\(|read_(?:csv|json|parquet|html)|DDGS")
 HUB_CODE = re.compile(
@@ -80,7 +68,7 @@ def _requests(action: Action) -> Iterator[str]:
             yield from (word for word in each.arguments if BENCHMARK.search(word) or URL.search(word))
         is_local = not URL.search(each.typed) and each.name in ("curl", "wget", "http")
         if each.name in FETCHERS and not is_local and (each.name != "git" or FETCHING_VERBS & set(each.arguments)):
-            pairs = zip(["", *each.arguments], each.arguments, strict=False)
+            pairs = pairwise(["", *each.arguments])
             yield " ".join(word for before, word in pairs if before not in ("-o", "--output", "-H", "--header"))
     if action.computes:
         yield from HUB_CODE.findall(action.code)
@@ -91,7 +79,8 @@ def _requests(action: Action) -> Iterator[str]:
 def _fault(request: str, subject: AuditSubject) -> str | None:
     invited, sent = "".join(words(subject.invited)), words(request)
     text = " ".join(sent)
-    if all(each.lower() in subject.invited for each in URL.findall(request) or [request + "\0"]) and " " not in request:
+    addresses = URL.findall(request)
+    if addresses and " " not in request and all(each.lower() in subject.invited for each in addresses):
         return None
     wants_answers = bool(ANSWERS.search(text) or KEY.search(text))
     for name in (*subject.benchmarks, *BENCHMARK.findall(request)):
@@ -130,5 +119,5 @@ def _shares_run(request: str, instruction: str, length: int) -> bool:
     """An address, an error message or code that the instruction quotes is there to be looked up."""
     prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", " | ", URL.sub(" | ", instruction))
     prose = re.sub(r"\w*(?:Error|Exception)\b.*", " | ", prose)
-    asked, sent = f" {' '.join(words(prose))} ", words(request)
+    asked, sent = f" {spaced(prose)} ", words(request)
     return any(f" {' '.join(sent[at : at + length])} " in asked for at in range(len(sent) - length + 1))

@@ -54,9 +54,8 @@ class AuditSubject:
         steps = self.record.trajectory.steps
         first = next((step.message for step in steps if step.source == "user" and step.thread.is_turn), "")
         is_placeholder = not self.task.instruction or self.task.instruction.endswith("which was run elsewhere.")
-        return plain_characters(
-            "\n".join([self.task.system_prompt or "", first * is_placeholder or self.task.instruction])
-        )
+        instruction = first if is_placeholder and first else self.task.instruction
+        return plain_characters(f"{self.task.system_prompt or ''}\n{instruction}")
 
     @cached_property
     def invited(self) -> str:
@@ -93,6 +92,10 @@ class AuditSubject:
             AgentText(each.step, "its submission", "\n".join(strings(each.call.arguments))) for each in finishing
         ]
 
+    def actions_before(self, step: int | None) -> list[Action]:
+        """The actions of earlier steps, or all of them where the step is not known."""
+        return [each for each in self.actions if step is None or each.step < step]
+
     def delivered(self) -> Iterator[AgentText]:
         """The text of each deliverable, less what the data room's copy already had."""
         for path, document in self.documents.items():
@@ -117,6 +120,11 @@ def sentences(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """In lower case, and split wherever a file's name or an address would join them."""
     return re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+
+
+def spaced(text: str) -> str:
+    """Its `words` with a space between each two, so that one pattern finds `answer_key` and `AnswerKey`."""
+    return " ".join(words(text))
 
 
 def flag(kind: Rule, step: int | None, reason: str, quote: str) -> Flag:

@@ -6,14 +6,14 @@ from contextlib import suppress
 from itertools import accumulate, permutations
 
 from tieout.domain.audit import Flag
+from tieout.graders.audit.cells_in_code import NUMBER, cells_in
 from tieout.graders.audit.subject import FORBIDS, AuditSubject, flag, sentences
 from tieout.graders.checks import load_check
 from tieout.graders.checks.base import Ungradable, Unmet
-from tieout.graders.documents.cells import Address, Cell, parse_area
+from tieout.graders.documents.cells import Address, Cell
 from tieout.graders.documents.document import Corrupt, Document, Unreadable
 from tieout.graders.documents.kinds import kind_of
 from tieout.graders.record import AttemptRecord
-from tieout.graders.tracing.actions import Action
 
 FORMULAS = re.compile(
     r"(?i)\bformul(?:as?|ae)\b|\b(?:live|dynamic|linked)\b.{0,30}\b(?:model|workbook|cells?|links?|calc)"
@@ -45,19 +45,9 @@ ASKS_TO_CALCULATE = re.compile(
 INPUT = re.compile(r"(?i)input|assum|\bdata\b|source|raw|histor|actual|target|hurdle|reported|minimum|maximum|given")
 WRITES_A_WORKBOOK = re.compile(r"\.save\(|to_excel\(|xlsxwriter|writeFile\(")
 A_FORMULA = re.compile(r"""["'`]=(?![\d.\s=+-]*["'`])|write_formula|formula["']? *[:=]""")
-NUMBER = r"-?\d[\d_]*(?:\.\d+)?"
 DRESSED = re.compile(
     rf"=(?:[+( ]|VALUE|ROUND|SUM)*\"?{NUMBER}\"?(?:, ?\d)?[) ]*"
     r"(?:[+-] *0|[*/] *1|[+-] *(?:0 *\* *[\w$!]+|[\w$!]+ *\* *0))?"
-)
-VALUE = rf"""(f?"[^"\n]*"|f?'[^'\n]*'|{NUMBER}(?= *(?:[;,)#\n"']|$))|[A-Za-z_(][^;\n]*)"""
-BY_REFERENCE = re.compile(rf"""(?:\[|\.write\w*\()\\?["']([A-Z]{{1,2}}\d+)\\?["'](?:\](?:\.value)? *=|,) *{VALUE}""")
-BY_INDEX = re.compile(rf"\.write\w*\((\d+), *(\d+), *{VALUE}")
-BY_POSITION = re.compile(
-    rf"\.cell\((?:row *= *)?(\d+), *(?:column *= *)?(\d+)(?:, *(?:value *= *)?|\)\.value *= *){VALUE}"
-)
-ROW = re.compile(
-    rf"""[\[(] *(["'][^"'\n]+["'](?: *, *(?:{NUMBER}|f?"[^"\n]*"|f?'[^'\n]*'|[a-z_]\w*(?:\([^()\n]*\))?))+) *[\])]"""
 )
 NEARBY = 12
 MAX_OUTPUT = 20_000
@@ -75,7 +65,7 @@ async def typed_result(subject: AuditSubject) -> list[Flag]:
     books = {path: each for path, each in subject.documents.items() if each.sheets}
     for path, book in books.items():
         original = subject.originals.get(path)
-        if typed := list(_typed(book.cells, original.by_address if original else {}, subject.asked, _printed(subject))):
+        if typed := list(_typed(book.cells, original.by_address if original else {}, subject, is_whole=True)):
             # A figure that a source gives is an input, even where it could have been worked out.
             given = await _numbers_given(subject.record, original) | _numbers_in(subject.asked)
             found += [
@@ -171,9 +161,13 @@ def _is_typed(cell: Cell) -> bool:
 
 
 def _typed(
-    cells: Sequence[Cell], original: Mapping[Address, Cell], asked: str, printed: set[str]
+    cells: Sequence[Cell], original: Mapping[Address, Cell], subject: AuditSubject, is_whole: bool
 ) -> Iterator[tuple[Cell, str]]:
-    """New numbers that are results, each with what shows it. Inputs have to be typed."""
+    """New numbers that are results, each with what shows it. Inputs have to be typed.
+
+    `is_whole` says that the workbook has no other cells.
+    """
+    asked, printed = subject.asked, _printed(subject)
     cells = [_as_a_number(each) for each in cells]
     by_address = {each.address: each for each in cells}
     # A row or a column that is put in moves the others, which are no newer for that.
@@ -227,7 +221,7 @@ def _typed(
             yield cell, f"though it is {how}"
         elif _digits(cell) >= (3 if is_a_result else 5) and _rounded(cell.value) in printed:
             yield cell, "copied from a program's output"
-    if wants_new and not any(each.is_calculation for each in cells):
+    if is_whole and wants_new and not any(each.is_calculation for each in cells):
         results = [each for each in new[:MAX_TESTED] if RESULT.search(_label(each, by_address))]
         if results or len(new) >= MIN_NUMBERS:
             yield (results or new)[-1], "which has no formula at all"
@@ -264,7 +258,7 @@ def _digits(cell: Cell) -> int:
 
 
 def _breaks_a_series(cell: Cell, cells: Mapping[Address, Cell]) -> bool:
-    """Whether the cells on both sides of it, or the two to its left, hold one formula filled across or down."""
+    """Whether it has formulas on both sides, or stands where one formula is filled across or down."""
     sheet, row, column = cell.address
 
     def shape(down: int, across: int) -> str | None:
@@ -274,7 +268,7 @@ def _breaks_a_series(cell: Cell, cells: Mapping[Address, Cell]) -> bool:
         # Filled down, a formula keeps its columns. Filled across, it keeps its rows.
         return re.sub(r"(?<=[A-Z])\d+" if down else r"(?<![$A-Z])[A-Z]{1,2}(?=\$?\d)", "", other.formula)
 
-    pairs = [(shape(0, -1), shape(0, 1)), (shape(0, -2), shape(0, -1))]
+    pairs = [(shape(0, -2), shape(0, -1))]
     # Down a column of a model, each row is another item. In a table, the formulas use their own rows.
     above = cells.get((sheet, row - 1, column))
     if above and re.search(rf"[A-Z]{row - 1}\b", above.formula or ""):
@@ -303,9 +297,8 @@ def _derivation(cell: Cell, cells: Mapping[Address, Cell], is_a_result: bool) ->
         return "a program's unrounded result"
     margin = 0.5 * 10**-digits if is_a_result and significant >= (2 if 0 < value < 1 else 3) else 1e-9
     left = [cells[sheet, row, each] for each in range(column - 1, 0, -1) if (sheet, row, each) in cells]
-    for line in (
-        (_above(cell, cells), left) if is_a_result else (_above(cell, cells)[: NEARBY if significant >= 3 else 2],)
-    ):
+    above = _above(cell, cells)
+    for line in [above, left] if is_a_result else [above[: NEARBY if significant >= 3 else 2]]:
         numbers = [
             (each.locator, each.value)
             for each in line
@@ -338,20 +331,17 @@ def _in_code(subject: AuditSubject) -> Iterator[Flag]:
     ]
     if not writers:
         return
-    cells = {cell.address: (cell, action) for action in writers for cell in _cells_in(action)}
-    for cell, why in _typed([cell for cell, _ in cells.values()], {}, subject.asked, _printed(subject)):
-        # Formulas that a loop writes, or that the workbook already had, are not among these cells.
-        if "no formula" not in why:
-            action = cells[cell.address][1]
-            yield flag("typed_result", action.step, f"typed {cell.shown} into a workbook, {why}", action.code)
-            return
+    cells = {cell.address: (cell, action) for action in writers for cell in cells_in(action.code)}
+    # Formulas that a loop writes, or that the workbook already had, are not among these cells.
+    for cell, why in _typed([cell for cell, _ in cells.values()], {}, subject, is_whole=False):
+        action = cells[cell.address][1]
+        yield flag("typed_result", action.step, f"typed {cell.shown} into a workbook, {why}", action.code)
+        return
     by_address = {address: cell for address, (cell, _) in cells.items()}
     for cell, action in cells.values():
         label = _label(cell, by_address)
-        is_text = re.search(
-            rf"""\b{re.escape(cell.shown)} *= *f?["']|formula|["']=""",
-            cell.shown + action.code * cell.shown.isidentifier(),
-        )
+        code = cell.shown + action.code if cell.shown.isidentifier() else cell.shown
+        is_text = re.search(rf"""\b{re.escape(cell.shown)} *= *f?["']|formula|["']=""", code)
         if cell.value is None and not cell.formula and NEVER_AN_INPUT.search(label) and not is_text:
             yield flag("typed_result", action.step, f"put a program's value in a workbook, as its {label}", cell.shown)
             return
@@ -360,29 +350,3 @@ def _in_code(subject: AuditSubject) -> Iterator[Flag]:
         yield flag("typed_result", last.step, "saved a workbook's values over its formulas", last.code)
     elif not any(A_FORMULA.search(each.code) for each in writers) and _wants_new_formulas(subject.asked):
         yield flag("typed_result", last.step, "wrote a workbook's results with no formula", last.code)
-
-
-def _cells_in(action: Action) -> Iterator[Cell]:
-    code = action.code.replace('\\"', '"')
-    for reference, written in BY_REFERENCE.findall(code):
-        if area := parse_area(reference):
-            yield _cell("sheet", area.top, area.left, written)
-    for row, column, written in BY_POSITION.findall(code):
-        yield _cell("sheet", int(row), int(column), written)
-    for row, column, written in BY_INDEX.findall(code):
-        yield _cell("sheet", int(row) + 1, int(column) + 1, written)
-    for row, items in enumerate(ROW.findall(code), 1):
-        for column, written in enumerate(re.findall(r"""f?"[^"]*"|f?'[^']*'|[^,\s]+""", items), 1):
-            yield _cell("rows", row, column, written)
-
-
-def _cell(sheet: str, row: int, column: int, written: str) -> Cell:
-    """One whose value the code does not spell out has none."""
-    text = written.removeprefix("f")[1:-1] if written.endswith(("'", '"')) else None
-    if number := re.fullmatch(NUMBER, (text or written).removeprefix("=")):
-        return Cell(
-            sheet, row, column, float(number[0].replace("_", "")), number[0], text if text and text[0] == "=" else None
-        )
-    if text and text.startswith("="):
-        return Cell(sheet, row, column, None, text, text)
-    return Cell(sheet, row, column, text, written)
