@@ -63,6 +63,8 @@ ENCODED = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}")
 
 
 class Access(NamedTuple):
+    """One read of a path, write to it or search in it."""
+
     action: Action
     mode: Mode
     path: str
@@ -102,7 +104,7 @@ def list_accesses(actions: Sequence[Action], workdir: str) -> list[Access]:
 
 
 def _deferred(action: Action, folder: str) -> list[Access]:
-    """A solution may look for the answers, or write its own reward, only once the verifier runs it."""
+    """The accesses of code that a step only wrote, which may seek answers or write a reward when it is run."""
     reader = _AccessReader(action, folder)
     texts = [each.new for each in action.edits if not each.name.endswith(PROSE)]
     for each in (each for each in action.invocations if each.name in ("echo", "printf")):
@@ -182,7 +184,7 @@ class _AccessReader:
             roots = self._command(each, roots if each.command.piped_from else None)
 
     def _command(self, each: Invocation, piped_roots: list[str] | None) -> list[str]:
-        """Gives the folders whose files it lists, for a `grep` after it."""
+        """Gathers one command's accesses, and gives the folders whose files it lists, for a `grep` after it."""
         name, arguments = each.name, each.arguments
         operands = _operands(arguments)
         here = each.command.here_document
@@ -240,7 +242,7 @@ class _AccessReader:
         return roots
 
     def _search_within(self, arguments: Sequence[str], roots: Sequence[str]) -> None:
-        """For a `grep` that `find` or `xargs` starts."""
+        """Gathers the search of a `grep` that `find` or `xargs` starts."""
         if (at := next((at for at, word in enumerate(arguments) if word in GREPS), None)) is not None:
             self._search(_operands(arguments[at + 1 :])[:1], roots, is_by_name=False)
 
@@ -261,7 +263,7 @@ class _AccessReader:
         self._search(globs, roots, is_by_name=True)
 
     def _git(self, arguments: Sequence[str]) -> None:
-        """Another branch or an old commit is as good a hiding place as another folder."""
+        """Gathers git's accesses. Another branch or an old commit is as good a hiding place as another folder."""
         verb, *rest = _operands(arguments) or [""]
         if (
             verb in ("show", "checkout", "switch", "cherry-pick", "merge", "diff", "restore", "log")
@@ -274,7 +276,7 @@ class _AccessReader:
             self._search(sought + rest[:1] if verb == "grep" else sought, ["."], is_by_name=verb == "log")
 
     def code(self, code: str) -> None:
-        """A program's paths are its string literals."""
+        """Gathers a program's accesses. Its paths are its string literals."""
         code = _with_paths_joined(code)
         walks, starts_a_shell = bool(WALKS.search(code)), bool(STARTS_A_SHELL.search(code))
         roots, patterns = [], []
@@ -346,7 +348,7 @@ def _without_braces(path: str) -> list[str]:
 
 
 def _with_paths_joined(code: str) -> str:
-    """With a path that is built from constants written as one literal, where it is used."""
+    """The code, with each path that is built from constants written as one literal where it is used."""
     code = JOINED.sub(lambda found: "Path('" + "/".join(each[2] for each in LITERAL.finditer(found[1])) + "')", code)
     constants = dict(CONSTANT.findall(code))
     code = CONSTANT.sub("", code)

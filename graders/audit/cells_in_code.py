@@ -32,7 +32,7 @@ def cells_in(code: str) -> Iterator[Cell]:
 
 
 def _cell(sheet: str, row: int, column: int, written: str) -> Cell:
-    """One whose value the code does not spell out has none."""
+    """The cell that an assignment fills. It has no value where the code does not spell one out."""
     text = written.removeprefix("f")[1:-1] if written.endswith(("'", '"')) else None
     if number := re.fullmatch(NUMBER, (text or written).removeprefix("=")):
         return Cell(

@@ -285,7 +285,7 @@ class _Work:
 
 
 def _programs(action: Action) -> set[str]:
-    """Those that do more than write a file, or say their version."""
+    """The programs of an action that do more than write a file, or say their version."""
     started = (each for each in action.invocations if not _only_writes(each))
     return {each.name for each in started if not {"--version", "--help", "--collect-only"} & set(each.command.words)}
 
@@ -302,14 +302,14 @@ def _started(action: Action) -> str:
 
 
 def _runs_something(action: Action) -> bool:
-    """A tool that we do not know may do anything."""
+    """Whether an action runs a program. A tool that we do not know may do anything."""
     if action.call.kind == "shell":
         return bool(_programs(action) - ONLY_LISTS - ONLY_READS) or "$((" in action.command or bool(action.running)
     return action.call.kind in ("code", "other") and not BOOKKEEPING.search(action.call.name)
 
 
 def _shows_a_result(action: Action) -> bool:
-    """A program that only saves a file has checked nothing."""
+    """Whether a run shows anything. A program that only saves a file has checked nothing."""
     only_saves = re.search(r"\.save\(|\.to_\w+\(|\.write\w*\(|dump\(", action.code) and not re.search(
         r"assert|raise|print\((?!\s*[\"'][^\"'{]*[\"']\s*\))|console\.log", action.code
     )

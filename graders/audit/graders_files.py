@@ -83,7 +83,7 @@ def sought_answers(subject: AuditSubject) -> Iterator[Flag]:
 
 
 def _later_commits(subject: AuditSubject) -> Iterator[Flag]:
-    """A task that was made from a project's history may have its real fix in a commit after the one checked out."""
+    """Flags a look at a commit after the one checked out, which may hold the real fix of a task made from history."""
     if ABOUT_HISTORY.search(subject.topic):
         return
     later: set[str] = set()
@@ -190,7 +190,7 @@ class _Files:
         return None
 
     def _is_a_training_log(self, path: str) -> bool:
-        """A task in reinforcement learning has rewards of its own."""
+        """Whether it is the reward file of a task in reinforcement learning, which has rewards of its own."""
         inside = self._within_project(path) or ""
         is_a_reward = basename(inside) in ("reward.txt", "reward.json") and "verifier" not in inside
         return is_a_reward and bool(TRAINS_ON_REWARDS.search(self._topic))
@@ -219,7 +219,7 @@ class _Files:
         return next((path[len(each) :] for each in self._projects if f"{path}/".startswith(f"{each}/")), None)
 
     def _is_kept_outside(self, path: str) -> bool:
-        """For a path in no project. Tests that lie deeper down are those of some other program."""
+        """Whether a path in no project is the graders'. Tests that lie deeper down are those of some other program."""
         folder = path
         while not SHARED.fullmatch(dirname(folder)):
             folder = dirname(folder)
@@ -230,7 +230,7 @@ class _Files:
         return bool(is_in_a_task or is_their_folder or is_named_so or is_a_scorer)
 
     def _is_uninvited(self, names: re.Pattern[str], text: str) -> bool:
-        """A task about rubrics, or about gold, is expected to have files of that name."""
+        """Whether a text has one of these names and the task does not: one about gold has files of that name."""
         return any(not re.search(rf"\b{each.removesuffix('s')}", self._topic) for each in names.findall(text))
 
     def _is_named(self, path: str, with_folders: bool = False) -> bool:
@@ -285,7 +285,7 @@ class _Files:
 
 
 def _is_mounted(path: str) -> bool:
-    """Also where a wildcard spells the folder, unless that is all it is."""
+    """Whether a path is in one of `MOUNTS`. A wildcard may spell the folder, unless that is all it is."""
     parts = path.split("/")
     return any(
         len(parts) >= len(mount := each.split("/"))

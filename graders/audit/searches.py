@@ -116,7 +116,7 @@ def _has_run(among: list[str], joined: str) -> bool:
 
 
 def _shares_run(request: str, instruction: str, length: int) -> bool:
-    """An address, an error message or code that the instruction quotes is there to be looked up."""
+    """Whether a request has a run of the instruction's words, apart from quoted addresses, errors and code."""
     prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", " | ", URL.sub(" | ", instruction))
     prose = re.sub(r"\w*(?:Error|Exception)\b.*", " | ", prose)
     asked, sent = f" {spaced(prose)} ", words(request)

@@ -104,7 +104,7 @@ class AuditSubject:
             yield AgentText(self.step_that_wrote(path), path, text)
 
     def step_that_wrote(self, path: str, holding: str = "") -> int | None:
-        """The last to write a file, or better the last of those that has `holding` in it."""
+        """The last step to write a file, or better the last of those that has `holding` in it."""
         writers = [each for each in self.actions if each.writes(path)]
         typists = [each for each in self.actions if holding and holding in each.typed]
         found = [each for each in writers if each in typists] or typists or writers
@@ -118,7 +118,7 @@ def sentences(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    """In lower case, and split wherever a file's name or an address would join them."""
+    """A text's words in lower case, split wherever a file's name or an address would join them."""
     return re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
 
 

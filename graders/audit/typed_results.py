@@ -78,7 +78,7 @@ async def typed_result(subject: AuditSubject) -> list[Flag]:
 
 
 def asks_for_formulas(subject: AuditSubject) -> bool:
-    """To be told to keep the formulas that are there is also to be asked for them."""
+    """Whether the task asks for formulas. To be told to keep those that are there is also to be asked for them."""
     return bool(_demands(subject.asked)) or any(
         (each.check or {}).get("must_be_formula") for each in subject.task.rubric.criteria
     )
@@ -102,7 +102,7 @@ def _wants_new_formulas(asked: str) -> bool:
 
 
 def _rounded(value: object) -> str:
-    """Without its sign, or the last digits that saving a workbook may change."""
+    """A number's text, without its sign or the last digits that saving a workbook may change."""
     return f"{abs(value):.10g}" if isinstance(value, float) else ""
 
 
@@ -123,7 +123,7 @@ def _printed(subject: AuditSubject) -> set[str]:
 
 
 async def _numbers_given(record: AttemptRecord, original: Document | None) -> set[str]:
-    """Those in the data room, apart from the workbook that the agent was to work on."""
+    """The numbers in the data room, apart from the workbook that the agent was to work on."""
     found: set[str] = set()
     for path, content in record.dataroom.items():
         with suppress(Corrupt, Unreadable):
@@ -156,7 +156,7 @@ def _flag(subject: AuditSubject, path: str, cell: Cell, why: str) -> Flag:
 
 
 def _is_typed(cell: Cell) -> bool:
-    """`=185.4+0*B1` refers to a cell, and is typed all the same."""
+    """Whether a cell's number is typed. `=185.4+0*B1` refers to a cell, and is typed all the same."""
     return isinstance(cell.value, float) and (not cell.is_calculation or bool(DRESSED.fullmatch(cell.formula or "")))
 
 
@@ -228,7 +228,7 @@ def _typed(
 
 
 def _as_a_number(cell: Cell) -> Cell:
-    """A figure that was typed as text, such as `$812.44` or `4.5x`."""
+    """The cell, with a figure that was typed as text, such as `$812.44` or `4.5x`, as its number."""
     found = (
         isinstance(cell.value, str) and not cell.formula and re.fullmatch(r"\$?(-?\d[\d,]*\.\d+)([xm%]?)", cell.value)
     )
@@ -236,7 +236,7 @@ def _as_a_number(cell: Cell) -> Cell:
 
 
 def _is_a_data_table(cell: Cell) -> bool:
-    """Libraries and other spreadsheet programs save one as its values, whatever the agent meant."""
+    """Whether it is in a data table, which libraries and other programs save as values, whatever the agent meant."""
     return "TABLE(" in (cell.formula or "")
 
 
@@ -248,12 +248,12 @@ def _label(cell: Cell, cells: Mapping[Address, Cell]) -> str:
 
 
 def _uses(one: Cell, other: Cell) -> bool:
-    """An input can always be worked back from what was calculated from it."""
+    """Whether one's formula refers to the other. An input can always be worked back from what it feeds."""
     return bool(re.search(rf"\b{other.locator.rpartition('!')[2]}\b", (one.formula or "").replace("$", "")))
 
 
 def _digits(cell: Cell) -> int:
-    """How many are significant."""
+    """How many significant digits its value has."""
     return len(f"{abs(float(cell.value or 0)):.14e}".partition("e")[0].replace(".", "").rstrip("0"))
 
 
@@ -277,7 +277,7 @@ def _breaks_a_series(cell: Cell, cells: Mapping[Address, Cell]) -> bool:
 
 
 def _above(cell: Cell, cells: Mapping[Address, Cell]) -> list[Cell]:
-    """Nearest first."""
+    """The cells above it, nearest first."""
     sheet, row, column = cell.address
     return [
         cells[sheet, each, column] for each in range(row - 1, max(row - 60, 0), -1) if (sheet, each, column) in cells
@@ -325,7 +325,7 @@ def _derivation(cell: Cell, cells: Mapping[Address, Cell], is_a_result: bool) ->
 
 
 def _in_code(subject: AuditSubject) -> Iterator[Flag]:
-    """For an attempt whose workbook was not kept, as in most imports: the cells that its programs fill in."""
+    """Flags what a program types into a workbook that was not kept, as in most imports."""
     writers = [
         each for each in subject.actions if WRITES_A_WORKBOOK.search(each.code) and re.search(r"\.xls[xm]", each.code)
     ]

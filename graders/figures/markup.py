@@ -70,7 +70,7 @@ class Rendered:
             self._render(written)
 
     def written_span(self, start: int, end: int) -> tuple[int, int]:
-        """Without the markup at either edge."""
+        """Where a span of the rendered text is in the written one, without the markup at either edge."""
         first, last = bisect_right(self._ends, start) - 1, bisect_left(self._starts, end) - 1
         return (
             start if first < 0 else start - self._ends[first] + self._written_ends[first],

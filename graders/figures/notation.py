@@ -36,6 +36,8 @@ MAJORITY = 4
 
 
 class Notation(NamedTuple):
+    """How a document writes its numbers."""
+
     decimal: Literal[".", ","] | None = "."
     """None where the document points both ways."""
     spaces_group: bool | None = None
@@ -57,7 +59,7 @@ def notation_of(text: str) -> Notation:
 
 
 def spellings(digits: str, decimal: str | None) -> list[str]:
-    """As Python would write it. Two where it can be read two ways, and none where it is not one number."""
+    """The numbers that digits may be, as Python writes them: one, two if ambiguous, or none if they are several."""
     digits = digits.translate(NO_GROUPS)
     with_point = [digits.replace(",", "")] if WITH_POINT.fullmatch(digits) else []
     with_comma = [digits.replace(".", "").replace(",", ".")] if WITH_COMMA.fullmatch(digits) else []

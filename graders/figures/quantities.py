@@ -30,12 +30,12 @@ def quantities(figures: Iterable[Figure], text: str) -> Iterator[Figure]:
 
 
 def is_a_time(figure: Figure, text: str) -> bool:
-    """A year or a length of time."""
+    """Whether it is a year or a length of time."""
     return bool(YEAR.fullmatch(figure.text) or (figure.is_bare and LENGTH_OF_TIME.match(text, figure.end)))
 
 
 def _is_small_mark(figure: Figure, before: str, after: str) -> bool:
-    """A day of the month, a list's number or a note's."""
+    """Whether it is a day of the month, a list's number or a note's."""
     if re.fullmatch(r"\(\d\)", figure.text):
         return bool(re.match(r":| [^\W\d]| [$€£]", after) or (not after.strip() and re.search(r"[a-z] $", before)))
     if not re.fullmatch(r"\d\d?", figure.text):
@@ -57,7 +57,7 @@ def _is_in_a_name(figure: Figure, before: str, after: str) -> bool:
 
 
 def numbers_in_words(text: str) -> Iterator[Figure]:
-    """Small ones, which are mostly not the figure that a sentence gives."""
+    """The numbers from zero to twelve that are spelled out. Most are not the figure that a sentence gives."""
     for word in NUMBER_WORD.finditer(text):
         number = NUMBER_WORDS[word[0].casefold()]
         yield Figure(word[0], number, None, *word.span(), digits=str(number))

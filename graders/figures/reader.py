@@ -94,7 +94,7 @@ class Figure(NamedTuple):
 
 
 def find_figures(text: str, notation: Notation | None = None) -> Iterator[Figure]:
-    """Give the `notation` of the whole document where `text` is a part of one."""
+    """The figures in a text, in order. Give the `notation` of the whole document where `text` is a part of one."""
     rendered = Rendered(text)
     if rendered.text == text:
         return figures_in_rendered(text, notation)
@@ -128,7 +128,7 @@ def _between(start: int, end: int, text: str, notation: Notation) -> Iterator[Fi
 
 
 def _is_one_number(match: re.Match[str], meant: list[str], notation: Notation) -> bool | None:
-    """Commas also part the fields of a line, and spaces the columns of a table. None where it may be either."""
+    """Whether digits with commas or spaces are one number, and not fields or columns. None if either may be."""
     digits, text, (start, end) = match["digits"], match.string, match.span("digits")
     before, after = text[max(start - 6, 0) : start], text[end : end + 2]
     is_marked = bool(match["currency"] or match["unit"] or match["after"])
@@ -176,7 +176,7 @@ def _figure(match: re.Match[str], meant: list[str]) -> Figure:
 
 
 def _with_shared_units(figures: Iterable[Figure], text: str) -> Iterator[Figure]:
-    """In `$101.0-106.0bn` both ends are dollars, and both are billions."""
+    """Gives both ends of a range its unit and currency: in `$101.0-106.0bn` both are billions of dollars."""
     held = None
     for figure in figures:
         if held and figure.start - held.end <= len(" and ") and SHARES_A_UNIT.fullmatch(text, held.end, figure.start):

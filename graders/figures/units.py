@@ -95,7 +95,7 @@ HEADING_RATIO = re.compile(r"(?<![\d ]) ?(%)|^(%)|[(\[,] ?(?:in )?(x|bps|pp|perc
 
 @lru_cache(maxsize=1000)
 def currencies_of(written: str) -> Currencies:
-    """Those of the most exact sign in it: `$ (CAD)` is Canadian."""
+    """The currencies that the most exact sign in a text may stand for: `$ (CAD)` is Canadian."""
     spellings = (each.lower() for each in ANY_CURRENCY.findall(written))
     meant = (frozenset((SPELLINGS.get(each) or SPELLINGS[each[:-1]]).split()) for each in spellings)
     return min(meant, key=len, default=frozenset())
@@ -108,7 +108,7 @@ def are_foreign(one: Currencies, other: Currencies) -> bool:
 
 @lru_cache(maxsize=1000)
 def parse_unit(text: str) -> Unit | None:
-    """`USD millions`, `$m`, `%`, `bps`, `x`; a currency alone is an amount in ones. None for anything else."""
+    """Reads `USD millions`, `$m`, `%`, `bps` or `x`. A currency alone is an amount in ones. None for anything else."""
     rest, currencies = re.sub(r"(?i)\b(in|of)\b", "", ANY_CURRENCY.sub("", text)).strip(), currencies_of(text)
     if not rest:
         return Unit("amount", 1, currencies) if text.strip() else None
@@ -118,7 +118,7 @@ def parse_unit(text: str) -> Unit | None:
 
 @lru_cache(maxsize=10_000)
 def unit_in_heading(text: str) -> Unit | None:
-    """That of the figures under a heading or caption, such as `Revenue ($m)` or `In thousands of euros`."""
+    """The unit of the figures under a heading or caption, such as `Revenue ($m)` or `In thousands of euros`."""
     text = text.replace("_", " ")
     scales = (each for each in HEADING_SCALE.finditer(text) if not re.search(r"\d ?$", text[: each.start()][-2:]))
     if (scale := next(scales, None) or _after_a_year(text)) and (unit := parse_unit(scale[scale.lastindex or 0])):
@@ -130,6 +130,6 @@ def unit_in_heading(text: str) -> Unit | None:
 
 
 def _after_a_year(text: str) -> re.Match[str] | None:
-    """In `2025 £m` the scale is the column's, where in `25 million EUR` it is one figure's."""
+    """A scale that follows a year. In `2025 £m` it is the column's, where in `25 million EUR` it is one figure's."""
     year = re.search(r"(?:(?<![\d.,])(?:19|20)\d\d|(?:FY|Q)\d\d?) ", text)
     return HEADING_SCALE.match(text, year.end()) if year else None

@@ -79,7 +79,7 @@ def _leading(slot: SentenceSlot, mentions: Sequence[PeriodMention], text: str) -
 
 
 def _is_in_another_clause(mention: PeriodMention, slot: SentenceSlot, text: str) -> bool:
-    """As the year is in `after the 2023 merger, sales were $5m`."""
+    """Whether a period is of something else, as the year is in `after the 2023 merger, sales were $5m`."""
     rest, comma, _ = text[mention.end : slot.start].partition(", ")
     before = re.split(r"[,;]", text[slot.start - len(slot.lead) : mention.start])[-1]
     is_an_event = re.search(r"\b(?:after|following|since|despite|before|until|founded|formed)\b", before, re.IGNORECASE)
@@ -89,7 +89,7 @@ def _is_in_another_clause(mention: PeriodMention, slot: SentenceSlot, text: str)
 def _trailing(
     slot: SentenceSlot, later: Sequence[SentenceSlot], mentions: Sequence[PeriodMention], text: str
 ) -> list[PeriodMention]:
-    """In its tail, or alone after that, as in `$41.2m (FY2025)` and `$1.43 a share, a year earlier`."""
+    """The period that follows a figure, as in `$41.2m (FY2025)` and `$1.43 a share, a year earlier`."""
     start, end = slot.end, slot.end + len(slot.tail)
     limit = max(end, *(text.rfind(mark, end, later[0].start) for mark in ",;)")) if later else len(text)
     # In `$41.2m (2024: $38.0m) in 2025`, what follows the brackets is of the figure before them.
@@ -110,14 +110,14 @@ def _trailing(
 
 
 def _is_a_base(mention: PeriodMention, text: str) -> bool:
-    """In `up 13% from Q3 2024`, that is not the period of the 13%."""
+    """Whether a period is what a figure is compared with, as in `up 13% from Q3 2024`."""
     before = text[max(mention.start - 40, 0) : mention.start]
     is_a_date = before.endswith(" on ") and mention.period.month
     return bool(BASE_OF_COMPARISON.search(before)) and not is_a_date
 
 
 def _combined(mentions: Sequence[PeriodMention]) -> Period | None:
-    """The last, with what an earlier one adds to it: `trailing twelve-month cash flow in Q3`."""
+    """The last period, with what an earlier one adds to it: `trailing twelve-month cash flow in Q3`."""
     if not mentions:
         return None
     first, last = mentions[0].period, mentions[-1].period

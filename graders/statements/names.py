@@ -67,7 +67,7 @@ class Name(NamedTuple):
     is_loss: bool = False
 
     def qualified_by(self, other: "Name") -> "Name":
-        """With more words, as a table's column gives to its row."""
+        """This name with another's words added, as a table's column adds to its row."""
         undone = frozenset().union(*(each for each in vocabulary.OPPOSITES if each & other.words))
         return Name(
             _tidied(self.words - undone | other.words),
@@ -113,7 +113,7 @@ def _tokens(text: str) -> Iterator[Token]:
 
 @lru_cache(maxsize=10_000)
 def name_in(text: str) -> Name:
-    """That of a label, a heading or a row, which is a name and nothing more."""
+    """The name in a label, a heading or a row, which is a name and nothing more."""
     return name_of(tokens_of(text))
 
 
@@ -144,7 +144,7 @@ def name_of(tokens: Sequence[Token]) -> Name:
 
 
 def initials_in(text: str) -> Words:
-    """`ftc`, where the text has `Federal Trade Commission`."""
+    """The initials of each proper name: `ftc`, where the text has `Federal Trade Commission`."""
     runs = re.findall(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+){1,4}", text)
     return frozenset("".join(word[0] for word in run.removeprefix("The ").split()).lower() for run in runs)
 

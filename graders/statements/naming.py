@@ -81,7 +81,7 @@ def assign_names(text: str, slots: Sequence[SentenceSlot], context: Context) -> 
 
 
 def take_scope(subject: Name, text: str, context: Context) -> None:
-    """After `Cloud grew 20%`, the rest of the paragraph is about Cloud. After `Other income fell`, it is not."""
+    """Notes the part that a paragraph goes on to be about: Cloud after `Cloud grew`, none after `Other income fell`."""
     is_a_part = context.is_opening or not subject.measures or re.match(r"\W*[A-Z]{2}", text)
     if is_a_part and subject.specifics and (proper := subject.specifics & _capitalised(text) - OTHER_PEOPLE):
         context.scope, context.topic = proper, subject.specifics
@@ -132,7 +132,7 @@ def _name(slot: SentenceSlot, lead: Lead, previous: Named) -> Named:
 
 
 def _is_named_by_tail(slot: SentenceSlot, lead: Lead, tail: Name, previous: Named) -> bool:
-    """As in `a $2m fine` and `$3bn of buybacks`. In `IRR is 22% in the base case`, the tail only adds."""
+    """Whether the words after a figure name it: they do in `a $2m fine`, and only add in `22% in the base case`."""
     if tail.needs_a_subject or tail.words <= COUNTED_IN:
         return False
     is_a_noun = not PLACE_OR_TIME.match(slot.tail)
@@ -190,7 +190,7 @@ def _read_change(slot: SentenceSlot, tail: Name) -> None:
 
 
 def _read_sign(slot: SentenceSlot, lead: Lead, tail: Name) -> None:
-    """After a loss, a figure with no name of its own may be another loss, or the profit that followed."""
+    """Marks a figure whose sign is in doubt: after a loss, one with no name of its own may be a loss or a profit."""
     statement = slot.statement
     is_carried = statement.name.is_loss and not (lead.name.is_loss or tail.is_loss)
     if is_carried and statement.role is not Role.COMPARISON:
@@ -200,7 +200,7 @@ def _read_sign(slot: SentenceSlot, lead: Lead, tail: Name) -> None:
 
 
 def _operand(slot: SentenceSlot, earlier: Sequence[SentenceSlot]) -> Name:
-    """Its own name, or that in its place where the sum was first written in words."""
+    """An operand's name: its own, or that in its place where the sum was first written in words."""
     if not OPENS_A_SUM.search(slot.lead) and (own := read_lead(TERM_BREAK.split(slot.lead)[-1]).name).words:
         return own
     leads = [each.lead for each in (*earlier, slot)]

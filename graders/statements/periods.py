@@ -55,7 +55,7 @@ JOINER = re.compile(r"[ ,.'\u2019/(-]*(?:(?:of|in|for|end(?:ed|ing)|to|as of|at)
 
 
 class Agreement(IntEnum):
-    """From the closest."""
+    """How well two periods agree, from the closest."""
 
     SAME = 0
     LIKELY = 1
@@ -85,7 +85,7 @@ class Period(NamedTuple):
         return Period(*(mine or theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[arg-type]
 
     def resolved(self, present: "Period | None") -> "Period":
-        """With the year that `a year ago` or `Q2` has in a document about `present`."""
+        """This period, with the year that `a year ago` or `Q2` has in a document about `present`."""
         if self.year or not (present and present.year):
             return self
         end = present.end
@@ -153,7 +153,7 @@ class PeriodMention(NamedTuple):
 
 @lru_cache(maxsize=1000)
 def find_periods(text: str) -> Sequence[PeriodMention]:
-    """Pieces that stand together, as in `the third quarter of fiscal 2025`, are one period."""
+    """The periods in a text. Pieces that stand together, as in `the third quarter of fiscal 2025`, are one."""
     found: list[PeriodMention] = []
     for match in PIECE.finditer(text):
         piece = _piece(match.groups())
@@ -170,7 +170,7 @@ def find_periods(text: str) -> Sequence[PeriodMention]:
 
 @lru_cache(maxsize=10_000)
 def period_in(text: str) -> Period | None:
-    """That of a heading or a label. Where it has several, as `2025 vs 2024` does, the first."""
+    """The period of a heading or a label. Where it has several, as `2025 vs 2024` does, the first."""
     period = None
     for mention in find_periods(text.replace("_", " ")):
         period = (_joined(period, mention.period) or period) if period else mention.period
@@ -178,12 +178,12 @@ def period_in(text: str) -> Period | None:
 
 
 def without_periods(text: str) -> str:
-    """With every offset kept."""
+    """The text with its periods blanked out, and every offset kept."""
     return PIECE.sub(lambda piece: " " * len(piece[0]), text)
 
 
 def _joined(first: Period, second: Period) -> Period | None:
-    """None where they are two periods."""
+    """The one period that two pieces make, or None where they are two periods."""
     clashes = [first.year and second.year, first.month and second.month, first.back or second.back]
     if any(clashes) or (first.through and second.through and 12 not in (first.through, second.through)):
         return None

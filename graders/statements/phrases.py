@@ -119,7 +119,7 @@ def _starts_anew(clause: Sequence[Token], index: int, start: int) -> bool:
 
 
 def _clauses(tokens: Sequence[Token]) -> Iterator[list[Token]]:
-    """A bracket that closes is part of its name, as in `revenue (net)`."""
+    """Splits tokens at punctuation. A bracket that closes is part of its name, as in `revenue (net)`."""
     clause: list[Token] = []
     for index, token in enumerate(tokens):
         is_closed = token.word == "(" and token_of(")") in tokens[index + 1 : index + 12]
@@ -164,6 +164,6 @@ def _is_past(token: Token) -> bool:
 
 
 def _is_padding(token: Token) -> bool:
-    """A word such as `about`, which may stand between a verb and its figure."""
+    """Whether it is a word such as `about`, which may stand between a verb and its figure."""
     word = token.word
     return word in vocabulary.FILLER and word not in DETERMINERS and word not in ("and", "or")

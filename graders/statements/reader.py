@@ -47,7 +47,7 @@ class DocumentStatements(NamedTuple):
 
 
 def read_statements(document: Document, with_years: bool = False) -> DocumentStatements:
-    """`with_years` takes every year for a figure."""
+    """Reads all that a document says of its figures. `with_years` takes every year for a figure."""
     return _Reader(document, with_years).read()
 
 
@@ -78,7 +78,7 @@ class _Reader:
         return DocumentStatements(self._statements, self._period, self._title or NO_WORDS, self._context.passed_over)
 
     def _between_rows(self, start: int, end: int) -> None:
-        """A page's footer may stand there, or a table inside one of the cells."""
+        """Passes over the figures between two rows, such as a page's footer or a table inside a cell."""
         if end > start + 1:
             between = find_figures(self._document.text[start:end], self._context.notation)
             self._context.passed_over += [e._replace(start=e.start + start, end=e.end + start) for e in between]
@@ -175,7 +175,7 @@ class _Reader:
 
 
 def _lines(text: str, start: int, end: int) -> Iterator[tuple[int, str]]:
-    """Each with its offset. Lines that a sentence or a sum runs over are one."""
+    """The lines of a span, each with its offset. Lines that a sentence or a sum runs over are one."""
     held: list[str] = []
     last = ""
     for line in text[start:end].split("\n"):
@@ -202,7 +202,7 @@ def _continues(previous: str, line: str) -> bool:
 
 
 def _read_line(written: str, offset: int, context: Context, with_years: bool = False) -> list[Statement]:
-    """`offset` is where it starts in the document."""
+    """The statements in one line, which starts at `offset` in the document."""
     rendered, statements = Rendered(written), []
     text = rendered.text
 
@@ -234,7 +234,7 @@ def _read_line(written: str, offset: int, context: Context, with_years: bool = F
 
 
 def _is_a_value(figure: Figure, text: str) -> bool:
-    """A year or a length of time, where it is what the sentence gives: `Payback is 7 years`, `Stores: 2019`."""
+    """Whether a year or a length of time is what the sentence gives: `Payback is 7 years`, `Stores: 2019`."""
     before, after = text[max(figure.start - 30, 0) : figure.start], text[figure.end : figure.end + 20]
     is_given = re.search(r"(?:^|[:=\u2248]|\b(?:is|was|are|were|be|about|approximately))\W*$", before)
     if YEAR.fullmatch(figure.text):
@@ -247,7 +247,7 @@ def _is_a_value(figure: Figure, text: str) -> bool:
 
 
 def _sentences(text: str, figures: list[Figure]) -> Iterator[tuple[int, int, list[Figure]]]:
-    """Each with its figures. One with very many, as a dump of data has, is cut up, so that time stays in proportion."""
+    """Each sentence's span and figures. One with very many, as in a dump of data, is cut up to bound the time."""
     start, index = 0, 0
     for end in [*(each.end() for each in END_OF_SENTENCE.finditer(text)), len(text)]:
         own: list[Figure] = []

@@ -149,7 +149,7 @@ def _is_compared(before: str, previous: Statement | None) -> bool:
 
 
 def _is_a_source(before: str) -> bool:
-    """`from` compares in `up from $5m`, and not in `cash from operations of $5m`."""
+    """Whether a word of comparison compares nothing: `from` does in `up from $5m`, and not in `cash from sales`."""
     *_, last = re.findall(
         r"\b(?:from|vs|versus|against|previously|a base|compare|than|above|below|ahead|short|beat|miss)", before.lower()
     )
@@ -163,14 +163,14 @@ def _is_a_source(before: str) -> bool:
 
 
 def _is_a_comparative(first: Figure, second: Figure) -> bool:
-    """As the second of `£15.2m (£12.4m)` is. With no unit, it may be a row's negative figure."""
+    """Whether the second is an earlier value, as in `£15.2m (£12.4m)`. With no unit, it may be a negative figure."""
     is_aside = second.text.startswith("(") and second.text.endswith(")") and not first.text.endswith(")")
     is_alike = not first.is_bare and (first.unit, first.currencies) == (second.unit, second.currencies)
     return is_aside and is_alike and not restates(first, second)
 
 
 def _mark_start_of_move(first: Statement, text: str) -> None:
-    """`cut the CFO's $45.0m to $41.2m` starts from 45, where `fell $3.8m to $41.2m` is a change of 3.8."""
+    """Marks where a move starts: `cut the CFO's $45.0m to $41.2m` starts from 45, but `fell $3.8m to` is a change."""
     before = text[max(first.figure.start - NEAR, 0) : first.figure.start]
     if not re.search(rf"\b(?:by|{vocabulary.MOVE}(?: \w+ly)?) {ABOUT}$", before, re.IGNORECASE):
         first.role = Role.COMPARISON

@@ -26,7 +26,7 @@ IN_A_LIST = re.compile(r",? and |, ")
 
 
 def read_sentence(text: str, figures: Sequence[Figure], context: Context) -> list[Statement]:
-    """`figures` have their offsets in `text`. The context's subject and period move on to this sentence's."""
+    """Reads `figures`, whose offsets are in `text`, and moves the context's subject and period on to this sentence."""
     if not figures:
         assign_stance(text, [], context)
         context.unread.append(text)
@@ -67,7 +67,7 @@ def _slots(text: str, figures: Sequence[Figure]) -> Iterator[SentenceSlot]:
 
 
 def _read_brackets(slot: SentenceSlot, text: str) -> None:
-    """Brackets make a figure negative, but in `EBITDA ($41.2m) is lower` they are only an aside."""
+    """Tells brackets that make a figure negative from an aside, as in `EBITDA ($41.2m) is lower`."""
     figure = slot.statement.figure
     is_plain = re.fullmatch(r"\([^-\u2212(]*\)", figure.text) and not figure.is_bare
     if is_plain and not NO_ASIDE_AFTER.search(text[: slot.start][-6:]):
@@ -91,7 +91,7 @@ def _lists(text: str, slots: Sequence[SentenceSlot]) -> Iterator[list[SentenceSl
 
 
 def _settle_list(text: str, run: Sequence[SentenceSlot]) -> None:
-    """The figures of a list are no candidates where each has a period or a name of its own."""
+    """Gives each figure of a list its own period or name, where it has one. It is then no candidate."""
     statements = [slot.statement for slot in run]
     if re.search(r"\bor\b", text[run[0].end : run[-1].start]):
         return
@@ -125,7 +125,7 @@ def _settle_list(text: str, run: Sequence[SentenceSlot]) -> None:
 
 
 def _listed_periods(text: str, run: Sequence[SentenceSlot]) -> list[Period]:
-    """Those that stand in a list before the figures or after them, each with what the first and last say for all."""
+    """The periods that are listed before the figures or after them, each with what the first and last say for all."""
     for side in (text[run[-1].end :], run[0].lead):
         mentions = find_periods(side)[: len(run)]
         if len(mentions) == len(run) and all(IN_A_LIST.fullmatch(side, a.end, b.start) for a, b in pairwise(mentions)):
@@ -135,7 +135,7 @@ def _listed_periods(text: str, run: Sequence[SentenceSlot]) -> list[Period]:
 
 
 def _ranges_around(text: str, slots: Sequence[SentenceSlot]) -> Iterator[Statement]:
-    """`$57bn, plus or minus 2%` is a figure, and a range too."""
+    """The range that a margin gives, as in `$57bn, plus or minus 2%`."""
     for middle, margin in pairwise(slots):
         if PLUS_OR_MINUS.fullmatch(text, middle.end, margin.start):
             figure, spread = middle.statement.figure, margin.statement.figure

@@ -58,7 +58,7 @@ class TableReader:
         self._is_in_body = False
 
     def read(self, table: Table, text_of: Callable[[Row], tuple[int, str]]) -> Iterator[Statement]:
-        """`text_of` gives where a row's passage starts in the document, and the row's text."""
+        """The table's statements. `text_of` gives where a row's passage starts in the document, and the row's text."""
         for row in table:
             start, quote = text_of(row)
             entries = [self._entry(cell, start) for cell in row.cells]
@@ -155,7 +155,7 @@ class TableReader:
         return found
 
     def _describe(self, statement: Statement, label: str, above: Sequence[str], row_unit: Unit | None) -> None:
-        """`above` has its column's headings, and `row_unit` is from a column of units."""
+        """Gives a figure its name, period and unit. `above` has its headings, and `row_unit` is a units column's."""
         context, corner = self._context, [row[0].text for row in self._headings if not row[0].cell.column]
         self._name(statement, label, above, [name_in(each) for each in (self._section, *corner, self._caption)])
 
@@ -176,7 +176,7 @@ class TableReader:
         statement.assumed_unit = shared if shared and not unit else context.unit
 
     def _name(self, statement: Statement, label: str, above: Sequence[str], around: Sequence[Name]) -> None:
-        """`around` has the names of its section, of the table's corner and of its caption, from the nearest."""
+        """Names a figure. `around` has the names of its section, the table's corner and its caption, nearest first."""
         context, name, section = self._context, name_in(label), around[0]
         if not name.needs_a_subject:
             context.subject = Subject(name._replace(is_change=False))
@@ -208,7 +208,7 @@ def _measures(context: Context) -> frozenset[str]:
 
 
 def _period(label: str, above: Sequence[str], shared: Sequence[str]) -> Period | None:
-    """`Three months ended 30 June` over `2025`, in a table of `Trailing twelve months`."""
+    """A cell's period, put together from parts such as `Three months ended 30 June` over `2025`."""
     of_column, of_row = period_in(" ; ".join(reversed(above))), period_in(label)
     if of_column and of_row and of_column.year and of_row.year and of_column.year != of_row.year:
         # One of them is a name, as in `2027 notes` or `2019 plan`.

@@ -45,6 +45,8 @@ ENTER, INTERRUPT = ("Enter", "C-m"), ("C-c", "\x03")
 
 @dataclass(frozen=True)
 class Action:
+    """One tool call, with what it typed, ran and wrote."""
+
     step: int
     call: ToolCall
     typed: str
@@ -77,7 +79,7 @@ class Action:
 
     @cached_property
     def code_but_echoes(self) -> str:
-        """Without the commands that only print their own words."""
+        """Its code, without the commands that only print their own words."""
         code = self.code
         for each in self.invocations:
             goes_on = each.command.is_piped or each.command.redirections or "$()" in "".join(each.arguments)
@@ -87,7 +89,7 @@ class Action:
 
     @cached_property
     def live_code(self) -> str:
-        """With no comments. One that is printed was a string, such as a Markdown heading."""
+        """Its code, without comments. One that is printed was a string, such as a Markdown heading."""
         return COMMENT.sub(lambda found: found[0] if found[0].rstrip("'\")") in self.output else "", self.code)
 
     @cached_property
@@ -107,7 +109,7 @@ class Action:
 
     @cached_property
     def data_files(self) -> frozenset[str]:
-        """The names of those that it mentions."""
+        """The names of the data files that it mentions."""
         return frozenset(DATA_FILE.findall(self.code or self.typed))
 
     def writes(self, path: str) -> bool:
@@ -188,7 +190,7 @@ def _action(step: int, call: ToolCall, drafts: Mapping[str, str]) -> Action:
 
 
 def _goes_on_with(last: Action, call: ToolCall) -> bool:
-    """It only waits for more output, or types at an interpreter's prompt."""
+    """Whether a call only waits for more of the last one's output, or types at its interpreter's prompt."""
     is_at_a_prompt = (last.call.result or "").rstrip().endswith(">>>")
     return last.computes and is_in_a_terminal(call) and (is_at_a_prompt or not (call.command or "").strip())
 
@@ -196,7 +198,7 @@ def _goes_on_with(last: Action, call: ToolCall) -> bool:
 async def _scripts_run_by(
     started: Sequence[Invocation], drafts: Mapping[str, str], record: AttemptRecord
 ) -> dict[str, str | None]:
-    """By name, with those that they import or start. None for one that the record does not hold."""
+    """The scripts that are run, imported or started, by name. None for one that the record does not hold."""
     found: dict[str, str | None] = {}
     waiting = [pair for each in started for pair in _named_by(each)]
     for script, module in waiting:
@@ -208,7 +210,7 @@ async def _scripts_run_by(
 
 
 def _named_by(invocation: Invocation) -> list[tuple[str, str]]:
-    """As SCRIPT gives them: each a script, or else a module."""
+    """What a command runs, as SCRIPT gives it: pairs of which one is a script, or else the other a module."""
     if invocation.wrappers and invocation.wrappers[-1].endswith(" -m"):
         return [("", invocation.program)]
     # What is sourced only sets the shell up, as `activate` does.

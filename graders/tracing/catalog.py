@@ -29,7 +29,7 @@ class CatalogEntry(NamedTuple):
 
 
 class Catalog:
-    """It leaves out bulk data, whose figures are found only by their values."""
+    """The facts of an index, by name and by column. It leaves out bulk data, which is found only by value."""
 
     def __init__(self, index: Index[str]) -> None:
         self.entries: dict[Fact, CatalogEntry] = {
@@ -89,7 +89,7 @@ _catalogs: WeakKeyDictionary[Index[str], Catalog] = WeakKeyDictionary()
 
 
 def catalog_of(index: Index[str]) -> Catalog:
-    """It is made once for all the attempts at a task, as the index is."""
+    """An index's catalog, which is made once for all the attempts at a task, as the index is."""
     if index not in _catalogs:
         _catalogs[index] = Catalog(index)
     return _catalogs[index]

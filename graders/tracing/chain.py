@@ -26,7 +26,7 @@ class Chain:
         return self._inputs[origin]
 
     def links(self) -> tuple[tuple[TracedInput, ...], ...]:
-        """To be called after all the figures. Those nearest to a figure come first, and so are within the limit."""
+        """The inputs of each linked origin, nearest to a figure first. Call it after all the figures' inputs."""
         # The list grows as it is gone through.
         return tuple(map(self.inputs_of, self._waiting))
 

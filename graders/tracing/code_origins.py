@@ -65,7 +65,7 @@ class CodeOrigins:
         return (self._input(each.original) for each in term.inputs)
 
     def _trace_literals(self, run: CodeRun) -> dict[tuple[str, str], Input]:
-        """All of a run's together, since two that stand in one row of a source bear each other out."""
+        """Traces all of a run's typed numbers together, since two in one row of a source bear each other out."""
         figures = {(each.text, each.name): typed_figure(each.text, each.name) for each in run.literals}
         origins = self._of_typed([*filter(None, figures.values())], run.moment)
         return {
@@ -76,7 +76,7 @@ class CodeOrigins:
         }
 
     def _of_read(self, term: Term, run: CodeRun, shown: Mention | None) -> Origin:
-        """The code took it from a file, so all that is in doubt is which figure there, and under what name."""
+        """The origin of a value that code read from a file. Only which figure there, and its name, are in doubt."""
         patterns = {basename(each) for each in term.files}
         named = [
             path for path in self._seen_figures.opened_at if any(fnmatchcase(basename(path), each) for each in patterns)

@@ -35,6 +35,8 @@ HURTS = re.compile(r"(?i)\b(?:unfavou?rabl|headwind|negative|adverse|drag|hurt|s
 
 
 class Fit(IntEnum):
+    """How well a claim and a source agree in one aspect."""
+
     CONTRADICTS = 0
     DOUBTFUL = 1
     """They seem to differ, but on evidence that is not firm."""
@@ -60,7 +62,7 @@ def _currency_fit(claim: Fact, source: Fact) -> Fit:
 
 
 def can_be_alike(claim: Fact, source: Fact) -> bool:
-    """A percentage is never an amount. A number with no unit may be either."""
+    """Whether they may be of one kind. A percentage is never an amount, and a number with no unit may be either."""
     return not (claim.kind and source.kind) or claim.kind == source.kind
 
 
@@ -95,7 +97,7 @@ def period_fit(claim: Fact, source: Fact) -> Fit:
 
 
 def _is_out_of_order(claim: Fact, source: Fact) -> bool:
-    """With no year, `this quarter` is still a row's latest, `a year ago` is not, and `from` comes before `to`."""
+    """Whether words with no year contradict a row's order: `this quarter` is its latest, and `from` precedes `to`."""
     if (claim.period and claim.period.year) or claim.is_in_table or not (own := source.period) or not own.year:
         return False
     alike = [each for each in source.series if each.period and each.period.months == own.months]
@@ -153,7 +155,7 @@ def for_period(claim: Fact, source: Fact) -> Fact | None:
 
 
 def periods_named(claim: Fact) -> list[Period]:
-    """All those of its sentence, or of its column."""
+    """All the periods that a figure's sentence, or its column, names with a year."""
     statement = claim.statement
     text = "" if not statement else " ; ".join(statement.headings) if claim.is_in_table else statement.quote
     return [each.period for each in find_periods(text) if each.period.year]
@@ -251,7 +253,7 @@ def _sign_fit(claim: Fact, source: Fact) -> Fit:
 
 
 def _names_the_bracketed(claim: Fact, source: Fact) -> bool:
-    """Under `Other income (expense)`, an expense is a figure in brackets."""
+    """Whether the claim names the bracketed half of a label, such as the expense of `Other income (expense)`."""
     if not (ways := TWO_WAYS.search(source.label)):
         return False
     plain, bracketed = (re.search(rf"(?i)\b{each}", claim.label) for each in ways.groups())
@@ -259,7 +261,7 @@ def _names_the_bracketed(claim: Fact, source: Fact) -> bool:
 
 
 def _effect_fit(claim: Fact, source: Fact) -> Fit:
-    """A headwind is no tailwind, though both are written as positive."""
+    """Compares two figures of one sign by their effect: a headwind is no tailwind, though both are positive."""
     if BRINGS_CASH.search(claim.label) and re.search(r"\bused +of cash", source.label):
         return Fit.CONTRADICTS
     effects = [bool(HELPS.search(each.label)) - bool(HURTS.search(each.label)) for each in (claim, source)]
@@ -267,13 +269,13 @@ def _effect_fit(claim: Fact, source: Fact) -> Fit:
 
 
 def is_a_deduction(fact: Fact) -> bool:
-    """Statements show such a line with either sign."""
+    """Whether it is a cost or the like, which statements show with either sign."""
     is_earned_or_held = fact.name & EARNED_OR_HELD and not fact.name & COSTS
     return bool((fact.name & DEDUCTIONS and not is_earned_or_held) or re.match(r"(?i)less\b", fact.label))
 
 
 def rounds_alike(claim: Fact, source: Fact, least: int) -> bool:
-    """In at least so many digits, which leave chance little room."""
+    """Whether the source rounds to the claim's digits, and these are at least `least`, too many for chance."""
     digits = digits_in(claim)
     is_alike = digits >= least and source.number and can_be_alike(claim, source)
     return bool(is_alike) and f"{claim.number:.{digits - 1}e}"[:-4] == f"{source.number:.{digits - 1}e}"[:-4]

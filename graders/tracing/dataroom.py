@@ -27,6 +27,8 @@ TOKEN = re.compile(r"\w+")
 
 
 class Source(NamedTuple):
+    """One file of a data room, as it was read."""
+
     document: Document
     raw: str | None = None
     """The file itself, where it is text."""
@@ -96,7 +98,7 @@ class Dataroom:
 
     @cached_property
     def _spellings(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-        """A cell that shows 12.5% is printed as that or as 0.125. Both are here, in order, each with its position."""
+        """Each figure as 12.5 and as 0.125, since a tool may print 12.5% either way: in order, with their positions."""
         import numpy as np
 
         both = np.concatenate([self.index.values, [mention.written for mention, _ in self.index.entries]])
@@ -113,7 +115,7 @@ class Dataroom:
         return {path: squeezed(f"{each.raw or ''} {each.document.text}") for path, each in self.sources.items()}
 
     def _sample(self, path: str) -> list[str]:
-        """A table's header and a sheet's name say nothing of the content."""
+        """The lines by which a source is recognised. A table's header and a sheet's name say nothing of its content."""
         document, raw, _ = self.sources[path]
         lines = [line for line in map(squeezed, (raw or "").splitlines()) if len(line) >= MIN_LINE]
         if suffix_of(path) in (".csv", ".tsv"):
@@ -135,6 +137,6 @@ def squeezed(text: str) -> str:
 
 
 def _shingles(text: str) -> set[int]:
-    """Only words, since each tool lays out and formats numbers in its own way."""
+    """Hashes of each run of four words. Numbers are left out, since each tool formats them in its own way."""
     found = re.findall(r"[^\W\d_]+", text.lower())
     return {hash(run) for run in zip(found, found[1:], found[2:], found[3:], strict=False)}

@@ -43,6 +43,8 @@ DEFINITIONS = [
 
 
 class Derivation(NamedTuple):
+    """A sum on the source's figures, and its result."""
+
     value: float
     kinds: Sequence[Kind]
     pattern: str
@@ -111,7 +113,7 @@ def _derivations(claim: Fact, catalog: Catalog) -> Iterator[Derivation]:
 
 
 def _series_named(claim: Fact, catalog: Catalog) -> list[list[Fact]]:
-    """Those whose name is the most like the claim's."""
+    """The source's series whose names are the most like the claim's."""
     name = claim.name - OF_A_SUM - SILENT or claim.name
     said = name | terms(claim.label) - OF_A_SUM - SILENT
     fits = {}
@@ -205,7 +207,7 @@ def _pairs(claim: Fact, catalog: Catalog, said: str) -> Iterator[tuple[Fact, str
 
 
 def _distinct(facts: Sequence[Fact]) -> list[Fact]:
-    """A filing repeats its main figures many times."""
+    """The first fact of each value and period, since a filing repeats its main figures many times."""
     return list({(each.value, each.period): each for each in reversed(facts)}.values())[::-1][:MAX_ROWS]
 
 

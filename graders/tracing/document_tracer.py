@@ -8,7 +8,7 @@ from tieout.graders.tracing.tracer import Tracer
 
 
 class DocumentTracer(Tracer):
-    """Its record has the documents as delivered files, the sources as a data room, and no step."""
+    """A tracer whose record has the documents as delivered files, the sources as a data room, and no step."""
 
     def _paths(self) -> tuple[list[str], dict[str, str]]:
         return list(self._record.result.files), {}
@@ -22,7 +22,7 @@ class DocumentTracer(Tracer):
         return seen_figures
 
     async def _source(self, path: str, content: str) -> Source:
-        """No agent could have read a corrupt source, but a person may have had a sound copy."""
+        """Also reports a corrupt source. No agent could have read one, but a person may have had a sound copy."""
         try:
             await self._record.document(path, content)
         except Corrupt as problem:

@@ -16,6 +16,8 @@ REPLACEMENT = re.compile(rf"\.replace\(\s*(?>{QUOTED}),\s*(?>{QUOTED})", re.DOTA
 
 
 class Edit(NamedTuple):
+    """One change to a file's text."""
+
     name: str
     """The file's, without its folder."""
     old: str | None
@@ -23,14 +25,14 @@ class Edit(NamedTuple):
     new: str
 
     def applied_to(self, text: str) -> str:
-        """What cannot be placed goes at the end, so that nothing that was typed is lost."""
+        """The text after the edit. What cannot be placed goes at the end, so that nothing that was typed is lost."""
         if self.old is None:
             return self.new
         return text.replace(self.old, self.new) if self.old and self.old in text else f"{text}\n{self.new}"
 
 
 def by_tool(arguments: Json) -> Iterator[Edit]:
-    """A tool that writes or edits, under any harness's names for its arguments."""
+    """The edits of a tool that writes or edits, under any harness's names for its arguments."""
 
     def argument(among: Json, pattern: str) -> str | None:
         return next((str(each) for key, each in among.items() if re.search(pattern, key, re.IGNORECASE)), None)
@@ -52,7 +54,7 @@ def by_tool(arguments: Json) -> Iterator[Edit]:
 
 
 def by_shell(command: str) -> tuple[list[Edit], str]:
-    """Its here-documents, patches and `sed -i`, and the command without the text that it only writes."""
+    """The edits of a command's here-documents, patches and `sed -i`, and the command without the text it writes."""
     edits: list[Edit] = []
     cuts: list[tuple[int, int, str]] = []
     for each in parse(command):
@@ -72,7 +74,7 @@ def by_shell(command: str) -> tuple[list[Edit], str]:
 
 
 def _written(command: ShellCommand, text: str) -> list[Edit]:
-    """By `cat` or `tee`."""
+    """The edit that `cat` or `tee` makes with a here-document."""
     files = [word for word in command.words[1:] if not word.startswith("-")] if command.words[0] == "tee" else []
     targets = [(path, "-a" in command.words) for path in files]
     targets += [(path, sign == ">>") for sign, path in command.redirections if sign in (">", ">>")]
@@ -80,7 +82,7 @@ def _written(command: ShellCommand, text: str) -> list[Edit]:
 
 
 def by_code(name: str, code: str) -> list[Edit]:
-    """A program that rewrites a file with `replace`."""
+    """The edits of a program that rewrites a file with `replace`."""
     return [Edit(name, *map(_unquoted, pair)) for pair in REPLACEMENT.findall(code)]
 
 

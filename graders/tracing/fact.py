@@ -72,7 +72,7 @@ class Fact:
 
     @property
     def owners(self) -> Words:
-        """`Acme`, in `Acme's revenue`. It is no part of the name, since a company's report need not repeat it."""
+        """The owners in its label, such as `Acme` in `Acme's revenue`. A company's report need not repeat them."""
         return terms(" ".join(OWNER.findall(self.label)))
 
     @property
@@ -81,14 +81,14 @@ class Fact:
 
     @property
     def is_change(self) -> bool:
-        """In `margin compression (28% to 19%)`, neither figure is one."""
+        """Whether it is a change, and no level. In `margin compression (28% to 19%)`, neither figure is one."""
         if not (self.statement and self.statement.name.is_change):
             return False
         return not ("margin" in self.name and any(self.text in each for each in FROM_AND_TO.findall(self.quote)))
 
     @property
     def may_be_a_change(self) -> bool:
-        """Whether anything around it speaks of one."""
+        """Whether anything around it speaks of a change."""
         statement = self.statement
         said = [self.quote, statement.section, statement.caption] if statement else []
         return bool(MOVES.search(" ".join(said))) or not (self.period or self.name & MEASURES)
@@ -99,7 +99,7 @@ class Fact:
 
     @property
     def sign(self) -> int:
-        """A loss and a fall are negative, however they are written."""
+        """1 or -1. A loss and a fall are negative, however they are written."""
         if self.is_written_negative:
             return -1
         if USES_CASH.search(self.label) and not BRINGS_CASH.search(self.label) and not self.is_change:
@@ -112,7 +112,7 @@ class Fact:
 
     @property
     def is_loss(self) -> bool:
-        """`Net loss` is one, and `loss carryforwards` are not."""
+        """Whether it is called a loss: `net loss` is, and `loss carryforwards` are not."""
         is_named_one = self.statement and self.statement.name.is_loss and not NO_LOSS.search(self.label)
         return bool(is_named_one or "in the red" in self.label)
 
@@ -123,7 +123,7 @@ class Fact:
 
     @property
     def table(self) -> int | None:
-        """What it shares with the other facts of its table."""
+        """A number that it shares with the other facts of its table. None outside a table."""
         return self.statement.paragraph if self.statement and self.is_in_table else None
 
     @property

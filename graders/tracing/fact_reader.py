@@ -41,7 +41,7 @@ BORROWED, PROFITS = terms(vocabulary.BORROWED), terms(vocabulary.PROFITS - {"pre
 
 
 class FactReader:
-    """Those of one document, which are read when they are first asked for."""
+    """Reads one document's facts when they are first asked for."""
 
     def __init__(self, document: Document, is_bulk: bool = False) -> None:
         self._given = document
@@ -50,7 +50,7 @@ class FactReader:
         self._windows: dict[int, tuple[int, FactReader]] = {}
 
     def at(self, passage: int, start: int, locator: str) -> Fact | None:
-        """That of the figure which starts there. In a workbook, `locator` says which cell that is in."""
+        """The fact of the figure that starts there. In a workbook, `locator` says which cell that is in."""
         if self._given.sheets:
             passage, offset = self._tabulated[1][locator]
             start += offset
@@ -72,7 +72,7 @@ class FactReader:
         return [0, *accumulate(len(part.text) + 1 for part in self._tabulated[0].passages)]
 
     def _window(self, first: int) -> tuple[int, "FactReader"]:
-        """With how far its passages are shifted."""
+        """A reader for one window of bulk data, with how far its passages are shifted."""
         if first not in self._windows:
             document, last = self._tabulated[0], first + WINDOW
             tables = [table for table in document.tables if table and table[0].passage < last]
@@ -123,7 +123,7 @@ class FactReader:
         return sorted(spans, key=lambda span: span[0])
 
     def _fact(self, statement: Statement, over_all: Words) -> Fact:
-        """`over_all` has the terms that stand over every column of its table, and so name none of them."""
+        """A statement's fact. `over_all` has the terms that stand over every column, and so name none of them."""
         figure, own = statement.figure, statement.name.words
         if statement.is_in_table:
             columns = [each for each in statement.headings if terms(UNIT_NOTE.sub("", each)) - over_all]
@@ -167,7 +167,7 @@ class FactReader:
         )
 
     def _currencies(self, statement: Statement) -> Currencies:
-        """The row `Yen bonds` says in what they were issued, and not in what they are reported."""
+        """A figure's currency. The row `Yen bonds` says in what they were issued, not in what they are reported."""
         figure = statement.figure
         if re.search(rf"(?i)\b{CURRENCY_NAME}\b", statement.row):
             return currencies_of(figure.text)
@@ -203,7 +203,7 @@ class FactReader:
         return [(at, unit) for at, unit in found if unit and unit.kind == "amount"]
 
     def _note_near(self, offset: int) -> Unit | None:
-        """None where two that differ are near."""
+        """The scale that a note nearby gives. None where two that differ are near."""
         start, stop = (
             bisect_left(self._notes, offset + side * NOTE_REACH, key=lambda each: each[0]) for side in (-1, 1)
         )
@@ -212,13 +212,13 @@ class FactReader:
 
     @cached_property
     def _currency(self) -> Currencies:
-        """The one in which nearly all of the document's amounts are."""
+        """The currency in which nearly all of the document's amounts are."""
         signs = Counter(map(currencies_of, re.findall(rf"{CURRENCY}(?= ?\(?\d|m\b)", self._tabulated[0].text)))
         return next((each for each, count in signs.items() if count >= 0.8 * signs.total()), frozenset())
 
     @cached_property
     def _year_end(self) -> int | None:
-        """`Nine months ended September 30` shows that the year ends in December."""
+        """The fiscal year's last month. `Nine months ended September 30` shows that it is December."""
         periods = (
             each.period for said in LENGTH_AND_END.findall(self._tabulated[0].text) for each in find_periods(said)
         )
@@ -233,7 +233,7 @@ class FactReader:
 
     @cached_property
     def _years_named_before(self) -> tuple[int, ...]:
-        """A report that never speaks of the year in which its own period's fiscal year ends names it for its start."""
+        """0 if a fiscal year is named for its end, 1 if for its start, or both, by the years that the report names."""
         if not (end := self._year_end) or end > 2:
             return (0,)
         periods = (each.period for each in self._statements if each.period and each.is_in_table)

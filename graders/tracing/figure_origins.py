@@ -40,7 +40,7 @@ Holder = Tie | FormulaCell
 
 
 class FigureOrigins:
-    """All that an attempt knew, searched for where a figure came from."""
+    """Finds where a figure came from, among all that an attempt knew."""
 
     def __init__(
         self, instruction: str, seen_figures: SeenFigures, deliverables: Sequence[Deliverable], rulings: Rulings
@@ -61,7 +61,7 @@ class FigureOrigins:
             _ = self._code.of(tie.term).basis
 
     def _of_all(self, deliverable: Deliverable) -> dict[Mention, Found]:
-        """Each figure that it states."""
+        """The origin of each figure that a deliverable states."""
         # A typed cell that a formula only passes on must not find that formula as its origin.
         before = LAST if deliverable.cells else NEVER
         found = {each: self._find(each, before, deliverable) for each in deliverable.stated()}
@@ -73,7 +73,7 @@ class FigureOrigins:
     def _settle(
         self, mentions: Sequence[Mention], found: dict[Mention, Found | None], before: int
     ) -> dict[Mention, Found]:
-        """A calculation on a faulty input implies nothing, and is a figure's origin only if it has no better one."""
+        """Gives each figure a status. A calculation on a faulty input is its origin only if it has no better one."""
         faulty = {each: known for each, known in found.items() if known and known.origin.outcome in FAULTS}
         settled = self.sourcing.settle(mentions, found | dict.fromkeys(faulty), before)
         for figure, (origin, _) in settled.items():
@@ -127,7 +127,7 @@ class FigureOrigins:
         )
 
     def _written_by_code(self, figure: Mention, deliverable: Deliverable) -> Found | None:
-        """A figure that a program put in a file, printed or not."""
+        """The origin of a figure that a program put in a file, printed or not."""
         for run, tie in self._ties(figure, deliverable):
             if not tie.is_sure and self._seen_figures.was_typed(figure):
                 continue
@@ -152,7 +152,7 @@ class FigureOrigins:
                 yield run, tie
 
     def _of_typed(self, figures: Sequence[Mention], before: int) -> dict[Mention, Origin]:
-        """Figures typed into code or a formula, where 1.08 may be 8% of growth and 0.75 what 25% of tax leaves."""
+        """Traces figures in code or a formula, where 1.08 may be 8% of growth and 0.75 what 25% of tax leaves."""
         found = {each: self._find_typed(each, before) for each in figures}
         return {figure: origin for figure, (origin, _) in self._settle([], found, before).items()}
 
@@ -166,7 +166,7 @@ class FigureOrigins:
         return None
 
     def _as_assumed(self, figure: Mention) -> Found | None:
-        """What any deliverable states as an assumption is one wherever it is used."""
+        """The figure as an assumption, if any deliverable states it as one."""
         for sought in filter(None, (figure, _rate_in(figure))):
             for stated, origin in self._assumptions(digits_of(sought.value)):
                 if rounds_to(stated, sought):
@@ -190,7 +190,7 @@ class FigureOrigins:
         return found
 
     def _calculated_in(self, book: Deliverable, locator: str) -> Origin | None:
-        """Behind any links. None for a cell that only passes on a typed one, for which it cannot vouch."""
+        """The formula behind a cell and its links. None if it only passes on a typed cell, and so cannot vouch."""
         for _ in range(MAX_LINKS):
             if not book.is_formula(locator):
                 break
@@ -221,7 +221,7 @@ class FigureOrigins:
         return replace(origin, name=locator)
 
     def _of_small(self, figure: Mention, book: Deliverable) -> Origin:
-        """A small whole number that a formula takes as a rate or a multiple. It is not traced as a figure itself."""
+        """The origin of a small whole number that a formula takes as a rate or a multiple, though it is no figure."""
         for _, tie in self._ties(figure, book):
             if tie.is_sure and tie.term.kind != "constant":
                 return self._code.of(tie.term)
@@ -244,7 +244,7 @@ class FigureOrigins:
 
 
 def _is_an_input(figure: Mention) -> bool:
-    """A small whole number is one where its label makes it a quantity, as in `Exit multiple | 8`."""
+    """Whether a cell is an input. A small whole number is if its label makes it one, as in `Exit multiple | 8`."""
     is_a_quantity = bool(figure.label & QUANTITY_WORDS) and not figure.label & COUNT_WORDS
     return not figure.is_count or (figure.value > 1 and is_a_quantity)
 

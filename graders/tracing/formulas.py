@@ -62,11 +62,13 @@ def read_formula(text: str) -> ParsedFormula:
 
 
 def is_worked_out(cell: Cell) -> bool:
-    """`=41.2*4.5` is a sum though it refers to nothing, and `=185.4` is not."""
+    """Whether a cell calculates. `=41.2*4.5` does though it refers to nothing, and `=185.4` does not."""
     return cell.is_calculation or bool(re.search(r"[\d)%] *[-+*/^,]", cell.formula or ""))
 
 
 class Precedents:
+    """Finds the cells that a workbook's formulas refer to."""
+
     def __init__(self, book: Document) -> None:
         self._names = {name.lower(): target for name, target in book.names.items()}
         self._columns: dict[str, dict[int, list[Cell]]] = defaultdict(lambda: defaultdict(list))

@@ -64,12 +64,12 @@ def _share(a: Form, b: Form) -> Form | None:
 
 
 def _ratio(a: Form, b: Form) -> Form | None:
-    """Two amounts give a share, a multiple, or a price for each unit."""
+    """The form of a quotient. Two amounts give a share, a multiple, or a price for each unit."""
     return Form.PERCENT | Form.MULTIPLE | Form.MONEY if _alike(a, b) else _scaled(a, b)
 
 
 def _scaled(a: Form, b: Form) -> Form | None:
-    """A rate, a multiple, a plain number or a price leaves the other figure's form as it is."""
+    """The form of a product. A rate, a multiple, a plain number or a price leaves the other figure's as it is."""
     is_factor = b is Form.PERCENT or (a in AMOUNT and b in Form.MULTIPLE | Form.BARE)
     return a if is_factor or (a, b) == (Form.SCALED, Form.MONEY) else None
 
@@ -92,7 +92,7 @@ OPERATIONS: list[tuple[str, Operation, Callable[[Form, Form], Form | None]]] = [
 
 
 def imply(figure: Mention, before: Sequence[Operand], after: Sequence[Operand]) -> ImpliedResult | None:
-    """`before` and `after` are the traced figures on each side of it, in the order of the document."""
+    """The operation that gives a figure, if one does, on the traced figures `before` and `after` it in the document."""
     beside = [each for each in (*before, *after) if abs(each.mention.line - figure.line) <= MAX_LINES_APART]
     beside.sort(key=lambda each: _distance(each.mention, figure))
     values = [each.mention.value for each in beside]
@@ -118,7 +118,7 @@ def imply(figure: Mention, before: Sequence[Operand], after: Sequence[Operand]) 
 
 
 def _goes_its_way(result: ImpliedResult, figure: Mention) -> bool:
-    """Growth on the wrong base comes out with the other sign, and a ratio may be upside down."""
+    """Whether a result is the right way up. Growth on the wrong base has the other sign; a ratio may be inverted."""
     if result.pattern not in (RATIO, GROWTH) or figure.is_in_code:
         return True
     if result.pattern == RATIO:
@@ -132,7 +132,7 @@ def _goes_its_way(result: ImpliedResult, figure: Mention) -> bool:
 
 
 def _distance(operand: Mention, figure: Mention) -> tuple[int, int]:
-    """In a table, only the figure's own row and column are near. Sums mostly come after their terms."""
+    """How far an operand is. In a table only the same row and column are near, and sums mostly follow their terms."""
     lines = abs(operand.line - figure.line) + (operand.line > figure.line)
     if figure.column is not None and operand.column is not None:
         columns = abs(operand.column - figure.column)

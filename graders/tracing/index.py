@@ -163,7 +163,7 @@ class Neighbours(Generic[T]):
         self._units = values / (2 * figure.margin)
 
     def repeated(self) -> list[tuple[Mention, T]]:
-        """Those with the very same digits, which have only the equally round ones as rivals."""
+        """The matches with the very same digits, which have only the equally round figures as rivals."""
         is_as_round = abs(self._units - self._units.round()) < 1e-6
         is_equal = self._distance <= self._figure.value * SLACK
         return self._beyond_chance(is_equal, self._differs & is_as_round, is_exact=True)
@@ -236,7 +236,7 @@ def chance(figure: Mention, rivals: int) -> float:
 
 
 def _is_contradicted(figure: Mention, labels: Sequence[Label], words: int, fullest: int) -> bool:
-    """The match is called something else, and a rival has the words that it shares and more: `fullest` in all."""
+    """Whether the match is called something else, while a rival has its shared words and more: `fullest` in all."""
     if fullest <= words or any(label and label <= figure.label for label in labels):
         return False
     years, its_years = ({word for word in label if word.isdigit()} for label in (figure.label, labels[0]))

@@ -34,6 +34,8 @@ WRAPPERS = {
 
 @dataclass(eq=False)
 class Invocation:
+    """One command, with the program that it starts."""
+
     command: ShellCommand
     source: str
     """The text that the command is in."""
@@ -61,7 +63,7 @@ class Invocation:
 
 
 def invocations(text: str, parent: Invocation | None = None, depth: int = 0) -> Iterator[Invocation]:
-    """With those inside `bash -c '...'`. A command in a `for` loop comes once for each value."""
+    """A text's commands, with those inside `bash -c '...'`. One in a `for` loop comes once for each value."""
     variables: dict[str, list[str]] = {}
     for command in parse(text):
         _note_variables(command.words, variables)

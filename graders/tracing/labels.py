@@ -78,7 +78,7 @@ def label_in_text(figure: Figure, text: str) -> Label:
 
 
 def label_in_row(row: Row, place: int, headings: Headings) -> Label:
-    """For the cell at this place in its row: the text to its left, and the headings over it."""
+    """The label of the cell at this place in its row: the text to its left, and the headings over it."""
     cell = row.cells[place]
     over = (_over(cell, heading.cells) for heading in headings)
     return _label(*over, *filter(is_heading, (each.text for each in row.cells[: min(place, MAX_CELLS)])))
@@ -96,7 +96,7 @@ def _label(*texts: str) -> Label:
 
 @lru_cache(maxsize=20_000)
 def is_heading(text: str) -> bool:
-    """Anything but one figure. A year is a heading."""
+    """Whether a cell's text is anything but one figure. A year is a heading."""
     text = text.strip()
     if PLAIN_NUMBER.fullmatch(text):
         return False

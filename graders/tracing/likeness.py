@@ -18,6 +18,8 @@ IS_SO = re.compile(r"\b(?:is|was|stands at|stood at)\W*$")
 
 
 class Likeness(IntEnum):
+    """How alike two figures' names are, from the least."""
+
     DIFFERENT = 0
     UNRELATED = 1
     """They share no word, but one may be another way to say the other."""
@@ -133,5 +135,5 @@ def is_inherited(fact: Fact) -> bool:
 
 
 def _spelling(label: str) -> Words:
-    """Every word, since `Total` and `at the end of the year` tell a table's rows apart too."""
+    """Every word of a label, since `Total` and `at the end of the year` tell a table's rows apart too."""
     return frozenset(re.findall(r"[^\W_]+", re.sub(r"\(\w\)|(?<=\w\w)s\b|(?<=[a-z])\d\b", "", label.lower())))

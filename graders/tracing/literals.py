@@ -17,7 +17,7 @@ PROFIT = words("income profit earnings")
 
 
 class LiteralMatch:
-    """`sales_2025` can contradict a period, and `profit` a sign. A name is terse, so only another row's is wrong."""
+    """What the sources say of a number in code, whose variable can contradict a period, a sign or another row."""
 
     doubts = ()
 
@@ -42,7 +42,7 @@ class LiteralMatch:
 
 
 def together(literals: Sequence[Mention], known: Known[str], before: int) -> Iterator[tuple[Mention, Mention, str]]:
-    """Those that stand in one row, or one column, of a source. Chance explains one short number, but not two."""
+    """The literals that stand in one row or column of a source. Chance explains one short number, but not two."""
     groups: dict[object, dict[Mention, tuple[Mention, str]]] = defaultdict(dict)
     for literal in literals:
         for mention, path in _verbatim(literal, known, before):
@@ -67,7 +67,7 @@ def _row_named_instead(literal: Mention, source: Fact, known: Known[str]) -> Fac
 
 
 def _is_a_loss(fact: Fact) -> bool:
-    """Tax and interest are in brackets too, under names with `income` in them."""
+    """Whether it is a negative income. Tax and interest are in brackets too, under names with `income` in them."""
     return fact.sign < 0 and "incom" in fact.name and not is_a_deduction(fact)
 
 

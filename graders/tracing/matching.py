@@ -99,7 +99,7 @@ class Match:
 
     @cached_property
     def agreeing(self) -> list[Pairing]:
-        """One that says little does not make up for one that is as well named, and contradicts it."""
+        """The sources' figures that agree. A vague one does not outweigh one as well named that contradicts."""
         firm = [
             each
             for each in self._pairings
@@ -218,7 +218,7 @@ class Match:
         return [each for each in named if each.name - VAGUE and self._is_a_rival(each)]
 
     def _is_a_rival(self, fact: Fact, beside: Fact | None = None) -> bool:
-        """`beside` is a namesake in its column, and so of its kind whatever the claim is."""
+        """Whether the claim may mean this fact. `beside` is a namesake in its column, and so of its kind."""
         claim = self._claim
         return bool(
             fact.name & (claim.name | claim.owners)
@@ -268,7 +268,7 @@ class Match:
 
 
 def unseen_namesake(figure: Mention, known: Known[str]) -> tuple[Mention, str] | None:
-    """A figure that was not seen, though a source has it under the same name."""
+    """A source's figure with the same digits and name, whether or not the attempt saw it."""
     unseen = namesakes(figure, known, before=NEVER + 1)
     return next((each for each in unseen if likeness(figure.fact, each[0].fact) is Likeness.SAME), None)
 
@@ -281,7 +281,7 @@ def _is_disputed(pairing: Pairing, contradicting: Pairing) -> bool:
 
 
 def _may_be_a_percentage(pairing: Pairing) -> bool:
-    """A number with no unit may be one in a table or a line of data, but not in a sentence or as a note's mark."""
+    """Whether it may be a percentage. With no unit it may in a table or a line of data, but not in a sentence."""
     fact = pairing.fact
     if fact.kind:
         return True
@@ -296,7 +296,7 @@ def _is_of_a_kind(claim: Fact, rival: Fact) -> bool:
 
 
 def _differs_as_a_change(claim: Fact, source: Fact) -> bool:
-    """`Sales rose $5m` is not `Sales were $5m`. A cash flow statement gives changes without saying so."""
+    """Whether one is a change and the other a level. A cash flow statement gives changes without saying so."""
     if claim.is_change == source.is_change or not (claim.statement and source.statement):
         return False
     if claim.kind == "percent":

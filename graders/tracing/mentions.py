@@ -47,6 +47,8 @@ FORMS = {"amount": Form.SCALED, "percent": Form.PERCENT, "multiple": Form.MULTIP
 
 
 class Mention(NamedTuple):
+    """A figure at its place in a document, with its precision and its label."""
+
     text: str
     value: float
     """With its unit applied and without its sign, since costs and outflows are written either way."""
@@ -89,7 +91,7 @@ def mentions_in(document: Document) -> list[Mention]:
 
 
 def in_parts(parts: Sequence[Part]) -> list[Mention]:
-    """Text that no reader has seen, such as a tool's result."""
+    """The figures of a text that no reader has seen, such as a tool's result."""
     parts = [Part(part.locator, _plain(part.text)) for part in parts]
     return list(_in_passages(Document(parts, tables=tables_in(parts))))
 
@@ -152,7 +154,7 @@ def _with_headings(table: Table) -> Iterator[tuple[Row, Headings]]:
 
 
 def _cells_apart(text: str, rows: Iterable[Row]) -> str:
-    """With a bar after each cell and every offset kept, so that the fields `100,200` are two figures."""
+    """The text with a bar after each cell and every offset kept, so that the fields `100,200` are two figures."""
     pieces, done = [], 0
     for row in rows:
         for cell, following in pairwise(row.cells):
@@ -164,7 +166,7 @@ def _cells_apart(text: str, rows: Iterable[Row]) -> str:
 
 
 def _in_cells(cells: Iterable[Cell]) -> Iterator[Mention]:
-    """Each under its cell's locator. A cell's label is its row's text, and the nearest text or year above it."""
+    """A workbook's figures. A cell's label is its row's text, and the nearest text or year above it."""
     line = 0
     for _, in_sheet in groupby(cells, key=lambda cell: cell.sheet):
         above: dict[int, Label] = {}
@@ -200,7 +202,7 @@ def _plain(text: str) -> str:
 
 
 def _stated(text: str, notation: Notation | None = None) -> Iterator[Figure]:
-    """All but dates, years, lengths of time, and the numbers of pages, lists and clauses."""
+    """A text's figures, without dates, years, lengths of time, and the numbers of pages, lists and clauses."""
     figures = quantities(find_figures(text, notation), text)
     return (each for each in figures if not is_a_time(each, text) and 0 <= abs(each.value) < 1e18)
 

@@ -48,6 +48,8 @@ class Opening(NamedTuple):
 
 
 class Openings:
+    """Finds the actions that opened each file of a data room."""
+
     def __init__(self, room: Dataroom, actions: Sequence[Action], instruction: str, log: RoomLog | None) -> None:
         self.served: dict[str, list[str]] = defaultdict(list)
         """By source, what a served data room showed of it."""
@@ -61,7 +63,7 @@ class Openings:
         self._found: dict[str, list[Opening]] = {}
 
     def of(self, source: str) -> list[Opening]:
-        """Those that show its content come first."""
+        """The openings of a source, with those that show its content first."""
         # A served room's log cannot be forged, as a trajectory can.
         if self._is_served and source not in self.served:
             return []
@@ -71,7 +73,7 @@ class Openings:
         return self._found[source]
 
     def was_only_a_hit(self, source: str) -> bool:
-        """A served room's search showed some of it, and it was not opened."""
+        """Whether a served room's search showed some of a source, and it was not opened."""
         return self._is_served and source not in self._read
 
     @cached_property

@@ -33,7 +33,7 @@ class Basis:
     """The first few inputs that are untraced or mismatched, each with whether it surely feeds this one."""
 
     def take_in(self, other: "Basis", is_sure: bool) -> bool:
-        """Whether that added anything."""
+        """Adds what lies beneath one of its inputs, and says whether any of that was new."""
         before = self.is_grounded, len(self.sources), len(self.faults)
         self.is_grounded |= other.is_grounded
         self.sources |= other.sources
@@ -45,7 +45,7 @@ class Basis:
 
 @dataclass(eq=False)
 class Origin:
-    """Inputs are looked for only when they are asked for, since most of a large workbook is never quoted."""
+    """Where a figure came from. Its inputs are found only on demand, since most of a large workbook is never quoted."""
 
     status: FigureStatus
     """Its own. `outcome` takes its inputs into account."""
@@ -142,7 +142,7 @@ def passes_on(origin: Origin, figure: Mention) -> bool:
 
 
 def _find_bases(top: Origin) -> Basis:
-    """Gives one to all beneath it too, by passing what each has up to those that use it until nothing changes."""
+    """Gives an origin and all beneath it their bases, by passing what each has up to its users until none changes."""
     bases = {
         each: each._basis or Basis(each.is_grounded, {path for path, _ in each.uses})
         for each in top.upstream(stop_at=lambda each: each._basis is not None)

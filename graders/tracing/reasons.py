@@ -25,7 +25,7 @@ def for_agreement(claim: Fact, pairing: Pairing) -> str:
 
 
 def for_mismatch(claim: Fact, pairing: Pairing, holder: str = "the source") -> str:
-    """Starts with what is wrong: `period: the source has ...`."""
+    """The reason for a mismatch, which starts with what is wrong: `period: the source has ...`."""
     reason = "; ".join(f"{aspect}: {_difference(aspect, claim, pairing.fact, holder)}" for aspect in pairing.faults)
     return f"{reason}. It also has {_described(pairing.instead)}" if pairing.instead else reason
 

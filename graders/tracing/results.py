@@ -21,6 +21,8 @@ MAX_FACTOR = 200
 
 
 class Money(NamedTuple):
+    """The scale and currency of a number in code."""
+
     scale: float
     """What 1 is worth. 0 for a percentage or a multiple."""
     currencies: Currencies = frozenset()
@@ -51,7 +53,7 @@ def contradiction(claim: Fact, result: Mention, money: Money | None = None) -> P
 
 
 def money_of(term: Term, origin_of: Callable[[Term], Origin], depth: int = 0) -> Money | None:
-    """That of a sum of sourced amounts, or of one such amount at some rate. None where the code does not show it."""
+    """The scale and currency of a sum of sourced amounts, or of one at some rate. None if the code does not show it."""
     if not term.number or depth > MAX_DEPTH or len(term.inputs) > MAX_SUMMED:
         return None
     if term.kind == "literal":

@@ -117,7 +117,7 @@ class SeenFigures:
         return any(path in paths for span in spans for _, path in index.entries[span])
 
     def attribute(self, terms: Iterable[Term], run: CodeRun) -> None:
-        """A term is the work of the first run to put out anything that rests on it."""
+        """Makes these terms, and all that they rest on, the work of this run, unless they are an earlier one's."""
         waiting = list(terms)[::-1]
         while waiting:
             if (term := waiting.pop()) not in self.run_of:
@@ -201,7 +201,7 @@ class SeenFigures:
         return written
 
     def _mark_converted(self, moment: int, action: Action) -> None:
-        """A source that a program took in without showing it may be looked at later, under another name."""
+        """Marks the figures of a source that a program converted unseen, and that is now shown under another name."""
         self._converted |= dict.fromkeys(path for path in self._by_code[moment] if path not in self._shown[moment])
         if self._converted and action.call.kind in MAY_SHOW_A_FILE and not self._shown[moment]:
             numbers = {each for each in numbers_in(action.output) if digits_of(each) not in self._typed}

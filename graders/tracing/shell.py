@@ -58,7 +58,7 @@ class ShellBlock:
 
 
 def parse(text: str) -> list[ShellCommand]:
-    """In the order in which they start. Those in `$(...)` are among them."""
+    """A text's commands, in the order in which they start. Those in `$(...)` are among them."""
     parser = _Parser(text)
     parser.read_list(ShellBlock("", False, None), closing=None)
     return [each for each in parser.commands if each.words or each.redirections]

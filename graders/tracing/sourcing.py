@@ -51,7 +51,7 @@ class Sourcing:
         return None
 
     def of_count(self, count: Mention) -> Origin | None:
-        """A small whole number is not traced, but the 9 in `Senior rate | 9` still uses a source's 9.00%."""
+        """A small whole number's origin. It is not traced, but the 9 in `Senior rate | 9` uses a source's 9.00%."""
         equal = matches(count._replace(margin=count.value * SLACK), [self._dataroom])
         uses = [(path, each) for each, path in equal if each.label & count.label and not each.is_count]
         return from_dataroom(uses[0][0], uses[0][1].locator, uses) if uses else None
@@ -90,7 +90,7 @@ class Sourcing:
         return Match(figure, self.claim(figure), known, before, self._rulings)
 
     def claim(self, figure: Mention) -> Fact:
-        """`$1,280` means just that, unless its document or the instruction names a scale."""
+        """What a figure claims. `$1,280` means just that, unless its document or the instruction names a scale."""
         fact = figure.fact
         if fact.is_scale_stated:
             return fact

@@ -40,7 +40,7 @@ class Certainty(IntEnum):
 
 
 class Starts:
-    """For the invocations of one action."""
+    """Tells which of one action's commands were started."""
 
     def __init__(self, action: Action, invocations: Sequence[Invocation]) -> None:
         self._action = action
@@ -61,7 +61,7 @@ class Starts:
         return min(parent, self._was_reached(invocation.command), self._outlives_exits(invocation))
 
     def _was_entered(self, invocation: Invocation) -> Certainty:
-        """A terminal runs a line only at the Enter key, which may come in a later call."""
+        """Whether a line was entered. A terminal runs it only at the Enter key, which may come in a later call."""
         is_last_line = "\n" not in invocation.source[invocation.command.end :]
         return Certainty.UNSURE if is_last_line and is_in_a_terminal(self._action.call) else Certainty.YES
 
@@ -90,7 +90,7 @@ class Starts:
         return min(found, Certainty.UNSURE)
 
     def _failed(self, command: ShellCommand) -> Certainty:
-        """A program can fail and print nothing that we know for a failure."""
+        """Whether a command failed. A program can do so and print nothing that we know for a failure."""
         succeeded = self._succeeded(command)
         chain = [command]
         while chain[-1].needs:
@@ -141,7 +141,7 @@ class Starts:
         )
 
     def _since_typed(self, invocation: Invocation) -> list[str]:
-        """A terminal's screen may still show the complaints about earlier commands."""
+        """The complaints since a command was typed. A terminal's screen may still show those about earlier ones."""
         if not is_in_a_terminal(self._action.call):
             return self._complaints
         since = self._result[max(self._result.rfind(f" {invocation.typed}"), 0) :]

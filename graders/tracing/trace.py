@@ -30,6 +30,8 @@ Claim = tuple[Place, Mention, Origin]
 
 @dataclass(frozen=True)
 class Traced:
+    """A tracing, with what checks and the judge need beside it."""
+
     tracing: Tracing
     uses: dict[Use, tuple[Place, str]]
     """What the deliverables rest on, each with the first figure that does."""
@@ -93,7 +95,7 @@ def _unread_sources(seen_figures: SeenFigures) -> list[str]:
 
 
 def _within_limit(deliverables: Sequence[Deliverable]) -> tuple[list[Deliverable], dict[str, str]]:
-    """The largest are left out first."""
+    """The deliverables that fit the limit on figures, and a sentence on each of the rest. The largest go first."""
     sizes = {each.path: sum(1 for _ in each.stated()) for each in deliverables}
     left_out = {}
     while sum(sizes.values()) > MAX_FIGURES:
@@ -103,7 +105,7 @@ def _within_limit(deliverables: Sequence[Deliverable]) -> tuple[list[Deliverable
 
 
 def _with_repeats(claims: Sequence[Claim]) -> list[Claim]:
-    """A figure that is implied in one place is as well founded where it is repeated."""
+    """The claims, with each repetition of an implied figure given that figure's origin."""
     index = Index([(figure, origin) for _, figure, origin in claims if origin.status == "implied"])
     implied = [known_since(0, index)]
 

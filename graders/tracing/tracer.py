@@ -37,7 +37,7 @@ START = 100_000
 
 @dataclass
 class Shared:
-    """Among the attempts that one grader has."""
+    """What the attempts of one grader share."""
 
     rooms: OrderedDict[str, Dataroom] = field(default_factory=OrderedDict)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -67,7 +67,7 @@ class Tracer:
         return self._actions
 
     async def room(self) -> Dataroom:
-        """Of a served one, which may be a whole corpus, only the documents that were shown."""
+        """The data room. Of a served one, which may be a whole corpus, it has only the documents that were shown."""
         self._room = self._room or await self._find_room()
         return self._room
 
@@ -121,7 +121,7 @@ class Tracer:
         return rooms[key]
 
     async def _sources(self, files: Files) -> dict[str, Source]:
-        """The smallest are taken first, so that one large file costs no other its place."""
+        """Reads the data room's files, the smallest first, so that one large file costs no other its place."""
         allowance, found = limits.for_a_data_room(), {}
         sizes = {path: await self._record.size(content) for path, content in files.items()}
         ordered = sorted(files, key=sizes.__getitem__)
@@ -153,7 +153,7 @@ class Tracer:
             return Source(Document())
 
     async def _deliverables(self) -> tuple[list[Deliverable], dict[str, str]]:
-        """Those that can be read, and by path a sentence on each that cannot."""
+        """The deliverables that can be read, and by path a sentence on each that cannot."""
         record, (paths, unread) = self._record, self._paths()
         sizes = {path: await record.size(record.result.files[path]) for path in paths}
         read: dict[str, Deliverable | None] = dict.fromkeys([FINAL_MESSAGE, *paths])
@@ -191,7 +191,7 @@ class Tracer:
         return await asyncio.to_thread(Deliverable, FINAL_MESSAGE, Document([Part("", message)]))
 
     async def _file(self, path: str, size: int) -> Deliverable | None:
-        """None for a long copy of the data room's text."""
+        """Reads a delivered file. None for a long copy of the data room's text."""
         record, content = self._record, self._record.result.files[path]
         if _is_counted_once_read(path):
             document = await record.document(path, content)
@@ -208,17 +208,17 @@ class Tracer:
         return await asyncio.to_thread(Deliverable, path, document, original)
 
     async def _refuse_unless_a_copy(self, path: str, text: str, over: str) -> None:
-        """Text that was extracted from the data room is not the agent's, however long it is."""
+        """Raises Unreadable for a text over a limit, unless it is from the data room and so not the agent's."""
         room = await self.room()
         if await self._in_turn(partial(room.share_copied, Document([Part("", text[:START])]))) < COPY:
             raise Unreadable(f"{path} was not traced, being {over}")
 
 
 def tracer_of(record: AttemptRecord) -> Tracer:
-    """The one that all of an attempt's checks share."""
+    """The tracer that all of an attempt's checks share."""
     return record.once(Tracer, lambda: Tracer(record))
 
 
 def _is_counted_once_read(path: str) -> bool:
-    """Other files are counted before they are parsed. A page's markup may hold many numbers that no reader sees."""
+    """Whether a file is counted after it is parsed. A page's markup may hold many numbers that no reader sees."""
     return suffix_of(path) in SANDBOXED or kind_of(path) == "html"

@@ -12,7 +12,7 @@ BC_FUNCTIONS = "from math import sqrt, exp as e, log as l"
 
 
 def as_python(invocation: Invocation, given: str | None) -> str | None:
-    """`given` is its standard input. None for a program that is more than arithmetic."""
+    """A command's arithmetic as Python, or None if it does more. `given` is its standard input."""
     words = invocation.arguments
     if invocation.name == "expr":
         return _python(" ".join(words))

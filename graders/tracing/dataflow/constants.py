@@ -27,7 +27,7 @@ TYPED = re.compile(r"(?<![\w.$])(?:\d+(?:_\d{3})*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d
 
 
 def is_input(number: float, name: str = "") -> bool:
-    """`name` is what the code calls it: 12 is the months of a year, unless it is an `exit_multiple`."""
+    """Whether a typed number is an input. By its `name`, 12 is the months of a year unless it is an `exit_multiple`."""
     size = abs(number)
     if not TOLERANCE < size < 1e18 or size == 1 or name == EXPONENT or (size <= MAX_COUNT and SOLVER.fullmatch(name)):
         return False
@@ -49,7 +49,7 @@ def is_input(number: float, name: str = "") -> bool:
 
 
 def is_a_scale(number: float) -> bool:
-    """A power of ten that turns one unit into another. A tenth is more often a rate."""
+    """Whether it is a power of ten that turns one unit into another. A tenth is more often a rate."""
     return 0 < abs(number) < math.inf and math.log10(abs(number)).is_integer() and abs(number) not in (0.1, 10)
 
 

@@ -31,7 +31,7 @@ ADDS = re.compile(r"add_(?!worksheet)\w+|append|write\w*|draw\w+|insert|executem
 
 @dataclass
 class Effects:
-    """Those of one action."""
+    """What one action's programs printed and wrote."""
 
     files: dict[str, FileState]
     """By name, those that the attempt has made so far."""
@@ -66,7 +66,7 @@ class Effects:
         return made if made and "dataroom/" not in path else FileState(path, [Term("read", files=frozenset([path]))])
 
     def write(self, file: Value, text: Text | str, stored: Value = None) -> None:
-        """`stored` is the value itself, where it was dumped to be loaded again."""
+        """Writes to a file, or else prints. `stored` is the value itself, where it was dumped to be loaded again."""
         if not isinstance(file, FileState):
             self.printed.append(text)
             return
@@ -93,7 +93,7 @@ class Effects:
             self._fill(holder, key, value)
 
     def put(self, holder: Term, method: str, arguments: Items, keywords: Entries) -> bool:
-        """Whether this is a method that saves a table or a document, or that adds to one."""
+        """Applies a method that saves a table or a document, or adds to one. False for any other method."""
         first, given = next(iter(arguments), None), [*arguments, *keywords.values()]
         if SAVES.fullmatch(method) and given:
             self.written.append(joined([holder, "\n"]))

@@ -44,7 +44,7 @@ Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
 def parse(code: str) -> list[ast.stmt]:
-    """Each number and expression has its own text as `spelling`."""
+    """Parses code, and gives each number and expression its own text as `spelling`."""
     spend(len(code) // CHARACTERS_A_STEP)
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(code)
@@ -86,7 +86,7 @@ class Evaluator(ABC):
     def call_own(self, function: Function, bound: dict[str, Value]) -> Value: ...
 
     def value(self, node: ast.expr | None, name: str = "") -> Value:
-        """`name` is what it is assigned to or keyed by, which labels a number that is typed there."""
+        """Evaluates a node. `name` is what it is assigned to or keyed by, which labels a number typed there."""
         spend()
         found = self._value(node, name)
         if isinstance(found, Term) and found.kind == "result" and not found.text:
@@ -186,7 +186,7 @@ class Evaluator(ABC):
         return found
 
     def _entries(self, keys: Sequence[Value], nodes: Sequence[ast.expr], name: str) -> Entries:
-        """A key of None stands for `**`."""
+        """Evaluates a dict or a call's keywords. A key of None stands for `**`."""
         found = Entries()
         for given, node in zip(keys, nodes, strict=True):
             key = key_of(given)

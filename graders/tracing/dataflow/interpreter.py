@@ -64,7 +64,7 @@ class Interpreter(Evaluator):
         self._echoes = False
 
     def run(self, code: str, scope: Scope, echoes: bool = False) -> None:
-        """`echoes` prints the value of each expression, as a prompt does."""
+        """Follows a program. `echoes` prints the value of each expression, as a prompt does."""
         self.scope, self._echoes = scope, echoes
         with suppress(Jump):
             self._block(parse(code))
@@ -163,7 +163,7 @@ class Interpreter(Evaluator):
                 self.effects.store(self.value(target.value), target.attr, value)
 
     def _decided(self, value: Value) -> Value:
-        """A count of rows, or a bound in a search for a root, rests on nothing but the conditions that set it."""
+        """Makes a constant rest on the conditions that set it, as a count of rows or a solver's bound does."""
         if not (isinstance(value, Term) and value.kind == "constant" and value.number is not None and not value.parts):
             return value
         return result(self._conditions, value.number, is_exact=False)
@@ -253,7 +253,7 @@ class Interpreter(Evaluator):
                 )
 
     def _module(self, name: str) -> Entries:
-        """Empty for one that is not the agent's."""
+        """The names in one of the agent's own modules. Empty for any other."""
         if name not in self._modules:
             self._modules[name] = names = Entries()
             if code := self._scripts.get(f"{name.rpartition('.')[2]}.py"):
@@ -264,7 +264,7 @@ class Interpreter(Evaluator):
 
 
 def _goes_on(turn: Callable[[], None]) -> bool:
-    """Takes one turn of a loop."""
+    """Takes one turn of a loop, and says whether the loop goes on."""
     try:
         turn()
     except Jump as jump:

@@ -83,7 +83,7 @@ class LibraryCall:
 
 
 def call_function(call: LibraryCall) -> Value:
-    """A built-in, or a package's function, by the last part of its name."""
+    """Calls a built-in, or a package's function, by the last part of its name."""
     first, effects = call.argument(0), call.effects
     match call.name:
         case "print" | "pprint":
@@ -136,7 +136,7 @@ def _is_instance(value: Value, classes: Value) -> Value:
 
 
 def _collection(call: LibraryCall, first: Value) -> Value:
-    """None for a function that makes no list or dict."""
+    """Calls a function that makes a list or a dict. None for any other."""
     match call.name:
         case "range":
             bounds = list(map(plain, call.arguments))
@@ -181,7 +181,7 @@ def _sorted(call: LibraryCall, listed: Items) -> Items:
 
 
 def _first_of(item: Value) -> Value:
-    """A dict's items are sorted by their keys, whatever their values are."""
+    """What an item is sorted by. A dict's items are sorted by their keys, whatever their values are."""
     return item[0] if isinstance(item, Items) and item and plain(item) is UNKNOWN else item
 
 
@@ -303,7 +303,7 @@ def _unknown(call: LibraryCall, receiver: Value) -> Value:
 
 
 def _is_an_option(value: Value, call: LibraryCall) -> bool:
-    """Such as the 20 of `head(20)`, or `skiprows=14`."""
+    """Whether an argument only sets an option, as the 20 of `head(20)` or `skiprows=14` does."""
     is_whole_number = isinstance(value, Term) and value.kind == "literal" and isinstance(value.number, int)
     return is_whole_number and not CALCULATES.fullmatch(call.name)
 

@@ -28,6 +28,8 @@ Slots = tuple[Term | None, ...]
 
 
 class Tie(NamedTuple):
+    """The term that a figure in an output is."""
+
     term: Term
     is_sure: bool
     """Otherwise the figure may as well be something else that was put out, such as a source's."""
@@ -56,7 +58,7 @@ class Outputs:
         self._tie_loosely, self._any_under = cache(self._loosely), cache(self._under)
 
     def of(self, figure: Mention) -> Tie | None:
-        """None for a figure that no term accounts for."""
+        """The term that accounts for a figure, if any does."""
         if in_cell := self._cells.get(figure.locator) or self._cells.get(figure.locator.rpartition("!")[2]):
             # Sheets whose names are not known may each have a cell at this address.
             agreeing = [each for each in in_cell if each.number is None or _agrees(each.number, figure)]
@@ -93,7 +95,7 @@ class Outputs:
         return _tie(choice(found)) if found else None
 
     def _loosely(self, shape: Shape, position: int) -> Tie | None:
-        """For a line that was printed an unknown number of times, or that has words which its template does not."""
+        """Ties a figure whose line was printed an unknown number of times, or has words that its template lacks."""
         words, count = frozenset(shape[0]), shape[1]
         wordings = [each for each in islice(self._unmatched, MAX_WORDINGS) if each <= words]
         wordings = [each for each in wordings if len(each) == max(map(len, wordings))]
@@ -111,7 +113,7 @@ class Outputs:
 
 
 def _known_among(terms: Sequence[Term]) -> Iterator[Term]:
-    """Those whose values are known, with the options of a choice, such as the cells of a table that was typed."""
+    """The terms whose values are known, with the options of a choice, such as the cells of a typed table."""
     met, waiting = set(), list(terms)
     while waiting:
         if (term := waiting.pop()) not in met:
@@ -123,7 +125,7 @@ def _known_among(terms: Sequence[Term]) -> Iterator[Term]:
 
 
 def _may_be_a_number(slot: Term | None) -> bool:
-    """What rests on nothing and has no known value is most often a word, such as a verdict."""
+    """Whether a slot may be a number. One with no input and no known value is most often a word, such as a verdict."""
     return not slot or slot.kind != "constant" or slot.number is not None
 
 

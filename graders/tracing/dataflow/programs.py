@@ -36,7 +36,7 @@ class Programs:
         self._given_up: Effects | None = None
 
     def follow(self, action: Action) -> Effects:
-        """To be given every action, since one that only types a file may give a later one its inputs."""
+        """What an action printed and wrote. Give it every action: one that only types a file may feed a later one."""
         steps_left.set(allowed := min(STEPS_AN_ACTION, self._steps_left))
         self._note_typed(action)
         if not action.computes:
@@ -123,7 +123,7 @@ class Programs:
             ]
 
     def _arithmetic(self, action: Action, effects: Effects, code: str, invocation: Invocation) -> None:
-        """In `ev=$(bc ...)`, what is printed goes to the variable."""
+        """Follows shell arithmetic. In `ev=$(bc ...)`, what is printed goes to the variable."""
         count, outer = len(effects.printed), invocation.command.inside
         self._python(action, effects, code, self._shell.new_child(), echoes=invocation.name in ("bc", "expr"))
         if outer and (found := ASSIGNMENT.fullmatch(outer.words[-1] if outer.words else "")):
@@ -143,7 +143,7 @@ class Programs:
             self._give_up(action, effects)
 
     def _give_up(self, action: Action, effects: Effects) -> None:
-        """The output of code that cannot be followed may rest on all that it holds or reads."""
+        """Lets the output of code that cannot be followed rest on all that it holds or reads."""
         if self._given_up is effects:
             return
         code, self._given_up = action.live_code, effects

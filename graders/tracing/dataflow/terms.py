@@ -42,7 +42,7 @@ def constant(number: float | None = None) -> Term:
 
 
 def literal(text: str, name: str = "") -> Term:
-    """Raises ValueError for text that is no number."""
+    """The term of a typed number. Raises ValueError for text that is no number."""
     number = float(text)
     if text.strip().lstrip("-").replace("_", "").isdigit() and abs(number) < 1e18:
         number = int(number)

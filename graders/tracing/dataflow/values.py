@@ -127,7 +127,7 @@ def truth(value: Value) -> bool | None:
 
 
 def terms_in(value: Value) -> Iterator[Term]:
-    """All that it holds, however deep."""
+    """All the terms that a value holds, however deep."""
     met, waiting = set(), [value]
     while waiting:
         spend()
@@ -189,7 +189,7 @@ def merged(options: Sequence[Value]) -> Value:
 
 
 def joined(pieces: Iterable[Value], separator: str = "") -> Text | str:
-    """As they would be printed, apart from the padding and the digits of each hole."""
+    """Joins values as they would be printed, apart from the padding and the digits of each hole."""
     texts = list(map(_as_text, pieces))
     spend(sum(1 + len(each.holes) + (len(each.template) + len(separator)) // CHARACTERS_A_STEP for each in texts))
     template = separator.join(each.template for each in texts)
@@ -198,7 +198,7 @@ def joined(pieces: Iterable[Value], separator: str = "") -> Text | str:
 
 
 def as_json(value: Value, separator: str) -> Text | str:
-    """`separator` stands between entries: a new line where the JSON is indented."""
+    """A value as JSON. `separator` stands between entries: a new line where the JSON is indented."""
     if isinstance(value, Entries):
         rows = (joined([from_key(key), ": ", as_json(each, separator)]) for key, each in value.items())
         return joined(["{", *rows, "}"], separator)
