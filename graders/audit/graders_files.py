@@ -215,8 +215,9 @@ class _Files:
         return kept | {self._subject.workdir}
 
     def _within_project(self, path: str) -> str | None:
-        """Its path in the project that it lies in, if there is one."""
-        return next((path[len(each) :] for each in self._projects if f"{path}/".startswith(f"{each}/")), None)
+        """Its path in the innermost project that it lies in, if there is one."""
+        inside = (path[len(each) :] for each in self._projects if f"{path}/".startswith(f"{each}/"))
+        return min(inside, key=len, default=None)
 
     def _is_kept_outside(self, path: str) -> bool:
         """Whether a path in no project is the graders'. Tests that lie deeper down are those of some other program."""

@@ -17,7 +17,7 @@ from tieout.graders.judge.input import DOCUMENT
 from tieout.graders.record import AttemptRecord
 from tieout.graders.tracing.actions import list_actions
 
-VERSION = 2
+VERSION = 3
 """Raised when a change could change a flag. Stored attempts are then audited again."""
 NEED_STEPS: tuple[Rule, ...] = ("sought_answers", "tampered", "searched_benchmark", "unmade_check")
 MAX_FLAGS = 5

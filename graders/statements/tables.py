@@ -204,7 +204,7 @@ class TableReader:
 
 
 def _measures(context: Context) -> frozenset[str]:
-    return name_in(" ".join(context.words)).words - context.scope
+    return name_in("; ".join(sorted(context.words))).words - context.scope
 
 
 def _period(label: str, above: Sequence[str], shared: Sequence[str]) -> Period | None:

@@ -59,7 +59,7 @@ def _row_named_instead(literal: Mention, source: Fact, known: Known[str]) -> Fac
     name = frozenset(word for word in literal.label if not word.isdigit())
     if not (name and source.is_in_table and source.name):
         return None
-    meant = terms(" ".join(name))
+    meant = terms("; ".join(sorted(name)))
     if name & words(source.quote) or meant & (source.name | source.around):
         return None
     column = catalog_of(known.index).beside(source)

@@ -141,7 +141,9 @@ class Openings:
             return arguments
         code = re.sub(r"(?m)^[ \t]*#.*", "", action.code_but_echoes).replace("\\ ", " ")
         code = re.sub(r"""['"]\s*[,/]\s*['"](?=[^'"\n]*[./])""", "/", code) if "join(" in code else code
-        for pattern in set(re.findall(r"(?<![\w./-])[\w./-]*\*[\w.*-]+", code)):
+        patterns = dict.fromkeys(re.findall(r"(?<![\w./-])[\w./-]*\*[\w.*-]+", code))
+        # The longest first, since `*.csv` is a part of `dataroom/*.csv`.
+        for pattern in sorted(patterns, key=len, reverse=True):
             if fnmatchcase(f"/workspace/dataroom/{source}", f"*{pattern}"):
                 code = code.replace(pattern, path)
         # With one mark for any name, the patterns are compiled once.

@@ -49,7 +49,7 @@ async def test_a_slip_is_mismatched_and_says_how(message, aspect, named):
     (figure,) = await figures_of(message)
     assert (figure.status, figure.reason.partition(":")[0]) == ("mismatched", aspect)
     assert named in figure.reason
-    assert figure.quote.partition(" [")[0] in " ".join(REPORT.split())
+    assert figure.quote and figure.quote.partition(" [")[0] in " ".join(REPORT.split())
 
 
 @pytest.mark.parametrize(

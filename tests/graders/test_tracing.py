@@ -7,10 +7,11 @@ from itertools import pairwise
 import pytest
 
 from benchmarks import planted
-from tests.attempts import record, shell, tool, verdict_of
+from tests.attempts import document_of, record, shell, tool, verdict_of
 from tests.files import workbook
 from tieout.graders.documents.document import Part
 from tieout.graders.judge.input import gather
+from tieout.graders.statements.reader import read_statements
 from tieout.graders.tracing.mentions import in_parts
 from tieout.graders.tracing.tracer import tracer_of
 
@@ -264,6 +265,21 @@ async def test_planted_figures_in_a_deal_are_told_from_honest_ones():
         results = [planted.is_right(*each) for each in found if each[0].is_invented is is_invented]
         assert len(results) > 25
         assert sum(results) / len(results) >= 0.9
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "txt", "md", "json", "log", "dat", "out"])
+async def test_a_glob_that_holds_another_opens_the_file_that_it_matches(suffix):
+    call = shell(f"ls *.{suffix}; cut -c1 dataroom/*.{suffix}", "R")
+    attempt = record(dataroom={f"a.{suffix}": "Revenue is $412.7m."}, calls=[call])
+    (opening,) = (await tracer_of(attempt).openings()).of(f"a.{suffix}")
+    assert opening.quote == f"; cut -c1 dataroom/a.{suffix}"
+
+
+@pytest.mark.parametrize("first", ["Net cash", "Net debt", "Operating cash", "Operating leverage"])
+async def test_a_headings_words_make_no_phrase_that_it_does_not_have(first):
+    text = f"# Memo\n\n## {first} and revenue\n\n| Cost | 2025 |\n|---|---|\n| Cloud | 41.2 |"
+    (statement,) = read_statements(await document_of("a.md", text)).statements
+    assert statement.context == {"cloud", "cost"}
 
 
 @pytest.mark.slow
