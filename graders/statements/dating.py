@@ -22,6 +22,7 @@ ANOTHER_CLAUSE = re.compile(
     r"[;:]|\b(?:but|while|which|that|as|because|after|before|than|from|versus|vs|against|compared|due|driven|with|will"
     r"|is|was|were|are|up|down|\w+ing(?= (?:in|for|during|an?|the) ))\b"
 )
+FIELD = re.compile(r"""\b\w++["']? *[:=] *["']?$""")
 ASIDE = re.compile(r" ?\([^()]*\)")
 
 
@@ -43,7 +44,8 @@ def assign_periods(text: str, slots: Sequence[SentenceSlot], context: Context) -
             opening, leading = _combined(leading), []
         is_under_opening = not is_compared and (slot.statement.is_inherited or opens_with_one)
         slot.statement.period = _combined([*leading, *trailing]) or (opening if is_under_opening else None)
-        if leading and not is_compared and text.rfind("(", 0, leading[-1].start) <= text.rfind(")", 0, slot.start):
+        may_be_shared = leading and not is_compared and not _has_a_dated_field(slot)
+        if may_be_shared and text.rfind("(", 0, leading[-1].start) <= text.rfind(")", 0, slot.start):
             opening = _combined(leading)
     statements = [slot.statement for slot in slots]
     for later, sooner in pairwise(reversed(statements)):
@@ -69,7 +71,14 @@ def assign_periods(text: str, slots: Sequence[SentenceSlot], context: Context) -
 
 def _is_main(slot: SentenceSlot) -> bool:
     """Whether its period may be the whole sentence's. One in brackets is not."""
-    return bool(slot.statement.period) and slot.statement.role is not Role.COMPARISON and "(" not in slot.lead
+    is_its_own = slot.statement.role is Role.COMPARISON or "(" in slot.lead or _has_a_dated_field(slot)
+    return bool(slot.statement.period) and not is_its_own
+
+
+def _has_a_dated_field(slot: SentenceSlot) -> bool:
+    """Whether it is the value of a field such as `revenue_2024`, whose period is no other field's."""
+    field = FIELD.search(slot.lead) if "_" in slot.lead else None
+    return bool(field and "_" in field[0] and find_periods(field[0]))
 
 
 def _leading(slot: SentenceSlot, mentions: Sequence[PeriodMention], text: str) -> list[PeriodMention]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tieout.graders.statements import vocabulary
-from tieout.graders.statements.periods import without_periods
+from tieout.graders.statements.periods import without_periods, without_underscores
 from tieout.graders.statements.vocabulary import CHANGE_NOUNS, FILLER, MEASURES, PREPOSITIONS, QUALIFIERS
 
 Words = frozenset[str]
@@ -92,7 +92,7 @@ class Name(NamedTuple):
 
 @lru_cache(maxsize=10_000)
 def tokens_of(text: str) -> tuple[Token, ...]:
-    text = NOTE_MARK.sub("", without_periods(text.replace("_", " ")))
+    text = NOTE_MARK.sub("", without_periods(without_underscores(text)))
     return tuple(_tokens(CAMEL_CASE.sub(" ", text)))
 
 

@@ -52,6 +52,8 @@ PIECE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 JOINER = re.compile(r"[ ,.'\u2019/(-]*(?:(?:of|in|for|end(?:ed|ing)|to|as of|at) (?:the )?)?", re.IGNORECASE)
+FIELD_NAME = re.compile(r"""(?<![\w./-])\w++(?=["']? *[:=])""")
+"""A key or a variable before its value. A year in a file's name is no figure's period."""
 
 
 class Agreement(IntEnum):
@@ -155,6 +157,8 @@ class PeriodMention(NamedTuple):
 def find_periods(text: str) -> Sequence[PeriodMention]:
     """The periods in a text. Pieces that stand together, as in `the third quarter of fiscal 2025`, are one."""
     found: list[PeriodMention] = []
+    if "_" in text:
+        text = FIELD_NAME.sub(lambda name: without_underscores(name[0]), text)
     for match in PIECE.finditer(text):
         piece = _piece(match.groups())
         if (
@@ -172,9 +176,15 @@ def find_periods(text: str) -> Sequence[PeriodMention]:
 def period_in(text: str) -> Period | None:
     """The period of a heading or a label. Where it has several, as `2025 vs 2024` does, the first."""
     period = None
-    for mention in find_periods(text.replace("_", " ")):
+    for mention in find_periods(without_underscores(text)):
         period = (_joined(period, mention.period) or period) if period else mention.period
     return period
+
+
+def without_underscores(text: str) -> str:
+    """The text with the words of a name such as `revenue_fy2025` apart, and every offset kept."""
+    # With a space, the year of `2025_usd` would be an amount.
+    return re.sub(r"(?<=\d{4})_(?=[a-zA-Z])", "-", text).replace("_", " ")
 
 
 def without_periods(text: str) -> str:

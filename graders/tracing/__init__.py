@@ -16,5 +16,5 @@ sourcing        a figure's status by the sources; reasons has the sentences that
 figure_origins  the origin of any figure, through code_origins and formulas, as a graph of origins
 """
 
-VERSION = 5
+VERSION = 6
 """Raised when a change here could change a tracing, along with `tieout.graders.grade.CHECK_VERSION`."""

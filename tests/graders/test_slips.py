@@ -357,6 +357,38 @@ async def test_a_figure_is_traced_only_as_what_the_source_says_it_is(source, cla
 
 
 @pytest.mark.parametrize(
+    "source",
+    [
+        "revenue_fy2024_usd_000: 47318\nrevenue_fy2025_usd_000: 52746\n",
+        "revenue_2024 = 47318\nrevenue_2025 = 52746\n",
+        '{"revenue_2024_usd": 47318, "revenue_2025_usd": 52746}',
+        '{\n "revenue": {\n  "fy2024_usd_000": 47318,\n  "fy2025_usd_000": 52746\n }\n}',
+        "| item | 2024_usd_000 | 2025_usd_000 |\n|---|---|---|\n| Revenue | 47,318 | 52,746 |",
+    ],
+)
+async def test_a_year_in_a_sources_field_name_is_its_period(source):
+    found = await figures_of("FY2025 revenue was $52.7m.\n\nFY2024 revenue was $52.7m.", source)
+    assert [each.status in TRACED for each in found] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("claim", "status"),
+    [
+        ('{"revenue_fy2025_usd_000": 52746}', "sourced"),
+        ('{"revenue_fy2024_usd_000": 52746}', "mismatched"),
+        ("From budget_fy2024.xlsx: revenue was $52.7m.", "sourced"),
+    ],
+)
+async def test_a_year_in_a_deliverables_field_name_is_its_period_and_one_in_a_files_name_is_not(claim, status):
+    assert [each.status for each in await figures_of(claim, FIELDS)] == [status]
+
+
+async def test_a_year_in_one_fields_name_is_not_the_next_fields():
+    found = await figures_of('{"backlog_2025": 361, "buybacks": 60.1}', YEARS)
+    assert [each.status for each in found] == ["sourced", "sourced"]
+
+
+@pytest.mark.parametrize(
     "claim",
     ["The buyer will assume €44.4m of pensions.", "We assume nothing changes, and 2026 backlog was €71.3m."],
 )
