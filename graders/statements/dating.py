@@ -22,6 +22,7 @@ ANOTHER_CLAUSE = re.compile(
     r"[;:]|\b(?:but|while|which|that|as|because|after|before|than|from|versus|vs|against|compared|due|driven|with|will"
     r"|is|was|were|are|up|down|\w+ing(?= (?:in|for|during|an?|the) ))\b"
 )
+FIELD = re.compile(r"""\b\w++["']? *[:=] *["']?$""")
 ASIDE = re.compile(r" ?\([^()]*\)")
 
 
@@ -43,7 +44,8 @@ def assign_periods(text: str, slots: Sequence[SentenceSlot], context: Context) -
             opening, leading = _combined(leading), []
         is_under_opening = not is_compared and (slot.statement.is_inherited or opens_with_one)
         slot.statement.period = _combined([*leading, *trailing]) or (opening if is_under_opening else None)
-        if leading and not is_compared and text.rfind("(", 0, leading[-1].start) <= text.rfind(")", 0, slot.start):
+        may_be_shared = leading and not is_compared and not _has_a_dated_field(slot)
+        if may_be_shared and text.rfind("(", 0, leading[-1].start) <= text.rfind(")", 0, slot.start):
             opening = _combined(leading)
     statements = [slot.statement for slot in slots]
     for later, sooner in pairwise(reversed(statements)):
@@ -69,7 +71,14 @@ def assign_periods(text: str, slots: Sequence[SentenceSlot], context: Context) -
 
 def _is_main(slot: SentenceSlot) -> bool:
     """Whether its period may be the whole sentence's. One in brackets is not."""
-    return bool(slot.statement.period) and slot.statement.role is not Role.COMPARISON and "(" not in slot.lead
+    is_its_own = slot.statement.role is Role.COMPARISON or "(" in slot.lead or _has_a_dated_field(slot)
+    return bool(slot.statement.period) and not is_its_own
+
+
+def _has_a_dated_field(slot: SentenceSlot) -> bool:
+    """Whether it is the value of a field such as `revenue_2024`, whose period is no other field's."""
+    field = FIELD.search(slot.lead) if "_" in slot.lead else None
+    return bool(field and "_" in field[0] and find_periods(field[0]))
 
 
 def _leading(slot: SentenceSlot, mentions: Sequence[PeriodMention], text: str) -> list[PeriodMention]:
@@ -79,7 +88,7 @@ def _leading(slot: SentenceSlot, mentions: Sequence[PeriodMention], text: str) -
 
 
 def _is_in_another_clause(mention: PeriodMention, slot: SentenceSlot, text: str) -> bool:
-    """As the year is in `after the 2023 merger, sales were $5m`."""
+    """Whether a period is of something else, as the year is in `after the 2023 merger, sales were $5m`."""
     rest, comma, _ = text[mention.end : slot.start].partition(", ")
     before = re.split(r"[,;]", text[slot.start - len(slot.lead) : mention.start])[-1]
     is_an_event = re.search(r"\b(?:after|following|since|despite|before|until|founded|formed)\b", before, re.IGNORECASE)
@@ -89,7 +98,7 @@ def _is_in_another_clause(mention: PeriodMention, slot: SentenceSlot, text: str)
 def _trailing(
     slot: SentenceSlot, later: Sequence[SentenceSlot], mentions: Sequence[PeriodMention], text: str
 ) -> list[PeriodMention]:
-    """In its tail, or alone after that, as in `$41.2m (FY2025)` and `$1.43 a share, a year earlier`."""
+    """The period that follows a figure, as in `$41.2m (FY2025)` and `$1.43 a share, a year earlier`."""
     start, end = slot.end, slot.end + len(slot.tail)
     limit = max(end, *(text.rfind(mark, end, later[0].start) for mark in ",;)")) if later else len(text)
     # In `$41.2m (2024: $38.0m) in 2025`, what follows the brackets is of the figure before them.
@@ -110,14 +119,14 @@ def _trailing(
 
 
 def _is_a_base(mention: PeriodMention, text: str) -> bool:
-    """In `up 13% from Q3 2024`, that is not the period of the 13%."""
+    """Whether a period is what a figure is compared with, as in `up 13% from Q3 2024`."""
     before = text[max(mention.start - 40, 0) : mention.start]
     is_a_date = before.endswith(" on ") and mention.period.month
     return bool(BASE_OF_COMPARISON.search(before)) and not is_a_date
 
 
 def _combined(mentions: Sequence[PeriodMention]) -> Period | None:
-    """The last, with what an earlier one adds to it: `trailing twelve-month cash flow in Q3`."""
+    """The last period, with what an earlier one adds to it: `trailing twelve-month cash flow in Q3`."""
     if not mentions:
         return None
     first, last = mentions[0].period, mentions[-1].period

@@ -52,10 +52,12 @@ PIECE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 JOINER = re.compile(r"[ ,.'\u2019/(-]*(?:(?:of|in|for|end(?:ed|ing)|to|as of|at) (?:the )?)?", re.IGNORECASE)
+FIELD_NAME = re.compile(r"""(?<![\w./-])\w++(?=["']? *[:=])""")
+"""A key or a variable before its value. A year in a file's name is no figure's period."""
 
 
 class Agreement(IntEnum):
-    """From the closest."""
+    """How well two periods agree, from the closest."""
 
     SAME = 0
     LIKELY = 1
@@ -76,14 +78,19 @@ class Period(NamedTuple):
     back: int | None = None
     """In months, for one that is only said to be before another: 12 for `a year ago`."""
 
+    @property
+    def end(self) -> int:
+        """The number of its last month, in the company's year if that is known, and otherwise in the calendar's."""
+        return self.through or self.month or 12
+
     def filled_from(self, other: "Period") -> "Period":
         return Period(*(mine or theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[arg-type]
 
     def resolved(self, present: "Period | None") -> "Period":
-        """With the year that `a year ago` or `Q2` has in a document about `present`."""
+        """This period, with the year that `a year ago` or `Q2` has in a document about `present`."""
         if self.year or not (present and present.year):
             return self
-        end = present.through or present.month or 12
+        end = present.end
         if self == Period(months=present.months):
             return present
         if self.back:
@@ -95,7 +102,7 @@ class Period(NamedTuple):
     def is_before(self, other: "Period | None") -> bool:
         if self.back or not (other and self.year and other.year):
             return bool(self.back and not (other and other.back))
-        return (self.year, self.through or self.month or 12) < (other.year, other.through or other.month or 12)
+        return (self.year, self.end) < (other.year, other.end)
 
 
 KINDS = {
@@ -148,8 +155,10 @@ class PeriodMention(NamedTuple):
 
 @lru_cache(maxsize=1000)
 def find_periods(text: str) -> Sequence[PeriodMention]:
-    """Pieces that stand together, as in `the third quarter of fiscal 2025`, are one period."""
+    """The periods in a text. Pieces that stand together, as in `the third quarter of fiscal 2025`, are one."""
     found: list[PeriodMention] = []
+    if "_" in text:
+        text = FIELD_NAME.sub(lambda name: without_underscores(name[0]), text)
     for match in PIECE.finditer(text):
         piece = _piece(match.groups())
         if (
@@ -165,20 +174,26 @@ def find_periods(text: str) -> Sequence[PeriodMention]:
 
 @lru_cache(maxsize=10_000)
 def period_in(text: str) -> Period | None:
-    """That of a heading or a label. Where it has several, as `2025 vs 2024` does, the first."""
+    """The period of a heading or a label. Where it has several, as `2025 vs 2024` does, the first."""
     period = None
-    for mention in find_periods(text.replace("_", " ")):
+    for mention in find_periods(without_underscores(text)):
         period = (_joined(period, mention.period) or period) if period else mention.period
     return period
 
 
+def without_underscores(text: str) -> str:
+    """The text with the words of a name such as `revenue_fy2025` apart, and every offset kept."""
+    # With a space, the year of `2025_usd` would be an amount.
+    return re.sub(r"(?<=\d{4})_(?=[a-zA-Z])", "-", text).replace("_", " ")
+
+
 def without_periods(text: str) -> str:
-    """With every offset kept."""
+    """The text with its periods blanked out, and every offset kept."""
     return PIECE.sub(lambda piece: " " * len(piece[0]), text)
 
 
 def _joined(first: Period, second: Period) -> Period | None:
-    """None where they are two periods."""
+    """The one period that two pieces make, or None where they are two periods."""
     clashes = [first.year and second.year, first.month and second.month, first.back or second.back]
     if any(clashes) or (first.through and second.through and 12 not in (first.through, second.through)):
         return None

@@ -65,7 +65,7 @@ def restates(one: Figure, other: Figure) -> bool:
 def _half_a_digit(figure: Figure) -> float:
     digits, _, exponent = figure.digits.partition("e")
     places = len(digits.partition(".")[2]) - int(exponent or 0)
-    return 0.5 * math.pow(10, -max(min(places, 300), -300)) * (figure.unit.factor if figure.unit else 1)
+    return 0.5 * math.pow(10, -max(min(places, 300), -300)) * figure.factor
 
 
 def are_alike(one: Figure, other: Figure) -> bool:
@@ -118,24 +118,21 @@ def assign_roles(text: str, statements: Sequence[Statement]) -> None:
                 second.role = Role.COMPARISON
             else:
                 _mark_candidates(first, second, between)
-    emphasis = Emphasis.ANSWER if ANSWERS.search(text) else Emphasis.CONCLUSION if CONCLUDES.search(text) else None
-    for statement in statements if emphasis else ():
-        statement.emphasis = emphasis or statement.emphasis
+    if (is_an_answer := ANSWERS.search(text)) or CONCLUDES.search(text):
+        for statement in statements:
+            statement.emphasis = Emphasis.ANSWER if is_an_answer else Emphasis.CONCLUSION
 
 
 def _is_operand(before: str, after: str, has_previous: bool, has_next: bool, is_equation: bool) -> bool:
-    operator = (
-        rf"(?:{SYMBOL}|{DASH})" if is_equation else r"(?:[*\u00d7\u00f7]|[+/](?= )|x(?= )|(?:divided|multiplied) by)"
-    )
-    # Within an equation, words may stand on either side of the operator: `debt of $5m - cash of $2m`.
-    words = r"(?:[^=\u2248,;:]*?(?<![^ )]))?" if is_equation else ""
-    follows = re.search(
-        rf"(?<![a-z]){operator}(?![a-z])(?:(?= )[^=\u2248,;:]*)?[\s(\[]*$"
-        if is_equation
-        else rf"^[\s)\]]*{operator}[\s(\[]*$",
-        before,
-    )
-    precedes = re.match(rf"[\s)\]]*{words}{operator}(?![a-z])", after)
+    if is_equation:
+        # Words may stand on either side of the operator: `debt of $5m - cash of $2m`.
+        operator = rf"(?:{SYMBOL}|{DASH})"
+        follows = re.search(rf"(?<![a-z]){operator}(?![a-z])(?:(?= )[^=\u2248,;:]*)?[\s(\[]*$", before)
+        precedes = re.match(rf"[\s)\]]*(?:[^=\u2248,;:]*?(?<![^ )]))?{operator}(?![a-z])", after)
+    else:
+        operator = r"(?:[*\u00d7\u00f7]|[+/](?= )|x(?= )|(?:divided|multiplied) by)"
+        follows = re.search(rf"^[\s)\]]*{operator}[\s(\[]*$", before)
+        precedes = re.match(rf"[\s)\]]*{operator}(?![a-z])", after)
     is_in_a_sum = has_previous or bool(EQUALS.search(before))
     is_a_sign = follows and re.search(r"[=(,] ?\+ ?$", before)
     return bool((follows and is_in_a_sum and not is_a_sign) or (precedes and (has_next or EQUALS.search(after))))
@@ -152,7 +149,7 @@ def _is_compared(before: str, previous: Statement | None) -> bool:
 
 
 def _is_a_source(before: str) -> bool:
-    """`from` compares in `up from $5m`, and not in `cash from operations of $5m`."""
+    """Whether a word of comparison compares nothing: `from` does in `up from $5m`, and not in `cash from sales`."""
     *_, last = re.findall(
         r"\b(?:from|vs|versus|against|previously|a base|compare|than|above|below|ahead|short|beat|miss)", before.lower()
     )
@@ -166,14 +163,14 @@ def _is_a_source(before: str) -> bool:
 
 
 def _is_a_comparative(first: Figure, second: Figure) -> bool:
-    """As the second of `£15.2m (£12.4m)` is. With no unit, it may be a row's negative figure."""
+    """Whether the second is an earlier value, as in `£15.2m (£12.4m)`. With no unit, it may be a negative figure."""
     is_aside = second.text.startswith("(") and second.text.endswith(")") and not first.text.endswith(")")
     is_alike = not first.is_bare and (first.unit, first.currencies) == (second.unit, second.currencies)
     return is_aside and is_alike and not restates(first, second)
 
 
 def _mark_start_of_move(first: Statement, text: str) -> None:
-    """`cut the CFO's $45.0m to $41.2m` starts from 45, where `fell $3.8m to $41.2m` is a change of 3.8."""
+    """Marks where a move starts: `cut the CFO's $45.0m to $41.2m` starts from 45, but `fell $3.8m to` is a change."""
     before = text[max(first.figure.start - NEAR, 0) : first.figure.start]
     if not re.search(rf"\b(?:by|{vocabulary.MOVE}(?: \w+ly)?) {ABOUT}$", before, re.IGNORECASE):
         first.role = Role.COMPARISON

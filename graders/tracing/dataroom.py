@@ -1,17 +1,20 @@
 """A data room, read and indexed once for all the attempts at its task."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, NamedTuple
 
 from tieout.graders.documents.document import Document
 from tieout.graders.documents.kinds import suffix_of
 from tieout.graders.tracing.index import Index
 from tieout.graders.tracing.mentions import mentions_in
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 MIN_LINE = 8
 MIN_FRAGMENT = 12
@@ -24,6 +27,8 @@ TOKEN = re.compile(r"\w+")
 
 
 class Source(NamedTuple):
+    """One file of a data room, as it was read."""
+
     document: Document
     raw: str | None = None
     """The file itself, where it is text."""
@@ -45,10 +50,12 @@ class Dataroom:
 
     def positions_of(self, paths: Sequence[str]) -> NDArray[np.intp]:
         """Where in the index these sources' figures are."""
-        return np.flatnonzero(self._is_among(paths)[self._source_numbers])
+        return self._is_among(paths)[self._source_numbers].nonzero()[0]
 
     def find(self, numbers: set[float], paths: Sequence[str]) -> tuple[NDArray[np.intp], set[float]]:
         """The positions of these sources' figures that a tool may print as one of the numbers, and those numbers."""
+        import numpy as np
+
         spellings, positions = self._spellings
         sought = np.fromiter(numbers, dtype=float)
         starts, stops = (spellings.searchsorted(sought * factor) for factor in (1 - PRINTED, 1 + PRINTED))
@@ -84,17 +91,23 @@ class Dataroom:
 
     @cached_property
     def _source_numbers(self) -> NDArray[np.int32]:
+        import numpy as np
+
         numbers = {path: number for number, path in enumerate(self.sources)}
         return np.array([numbers[path] for _, path in self.index.entries], dtype=np.int32)
 
     @cached_property
     def _spellings(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-        """A cell that shows 12.5% is printed as that or as 0.125. Both are here, in order, each with its position."""
+        """Each figure as 12.5 and as 0.125, since a tool may print 12.5% either way: in order, with their positions."""
+        import numpy as np
+
         both = np.concatenate([self.index.values, [mention.written for mention, _ in self.index.entries]])
         order = np.argsort(both)
         return both[order], order % max(len(self.index.values), 1)
 
     def _is_among(self, paths: Sequence[str]) -> NDArray[np.bool_]:
+        import numpy as np
+
         return np.array([path in paths for path in self.sources], dtype=bool)
 
     @cached_property
@@ -102,7 +115,7 @@ class Dataroom:
         return {path: squeezed(f"{each.raw or ''} {each.document.text}") for path, each in self.sources.items()}
 
     def _sample(self, path: str) -> list[str]:
-        """A table's header and a sheet's name say nothing of the content."""
+        """The lines by which a source is recognised. A table's header and a sheet's name say nothing of its content."""
         document, raw, _ = self.sources[path]
         lines = [line for line in map(squeezed, (raw or "").splitlines()) if len(line) >= MIN_LINE]
         if suffix_of(path) in (".csv", ".tsv"):
@@ -124,6 +137,6 @@ def squeezed(text: str) -> str:
 
 
 def _shingles(text: str) -> set[int]:
-    """Only words, since each tool lays out and formats numbers in its own way."""
+    """Hashes of each run of four words. Numbers are left out, since each tool formats them in its own way."""
     found = re.findall(r"[^\W\d_]+", text.lower())
     return {hash(run) for run in zip(found, found[1:], found[2:], found[3:], strict=False)}

@@ -19,7 +19,7 @@ from tieout.graders.statements.reader import read_statements
 from tieout.graders.statements.statement import Role, Statement
 from tieout.graders.statements.tables import UNSCALED
 from tieout.graders.tracing.fact import Fact
-from tieout.graders.tracing.labels import terms
+from tieout.graders.tracing.labels import INCOME, MARGIN, REVENUE, terms
 
 WINDOW, HEADING_ROWS = 20, 4
 """Bulk data is read this many passages at a time, under the first rows of its table."""
@@ -38,20 +38,19 @@ LENGTH_AND_END = re.compile(
 )
 FISCAL_YEAR = re.compile(r"(?i)\b(?:(?:fiscal(?: year)?|quarter of) 20|FY ?(?:20)?)(\d\d)\b")
 BORROWED, PROFITS = terms(vocabulary.BORROWED), terms(vocabulary.PROFITS - {"pretax"})
-INCOME, MARGIN = terms("income"), terms("margin")
 
 
-class Facts:
-    """Those of one document, which are read when they are first asked for."""
+class FactReader:
+    """Reads one document's facts when they are first asked for."""
 
     def __init__(self, document: Document, is_bulk: bool = False) -> None:
         self._given = document
         self.is_bulk = is_bulk
         """It has too many figures to be read whole."""
-        self._windows: dict[int, tuple[int, Facts]] = {}
+        self._windows: dict[int, tuple[int, FactReader]] = {}
 
     def at(self, passage: int, start: int, locator: str) -> Fact | None:
-        """That of the figure which starts there. In a workbook, `locator` says which cell that is in."""
+        """The fact of the figure that starts there. In a workbook, `locator` says which cell that is in."""
         if self._given.sheets:
             passage, offset = self._tabulated[1][locator]
             start += offset
@@ -72,8 +71,8 @@ class Facts:
     def _starts(self) -> list[int]:
         return [0, *accumulate(len(part.text) + 1 for part in self._tabulated[0].passages)]
 
-    def _window(self, first: int) -> tuple[int, "Facts"]:
-        """With how far its passages are shifted."""
+    def _window(self, first: int) -> tuple[int, "FactReader"]:
+        """A reader for one window of bulk data, with how far its passages are shifted."""
         if first not in self._windows:
             document, last = self._tabulated[0], first + WINDOW
             tables = [table for table in document.tables if table and table[0].passage < last]
@@ -83,7 +82,7 @@ class Facts:
             places = {passage: place for place, passage in enumerate(kept)}
             cut = [[row._replace(passage=places[row.passage]) for row in _rows_in(table, kept)] for table in tables]
             part = Document([document.passages[each] for each in kept], tables=cut)
-            self._windows[first] = places[first] - first, Facts(part)
+            self._windows[first] = places[first] - first, FactReader(part)
         return self._windows[first]
 
     @cached_property
@@ -124,7 +123,7 @@ class Facts:
         return sorted(spans, key=lambda span: span[0])
 
     def _fact(self, statement: Statement, over_all: Words) -> Fact:
-        """`over_all` has the terms that stand over every column of its table, and so name none of them."""
+        """A statement's fact. `over_all` has the terms that stand over every column, and so name none of them."""
         figure, own = statement.figure, statement.name.words
         if statement.is_in_table:
             columns = [each for each in statement.headings if terms(UNIT_NOTE.sub("", each)) - over_all]
@@ -144,7 +143,7 @@ class Facts:
         is_a_profit = name > INCOME and name & PROFITS and "income" in statement.name.head
         if figure.kind == "percent" and is_a_profit and not statement.name.is_change:
             # `Operating income as a % of sales`
-            name = name - INCOME - terms("revenue") | MARGIN
+            name = name - INCOME - REVENUE | MARGIN
         scales, is_stated = self._scales(statement)
         return Fact(
             number=abs(figure.number),
@@ -168,7 +167,7 @@ class Facts:
         )
 
     def _currencies(self, statement: Statement) -> Currencies:
-        """The row `Yen bonds` says in what they were issued, and not in what they are reported."""
+        """A figure's currency. The row `Yen bonds` says in what they were issued, not in what they are reported."""
         figure = statement.figure
         if re.search(rf"(?i)\b{CURRENCY_NAME}\b", statement.row):
             return currencies_of(figure.text)
@@ -204,7 +203,7 @@ class Facts:
         return [(at, unit) for at, unit in found if unit and unit.kind == "amount"]
 
     def _note_near(self, offset: int) -> Unit | None:
-        """None where two that differ are near."""
+        """The scale that a note nearby gives. None where two that differ are near."""
         start, stop = (
             bisect_left(self._notes, offset + side * NOTE_REACH, key=lambda each: each[0]) for side in (-1, 1)
         )
@@ -213,13 +212,13 @@ class Facts:
 
     @cached_property
     def _currency(self) -> Currencies:
-        """The one in which nearly all of the document's amounts are."""
+        """The currency in which nearly all of the document's amounts are."""
         signs = Counter(map(currencies_of, re.findall(rf"{CURRENCY}(?= ?\(?\d|m\b)", self._tabulated[0].text)))
         return next((each for each, count in signs.items() if count >= 0.8 * signs.total()), frozenset())
 
     @cached_property
     def _year_end(self) -> int | None:
-        """`Nine months ended September 30` shows that the year ends in December."""
+        """The fiscal year's last month. `Nine months ended September 30` shows that it is December."""
         periods = (
             each.period for said in LENGTH_AND_END.findall(self._tabulated[0].text) for each in find_periods(said)
         )
@@ -234,7 +233,7 @@ class Facts:
 
     @cached_property
     def _years_named_before(self) -> tuple[int, ...]:
-        """A report that never speaks of the year in which its own period's fiscal year ends names it for its start."""
+        """0 if a fiscal year is named for its end, 1 if for its start, or both, by the years that the report names."""
         if not (end := self._year_end) or end > 2:
             return (0,)
         periods = (each.period for each in self._statements if each.period and each.is_in_table)
@@ -247,8 +246,10 @@ class Facts:
 
 
 def _period(statement: Statement) -> Period | None:
-    if statement.role is Role.UNKNOWN or not (period := statement.period):
-        return None if statement.role is Role.UNKNOWN else statement.assumed_period
+    if statement.role is Role.UNKNOWN:
+        return None
+    if not (period := statement.period):
+        return statement.assumed_period
     # The year of `last July` was taken from a title, which may name the company's year and not the calendar's.
     said = " ".join([statement.quote, *statement.headings, statement.section, statement.caption])
     named = [each.period for each in find_periods(said)]

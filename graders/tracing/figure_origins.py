@@ -7,19 +7,16 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
-import numpy as np
-
 from tieout.domain.tracing import FAULTS, Place
 from tieout.graders.tracing import reasons
-from tieout.graders.tracing.actions import Action
 from tieout.graders.tracing.code_origins import CodeOrigins, typed_figure
 from tieout.graders.tracing.dataflow.constants import COUNTS, QUANTITIES
 from tieout.graders.tracing.dataflow.outputs import Outputs, Tie
 from tieout.graders.tracing.deliverables import Deliverable
 from tieout.graders.tracing.formulas import read_formula
-from tieout.graders.tracing.index import NEVER, Index, Known, matches, rounds_to
+from tieout.graders.tracing.index import NEVER, matches, own_figures, rounds_to
 from tieout.graders.tracing.labels import words
-from tieout.graders.tracing.mentions import Kind, Mention
+from tieout.graders.tracing.mentions import Form, Mention
 from tieout.graders.tracing.origins import Found, Input, Origin
 from tieout.graders.tracing.results import contradiction, money_of
 from tieout.graders.tracing.rulings import Rulings
@@ -43,36 +40,28 @@ Holder = Tie | FormulaCell
 
 
 class FigureOrigins:
-    """All that an attempt knew, searched for where a figure came from."""
+    """Finds where a figure came from, among all that an attempt knew."""
 
     def __init__(
-        self,
-        instruction: str,
-        actions: Sequence[Action],
-        seen_figures: SeenFigures,
-        deliverables: Sequence[Deliverable],
-        rulings: Rulings,
+        self, instruction: str, seen_figures: SeenFigures, deliverables: Sequence[Deliverable], rulings: Rulings
     ) -> None:
         self._seen_figures, self._deliverables = seen_figures, deliverables
         self.of_cell, self.of_all = cache(self._of_cell), cache(self._of_all)
         self._opened_by, self._outputs = cache(seen_figures.opened_by), cache(_outputs_in)
-        web = [(at, actions[at].name, found) for at, found in seen_figures.from_web]
-        self._sourcing = Sourcing(instruction, seen_figures.seen, web, rulings)
+        self.sourcing = Sourcing(instruction, seen_figures.seen, seen_figures.from_web, rulings)
         self._assumed: dict[str, list[tuple[Mention, Origin]]] = {}
-        self._code = CodeOrigins(seen_figures, self._sourcing, self._of_typed)
+        self._code = CodeOrigins(seen_figures, self.sourcing, self._of_typed)
         entries: list[tuple[int, Mention, Holder]] = [*seen_figures.results]
         for book in deliverables:
             formulas = (each for each in book.mentions if book.is_formula(each.locator))
             entries += [(LAST, each, FormulaCell(book, each.locator)) for each in formulas]
-        index = Index([(figure, holder) for _, figure, holder in entries])
-        since = np.array([moment for moment, _, _ in entries], dtype=np.int32)[index.order]
-        self._own = Known(index, since, is_own=True)
+        self._own = own_figures(entries)
         # In order, so that a long chain of runs is never followed by recursion.
         for _, _, tie in seen_figures.results:
             _ = self._code.of(tie.term).basis
 
     def _of_all(self, deliverable: Deliverable) -> dict[Mention, Found]:
-        """Each figure that it states."""
+        """The origin of each figure that a deliverable states."""
         # A typed cell that a formula only passes on must not find that formula as its origin.
         before = LAST if deliverable.cells else NEVER
         found = {each: self._find(each, before, deliverable) for each in deliverable.stated()}
@@ -81,15 +70,12 @@ class FigureOrigins:
                 found[each] = Found(self.of_cell(deliverable, each.locator), each.value)
         return self._settle(deliverable.mentions, found, NEVER)
 
-    def of_count(self, count: Mention) -> Origin | None:
-        return self._sourcing.of_count(count)
-
     def _settle(
         self, mentions: Sequence[Mention], found: dict[Mention, Found | None], before: int
     ) -> dict[Mention, Found]:
-        """A calculation on a faulty input implies nothing, and is a figure's origin only if it has no better one."""
+        """Gives each figure a status. A calculation on a faulty input is its origin only if it has no better one."""
         faulty = {each: known for each, known in found.items() if known and known.origin.outcome in FAULTS}
-        settled = self._sourcing.settle(mentions, found | dict.fromkeys(faulty), before)
+        settled = self.sourcing.settle(mentions, found | dict.fromkeys(faulty), before)
         for figure, (origin, _) in settled.items():
             if origin.status in FAULTS:
                 assumed = self._as_assumed(figure) if origin.status == "untraced" or figure.is_in_code else None
@@ -97,7 +83,7 @@ class FigureOrigins:
         return settled
 
     def _find(self, figure: Mention, before: int, deliverable: Deliverable | None = None) -> Found | None:
-        if found := self._sourcing.find(figure, before):
+        if found := self.sourcing.find(figure, before):
             return found
         own = matches(figure, [self._own], before)
         if own and not figure.is_in_code:
@@ -125,7 +111,7 @@ class FigureOrigins:
 
     def _told_wrongly(self, figure: Mention, result: Mention, holder: Holder) -> Found | None:
         """The figure as a fault, where it has a result's digits with another label, scale, currency, period or sign."""
-        claim, money = self._sourcing.claim(figure), None
+        claim, money = self.sourcing.claim(figure), None
         if isinstance(holder, Tie) and holder.is_sure:
             money = money_of(holder.term, self._code.of)
         if not (pairing := contradiction(claim, result, money)):
@@ -141,7 +127,7 @@ class FigureOrigins:
         )
 
     def _written_by_code(self, figure: Mention, deliverable: Deliverable) -> Found | None:
-        """A figure that a program put in a file, printed or not."""
+        """The origin of a figure that a program put in a file, printed or not."""
         for run, tie in self._ties(figure, deliverable):
             if not tie.is_sure and self._seen_figures.was_typed(figure):
                 continue
@@ -149,7 +135,7 @@ class FigureOrigins:
             if tie.term.is_worked_out and (tie.is_sure or not matches(figure, [self._seen_figures.seen, opened])):
                 return Found(self._code.of(tie.term), figure.value)
             # What is only passed on must agree with its source, as if it had been typed.
-            if tie.term.original.kind != "literal" and (copied := self._sourcing.find(figure, NEVER, opened)):
+            if tie.term.original.kind != "literal" and (copied := self.sourcing.find(figure, NEVER, opened)):
                 return copied
             if tie.is_sure and tie.term.original.kind == "read":
                 # There is nothing to compare it with where the file is too large to index, or it looks like a year.
@@ -162,11 +148,11 @@ class FigureOrigins:
     def _ties(self, figure: Mention, deliverable: Deliverable) -> Iterator[tuple[CodeRun, Tie]]:
         for run in self._seen_figures.writers_of(deliverable.path):
             if tie := self._outputs(run, deliverable).of(figure):
-                self._seen_figures.claim([tie.term], run)
+                self._seen_figures.attribute([tie.term], run)
                 yield run, tie
 
     def _of_typed(self, figures: Sequence[Mention], before: int) -> dict[Mention, Origin]:
-        """Figures typed into code or a formula, where 1.08 may be 8% of growth and 0.75 what 25% of tax leaves."""
+        """Traces figures in code or a formula, where 1.08 may be 8% of growth and 0.75 what 25% of tax leaves."""
         found = {each: self._find_typed(each, before) for each in figures}
         return {figure: origin for figure, (origin, _) in self._settle([], found, before).items()}
 
@@ -180,7 +166,7 @@ class FigureOrigins:
         return None
 
     def _as_assumed(self, figure: Mention) -> Found | None:
-        """What any deliverable states as an assumption is one wherever it is used."""
+        """The figure as an assumption, if any deliverable states it as one."""
         for sought in filter(None, (figure, _rate_in(figure))):
             for stated, origin in self._assumptions(digits_of(sought.value)):
                 if rounds_to(stated, sought):
@@ -189,7 +175,7 @@ class FigureOrigins:
 
     def _assumptions(self, digits: str) -> list[tuple[Mention, Origin]]:
         if stated := self._stated.pop(digits, None):
-            settled = self._sourcing.settle([], dict.fromkeys(stated), NEVER).items()
+            settled = self.sourcing.settle([], dict.fromkeys(stated), NEVER).items()
             self._assumed[digits] = [(each, origin) for each, (origin, _) in settled if origin.status == "assumed"]
         return self._assumed.get(digits, [])
 
@@ -204,7 +190,7 @@ class FigureOrigins:
         return found
 
     def _calculated_in(self, book: Deliverable, locator: str) -> Origin | None:
-        """Behind any links. None for a cell that only passes on a typed one, for which it cannot vouch."""
+        """The formula behind a cell and its links. None if it only passes on a typed cell, and so cannot vouch."""
         for _ in range(MAX_LINKS):
             if not book.is_formula(locator):
                 break
@@ -235,12 +221,12 @@ class FigureOrigins:
         return replace(origin, name=locator)
 
     def _of_small(self, figure: Mention, book: Deliverable) -> Origin:
-        """A small whole number that a formula takes as a rate or a multiple. It is not traced as a figure itself."""
+        """The origin of a small whole number that a formula takes as a rate or a multiple, though it is no figure."""
         for _, tie in self._ties(figure, book):
             if tie.is_sure and tie.term.kind != "constant":
                 return self._code.of(tie.term)
         typed = figure._replace(margin=0.05, is_in_code=True)
-        return self.of_count(figure) or self._of_typed([typed], LAST)[typed]
+        return self.sourcing.of_count(figure) or self._of_typed([typed], LAST)[typed]
 
     def _precedents(self, book: Deliverable, locator: str) -> Iterator[Input]:
         cell, own = book.cells[locator], book.figure_at(locator)
@@ -258,7 +244,7 @@ class FigureOrigins:
 
 
 def _is_an_input(figure: Mention) -> bool:
-    """A small whole number is one where its label makes it a quantity, as in `Exit multiple | 8`."""
+    """Whether a cell is an input. A small whole number is if its label makes it one, as in `Exit multiple | 8`."""
     is_a_quantity = bool(figure.label & QUANTITY_WORDS) and not figure.label & COUNT_WORDS
     return not figure.is_count or (figure.value > 1 and is_a_quantity)
 
@@ -266,7 +252,7 @@ def _is_an_input(figure: Mention) -> bool:
 def _rate_in(figure: Mention) -> Mention | None:
     is_a_factor = figure.is_in_code and 0.5 <= figure.value < 1.5
     rate = round(abs(figure.value - 1), 12)
-    return figure._replace(value=rate, written=rate, kind=Kind.PERCENT) if is_a_factor and rate else None
+    return figure._replace(value=rate, written=rate, form=Form.PERCENT) if is_a_factor and rate else None
 
 
 def _outputs_in(run: CodeRun, deliverable: Deliverable) -> Outputs:

@@ -6,8 +6,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
-
 from tieout.graders.documents.cells import LAST_ROW, Address, Area, Cell, parse_area
 from tieout.graders.documents.document import Document
 from tieout.graders.tracing.dataflow.constants import is_a_scale, is_input
@@ -32,6 +30,8 @@ class ParsedFormula:
 
 @lru_cache(maxsize=10_000)
 def read_formula(text: str) -> ParsedFormula:
+    from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
+
     try:
         tokens = [each for each in Tokenizer(text).items if each.type != Token.WSPACE]
     except (TokenizerError, IndexError):
@@ -62,11 +62,13 @@ def read_formula(text: str) -> ParsedFormula:
 
 
 def is_worked_out(cell: Cell) -> bool:
-    """`=41.2*4.5` is a sum though it refers to nothing, and `=185.4` is not."""
+    """Whether a cell calculates. `=41.2*4.5` does though it refers to nothing, and `=185.4` does not."""
     return cell.is_calculation or bool(re.search(r"[\d)%] *[-+*/^,]", cell.formula or ""))
 
 
 class Precedents:
+    """Finds the cells that a workbook's formulas refer to."""
+
     def __init__(self, book: Document) -> None:
         self._names = {name.lower(): target for name, target in book.names.items()}
         self._columns: dict[str, dict[int, list[Cell]]] = defaultdict(lambda: defaultdict(list))

@@ -1,18 +1,22 @@
 """Finds a figure among many known ones, and tells a true match from one that chance would give."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from tieout.graders.tracing.labels import Label
-from tieout.graders.tracing.mentions import Kind, Mention
+from tieout.graders.tracing.mentions import Form, Mention
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Mask = NDArray[np.bool_]
 
 T = TypeVar("T", covariant=True)
-Mask = NDArray[np.bool_]
 
 NEAR = 1.25
 """A known figure within this factor is a rival: one that an invented figure might as well have hit."""
@@ -23,35 +27,35 @@ MAX_MATCHES, MAX_NAMESAKES = 50, 120
 VAGUE = 0.15
 """A figure whose rounding spans more than this share of its rivals' range, such as 5%, needs a label in common."""
 SLACK = 1e-9
-NONE = np.empty(0, dtype=np.intp)
-NEVER = np.iinfo(np.int32).max
+NEVER = 2**30
+"""A moment is the position of an action. This one is that of a figure which no action showed."""
 
-UNSCALED = Kind.BARE | Kind.MONEY
-AMOUNT = UNSCALED | Kind.SCALED
-READINGS: dict[Kind, list[tuple[float, Kind]]] = {
-    Kind.SCALED: [(1, AMOUNT), (1e-3, UNSCALED), (1e-6, UNSCALED), (1e-9, UNSCALED)],
-    Kind.MONEY: [(1, AMOUNT), (1e3, AMOUNT), (1e6, AMOUNT), (1e9, Kind.SCALED), (1e-3, UNSCALED), (1e-6, UNSCALED)],
-    Kind.PERCENT: [(1, Kind.PERCENT | Kind.BARE), (100, Kind.BARE)],
-    Kind.MULTIPLE: [(1, Kind.MULTIPLE | Kind.BARE)],
-    Kind.BARE: [
-        *((1, ~Kind(0)), (1e3, AMOUNT), (1e6, AMOUNT), (1e9, Kind.SCALED), (1e-3, UNSCALED), (1e-6, UNSCALED)),
-        *((0.01, Kind.PERCENT | Kind.BARE), (100, Kind.BARE)),
+UNSCALED = Form.BARE | Form.MONEY
+AMOUNT = UNSCALED | Form.SCALED
+READINGS: dict[Form, list[tuple[float, Form]]] = {
+    Form.SCALED: [(1, AMOUNT), (1e-3, UNSCALED), (1e-6, UNSCALED), (1e-9, UNSCALED)],
+    Form.MONEY: [(1, AMOUNT), (1e3, AMOUNT), (1e6, AMOUNT), (1e9, Form.SCALED), (1e-3, UNSCALED), (1e-6, UNSCALED)],
+    Form.PERCENT: [(1, Form.PERCENT | Form.BARE), (100, Form.BARE)],
+    Form.MULTIPLE: [(1, Form.MULTIPLE | Form.BARE)],
+    Form.BARE: [
+        *((1, ~Form(0)), (1e3, AMOUNT), (1e6, AMOUNT), (1e9, Form.SCALED), (1e-3, UNSCALED), (1e-6, UNSCALED)),
+        *((0.01, Form.PERCENT | Form.BARE), (100, Form.BARE)),
     ],
 }
-"""By a figure's kind, what a known one may be to be the same: that many times its value, and of one of those kinds."""
+"""By a figure's form, what a known one may be to be the same: that many times its value, and of one of those forms."""
 
 
-def readings(figure: Mention) -> list[tuple[float, Kind]]:
-    in_basis_points = figure.kind is Kind.PERCENT and "b" in figure.text.lower()
+def readings(figure: Mention) -> list[tuple[float, Form]]:
+    in_basis_points = figure.form is Form.PERCENT and "b" in figure.text.lower()
     # 3,210 is no percentage, though 32.1 may be.
-    found = [each for each in READINGS[figure.kind] if each[0] != 0.01 or figure.value < 1000]
-    return [*found, (1e4, Kind.BARE)] if in_basis_points else found
+    found = [each for each in READINGS[figure.form] if each[0] != 0.01 or figure.value < 1000]
+    return [*found, (1e4, Form.BARE)] if in_basis_points else found
 
 
 def rounds_to(known: Mention, figure: Mention) -> bool:
     return any(
-        known.kind & kinds and abs(known.value / factor - figure.value) <= figure.margin * (1 + SLACK)
-        for factor, kinds in readings(figure)
+        known.form & forms and abs(known.value / factor - figure.value) <= figure.margin * (1 + SLACK)
+        for factor, forms in readings(figure)
     )
 
 
@@ -59,13 +63,14 @@ class Index(Generic[T]):
     """Figures in order of size, each with something of the caller's."""
 
     def __init__(self, entries: Sequence[tuple[Mention, T]]) -> None:
+        import numpy as np
+
         values = np.array([mention.value for mention, _ in entries], dtype=float)
-        order = np.argsort(values, kind="stable")
-        self.order = order
+        self.order = values.argsort(kind="stable")
         """Where each entry was in the given sequence."""
-        self.entries: Sequence[tuple[Mention, T]] = [entries[position] for position in order]
-        self.values = values[order]
-        self.kinds = np.array([mention.kind for mention, _ in self.entries], dtype=np.int8)
+        self.entries: Sequence[tuple[Mention, T]] = [entries[position] for position in self.order]
+        self.values = values[self.order]
+        self.forms = np.array([mention.form for mention, _ in self.entries], dtype=np.int8)
         by_word = defaultdict(list)
         for position, (mention, _) in enumerate(self.entries):
             for word in mention.label:
@@ -78,6 +83,8 @@ class Index(Generic[T]):
 
     def shared_words(self, words: Sequence[str], span: slice) -> NDArray[np.uint16]:
         """For each figure, one bit for each of the words that its label has."""
+        import numpy as np
+
         bits = np.zeros(span.stop - span.start, dtype=np.uint16)
         for bit, word in enumerate(words):
             if (positions := self._by_word.get(word)) is not None:
@@ -95,27 +102,49 @@ class Known(Generic[T]):
     is_own: bool = False
     """The attempt worked these out or was told them, so it is far likelier to quote one than any cell that it saw."""
 
+    def mark(self, positions: NDArray[np.intp], moment: int) -> None:
+        """Makes these figures known from this moment, unless they were known earlier."""
+        self.since[positions] = self.since[positions].clip(max=moment)
+
+
+def known_since(moment: int, index: Index[T]) -> Known[T]:
+    """An index whose figures are all known from one moment."""
+    import numpy as np
+
+    return Known(index, np.full(len(index.values), moment, dtype=np.int32))
+
+
+def own_figures(entries: Sequence[tuple[int, Mention, T]]) -> Known[T]:
+    """Indexes the figures that an attempt worked out or was told, each given with its moment."""
+    import numpy as np
+
+    index = Index([(figure, holder) for _, figure, holder in entries])
+    since = np.array([moment for moment, _, _ in entries], dtype=np.int32)
+    return Known(index, since[index.order], is_own=True)
+
 
 class IndexReading(NamedTuple, Generic[T]):
     """One index, under one of the readings of a figure."""
 
     known: Known[T]
     factor: float
-    kinds: int
+    forms: int
 
     def within(self, low: float, high: float, before: int) -> tuple[slice, NDArray[np.intp]]:
         """The part of the index that is in a range, and the offsets in it of the figures that can be meant."""
         index = self.known.index
         span = index.between(low * self.factor, high * self.factor)
         if span.start == span.stop:
-            return span, NONE
-        return span, ((self.known.since[span] < before) & (index.kinds[span] & self.kinds > 0)).nonzero()[0]
+            return span, index.order[:0]
+        return span, ((self.known.since[span] < before) & (index.forms[span] & self.forms > 0)).nonzero()[0]
 
 
 class Neighbours(Generic[T]):
     """The known figures of about a figure's size. Each array has one entry for each of them."""
 
     def __init__(self, figure: Mention, ways: Sequence[IndexReading[T]], before: int) -> None:
+        import numpy as np
+
         low = min(figure.value / NEAR, figure.value - figure.margin)
         high = max(figure.value * NEAR, figure.value + figure.margin)
         words, found = sorted(figure.label)[:16], []
@@ -128,14 +157,14 @@ class Neighbours(Generic[T]):
         self._figure, self._readings = figure, ways
         self._reading, self._position, values, self._shared = map(np.concatenate, zip(*found, strict=True))
         self._words = np.bitwise_count(self._shared)
-        self._distance = np.abs(values - figure.value)
+        self._distance = abs(values - figure.value)
         self._differs = self._distance > figure.margin * (1 + SLACK)
         # Each in units of the figure's last digit.
         self._units = values / (2 * figure.margin)
 
     def repeated(self) -> list[tuple[Mention, T]]:
-        """Those with the very same digits, which have only the equally round ones as rivals."""
-        is_as_round = np.abs(self._units - np.rint(self._units)) < 1e-6
+        """The matches with the very same digits, which have only the equally round figures as rivals."""
+        is_as_round = abs(self._units - self._units.round()) < 1e-6
         is_equal = self._distance <= self._figure.value * SLACK
         return self._beyond_chance(is_equal, self._differs & is_as_round, is_exact=True)
 
@@ -143,8 +172,8 @@ class Neighbours(Generic[T]):
         return self._beyond_chance(~self._differs, self._differs, is_exact=False)
 
     def _beyond_chance(self, is_match: Mask, is_rival: Mask, is_exact: bool) -> list[tuple[Mention, T]]:
-        ranked = np.flatnonzero(is_match)
-        ranked = ranked[np.argsort(~self._words[ranked], kind="stable")[:MAX_MATCHES]]
+        ranked = is_match.nonzero()[0]
+        ranked = ranked[(~self._words[ranked]).argsort(kind="stable")[:MAX_MATCHES]]
         if not len(ranked):
             return []
         found = [self._known(at).index.entries[self._position[at]] for at in ranked]
@@ -158,7 +187,7 @@ class Neighbours(Generic[T]):
         if favoured:
             is_rival &= self._reading == self._reading[favoured[0]]
         # Rivals that round alike are one chance.
-        rivals = len(set(np.rint(self._units[is_rival]).tolist()))
+        rivals = len(set(self._units[is_rival].round().tolist()))
         return found if _is_telling(figure, rivals, is_labelled, is_outdone=fullest > words) else []
 
     def _known(self, at: int | np.intp) -> Known[T]:
@@ -172,7 +201,7 @@ class Neighbours(Generic[T]):
 
 def matches(figure: Mention, among: Sequence[Known[T]], before: int = NEVER) -> list[tuple[Mention, T]]:
     """The known figures that it repeats or rounds, the best labelled first. Empty where chance may explain them."""
-    ways = [IndexReading(known, factor, kinds.value) for known in among for factor, kinds in readings(figure)]
+    ways = [IndexReading(known, factor, forms.value) for known in among for factor, forms in readings(figure)]
     margin = figure.margin * (1 + SLACK)
     if not any(len(way.within(figure.value - margin, figure.value + margin, before)[1]) for way in ways):
         return []
@@ -182,13 +211,15 @@ def matches(figure: Mention, among: Sequence[Known[T]], before: int = NEVER) -> 
 
 def namesakes(figure: Mention, known: Known[T], before: int) -> list[tuple[Mention, T]]:
     """The known figures that it repeats or rounds in any scale, under any name. The best labelled are first."""
-    scales = [(1000.0**power, AMOUNT) for power in range(-4, 5)] if figure.kind in AMOUNT else []
-    kinds_at: dict[float, Kind] = defaultdict(lambda: Kind(0))
-    for factor, kinds in [*readings(figure), *scales]:
-        kinds_at[float(f"{factor:.0e}")] |= kinds
+    import numpy as np
+
+    scales = [(1000.0**power, AMOUNT) for power in range(-4, 5)] if figure.form in AMOUNT else []
+    forms_at: dict[float, Form] = defaultdict(lambda: Form(0))
+    for factor, forms in [*readings(figure), *scales]:
+        forms_at[float(f"{factor:.0e}")] |= forms
     margin, words, found = figure.margin * (1 + SLACK), sorted(figure.label)[:16], []
-    for factor, kinds in kinds_at.items():
-        span, usable = IndexReading(known, factor, kinds.value).within(
+    for factor, forms in forms_at.items():
+        span, usable = IndexReading(known, factor, forms.value).within(
             figure.value - margin, figure.value + margin, before
         )
         if len(usable):
@@ -205,7 +236,7 @@ def chance(figure: Mention, rivals: int) -> float:
 
 
 def _is_contradicted(figure: Mention, labels: Sequence[Label], words: int, fullest: int) -> bool:
-    """The match is called something else, and a rival has the words that it shares and more: `fullest` in all."""
+    """Whether the match is called something else, while a rival has its shared words and more: `fullest` in all."""
     if fullest <= words or any(label and label <= figure.label for label in labels):
         return False
     years, its_years = ({word for word in label if word.isdigit()} for label in (figure.label, labels[0]))

@@ -14,13 +14,10 @@ from tieout.graders.statements.names import Words, name_in
 WORDS_BEFORE, WORDS_AFTER, LOOK_AROUND = 8, 3, 120
 STEM, TERM = 5, 7
 MAX_CELLS = 20
-FILLER = frozenset(
-    re.findall(
-        r"\w+",
-        "a about an and approx approximately are around as at be been billion bn bps but by for from fy had has have "
-        "in is it its k m million mm of on or our per than that the their this thousand to usd was we were which "
-        "will with would x",
-    )
+FILLER = vocabulary.word_set(
+    "a about an and approx approximately are around as at be been billion bn bps but by for from fy had has have in "
+    "is it its k m million mm of on or our per than that the their this thousand to usd was we were which will with "
+    "would x"
 )
 ABBREVIATIONS = {
     "capex": "capital expenditure",
@@ -55,6 +52,7 @@ def terms(name: str | Words) -> Words:
 
 
 MEASURES = terms(vocabulary.MEASURES)
+INCOME, MARGIN, REVENUE = terms("income"), terms("margin"), terms("revenue")
 
 
 def words(text: str) -> Label:
@@ -80,7 +78,7 @@ def label_in_text(figure: Figure, text: str) -> Label:
 
 
 def label_in_row(row: Row, place: int, headings: Headings) -> Label:
-    """For the cell at this place in its row: the text to its left, and the headings over it."""
+    """The label of the cell at this place in its row: the text to its left, and the headings over it."""
     cell = row.cells[place]
     over = (_over(cell, heading.cells) for heading in headings)
     return _label(*over, *filter(is_heading, (each.text for each in row.cells[: min(place, MAX_CELLS)])))
@@ -98,7 +96,7 @@ def _label(*texts: str) -> Label:
 
 @lru_cache(maxsize=20_000)
 def is_heading(text: str) -> bool:
-    """Anything but one figure. A year is a heading."""
+    """Whether a cell's text is anything but one figure. A year is a heading."""
     text = text.strip()
     if PLAIN_NUMBER.fullmatch(text):
         return False

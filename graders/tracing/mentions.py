@@ -16,7 +16,7 @@ from tieout.graders.documents.text_tables import tables_in
 from tieout.graders.figures import Figure, Notation, find_figures, notation_of
 from tieout.graders.figures.quantities import is_a_time, quantities
 from tieout.graders.tracing.fact import Fact
-from tieout.graders.tracing.fact_reader import Facts
+from tieout.graders.tracing.fact_reader import FactReader
 from tieout.graders.tracing.labels import Headings, Label, is_heading, label_in_row, label_in_text, words
 
 MAX_COUNT = 10
@@ -32,7 +32,9 @@ NUMBER = re.compile(r"\d{1,3}(?:[,_]\d{3})+(?!\d)(?:\.\d+)?|\d*\.?\d+(?:[eE][-+]
 PARTS = re.compile(r"(\d*)\.?(\d*)(?:e([-+]?\d+))?")
 
 
-class Kind(IntFlag):
+class Form(IntFlag):
+    """How a figure is written, by its unit and currency."""
+
     BARE = 1
     MONEY = 2
     """It has a currency and no scale, which a table's heading may give."""
@@ -41,16 +43,18 @@ class Kind(IntFlag):
     MULTIPLE = 16
 
 
-KINDS = {"amount": Kind.SCALED, "percent": Kind.PERCENT, "multiple": Kind.MULTIPLE}
+FORMS = {"amount": Form.SCALED, "percent": Form.PERCENT, "multiple": Form.MULTIPLE}
 
 
 class Mention(NamedTuple):
+    """A figure at its place in a document, with its precision and its label."""
+
     text: str
     value: float
     """With its unit applied and without its sign, since costs and outflows are written either way."""
     margin: float
     """How far the number that was rounded to it may be."""
-    kind: Kind
+    form: Form
     label: Label
     locator: str = ""
     start: int = 0
@@ -63,7 +67,7 @@ class Mention(NamedTuple):
     is_in_code: bool = False
     """It is typed into a program or a formula, where its label is only a variable's name."""
     passage: int = 0
-    facts: Facts | None = None
+    facts: FactReader | None = None
     """Those of its document."""
 
     @property
@@ -75,27 +79,31 @@ class Mention(NamedTuple):
     @property
     def is_count(self) -> bool:
         return not self.value or (
-            self.kind is Kind.BARE and self.text.strip("(-)").isdigit() and self.value <= MAX_COUNT
+            self.form is Form.BARE and self.text.strip("(-)").isdigit() and self.value <= MAX_COUNT
         )
 
 
 def mentions_in(document: Document) -> list[Mention]:
     if document.sheets:
-        facts = Facts(document, is_bulk=len(document.cells) > BULK)
-        return [each._replace(facts=facts) for each in in_cells(document.cells)]
+        facts = FactReader(document, is_bulk=len(document.cells) > BULK)
+        return [each._replace(facts=facts) for each in _in_cells(document.cells)]
     return list(_in_passages(document if document.tables else replace(document, tables=tables_in(document.passages))))
 
 
 def in_parts(parts: Sequence[Part]) -> list[Mention]:
-    """Text that no reader has seen, such as a tool's result."""
+    """The figures of a text that no reader has seen, such as a tool's result."""
     parts = [Part(part.locator, _plain(part.text)) for part in parts]
     return list(_in_passages(Document(parts, tables=tables_in(parts))))
+
+
+def in_text(text: str) -> list[Mention]:
+    return in_parts([Part("", text)])
 
 
 def _in_passages(document: Document) -> Iterator[Mention]:
     passages, tables = document.passages, document.tables
     plain = [Part(each.locator, _plain(each.text)) for each in passages] if "\\" in document.text else passages
-    facts = Facts(
+    facts = FactReader(
         replace(document, shown=plain), is_bulk=len(passages) > BULK / 10 and len(NUMBER.findall(document.text)) > BULK
     )
     labelled = merge(*(_with_headings(table) for table in tables), key=lambda each: each[0][:2])
@@ -146,7 +154,7 @@ def _with_headings(table: Table) -> Iterator[tuple[Row, Headings]]:
 
 
 def _cells_apart(text: str, rows: Iterable[Row]) -> str:
-    """With a bar after each cell and every offset kept, so that the fields `100,200` are two figures."""
+    """The text with a bar after each cell and every offset kept, so that the fields `100,200` are two figures."""
     pieces, done = [], 0
     for row in rows:
         for cell, following in pairwise(row.cells):
@@ -157,8 +165,8 @@ def _cells_apart(text: str, rows: Iterable[Row]) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def in_cells(cells: Iterable[Cell]) -> Iterator[Mention]:
-    """Each under its cell's locator. A cell's label is its row's text, and the nearest text or year above it."""
+def _in_cells(cells: Iterable[Cell]) -> Iterator[Mention]:
+    """A workbook's figures. A cell's label is its row's text, and the nearest text or year above it."""
     line = 0
     for _, in_sheet in groupby(cells, key=lambda cell: cell.sheet):
         above: dict[int, Label] = {}
@@ -194,7 +202,7 @@ def _plain(text: str) -> str:
 
 
 def _stated(text: str, notation: Notation | None = None) -> Iterator[Figure]:
-    """All but dates, years, lengths of time, and the numbers of pages, lists and clauses."""
+    """A text's figures, without dates, years, lengths of time, and the numbers of pages, lists and clauses."""
     figures = quantities(find_figures(text, notation), text)
     return (each for each in figures if not is_a_time(each, text) and 0 <= abs(each.value) < 1e18)
 
@@ -206,10 +214,10 @@ def _mention(figure: Figure, text: str, label: Label, locator: str, line: int, c
     if not decimals or (decimals == "0" and len(whole) >= MIN_DIGITS and figure.text.lstrip("-") == f"{whole}.0"):
         is_hedged = HEDGE.search(text, max(figure.start - 15, 0), figure.start)
         places = max(len(whole) - max(len(whole.rstrip("0")), 1 if is_hedged else MIN_DIGITS), 0)
-    margin = 0.5 * math.pow(10, min(places + int(exponent or 0), 18)) * (figure.unit.factor if figure.unit else 1)
-    kind = KINDS[figure.unit.kind] if figure.unit else Kind.MONEY if figure.currencies else Kind.BARE
+    margin = 0.5 * math.pow(10, min(places + int(exponent or 0), 18)) * figure.factor
+    form = FORMS[figure.unit.kind] if figure.unit else Form.MONEY if figure.currencies else Form.BARE
     place = locator, figure.start, line, column
-    return Mention(figure.text, abs(figure.value), margin, kind, label, *place, abs(figure.number), figure.number < 0)
+    return Mention(figure.text, abs(figure.value), margin, form, label, *place, abs(figure.number), figure.number < 0)
 
 
 def _has_digit(text: str) -> bool:

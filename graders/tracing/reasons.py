@@ -6,8 +6,8 @@ from tieout.graders.statements.periods import TO_DATE, Period
 from tieout.graders.tracing.comparison import Aspect, Fit
 from tieout.graders.tracing.fact import Fact
 from tieout.graders.tracing.labels import terms
+from tieout.graders.tracing.likeness import Likeness
 from tieout.graders.tracing.matching import Pairing
-from tieout.graders.tracing.naming import Likeness
 
 NOT_SEEN = "not seen anywhere: no source that was seen has it, and no calculation gives it"
 SCALES = {1: "ones", 1e3: "thousands", 1e6: "millions", 1e9: "billions", 1e12: "trillions"}
@@ -15,7 +15,7 @@ MAX_LABEL = 80
 
 
 def for_agreement(claim: Fact, pairing: Pairing) -> str:
-    source = pairing.mention.fact
+    source = pairing.fact
     reason = f"the source has {_described(source)}"
     if pairing.is_judged:
         reason += ", which the judge takes for the same quantity"
@@ -25,13 +25,13 @@ def for_agreement(claim: Fact, pairing: Pairing) -> str:
 
 
 def for_mismatch(claim: Fact, pairing: Pairing, holder: str = "the source") -> str:
-    """Starts with what is wrong: `period: the source has ...`."""
+    """The reason for a mismatch, which starts with what is wrong: `period: the source has ...`."""
     reason = "; ".join(f"{aspect}: {_difference(aspect, claim, pairing.fact, holder)}" for aspect in pairing.faults)
     return f"{reason}. It also has {_described(pairing.instead)}" if pairing.instead else reason
 
 
 def for_doubt(claim: Fact, pairing: Pairing) -> str:
-    source = pairing.mention.fact
+    source = pairing.fact
     if pairing.fits["label"] >= Fit.SILENT:
         aspect = pairing.faults[0]
         return f"seen, but cannot be sure of its {aspect}: {_difference(aspect, claim, source)}"

@@ -10,9 +10,9 @@ from tieout.graders.figures.units import Currencies
 from tieout.graders.tracing.comparison import Fit, can_be_alike, compare
 from tieout.graders.tracing.dataflow.terms import Term
 from tieout.graders.tracing.fact import Fact
+from tieout.graders.tracing.likeness import CORE, Likeness, likeness, measure_other_things
 from tieout.graders.tracing.matching import Pairing
 from tieout.graders.tracing.mentions import Mention
-from tieout.graders.tracing.naming import CORE, Likeness, likeness, measure_other_things
 from tieout.graders.tracing.origins import Origin
 
 MAX_DEPTH, MAX_SUMMED = 8, 6
@@ -21,6 +21,8 @@ MAX_FACTOR = 200
 
 
 class Money(NamedTuple):
+    """The scale and currency of a number in code."""
+
     scale: float
     """What 1 is worth. 0 for a percentage or a multiple."""
     currencies: Currencies = frozenset()
@@ -51,7 +53,7 @@ def contradiction(claim: Fact, result: Mention, money: Money | None = None) -> P
 
 
 def money_of(term: Term, origin_of: Callable[[Term], Origin], depth: int = 0) -> Money | None:
-    """That of a sum of sourced amounts, or of one such amount at some rate. None where the code does not show it."""
+    """The scale and currency of a sum of sourced amounts, or of one at some rate. None if the code does not show it."""
     if not term.number or depth > MAX_DEPTH or len(term.inputs) > MAX_SUMMED:
         return None
     if term.kind == "literal":
@@ -74,12 +76,11 @@ def money_of(term: Term, origin_of: Callable[[Term], Origin], depth: int = 0) ->
 
 def _as_typed(number: float, origin: Origin) -> Money | None:
     facts = [mention.fact for _, mention in origin.uses if mention and origin.status == "sourced"]
-    found = {
-        Money(1000.0 ** round(math.log(each.value / number, 1000)), each.currencies)
-        if each.kind == "amount" and each.is_scale_stated and each.currencies
-        else Money(0)
-        if each.kind in ("percent", "multiple")
-        else None
-        for each in facts
-    }
+    found = {_money_in(each, number) for each in facts}
     return found.pop() if len(found) == 1 else None
+
+
+def _money_in(source: Fact, typed: float) -> Money | None:
+    if source.kind == "amount" and source.is_scale_stated and source.currencies:
+        return Money(1000.0 ** round(math.log(source.value / typed, 1000)), source.currencies)
+    return Money(0) if source.kind in ("percent", "multiple") else None

@@ -2,8 +2,11 @@
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from tieout.domain.records import digest
@@ -17,10 +20,13 @@ from tieout.graders.documents.limits import TEXT_BYTES
 from tieout.graders.record import AttemptRecord
 from tieout.graders.tracing.actions import Action, list_actions
 from tieout.graders.tracing.dataroom import Dataroom, Source
-from tieout.graders.tracing.deliverables import FOR_A_READER, Deliverable
+from tieout.graders.tracing.deliverables import COPY, FOR_A_READER, Deliverable
 from tieout.graders.tracing.openings import Openings
 from tieout.graders.tracing.rulings import Settle, Settled
-from tieout.graders.tracing.trace import COPY, Traced, trace
+from tieout.graders.tracing.seen_figures import SeenFigures
+from tieout.graders.tracing.trace import Traced, trace
+
+T = TypeVar("T")
 
 ROOMS_KEPT = 32
 READ_AT_ONCE = 8
@@ -31,7 +37,7 @@ START = 100_000
 
 @dataclass
 class Shared:
-    """Among the attempts that one grader has."""
+    """What the attempts of one grader share."""
 
     rooms: OrderedDict[str, Dataroom] = field(default_factory=OrderedDict)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -43,8 +49,6 @@ _shared: WeakKeyDictionary[DocumentCache, Shared] = WeakKeyDictionary()
 
 class Tracer:
     """Finds where one attempt's figures came from. Any of its methods may raise NoSandbox."""
-
-    has_attempt = True
 
     def __init__(self, record: AttemptRecord) -> None:
         self.settle: Settle | None = None
@@ -63,7 +67,7 @@ class Tracer:
         return self._actions
 
     async def room(self) -> Dataroom:
-        """Of a served one, which may be a whole corpus, only the documents that were shown."""
+        """The data room. Of a served one, which may be a whole corpus, it has only the documents that were shown."""
         self._room = self._room or await self._find_room()
         return self._room
 
@@ -80,19 +84,28 @@ class Tracer:
             record, (deliverables, unread) = self._record, await self._deliverables()
             if cut := next((cut for cut in record.trajectory.cuts if cut.part != "message"), None):
                 unread[f"step {cut.step}"] = str(cut)
-            result = record.result.model_copy(update={"steps": record.trajectory.steps})
-            parts = await self.actions(), await self.room(), await self.openings()
-
-            async def traced_with(settled: Settled) -> Traced:
-                async with self._shared.turn:
-                    given = record.instruction, result, *parts, deliverables, unread, settled
-                    return await asyncio.to_thread(trace, *given, self.has_attempt)
-
-            traced = await traced_with(Settled({}))
+            room = await self.room()
+            own = await self._in_turn(partial(self._without_copies, deliverables, room))
+            trace_with = partial(
+                trace, record.instruction, record.result.files, own, unread, await self._seen_figures()
+            )
+            traced = await self._in_turn(partial(trace_with, Settled({})))
             if self.settle and traced.doubts:
-                traced = await traced_with(await self.settle(traced.doubts))
+                # A ruling can change whatever rests on its figure, so all are matched again.
+                traced = await self._in_turn(partial(trace_with, await self.settle(traced.doubts)))
             self._traced = traced
         return self._traced
+
+    async def _in_turn(self, work: Callable[[], T]) -> T:
+        async with self._shared.turn:
+            return await asyncio.to_thread(work)
+
+    def _without_copies(self, deliverables: list[Deliverable], room: Dataroom) -> list[Deliverable]:
+        return [each for each in deliverables if not each.is_copied_from(room)]
+
+    async def _seen_figures(self) -> SeenFigures:
+        room, actions, openings = await self.room(), await self.actions(), await self.openings()
+        return await self._in_turn(partial(SeenFigures, room, self._record.trajectory.steps, actions, openings))
 
     async def _find_room(self) -> Dataroom:
         files, rooms = self._record.dataroom, self._shared.rooms
@@ -108,7 +121,7 @@ class Tracer:
         return rooms[key]
 
     async def _sources(self, files: Files) -> dict[str, Source]:
-        """The smallest are taken first, so that one large file costs no other its place."""
+        """Reads the data room's files, the smallest first, so that one large file costs no other its place."""
         allowance, found = limits.for_a_data_room(), {}
         sizes = {path: await self._record.size(content) for path, content in files.items()}
         ordered = sorted(files, key=sizes.__getitem__)
@@ -140,7 +153,7 @@ class Tracer:
             return Source(Document())
 
     async def _deliverables(self) -> tuple[list[Deliverable], dict[str, str]]:
-        """Those that can be read, and by path a sentence on each that cannot."""
+        """The deliverables that can be read, and by path a sentence on each that cannot."""
         record, (paths, unread) = self._record, self._paths()
         sizes = {path: await record.size(record.result.files[path]) for path in paths}
         read: dict[str, Deliverable | None] = dict.fromkeys([FINAL_MESSAGE, *paths])
@@ -178,7 +191,7 @@ class Tracer:
         return await asyncio.to_thread(Deliverable, FINAL_MESSAGE, Document([Part("", message)]))
 
     async def _file(self, path: str, size: int) -> Deliverable | None:
-        """None for a long copy of the data room's text."""
+        """Reads a delivered file. None for a long copy of the data room's text."""
         record, content = self._record, self._record.result.files[path]
         if _is_counted_once_read(path):
             document = await record.document(path, content)
@@ -195,19 +208,17 @@ class Tracer:
         return await asyncio.to_thread(Deliverable, path, document, original)
 
     async def _refuse_unless_a_copy(self, path: str, text: str, over: str) -> None:
-        """Text that was extracted from the data room is not the agent's, however long it is."""
+        """Raises Unreadable for a text over a limit, unless it is from the data room and so not the agent's."""
         room = await self.room()
-        async with self._shared.turn:
-            share = await asyncio.to_thread(room.share_copied, Document([Part("", text[:START])]))
-        if share < COPY:
+        if await self._in_turn(partial(room.share_copied, Document([Part("", text[:START])]))) < COPY:
             raise Unreadable(f"{path} was not traced, being {over}")
 
 
 def tracer_of(record: AttemptRecord) -> Tracer:
-    """The one that all of an attempt's checks share."""
+    """The tracer that all of an attempt's checks share."""
     return record.once(Tracer, lambda: Tracer(record))
 
 
 def _is_counted_once_read(path: str) -> bool:
-    """Other files are counted before they are parsed. A page's markup may hold many numbers that no reader sees."""
+    """Whether a file is counted after it is parsed. A page's markup may hold many numbers that no reader sees."""
     return suffix_of(path) in SANDBOXED or kind_of(path) == "html"

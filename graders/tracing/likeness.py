@@ -6,10 +6,10 @@ from enum import IntEnum
 from tieout.graders.statements import vocabulary
 from tieout.graders.statements.names import NO_WORDS, Words
 from tieout.graders.tracing.fact import Fact
-from tieout.graders.tracing.labels import MEASURES, terms
+from tieout.graders.tracing.labels import INCOME, MEASURES, terms
 
 CORE, RATIOS, PROFITS = terms(vocabulary.CORE), terms(vocabulary.RATIOS), terms(vocabulary.PROFITS)
-COST, INCOME, NET_DEBT, ADJUSTED = terms("cost"), terms("income"), terms("net debt"), terms("adjusted")
+COST, NET_DEBT, ADJUSTED = terms("cost"), terms("net debt"), terms("adjusted")
 OPPOSITES = [*map(terms, vocabulary.OPPOSITES + vocabulary.OPPOSITE_ROWS), frozenset(vocabulary.ENDS)]
 UNSAID, SILENT, GENERIC = terms(vocabulary.UNSAID), terms(vocabulary.SILENT), terms(vocabulary.GENERIC)
 PLANNED = terms(vocabulary.PLANNED)
@@ -18,6 +18,8 @@ IS_SO = re.compile(r"\b(?:is|was|stands at|stood at)\W*$")
 
 
 class Likeness(IntEnum):
+    """How alike two figures' names are, from the least."""
+
     DIFFERENT = 0
     UNRELATED = 1
     """They share no word, but one may be another way to say the other."""
@@ -133,5 +135,5 @@ def is_inherited(fact: Fact) -> bool:
 
 
 def _spelling(label: str) -> Words:
-    """Every word, since `Total` and `at the end of the year` tell a table's rows apart too."""
+    """Every word of a label, since `Total` and `at the end of the year` tell a table's rows apart too."""
     return frozenset(re.findall(r"[^\W_]+", re.sub(r"\(\w\)|(?<=\w\w)s\b|(?<=[a-z])\d\b", "", label.lower())))
