@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 NO_JUDGE = "it has no check, and there is no judge"
 
-CHECK_VERSION = 5
+CHECK_VERSION = 6
 """Raised when a change to a reader or a check could change a verdict. Stored attempts are then checked again."""
 PAID_VERSION = 1
 """The same for whatever may call a model: the judge, verifiers and users' own checks. To raise it costs users money."""
