@@ -3,22 +3,13 @@
 The host makes and opens every pipe, so nothing in the sandbox can steer it to another file.
 """
 
-import asyncio
-import os
-import select
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.process import Output, Process
 from tieout.sandboxes.protocol import HOME, IO, Container, Order
-from tieout.sandboxes.relay import open_pipe
-
-READERS = ThreadPoolExecutor(max_workers=10_000, thread_name_prefix="pipe")
-"""It starts a thread only when all that it has are busy."""
-DRAIN_SECONDS = 30
+from tieout.sandboxes.relay import PipeReader, PipeWriter
 
 # `set -m` keeps background jobs from ignoring SIGINT, and gives each a process group.
 PREPARE = f"""
@@ -43,7 +34,7 @@ def from_outside(number: int) -> list[str]:
 class MountedChannel:
     full_disk: str | None = None
 
-    def __init__(self, container: Container, folder: Path, control: int) -> None:
+    def __init__(self, container: Container, folder: Path, control: PipeWriter) -> None:
         self._container = container
         self._folder = folder
         self._control = control
@@ -59,7 +50,7 @@ class MountedChannel:
             if user:
                 await self._container.start_as(user, from_outside(number), env)
             else:
-                os.write(self._control, f"{number}\n".encode())
+                self._control.write(f"{number}\n".encode())
         except BaseException:
             process.close()
             raise
@@ -69,103 +60,30 @@ class MountedChannel:
         """It is in the mounted folder already."""
 
     def order(self, order: Order) -> None:
-        os.write(self._control, f"{order}\n".encode())
+        self._control.write(f"{order}\n".encode())
 
 
 class PipedOutput(Output):
-    """It is read in a thread, since even a read that is not to block waits for the pipe's lock.
-
-    A process holds that lock for as long as it waits to `splice` or `sendfile` from a socket, as busybox's `cat` does.
-    """
-
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self._is_open = True
-        self._loop = asyncio.get_running_loop()
-        self._pipe = open_pipe(path, os.O_RDONLY)
-        self._poll = select.poll()
-        self._poll.register(self._pipe, select.POLLIN)
-        self._reading: asyncio.Future[bytes | None] | None = None
-        self._loop.add_reader(self._pipe, self._start_reading)
+        self._reader = PipeReader(path, self.feed)
 
     async def drain(self) -> None:
-        # Whatever was written before now fits in the pipe, so one read after any that is under way takes it all.
-        for _ in range(2):
-            self._start_reading()
-            if self._reading:
-                await asyncio.wait([self._reading], timeout=DRAIN_SECONDS)
+        await self._reader.drain()
 
     def close(self) -> None:
-        self.end()
-        if self._is_open:
-            self._is_open = False
-            if not self._reading:
-                self._release()
-
-    def _start_reading(self) -> None:
-        events = dict(self._poll.poll(0)).get(self._pipe, 0) if self._is_open and not self._reading else 0
-        if events & select.POLLIN:
-            self._loop.remove_reader(self._pipe)
-            self._reading = self._loop.run_in_executor(READERS, _read, self._pipe)
-            self._reading.add_done_callback(self._take)
-        elif events:
-            self.close()
-
-    def _take(self, reading: "asyncio.Future[bytes | None]") -> None:
-        self._reading = None
-        if not self._is_open:
-            self._release()
-            return
-        self._loop.add_reader(self._pipe, self._start_reading)
-        if (chunk := reading.result()) is not None:
-            self.feed(chunk)
-
-    def _release(self) -> None:
-        """To close it takes the lock too, which nothing can hold once every writer has hung up."""
-        self._loop.remove_reader(self._pipe)
-        if dict(self._poll.poll(0)).get(self._pipe, 0) & select.POLLHUP:
-            os.close(self._pipe)
-        else:
-            READERS.submit(os.close, self._pipe)
-
-
-def _read(pipe: int) -> bytes | None:
-    with suppress(BlockingIOError):
-        return os.read(pipe, 2**20)
-    return None
+        super().close()
+        self._reader.close()
 
 
 class PipedProcess(Process):
     def __init__(self, stem: Path) -> None:
-        super().__init__(self._write)
+        self._input = PipeWriter(stem.with_suffix(".in"))
+        super().__init__(self._input.write)
         self.stdout, self.stderr, self.status = (
             PipedOutput(stem.with_suffix(each)) for each in (".out", ".err", ".status")
         )
-        self._input_path = stem.with_suffix(".in")
-        # Held open so that the sandbox can open its end without waiting.
-        self._placeholder: int | None = open_pipe(self._input_path, os.O_RDWR)
-        self._input: asyncio.WriteTransport | None = None
-
-    async def connect(self) -> None:
-        await super().connect()
-        pipe = os.fdopen(os.open(self._input_path, os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0)
-        self._input, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, pipe)
-        self._release_placeholder()
 
     def end(self) -> None:
-        if self._input and (not self._input.is_closing() or self._input.get_write_buffer_size()):
-            self._input.abort()
+        self._input.close()
         super().end()
-        self._release_placeholder()
-
-    def _write(self, chunk: bytes) -> None:
-        if self._input and not self._input.is_closing():
-            if chunk:
-                self._input.write(chunk)
-            else:
-                self._input.close()
-
-    def _release_placeholder(self) -> None:
-        if self._placeholder is not None:
-            os.close(self._placeholder)
-            self._placeholder = None

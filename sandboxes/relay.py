@@ -1,16 +1,19 @@
 """The relay, which holds a sandbox's pipes and sockets on another machine and carries them over one stream.
 
 It runs in a container of its own, out of the agent's reach, so it imports only the standard library. It ends when
-its stream does, which closes the control pipe and so ends the sandbox.
+its stream does, which closes the control pipe and so ends the sandbox. A worker that holds a sandbox's pipes itself
+uses the same PipeReader and PipeWriter.
 """
 
 import asyncio
 import itertools
 import json
 import os
+import select
 import struct
 import sys
 from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import IntEnum, auto
 from functools import partial
@@ -22,6 +25,13 @@ HEADER = struct.Struct("!BII")
 OWN, SHARED, CGROUPS = "/own", "/shared", "/cgroups"
 """Where the relay has the sandbox's volume, the run's, and the machine's cgroups."""
 MAX_CONNECTIONS = 512
+DRAIN_SECONDS = 30
+PIPE_BYTES = 2**20
+"""The most that a pipe can hold."""
+PIPE_THREADS = ThreadPoolExecutor(max_workers=10_000, thread_name_prefix="pipe")
+"""Pipes are used in threads, since even a call that is not to block waits for the pipe's lock. A process holds that
+lock for as long as it waits to `splice` or `sendfile` between the pipe and a socket, as busybox's `cat` does.
+A thread is started only when all the others are busy."""
 
 
 class Frame(IntEnum):
@@ -46,11 +56,123 @@ class Frame(IntEnum):
 Send = Callable[[Frame, int, bytes], None]
 
 
-def open_pipe(path: Path, flags: int) -> int:
+class PipeReader:
+    """Makes a named pipe, and hands each chunk from it to `feed`. An empty chunk is the end."""
+
+    def __init__(self, path: Path, feed: Callable[[bytes], None]) -> None:
+        self._feed = feed
+        self._is_open = True
+        self._loop = asyncio.get_running_loop()
+        self._pipe = _open_pipe(path, 0o622, os.O_RDONLY)
+        self._poll = select.poll()
+        self._poll.register(self._pipe, select.POLLIN)
+        self._reading: asyncio.Future[bytes | None] | None = None
+        self._loop.add_reader(self._pipe, self._start_reading)
+
+    async def drain(self) -> None:
+        # Whatever was written before now fits in the pipe, so one read after any that is under way takes it all.
+        for _ in range(2):
+            self._start_reading()
+            if self._reading:
+                await asyncio.wait([self._reading], timeout=DRAIN_SECONDS)
+
+    def close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            if not self._reading:
+                self._release()
+            self._feed(b"")
+
+    def _start_reading(self) -> None:
+        events = dict(self._poll.poll(0)).get(self._pipe, 0) if self._is_open and not self._reading else 0
+        if events & select.POLLIN:
+            self._loop.remove_reader(self._pipe)
+            self._reading = self._loop.run_in_executor(PIPE_THREADS, _read, self._pipe)
+            self._reading.add_done_callback(self._take)
+        elif events:
+            self.close()
+
+    def _take(self, reading: "asyncio.Future[bytes | None]") -> None:
+        self._reading = None
+        if not self._is_open:
+            self._release()
+            return
+        self._loop.add_reader(self._pipe, self._start_reading)
+        if chunk := reading.result():
+            self._feed(chunk)
+        elif chunk is not None:
+            self.close()
+
+    def _release(self) -> None:
+        """To close it takes the lock too, which nothing can hold once every writer has hung up."""
+        self._loop.remove_reader(self._pipe)
+        if dict(self._poll.poll(0)).get(self._pipe, 0) & select.POLLHUP:
+            os.close(self._pipe)
+        else:
+            PIPE_THREADS.submit(os.close, self._pipe)
+
+
+class PipeWriter:
+    """Makes a named pipe, and writes chunks to it in order without making its caller wait."""
+
+    def __init__(self, path: Path) -> None:
+        self._loop = asyncio.get_running_loop()
+        # Open for reading too, so that neither side need wait for the other to open it.
+        self._pipe = _open_pipe(path, 0o644, os.O_RDWR)
+        self._unwritten = bytearray()
+        self._is_writing = self._is_ending = self._is_closed = False
+
+    def write(self, chunk: bytes) -> None:
+        """An empty chunk closes the pipe once all before it is written."""
+        if not self._is_ending:
+            self._unwritten += chunk
+            self._is_ending = not chunk
+            self._write_or_close()
+
+    def close(self) -> None:
+        """Drops whatever is not yet written."""
+        self._unwritten.clear()
+        self._is_ending = True
+        self._write_or_close()
+
+    def _write_or_close(self) -> None:
+        if self._is_writing or self._is_closed:
+            return
+        self._loop.remove_writer(self._pipe)
+        if self._unwritten:
+            self._is_writing = True
+            writing = self._loop.run_in_executor(PIPE_THREADS, _write, self._pipe, self._unwritten[:PIPE_BYTES])
+            writing.add_done_callback(self._written)
+        else:
+            self._is_closed = True
+            PIPE_THREADS.submit(os.close, self._pipe)
+
+    def _written(self, writing: "asyncio.Future[int]") -> None:
+        self._is_writing = False
+        del self._unwritten[: writing.result()]
+        if self._unwritten:
+            self._loop.add_writer(self._pipe, self._write_or_close)
+        elif self._is_ending:
+            self._write_or_close()
+
+
+def _open_pipe(path: Path, mode: int, flags: int) -> int:
     os.mkfifo(path)
     # The image's user may be anyone. The folder above keeps the host's other users out.
-    path.chmod(0o644 if flags == os.O_RDWR else 0o622)
+    path.chmod(mode)
     return os.open(path, flags | os.O_NONBLOCK)
+
+
+def _read(pipe: int) -> bytes | None:
+    with suppress(BlockingIOError):
+        return os.read(pipe, PIPE_BYTES)
+    return None
+
+
+def _write(pipe: int, chunk: bytearray) -> int:
+    with suppress(BlockingIOError):
+        return os.write(pipe, chunk)
+    return 0
 
 
 def cgroup_folders(listing: str, container: str, root: str) -> list[Path]:
@@ -126,9 +248,9 @@ class Relay:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o755, exist_ok=True)
         self._folder = folder
-        self._control = open_pipe(folder / "control", os.O_RDWR)
+        self._control = PipeWriter(folder / "control")
         self._link = Link(self._send)
-        self._inputs: dict[int, asyncio.Queue[bytes]] = {}
+        self._inputs: dict[int, PipeWriter] = {}
         self._numbers = itertools.count()
         self._servers: list[asyncio.Server] = []
 
@@ -146,9 +268,9 @@ class Relay:
     def _handle(self, kind: Frame, number: int, content: bytes) -> None:
         match kind:
             case Frame.CONTROL:
-                os.write(self._control, content)
+                self._control.write(content)
             case Frame.INPUT if number in self._inputs:
-                self._inputs[number].put_nowait(content)
+                self._inputs[number].write(content)
             case Frame.SPAWN:
                 self._make_pipes(number, content)
                 self._send(Frame.ANSWER, number, b"")
@@ -160,39 +282,31 @@ class Relay:
                 self._send(Frame.ANSWER, number, json.dumps(_look(**json.loads(content))).encode())
 
     def _make_pipes(self, number: int, script: bytes) -> None:
-        loop, stem, started = asyncio.get_running_loop(), self._folder / str(number), asyncio.Event()
+        stem = self._folder / str(number)
         stem.with_suffix(".sh").write_bytes(script)
-        kinds = Frame.OUT, Frame.ERR, Frame.STATUS
-        pipes = {kind: open_pipe(stem.with_suffix(f".{kind.name.lower()}"), os.O_RDONLY) for kind in kinds}
+        self._inputs[number] = PipeWriter(stem.with_suffix(".in"))
+        stdout = PipeReader(stem.with_suffix(".out"), partial(self._send, Frame.OUT, number))
+        stderr = PipeReader(stem.with_suffix(".err"), partial(self._send, Frame.ERR, number))
+        lines, has_ended = 0, False
 
-        def read(kind: Frame) -> None:
-            with suppress(BlockingIOError, KeyError):
-                chunk = os.read(pipes[kind], 2**20)
-                if kind is Frame.STATUS:
-                    # What a process printed must arrive before the news that it has ended.
-                    read(Frame.OUT)
-                    read(Frame.ERR)
-                    started.set()
-                self._send(kind, number, chunk)
-                if not chunk:
-                    loop.remove_reader(pipes[kind])
-                    os.close(pipes.pop(kind))
+        async def report_end(last: bytes) -> None:
+            # What a process printed must arrive before the news that it has ended.
+            await stdout.drain()
+            await stderr.drain()
+            self._send(Frame.STATUS, number, last)
+            self._send(Frame.STATUS, number, b"")
+            self._inputs.pop(number).close()
 
-        for kind, pipe in pipes.items():
-            loop.add_reader(pipe, read, kind)
-        self._inputs[number] = asyncio.Queue()
-        self._link.begin(self._feed(number, open_pipe(stem.with_suffix(".in"), os.O_RDWR), started))
+        def report(chunk: bytes) -> None:
+            nonlocal lines, has_ended
+            lines += chunk.count(b"\n")
+            if chunk and lines < 2:
+                self._send(Frame.STATUS, number, chunk)
+            elif not has_ended:
+                has_ended = True
+                self._link.begin(report_end(chunk))
 
-    async def _feed(self, number: int, placeholder: int, started: asyncio.Event) -> None:
-        """The placeholder lets the sandbox open its end without waiting."""
-        await started.wait()
-        pipe = os.fdopen(os.open(self._folder / f"{number}.in", os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0)
-        transport, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, pipe)
-        os.close(placeholder)
-        while (chunk := await self._inputs[number].get()) and not transport.is_closing():
-            transport.write(chunk)
-        transport.close()
-        del self._inputs[number]
+        PipeReader(stem.with_suffix(".status"), report)
 
     async def _expose(self, number: int, name: str) -> None:
         self._servers.append(await asyncio.start_unix_server(partial(self._accept, name), self._folder / name))
@@ -215,5 +329,9 @@ def _look(relay: str, sandbox: str, event: str, files: list[str]) -> dict[str, A
     return {"count": count(cgroup_folders(listing, sandbox, CGROUPS), event, files), "disk": list(os.statvfs(OWN))}
 
 
+async def main() -> None:
+    await Relay(Path(OWN, "io")).run()
+
+
 if __name__ == "__main__":
-    asyncio.run(Relay(Path(OWN, "io")).run())
+    asyncio.run(main())

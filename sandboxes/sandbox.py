@@ -1,7 +1,6 @@
 """A running sandbox, the same on every backend: start processes in it, then stop it and take its files."""
 
 import asyncio
-import os
 import re
 import shlex
 import tempfile
@@ -20,7 +19,7 @@ from tieout.sandboxes.process import Process
 from tieout.sandboxes.protocol import HOME as HOME
 from tieout.sandboxes.protocol import IO as IO
 from tieout.sandboxes.protocol import WORKSPACE, Backend, Channel, Container, SandboxFailed, SandboxSpec
-from tieout.sandboxes.relay import open_pipe
+from tieout.sandboxes.relay import PipeWriter
 
 GATEWAY_SOCKET = "gateway.sock"
 START_SECONDS = 120
@@ -187,8 +186,8 @@ async def open_sandbox(backend: Backend, spec: SandboxSpec, tools: Path, run_fol
         stack.push_async_callback(asyncio.to_thread, remove_tree, scratch)
         (scratch / "io").mkdir()
         (scratch / "io").chmod(0o755)
-        control = open_pipe(scratch / "io/control", os.O_RDWR)
-        stack.callback(os.close, control)
+        control = PipeWriter(scratch / "io/control")
+        stack.callback(control.close)
         mounts = spec.mounts | {IO: str(scratch / "io"), toolkit.MOUNT: str(tools)}
         spec = replace(spec, files=without_clashes(spec.files), mounts=mounts)
         container = await backend.start(spec, toolkit.bash(INIT), scratch)

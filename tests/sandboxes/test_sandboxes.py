@@ -210,16 +210,47 @@ async def test_a_delivered_workbook_is_recalculated_in_a_graders_sandbox(lab, sa
     assert (await lab.run(f'$ python -c "{build}"'))["score"] == 1
 
 
-HOLDS_ITS_PIPE = """
+HOLDS_ITS_OUTPUT = """
 import os, socket
 quiet, _ = socket.socketpair()
 os.write(1, b"x" * 30000)
 os.splice(quiet.fileno(), 1, 100)
 """
+HOLDS_ITS_INPUT = """
+import os, signal, socket
+signal.alarm(20)
+full, _ = socket.socketpair()
+full.setblocking(False)
+full.send(bytes(2**24))
+full.setblocking(True)
+print("ready", flush=True)
+os.splice(0, full.fileno(), 100)
+"""
 
 
-async def test_a_process_that_holds_its_output_pipe_locked_stalls_only_itself(lab):
+@pytest.mark.everywhere
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "remote"], indirect=True)
+async def test_a_process_that_holds_its_output_pipe_locked_stalls_only_itself(lab, sandbox):
     """The kernel holds a pipe's lock while it waits to fill it from a socket, as it does for busybox's `cat`."""
-    line = f"python3 -c {shlex.quote(HOLDS_ITS_PIPE)}"
+    line = f"python3 -c {shlex.quote(HOLDS_ITS_OUTPUT)}"
     (found,) = await lab.run_all({"harness": "command", "command": line, "model": "m"}, limits={"seconds": 3})
     assert (found["outcome"], found["final_message"]) == ("limit", "x" * 30000)
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "remote"], indirect=True)
+async def test_a_process_that_holds_its_input_pipe_locked_stalls_only_itself(lab, sandbox, monkeypatch):
+    """A worker or relay that waited for the lock would go on only once the alarm had ended the process."""
+    was_running = []
+
+    async def run(self, assignment):
+        process = await assignment.sandbox.spawn(["python3", "-c", HOLDS_ITS_INPUT])
+        await process.stdout.until(bool)
+        process.write(b"taken")
+        await asyncio.sleep(1)
+        process.end_input(b"held up")
+        await assignment.sandbox.shell(":")
+        was_running.append(process.group is not None)
+
+    monkeypatch.setattr("tieout.adapters.harnesses.scripts.Nop.run", run)
+    assert ((await lab.run("nop"))["outcome"], was_running) == ("completed", [True])
