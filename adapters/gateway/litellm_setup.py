@@ -27,6 +27,8 @@ from litellm.anthropic_beta_headers_manager import update_headers_with_filtered_
 from litellm.llms.anthropic.messages.native.utils import provider_messages_config
 from litellm.llms.bedrock.base_aws_llm import BaseAWSLLM
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+from litellm.llms.lemonade.chat.transformation import LemonadeChatConfig
+from litellm.llms.ollama.common_utils import OllamaModelInfo
 from litellm.types.llms.bedrock import AwsAuthParams
 from litellm.types.router import GenericLiteLLMParams
 
@@ -59,6 +61,10 @@ def _client(*_: Any, **__: Any) -> httpx.AsyncClient:
 # litellm takes a `client` for a call, but its bridges between protocols do not pass that on.
 AsyncHTTPHandler.create_client = _client  # type: ignore[method-assign]
 litellm.aclient_session = _client()
+# To price a call, litellm would ask these servers for a model's details. That blocks the event loop, and goes to their
+# usual port on this machine as well as to the model's address.
+for _server in (OllamaModelInfo, LemonadeChatConfig):
+    _server.look_up_model_info = lambda *_, **__: None  # type: ignore[method-assign]
 litellm.suppress_debug_info = True
 logging.getLogger("LiteLLM").setLevel(logging.ERROR)
 

@@ -29,7 +29,7 @@ async def serving(handle):
 
 @contextmanager
 def in_a_thread(answer):
-    """A server apart from the test's event loop, which litellm blocks while it fetches a token or a model's details."""
+    """A server apart from the test's event loop, so that it also answers a client that blocks."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -91,9 +91,16 @@ async def test_claude_on_vertex_is_streamed_with_a_token_a_limit_and_cache_marks
 async def test_ollamas_own_protocol_is_left_to_litellm_and_its_status_is_kept(provider, api):
     message = {"role": "assistant", "content": "Hello."}
     whole = {"model": "m", "message": message, "done": True, "prompt_eval_count": 1000, "eval_count": 10}
-    replies = [(429, {"error": "Busy."}), (200, whole)]
-    with in_a_thread(lambda path: replies.pop(0) if path == "/api/chat" else (200, {})) as url:
+    replies, paths = [(429, {"error": "Busy."}), (200, whole)], []
+
+    def answer(path):
+        paths.append(path)
+        return replies.pop(0) if path == "/api/chat" else (200, {})
+
+    with in_a_thread(answer) as url:
         async with gateway_to(provider, (), id="ollama_chat/m", base_url=url) as client:
             status, received = await client.post(api)
     assert (status, b"Hello." in received, client.statuses) == (200, True, ["unavailable", "answered"])
     assert [call.cost_usd for call in client.calls.values()] == [0, pytest.approx(0.00315)]
+    # A request for the model's details would have blocked the worker's event loop.
+    assert paths == ["/api/chat", "/api/chat"]
