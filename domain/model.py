@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PositiveFloat, PositiveInt
 
@@ -34,13 +34,12 @@ def without_login(url: str) -> str:
     return re.sub(r"(?<=://)[^/]*@", "", url, count=1)
 
 
-def _without_secrets(params: Json) -> Json:
-    def shown(name: str, value: object) -> object:
-        if SECRET_NAME.search(name) and not TEMPLATE.fullmatch(str(value)):
-            return HIDDEN
-        return _without_secrets(value) if isinstance(value, dict) else value
-
-    return {name: shown(str(name), value) for name, value in params.items()}
+def _without_secrets(value: Any, name: str = "") -> Any:
+    if SECRET_NAME.search(name) and not TEMPLATE.fullmatch(str(value)):
+        return HIDDEN
+    if isinstance(value, dict):
+        return {key: _without_secrets(each, str(key)) for key, each in value.items()}
+    return [_without_secrets(each) for each in value] if isinstance(value, list) else value
 
 
 class Needs(Record):
@@ -88,7 +87,7 @@ class Model(Record):
     """The model's context in tokens. The harness is told of it."""
     max_output_tokens: PositiveInt | None = None
     """The most tokens in a reply. The harness is told of it, and each request is capped at it."""
-    params: Annotated[Json, PlainSerializer(_without_secrets, when_used="json")] = {}
+    params: Annotated[Json, PlainSerializer(_without_secrets, return_type=Json, when_used="json")] = {}
     """Added to each request's body, over what the harness set. Write a secret as `${VARIABLE}`; one that you type in is
     used, but not stored."""
     headers: dict[str, str] = {}

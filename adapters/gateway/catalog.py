@@ -12,7 +12,7 @@ from tieout.adapters.gateway.prices import with_price
 from tieout.domain.errors import BadInput
 from tieout.domain.model import HIDDEN, Api, Credentials, Model
 from tieout.domain.records import Json
-from tieout.domain.variables import TEMPLATE
+from tieout.domain.variables import TEMPLATE, fill
 
 
 class Provider(NamedTuple):
@@ -80,8 +80,10 @@ def credentials(model: Model) -> Credentials:
         if value == HIDDEN:
             raise BadInput(f"a secret in the `params` of {model.id} is not stored. Put the sweep's file back.")
         if isinstance(value, str) and (template := TEMPLATE.fullmatch(value)):
-            return variable(template[1]) if template[2] is None else os.environ.get(template[1], template[2])
-        return {name: filled(each) for name, each in value.items()} if isinstance(value, dict) else value
+            return variable(template[1]) if template[2] is None else fill(value, os.environ)
+        if isinstance(value, dict):
+            return {name: filled(each) for name, each in value.items()}
+        return list(map(filled, value)) if isinstance(value, list) else value
 
     if model.api_key_env and not re.fullmatch(r"[A-Za-z_]\w*", model.api_key_env):
         raise BadInput(f"api_key_env of {model.id} must name an environment variable, not hold the key itself.")

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from functools import reduce
 
 from tieout.adapters.gateway.prices import FREE, UNKNOWN, Bill
 from tieout.domain.call import CallFailed, CallStatus, Reply
 from tieout.domain.model import HIDDEN
 from tieout.domain.records import Json
 from tieout.domain.redaction import with_texts
+from tieout.domain.variables import SECRET_NAME
 
 CALL_SECONDS = 3600
 """The longest that one call may take."""
@@ -75,7 +75,8 @@ THIS_REQUEST = _any_of(
     r"(item|response) with id \S+ not found",
 )
 QUOTED_CHARACTERS = 20
-CREDENTIAL_WORD = _any_of("authorization", "key", "token", "secret", "password")
+CREDENTIAL_WORD = _any_of("authorization", "key", "token")
+"""Widens SECRET_NAME, which must spare settings such as MAX_TOKENS. In a failure it does no harm to hide too much."""
 SHORTEST_SECRET = 8
 
 
@@ -112,18 +113,27 @@ class Failure(CallFailed):
     def without(self, secrets: Iterable[str]) -> "Failure":
         """Providers quote a bad key back, and `params` may hold one. A failure is stored, and shown to the harness."""
         # Word by word, since a provider quotes a token without its `Bearer`.
-        words = sorted((each for each in " ".join(secrets).split() if len(each) >= SHORTEST_SECRET), key=len)
+        words = [each for each in " ".join(secrets).split() if len(each) >= SHORTEST_SECRET]
+        # The longest first, since one may hold another.
+        words.sort(key=len, reverse=True)
 
         def hidden(text: str) -> str:
-            return reduce(lambda text, secret: text.replace(secret, HIDDEN), reversed(words), text)
+            for word in words:
+                text = text.replace(word, HIDDEN)
+            return text
 
         sent, reply = with_texts([self.sent, self.reply], hidden)
         return replace(self, message=hidden(self.message), sent=sent, reply=reply)
 
 
-def secrets_among(named: Mapping[str, object]) -> list[str]:
-    nested = [each for value in named.values() if isinstance(value, dict) for each in secrets_among(value)]
-    return [*nested, *(str(value) for name, value in named.items() if CREDENTIAL_WORD.search(name))]
+def secrets_among(value: object, name: str = "") -> list[str]:
+    """The values, at any depth, whose names suggest a secret."""
+    found = [str(value)] if SECRET_NAME.search(name) or CREDENTIAL_WORD.search(name) else []
+    if isinstance(value, Mapping):
+        found += [secret for key, each in value.items() for secret in secrets_among(each, str(key))]
+    elif isinstance(value, list):
+        found += [secret for each in value for secret in secrets_among(each)]
+    return found
 
 
 def http_failure(code: int, message: str, headers: Mapping[str, str], request: Json) -> Failure:

@@ -382,6 +382,22 @@ async def test_a_token_that_is_quoted_without_its_scheme_is_kept_secret(provider
             await Upstream(model, credentials, session).send(PROTOCOLS["chat"], REQUESTS["chat"], {})
 
 
+@pytest.mark.parametrize("written", ["sk-invented-token", "${OUR_SECRET}"])
+@pytest.mark.parametrize(
+    "params", ['{"auth": "%s"}', '{"db_passwd": "%s"}', '{"credentials": "%s"}', '{"fallbacks": [{"api_key": "%s"}]}']
+)
+async def test_a_secret_anywhere_in_params_is_sent_and_not_stored(provider, monkeypatch, params, written):
+    monkeypatch.setenv("OUR_SECRET", "sk-invented-token")
+    monkeypatch.setenv("OUR_KEY", provider.key)
+    provider.script = lambda asked: web.json_response({"error": f"cannot use {asked.request}"}, status=400)
+    entry = {"base_url": provider.url, "api_key_env": "OUR_KEY", "params": json.loads(params % written)}
+    model = catalog.complete(Model(id="openai/scripted", **entry))
+    async with new_session() as session:
+        with pytest.raises(CallFailed, match=r"\[secret\]") as raised:
+            await Upstream(model, catalog.credentials(model), session).send(PROTOCOLS["chat"], REQUESTS["chat"], {})
+    assert "sk-invented-token" not in f"{raised.value} {raised.value.sent} {model.model_dump_json()}"
+
+
 async def test_calls_go_through_the_users_proxy_and_take_no_login_from_netrc(provider, monkeypatch, tmp_path):
     (tmp_path / "netrc").write_text("default login user password other\n")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
