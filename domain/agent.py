@@ -25,7 +25,7 @@ class Agent(Record):
     """The model for side calls and sub-agents. With None, they go to `model`."""
     effort: str | None = None
     options: Json = {}
-    """The keys that only this harness takes, such as `version` or `command`."""
+    """The keys that only this harness takes, such as `version`, less any at its default. See `Harness.options`."""
     env: dict[str, str] = {}
     prompt_template: str | None = None
     """The text of a Jinja template, into which each task's instruction is put."""

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from tieout.adapters.dataroom.command import introduction
 from tieout.adapters.dataroom.session import ServedRoom
@@ -46,7 +47,7 @@ class Assignment:
 
 
 class Harness(ABC):
-    """One instance serves one try."""
+    """Drives a model through an attempt. One instance serves one try."""
 
     Options: ClassVar[type[Record]] = Record
     """The keys that this harness adds to an agent in a sweep. A Path is taken relative to the sweep's file."""
@@ -64,6 +65,11 @@ class Harness(ABC):
 
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
+
+    @cached_property
+    def options(self) -> Any:
+        """The agent's own keys as an instance of `Options`, with their defaults."""
+        return self.Options.model_validate(self.agent.options)
 
     def check_task(self, task: Task) -> None:
         """Raises BadInput where the harness cannot honour something that the task asks for."""

@@ -44,6 +44,7 @@ class NativeOptions(Record):
 
 class NativeHarness(Harness):
     Options: ClassVar[type[NativeOptions]] = NativeOptions
+    options: NativeOptions
     takes_extras = True
     takes_side_model = True
     name: ClassVar[str]
@@ -70,10 +71,9 @@ class NativeHarness(Harness):
         return self.agent.side_model or self.model
 
     def install(self, cache: Path) -> Installation:
-        options = self.Options.model_validate(self.agent.options)
-        if options.path:
-            return self._own_copy(options.path.resolve())
-        version = options.version or self.pinned_version
+        if self.options.path:
+            return self._own_copy(self.options.path.resolve())
+        version = self.options.version or self.pinned_version
 
         def fill(folder: Path) -> None:
             with tempfile.TemporaryDirectory(dir=folder.parent) as downloads:

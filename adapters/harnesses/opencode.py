@@ -50,6 +50,7 @@ class OpencodeOptions(NativeOptions):
 
 class Opencode(NativeHarness):
     Options = OpencodeOptions
+    options: OpencodeOptions
     name = "opencode"
     pinned_version = "1.19.5"
     program = "opencode"
@@ -76,7 +77,7 @@ class Opencode(NativeHarness):
         bash, start = await self.ways_to_start(assignment)
         arguments = ["run", "--format", "json", "--auto", "--title", "task", "--model", f"gateway/{self.model.name}"]
         command = toolkit.bash(LAUNCH, self.name, *start, *arguments)
-        settings = _merged(await self._settings(assignment), self.agent.options.get("opencode_config", {}))
+        settings = _merged(await self._settings(assignment), self.options.opencode_config)
         env = {
             "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
             "SHELL": bash,

@@ -84,12 +84,13 @@ class Command(ShellLine):
     """Runs a user's own agent."""
 
     Options = CommandOptions
+    options: CommandOptions
     model_use = "optional"
     searches_through = ("messages", "responses")
     takes_side_model = True
 
     def install(self, cache: Path) -> Installation:
-        mount = CommandOptions.model_validate(self.agent.options).mount
+        mount = self.options.mount
         if not mount:
             return Installation(version=VERSION)
         if not mount.is_dir():
@@ -103,7 +104,7 @@ class Command(ShellLine):
             env = gateway_variables(await assignment.sandbox.relay(), assignment.gateway_key, self.agent.model.name)
         if self.agent.side_model:
             env["SIDE_MODEL"] = SIDE_MODEL
-        await self.run_line(assignment, self.agent.options["command"], env)
+        await self.run_line(assignment, self.options.command, env)
 
     def thread_of(self, headers: Mapping[str, str], request: Json) -> Thread:
         is_aside = self.agent.side_model and request.get("model") == SIDE_MODEL

@@ -90,6 +90,28 @@ async def test_a_check_that_returns_no_verdict_leaves_only_its_own_criterion_ung
     assert "returned True. Return met(...)" in brief["reason"]
 
 
+GREETER = """
+class Greeter(Idle):
+    class Options(tieout.Record):
+        word: str = "hello"
+        times: int = 1
+
+    def final_message(self, steps):
+        return self.options.word * self.options.times
+
+class SetsItsOwn(Greeter):
+    def __init__(self, agent):
+        super().__init__(agent)
+        self.options = self.Options.model_validate(self.agent.options)
+"""
+
+
+@pytest.mark.parametrize("harness", ["desk:Greeter", "desk:SetsItsOwn"])
+async def test_a_users_harness_reads_its_options_with_their_defaults(lab, install, harness):
+    install(DESK + GREETER)
+    assert (await lab.run({"harness": harness, "times": 2}))["final_message"] == "hellohello"
+
+
 async def test_a_fault_in_a_users_harness_names_it(lab, install):
     install(DESK.replace("assignment):\n        pass", "assignment):\n        self.word"), harnesses="idle = desk:Idle")
     attempt = await lab.run({"harness": "idle"})

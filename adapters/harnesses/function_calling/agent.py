@@ -31,18 +31,18 @@ VERSION = "1"
 
 class FunctionCalling(Harness):
     Options = ToolsOptions
+    options: ToolsOptions
     api = "chat"
     efforts = EFFORTS
     takes_side_model = True
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
-        self._options = ToolsOptions.model_validate(agent.options)
         self._results: dict[str | None, list[str]] = defaultdict(list)
         """Those of each reply's tool calls, by the id of its call."""
 
     def check_task(self, task: Task) -> None:
-        options, functions = self._options, offered(task, self._options.toolset)
+        options, functions = self.options, offered(task, self.options.toolset)
         if BASH not in functions and task.environment.skills_dir:
             raise BadInput('tools.json: `tools` reaches skills only through a shell. Add "bash".')
         if options.compact_at and self.agent.model and not catalog.context_window(self.agent.model):
@@ -63,10 +63,10 @@ class FunctionCalling(Harness):
             toolset.check_task(task)
 
     def host_variables(self) -> Collection[str]:
-        return TOOLSETS.load(self._options.toolset).host_variables if self._options.toolset else ()
+        return TOOLSETS.load(self.options.toolset).host_variables if self.options.toolset else ()
 
     def needs_sandbox(self, task: Task) -> bool:
-        return any(function.needs_sandbox for function in offered(task, self._options.toolset).values())
+        return any(function.needs_sandbox for function in offered(task, self.options.toolset).values())
 
     def instruction_for(self, task: Task) -> str:
         """A task that defines its own tools also says in its own words how to use the data room."""
@@ -77,7 +77,7 @@ class FunctionCalling(Harness):
         return Installation(version=VERSION)
 
     async def run(self, assignment: Assignment) -> None:
-        chat, room, model, options = assignment.chat, assignment.room, self.agent.model, self._options
+        chat, room, model, options = assignment.chat, assignment.room, self.agent.model, self.options
         assert chat and model and assignment.task
         settings = {"stream": True} | ({"reasoning_effort": self.agent.effort} if self.agent.effort else {})
         window, reader = catalog.context_window(model) if options.compact_at else None, None
@@ -109,7 +109,7 @@ class FunctionCalling(Harness):
             raise HarnessCrashed(str(failure)) from None
 
     async def _loop(self, history: MessageHistory, toolbox: Toolbox, room: ServedRoom | None) -> None:
-        guards = Guards(self._options)
+        guards = Guards(self.options)
         while not (room and (room.is_closed or room.fault)):
             call, reply = await history.ask(toolbox.definitions)
             if not reply.tool_calls:

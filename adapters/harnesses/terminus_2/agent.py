@@ -134,7 +134,7 @@ class Terminus2(TypingHarness):
             "max_output_tokens": catalog.max_output_tokens(self.agent.model),
             "mcp_servers": [each.model_dump(exclude={"headers"}) for each in environment.mcp_servers],
             "skills_dir": environment.skills_dir,
-            "options": Terminus2Options.model_validate(self.agent.options).model_dump(),
+            "options": self.options.model_dump(),
         }
 
     async def _ask(self, messages: Sequence[Json], is_turn: bool, assignment: Assignment) -> Json | None:
