@@ -9,6 +9,7 @@ from pathlib import Path
 from tieout.adapters.harnesses.base import EFFORTS, Assignment
 from tieout.adapters.harnesses.code_mode import add_nested_calls
 from tieout.adapters.harnesses.native import MOUNT, PATIENCE_MS, NativeHarness, from_pypi
+from tieout.adapters.mcp.bridge import as_stdio
 from tieout.domain.environment import McpServer
 from tieout.domain.records import Json
 from tieout.domain.trajectory import MAIN, Step, Thread
@@ -57,9 +58,7 @@ class Codex(NativeHarness):
             servers = list(assignment.sandbox.environment.mcp_servers)
             for number, server in enumerate(servers):
                 if server.transport == "sse":
-                    # codex does not speak it. The import brings in an HTTP client that most attempts do without.
-                    from tieout.adapters.mcp.bridge import as_stdio
-
+                    # codex does not speak it.
                     servers[number] = await stack.enter_async_context(as_stdio(assignment.sandbox, server))
             await self._run_with(assignment, servers)
 

@@ -14,6 +14,7 @@ from typing import ClassVar, Self
 from pydantic import model_validator
 
 from tieout.adapters.harnesses.base import Assignment, Harness, HarnessCrashed
+from tieout.adapters.mcp.client import connected
 from tieout.domain.agent import Installation
 from tieout.domain.errors import BadInput
 from tieout.domain.model import Model
@@ -99,9 +100,6 @@ class NativeHarness(Harness):
             if await copying.wait():
                 raise SetupFailed(f"the skills could not be copied: {copying.stderr.text[-500:]}")
         if assignment.sandbox.environment.mcp_servers:
-            # Only now, since it brings in an HTTP client that most attempts do without.
-            from tieout.adapters.mcp.client import connected
-
             # Most of these programs would go on without a server that is down, and the agent be scored for that.
             async with connected(assignment.sandbox):
                 pass

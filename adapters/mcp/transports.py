@@ -8,16 +8,17 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urljoin
-
-import httpx
 
 from tieout.adapters.mcp.pipes import MAX_MESSAGE_BYTES, Tunnel, output_of
 from tieout.domain.environment import McpServer
 from tieout.domain.records import Json
 from tieout.sandboxes.sandbox import Sandbox
 from tieout.sandboxes.sockets import listening
+
+if TYPE_CHECKING:
+    import httpx
 
 EVENTS = "text/event-stream"
 SESSION, VERSION = "mcp-session-id", "mcp-protocol-version"
@@ -100,7 +101,11 @@ class Stdio(McpTransport):
 
 
 class Http(McpTransport):
+    """What the two transports over HTTP share. httpx is slow to import, and most attempts do without it."""
+
     async def open(self) -> None:
+        import httpx
+
         self._url = self._server.url or ""
         try:
             self._tunnel = Tunnel(self._sandbox, self._url)
@@ -115,7 +120,9 @@ class Http(McpTransport):
         self._client = await self._stack.enter_async_context(client)
 
     @asynccontextmanager
-    async def _request(self, method: str, url: str, message: Json | None = None) -> AsyncIterator[httpx.Response]:
+    async def _request(self, method: str, url: str, message: Json | None = None) -> AsyncIterator["httpx.Response"]:
+        import httpx
+
         accept = f"application/json, {EVENTS}" if message else EVENTS
         headers = {"accept": accept, "accept-encoding": "identity", "content-type": "application/json"} | self.headers
         content = message and json.dumps(message).encode()
@@ -199,7 +206,7 @@ def _grow(message: bytearray, more: bytes) -> None:
         raise McpFailed(f"it sent a message of over {MAX_MESSAGE_BYTES // 2**20} MB")
 
 
-async def _whole(response: httpx.Response) -> bytes:
+async def _whole(response: "httpx.Response") -> bytes:
     body = bytearray()
     async for chunk in response.aiter_raw():
         _grow(body, chunk)
@@ -217,7 +224,7 @@ async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         _grow(line, rest)
 
 
-async def _events(response: httpx.Response) -> AsyncIterator[tuple[str, str]]:
+async def _events(response: "httpx.Response") -> AsyncIterator[tuple[str, str]]:
     """The name and data of each server-sent event."""
     name, data = "", bytearray()
     async for line in _lines(response.aiter_raw()):

@@ -18,6 +18,7 @@ from tieout.adapters.harnesses.function_calling.guards import MALFORMED, Guards,
 from tieout.adapters.harnesses.function_calling.history import COMPACTION, MessageHistory
 from tieout.adapters.harnesses.function_calling.options import ToolsOptions
 from tieout.adapters.harnesses.function_calling.toolbox import BASH, SUBMIT, Toolbox, offered
+from tieout.adapters.mcp.client import connected
 from tieout.domain.agent import Agent, Installation
 from tieout.domain.call import CallFailed, Reply
 from tieout.domain.errors import BadInput
@@ -95,9 +96,6 @@ class FunctionCalling(Harness):
                     stack.push_async_callback(toolset.close)
                     await toolset.open()
                 if assignment.task.environment.mcp_servers:
-                    # Only now, since it brings in an HTTP client that most attempts do without.
-                    from tieout.adapters.mcp.client import connected
-
                     toolbox.add_servers(await stack.enter_async_context(connected(assignment.sandbox)))
                 await self._loop(
                     MessageHistory(chat, opening, settings, most_tokens, options.recent_messages), toolbox, room

@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tieout.adapters.dataroom import reading
 from tieout.adapters.dataroom.confined import Refused, problems_with
@@ -16,13 +16,11 @@ from tieout.adapters.gateway.protocols.base import load_json
 from tieout.adapters.harnesses.base import Assignment
 from tieout.adapters.harnesses.function_calling.options import ToolsOptions
 from tieout.adapters.harnesses.function_calling.shell import DEFAULT_SECONDS, has_file, run_line, shortened, write_file
+from tieout.adapters.mcp.client import McpClient, McpResult
 from tieout.domain.dataroom import Tool
 from tieout.domain.errors import BadInput, suggest
 from tieout.domain.records import Json, digest
 from tieout.domain.task import Task
-
-if TYPE_CHECKING:
-    from tieout.adapters.mcp.client import McpClient, McpResult
 
 MAX_NAME = 64
 """The longest name of a function that every provider takes."""
@@ -74,7 +72,7 @@ class FunctionTool(NamedTuple):
     command: str | None
     needs_sandbox: bool
     toolset: type[Toolset] | None = None
-    on_server: "Callable[[Json], Awaitable[McpResult]] | None" = None
+    on_server: Callable[[Json], Awaitable[McpResult]] | None = None
 
 
 def offered(task: Task, toolset: str | None = None) -> dict[str, FunctionTool]:
@@ -135,7 +133,7 @@ class Toolbox:
     def definitions(self) -> list[Json]:
         return [{"type": "function", "function": each.definition} for each in self.functions.values()]
 
-    def add_servers(self, clients: Mapping[str, "McpClient"]) -> None:
+    def add_servers(self, clients: Mapping[str, McpClient]) -> None:
         """Offers each of their tools as `mcp__SERVER__TOOL`."""
         for server, client in clients.items():
             for tool in client.tools.values():

@@ -11,6 +11,7 @@ from tieout.adapters.harnesses.terminus import prompts
 from tieout.adapters.harnesses.terminus.conversation import TerminusHistory
 from tieout.adapters.harnesses.terminus.replies import BadReply, TerminusReply, parse_reply
 from tieout.adapters.harnesses.terminus.terminal import Terminal, TerminalClosed
+from tieout.adapters.mcp.command import served
 from tieout.domain.agent import Agent, Installation
 from tieout.domain.call import CallFailed
 from tieout.domain.trajectory import Step, ToolCall
@@ -59,9 +60,6 @@ class Terminus(TypingHarness):
         instruction, sandbox = assignment.instruction, assignment.sandbox
         async with AsyncExitStack() as stack:
             if has_servers := bool(sandbox.environment.mcp_servers):
-                # Only now, since it brings in an HTTP client that most attempts do without.
-                from tieout.adapters.mcp.command import served
-
                 instruction += "\n\n" + await stack.enter_async_context(served(sandbox))
             conversation = TerminusHistory(assignment.chat, instruction, self._settings, window)
             terminal = await Terminal.open(sandbox, has_commands=has_servers)
