@@ -15,7 +15,7 @@ from tieout.adapters.dataroom.session import MAX_SUBMISSION_CHARACTERS, Dataroom
 from tieout.domain.dataroom import ServedDataroom
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.sandbox import IO
-from tieout.sandboxes.sockets import listening
+from tieout.sandboxes.sockets import PRINT_ANSWER, listening
 
 COMMAND = "dataroom"
 SOCKET = "dataroom.sock"
@@ -36,7 +36,7 @@ dataroom submit FILE | dataroom submit - | dataroom submit --text TEXT
     Your answer. This is final."""
 
 # A request is the number of arguments, the arguments and a file's content, with a zero byte between each two.
-# An answer is an exit status on a line of its own, and then the text. socat also stands in for cat.
+# socat also stands in for cat.
 SCRIPT = f"""\
 #!/bin/sh
 socat() {{ {shlex.join(toolkit.command("socat"))} "$@"; }}
@@ -52,12 +52,7 @@ else
       set -- submit ;;
   esac
 fi
-{{ printf '%s\\0' "$#" "$@"; socat -u - -; }} | socat -t 86400 - UNIX-CONNECT:{IO}/{SOCKET} | {{
-  read -r status || exit 1
-  [ "$status" = 0 ] || exec >&2
-  socat -u - -
-  exit "$status"
-}}
+{{ printf '%s\\0' "$#" "$@"; socat -u - -; }} | socat -t 86400 - UNIX-CONNECT:{IO}/{SOCKET} | {PRINT_ANSWER}
 """
 
 

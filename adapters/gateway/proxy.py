@@ -4,8 +4,8 @@ import asyncio
 import ipaddress
 import socket
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from tieout.domain.network import PUBLIC, allows
 from tieout.domain.records import Json
 from tieout.sandboxes.addresses import is_public
+from tieout.sandboxes.sockets import listening
 
 CONNECT_SECONDS = 30
 MAX_OPEN = 128
@@ -40,7 +41,8 @@ class Proxy:
         self._phase = ""
         self._hosts: Sequence[str] = ()
         self._seen: Counter[Destination] = Counter()
-        self._open: dict[asyncio.Task[None], str | None] = {}
+        self._open: dict[asyncio.Task[None], str] = {}
+        """The host of each open connection."""
 
     @property
     def connections(self) -> list[Json]:
@@ -50,31 +52,11 @@ class Proxy:
         """Connections that are open to any other host are cut."""
         self._phase, self._hosts = phase, hosts
         for task, host in self._open.items():
-            if host and not allows(hosts, host):
+            if not allows(hosts, host):
                 task.cancel()
 
-    @asynccontextmanager
-    async def served(self, path: Path) -> AsyncIterator[None]:
-        server = await asyncio.start_unix_server(self._accept, path)
-        # The image's user may be anyone. The folder above keeps the host's other users out.
-        path.chmod(0o666)
-        try:
-            yield
-        finally:
-            server.close()
-            for task in self._open:
-                task.cancel()
-            await asyncio.gather(*self._open, return_exceptions=True)
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        # A worker's file descriptors are shared by all of its attempts.
-        if len(self._open) >= MAX_OPEN:
-            writer.close()
-            return
-        task = asyncio.create_task(self._serve(reader, writer))
-        self._open[task] = None
-        task.add_done_callback(self._open.pop)
-        task.add_done_callback(lambda _: writer.close())
+    def served(self, path: Path) -> AbstractAsyncContextManager[None]:
+        return listening(path, self._serve, at_once=MAX_OPEN)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -83,6 +65,7 @@ class Proxy:
             return _refuse(writer, "400 Bad Request", "send CONNECT, or a request for an http:// URL")
         if task := asyncio.current_task():
             self._open[task] = request.host
+            task.add_done_callback(self._open.pop)
         is_allowed = PUBLIC in self._hosts or allows(self._hosts, request.host)
         try:
             async with asyncio.timeout(CONNECT_SECONDS):

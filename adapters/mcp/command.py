@@ -11,7 +11,7 @@ from tieout.adapters.mcp.client import McpClient, McpResult, connected
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.protocol import SandboxFailed
 from tieout.sandboxes.sandbox import HOME, Sandbox
-from tieout.sandboxes.sockets import listening
+from tieout.sandboxes.sockets import PRINT_ANSWER, listening
 
 COMMAND = "mcp-tools"
 SOCKET = "mcp.sock"
@@ -24,16 +24,11 @@ USAGE = f"""\
     Calls a tool with these arguments, and prints its result."""
 
 # A request is the number of arguments and then the arguments, each ended by a zero byte. It cannot end with its
-# stream, which the relay would soon close both ways. An answer is an exit status on a line, and then the text.
+# stream, which the relay would soon close both ways.
 SCRIPT = """\
 #!/bin/sh
 socat() {{ {socat} "$@"; }}
-printf '%s\\0' "$#" "$@" | socat -t 86400 - TCP:{address},shut-none | {{
-  read -r status || exit 1
-  [ "$status" = 0 ] || exec >&2
-  socat -u - -
-  exit "$status"
-}}
+printf '%s\\0' "$#" "$@" | socat -t 86400 - TCP:{address},shut-none | {print_answer}
 """
 
 
@@ -42,7 +37,7 @@ async def served(sandbox: Sandbox) -> AsyncIterator[str]:
     """Puts the command into HOME, and gives what the agent is to be told of it. Raises SandboxFailed."""
     async with connected(sandbox) as clients, listening(sandbox.socket(SOCKET), partial(_handle, clients), 2**20):
         address = (await sandbox.relay(SOCKET)).removeprefix("http://")
-        script = SCRIPT.format(socat=shlex.join(toolkit.command("socat")), address=address)
+        script = SCRIPT.format(socat=shlex.join(toolkit.command("socat")), address=address, print_answer=PRINT_ANSWER)
         path = f"{HOME}/{COMMAND}"
         if not await sandbox.shell(f"printf %s {shlex.quote(script)} >{path} && chmod +x {path} && echo done"):
             raise SandboxFailed(f"{path} could not be written. The image needs chmod")
