@@ -5,6 +5,7 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,16 @@ from tieout.sandboxes.protocol import FileEntry, TooLargeToList
 
 MAX_READ_MB = 20_000
 """An archive spells out a sparse file's every byte, and an agent can make terabytes of those in a moment."""
+
+
+@contextmanager
+def uploading(container: Container, folder: str, scratch: Path) -> Iterator[tarfile.TarFile]:
+    """An archive to fill, which is unpacked into that folder of the container at the end of the block."""
+    with tempfile.TemporaryFile(dir=scratch) as archive:
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            yield tar
+        archive.seek(0)
+        container.put_archive(folder, archive)
 
 
 def copy_in(
@@ -35,16 +46,13 @@ def copy_in(
             setattr(info, name, value)
         return info
 
-    with tempfile.TemporaryFile(dir=scratch) as archive:
-        with tarfile.open(fileobj=archive, mode="w") as tar:
-            for folder in sorted(folders):
-                tar.addfile(member(folder, type=tarfile.DIRTYPE, mode=folders[folder]))
-            for path, source in files.items():
-                mode = 0o755 if path in executables else 0o644
-                with source.open("rb") as content:
-                    tar.addfile(member(path, size=source.stat().st_size, mode=mode), content)
-        archive.seek(0)
-        container.put_archive("/", archive)
+    with uploading(container, "/", scratch) as tar:
+        for folder in sorted(folders):
+            tar.addfile(member(folder, type=tarfile.DIRTYPE, mode=folders[folder]))
+        for path, source in files.items():
+            mode = 0o755 if path in executables else 0o644
+            with source.open("rb") as content:
+                tar.addfile(member(path, size=source.stat().st_size, mode=mode), content)
 
 
 def read_archive(chunks: Iterator[bytes]) -> Iterator[FileEntry]:

@@ -12,7 +12,7 @@ from docker.errors import BuildError, DockerException, ImageNotFound
 
 from tieout.domain.compose import BuildOptions
 from tieout.domain.errors import BadInput
-from tieout.sandboxes.docker_engine import client, explanation
+from tieout.sandboxes.docker_engine import client, engine_socket, explanation
 
 NO_BUILDKIT = re.compile(
     r"buildx component is missing|client version \S+ is too new|buildkit not supported", re.IGNORECASE
@@ -44,7 +44,7 @@ def _with_buildkit(program: str, context: Path, tag: str, options: BuildOptions)
     command += [f"--target={options.target}"] if options.target else []
     # The image must land on the engine that runs it, whichever context or builder the client would choose.
     env = {name: value for name, value in os.environ.items() if name not in ("DOCKER_CONTEXT", "BUILDX_BUILDER")}
-    if path := getattr(client().api.get_adapter(client().api.base_url), "socket_path", None):
+    if path := engine_socket():
         env["DOCKER_HOST"] = f"unix://{path}"
     built = subprocess.run(
         [*command, str(context.resolve())],

@@ -2,7 +2,6 @@
 
 import random
 import tarfile
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from ipaddress import IPv4Network
@@ -14,6 +13,7 @@ from requests import RequestException
 
 from tieout.domain.compose import Compose
 from tieout.domain.records import Json, digest
+from tieout.sandboxes.archives import uploading
 from tieout.sandboxes.docker_engine import client, empty_image, is_remote, labels_of, name_for
 from tieout.sandboxes.protocol import HOME, Membership, Project, SandboxFailed
 
@@ -23,7 +23,7 @@ SUBNETS = list(IPv4Network("198.18.0.0/15").subnets(new_prefix=25))
 
 def create_project(compose: Compose, volumes: Mapping[str, Path | None], scratch: Path) -> Project:
     """`volumes` has the folder that each starts as a copy of, if any."""
-    names = {source: f"{name_for(scratch)}-{digest(source)[:8]}" for source in volumes}
+    names = {source: _volume_name(scratch, source) for source in volumes}
     for source, folder in volumes.items():
         client().api.create_volume(names[source], labels=labels_of(scratch.parent))
         if folder:
@@ -42,7 +42,7 @@ def remove_project(scratch: Path, volumes: Mapping[str, object]) -> None:
         client().api.remove_network(name_for(scratch))
     for source in volumes:
         with suppress(DockerException, RequestException):
-            client().api.remove_volume(f"{name_for(scratch)}-{digest(source)[:8]}")
+            client().api.remove_volume(_volume_name(scratch, source))
 
 
 def as_member(options: Json, member: Membership) -> Json:
@@ -75,6 +75,10 @@ def as_member(options: Json, member: Membership) -> Json:
     }
 
 
+def _volume_name(scratch: Path, source: str) -> str:
+    return f"{name_for(scratch)}-{digest(source)[:8]}"
+
+
 def _create_network(scratch: Path) -> IPv4Network:
     """It leads nowhere: the engine's machine has no address on it."""
     for subnet in random.sample(SUBNETS, 50):
@@ -105,10 +109,7 @@ def _fill(volume: str, folder: Path, scratch: Path) -> None:
     mounts, labels = [Mount("/volume", volume)], labels_of(scratch.parent)
     container = client().containers.create(empty_image(), ["none"], mounts=mounts, labels=labels, network_mode="none")
     try:
-        with tempfile.TemporaryFile(dir=scratch) as archive:
-            with tarfile.open(fileobj=archive, mode="w") as tar:
-                tar.add(folder, "volume", filter=for_anyone)
-            archive.seek(0)
-            container.put_archive("/", archive)
+        with uploading(container, "/", scratch) as tar:
+            tar.add(folder, "volume", filter=for_anyone)
     finally:
         container.remove(force=True)

@@ -47,6 +47,12 @@ def engine_info() -> Json:
     return dict(client().info())
 
 
+def engine_socket() -> str | None:
+    """The path of the engine's unix socket. None where it is reached over TCP."""
+    api = client().api
+    return getattr(api.get_adapter(api.base_url), "socket_path", None)
+
+
 def is_remote() -> bool:
     """Whether the engine cannot share our pipes: it is reached over a network, or runs in a virtual machine."""
     is_socket = client().api.base_url == "http+docker://localhost"

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from docker.models.containers import Container
 
 from tieout.sandboxes import limits, protocol
-from tieout.sandboxes.docker_engine import client
+from tieout.sandboxes.docker_engine import client, engine_socket
 from tieout.sandboxes.pipes import from_outside
 from tieout.sandboxes.process import Process
 from tieout.sandboxes.protocol import Order, SandboxFailed
@@ -166,9 +166,9 @@ class RelayChannel:
 
 
 async def _connect() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    api = client().api
-    if path := getattr(api.get_adapter(api.base_url), "socket_path", None):
+    if path := engine_socket():
         return await asyncio.open_unix_connection(path)
+    api = client().api
     address, tls = urlsplit(api.base_url), None
     if address.scheme == "https":
         tls = ssl.create_default_context(cafile=api.verify if isinstance(api.verify, str) else None)

@@ -5,8 +5,6 @@ Large ones, such as a harness, go once into a volume that a run's sandboxes shar
 
 import fcntl
 import os
-import tarfile
-import tempfile
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -16,6 +14,7 @@ from docker.types import LogConfig, Mount, Ulimit
 
 from tieout.domain.records import digest
 from tieout.sandboxes import relay, toolkit, toolkit_files
+from tieout.sandboxes.archives import uploading
 from tieout.sandboxes.docker_build import build
 from tieout.sandboxes.docker_engine import client, labels_of, name_for
 from tieout.sandboxes.protocol import IO, SandboxFailed
@@ -29,12 +28,8 @@ def relay_image() -> str:
     return build(RELAY_IMAGE, f"tieout-relay:{digest((RELAY_IMAGE / 'Dockerfile').read_text())[:16]}")
 
 
-def own_volume(scratch: Path) -> str:
-    return name_for(scratch)
-
-
 def create_relay(scratch: Path) -> Container:
-    volumes = {relay.OWN: own_volume(scratch), relay.SHARED: name_for(scratch.parent)}
+    volumes = {relay.OWN: name_for(scratch), relay.SHARED: name_for(scratch.parent)}
     for name in volumes.values():
         client().api.create_volume(name, labels=labels_of(scratch.parent))
     mounts = [Mount(inside, name) for inside, name in volumes.items()]
@@ -103,8 +98,5 @@ def _is_small(source: Path) -> bool:
 
 def _upload(container: Container, source: Path, folder: str, name: str, scratch: Path) -> None:
     """Owners and modes are kept, as a mount would show them."""
-    with tempfile.TemporaryFile(dir=scratch) as archive:
-        with tarfile.open(fileobj=archive, mode="w") as tar:
-            tar.add(source, name)
-        archive.seek(0)
-        container.put_archive(folder, archive)
+    with uploading(container, folder, scratch) as tar:
+        tar.add(source, name)
