@@ -133,10 +133,8 @@ class Compose(Record):
 
     @property
     def uses(self) -> Iterator[Use]:
-        for service in self.services.values():
-            for key, written in service.environment.items():
-                text = f"${{{key}}}" if written is None else written
-                yield from (Use(name, key, text) for name in _names_in(text))
+        for key, text in self._environment_lines():
+            yield from (Use(name, key, text) for name in _names_in(text))
 
     @property
     def asked_for(self) -> dict[str, bool]:
@@ -146,9 +144,8 @@ class Compose(Record):
         def note(name: str, is_needed: bool) -> None:
             asked[name] = asked.get(name, False) or is_needed
 
-        for service in self.services.values():
-            for name, text in service.environment.items():
-                interpolate(f"${{{name}}}" if text is None else text, {}, note)
+        for _, text in self._environment_lines():
+            interpolate(text, {}, note)
         return asked
 
     def check_variables(self) -> None:
@@ -182,6 +179,12 @@ class Compose(Record):
     def is_cut_off(self, name: str) -> bool:
         """Whether none of its networks leads out."""
         return set(self.services[name].networks) <= set(self.internal_networks)
+
+    def _environment_lines(self) -> Iterator[tuple[str, str]]:
+        """Of all services. A key with no value stands for the variable of its own name."""
+        for service in self.services.values():
+            for key, text in service.environment.items():
+                yield key, f"${{{key}}}" if text is None else text
 
 
 def interpolate(text: str, values: Mapping[str, str], on_unset: Callable[[str, bool], None] | None = None) -> str:

@@ -53,3 +53,8 @@ class Step(Record):
     call: str | None = None
     """The id of the call whose reply this step is."""
     time: datetime
+
+    @property
+    def is_turn(self) -> bool:
+        """Whether it is a reply of the agent's on its main thread."""
+        return self.source == "agent" and self.thread.is_turn

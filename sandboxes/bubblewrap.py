@@ -14,18 +14,17 @@ from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequen
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from tieout.domain.attempt import Image
+from tieout.domain.environment import WORKSPACE, Environment, Image
 from tieout.domain.errors import BadInput
 from tieout.domain.network import Network, has_internet
 from tieout.domain.records import digest
-from tieout.domain.task import Environment
 from tieout.domain.verifier import LOGS, TESTS
 from tieout.sandboxes import firewall, limits
 from tieout.sandboxes.cache import cached, run_uv
 from tieout.sandboxes.graders import GRADERS_IMAGE, graders_environment
 from tieout.sandboxes.memory import MemoryMonitor, restrain
 from tieout.sandboxes.paths import overlong_start
-from tieout.sandboxes.protocol import DEFAULT_IMAGE, WORKSPACE, FileEntry, SandboxFailed, SandboxSpec
+from tieout.sandboxes.protocol import DEFAULT_IMAGE, FileEntry, SandboxFailed, SandboxSpec
 from tieout.sandboxes.sandbox import HOME
 from tieout.sandboxes.slirp import Slirp
 
@@ -98,16 +97,7 @@ class Bubblewrap:
 
     async def start(self, spec: SandboxSpec, command: Sequence[str], scratch: Path) -> "Namespaces":
         await asyncio.to_thread(_lay_out, spec, scratch)
-        arguments = [
-            *ISOLATION,
-            "--as-pid-1",
-            "--uid",
-            str(USER),
-            "--gid",
-            str(USER),
-            "--hostname",
-            "sandbox",
-        ]
+        arguments = [*ISOLATION, "--as-pid-1", "--uid", str(USER), "--gid", str(USER), "--hostname", "sandbox"]
         arguments += [*self._system, "--proc", "/proc", "--dev", "/dev"]
         settings = {f"/etc/{name}": str(scratch / name) for name in OWN_SETTINGS}
         commands = {f"{COMMANDS}/{name}": file for name, file in spec.commands.items()}

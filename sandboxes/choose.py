@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import structlog
 
-from tieout.domain.attempt import Image
 from tieout.domain.compose import MAIN, Service
+from tieout.domain.environment import Environment, Image
 from tieout.domain.errors import BadInput, located
 from tieout.domain.plugins import Registry
 from tieout.domain.records import digest
-from tieout.domain.task import Environment
 from tieout.sandboxes.graders import graders_environment
 from tieout.sandboxes.protocol import Backend, HasRuntimes, RunsCompose
 

@@ -20,6 +20,7 @@ from docker.errors import APIError
 from docker.models.containers import Container
 from docker.types import LogConfig, Mount, Ulimit
 
+from tieout.domain.environment import WORKSPACE
 from tieout.domain.errors import BadInput
 from tieout.domain.network import Network, has_internet
 from tieout.domain.records import Json
@@ -45,7 +46,7 @@ from tieout.sandboxes.docker_runtime import (
     is_gvisor,
     needs_roots_rights,
 )
-from tieout.sandboxes.protocol import HOME, WORKSPACE, FileEntry, SandboxFailed, SandboxSpec
+from tieout.sandboxes.protocol import HOME, FileEntry, SandboxFailed, SandboxSpec
 
 DEFAULT_CPUS = 2
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tieout.domain.environment import WORKSPACE
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.collect import Collected, Collector, collect_whole
 from tieout.sandboxes.limits import ResourceMonitor
@@ -18,7 +19,7 @@ from tieout.sandboxes.pipes import INIT, MountedChannel
 from tieout.sandboxes.process import Process
 from tieout.sandboxes.protocol import HOME as HOME
 from tieout.sandboxes.protocol import IO as IO
-from tieout.sandboxes.protocol import WORKSPACE, Backend, Channel, Container, SandboxFailed, SandboxSpec
+from tieout.sandboxes.protocol import Backend, Channel, Container, SandboxFailed, SandboxSpec
 from tieout.sandboxes.relay import PipeWriter
 
 GATEWAY_SOCKET = "gateway.sock"
@@ -114,6 +115,11 @@ class Sandbox:
         if port := listening.search(relay.stderr.data):
             return f"http://127.0.0.1:{int(port[1])}"
         raise SandboxFailed(f"the relay to the gateway would not start: {relay.stderr.text[-500:]}")
+
+    async def kill(self, process: Process) -> None:
+        """Kills one that `spawn` started, with its process group."""
+        if process.group:
+            await self.shell(f"kill -9 -- -{process.group}")
 
     async def end_processes(self) -> None:
         """Kills all that runs inside, and leaves the sandbox itself up."""

@@ -18,12 +18,8 @@ EXCERPT_CHARACTERS = 400
 async def list_documents(document_index: DocumentIndex, folder: str = "", start: int = 1) -> DataroomAnswer:
     paths = [path for path in document_index.documents if path.startswith(folder)]
     first = max(start, 1) - 1
-    lines = [
-        "\t".join(
-            [path, document_index.listing(path).date or "undated", document_index.listing(path).title or ""]
-        ).rstrip()
-        for path in paths[first : first + MAX_LINES]
-    ]
+    listings = {path: document_index.listing(path) for path in paths[first : first + MAX_LINES]}
+    lines = [f"{path}\t{each.date or 'undated'}\t{each.title or ''}".rstrip() for path, each in listings.items()]
     if (left := len(paths) - first - MAX_LINES) > 0:
         lines.append(f"[{left} more. Go on with start {first + MAX_LINES + 1}.]")
     return DataroomAnswer("\n".join(lines) or "There are no documents.")
@@ -108,6 +104,5 @@ def excerpt(line: str, offset: int) -> str:
 
 
 def _under(document_index: DocumentIndex, asked: str) -> list[str]:
-    return [path for path in document_index.documents if path.startswith(f"{asked.rstrip('/')}/")] or [
-        document_index.find(asked)
-    ]
+    inside = [path for path in document_index.documents if path.startswith(f"{asked.rstrip('/')}/")]
+    return inside or [document_index.find(asked)]

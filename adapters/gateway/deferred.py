@@ -7,7 +7,6 @@ from typing import NamedTuple
 from yarl import URL
 
 from tieout.adapters.gateway.exchange import Failure
-from tieout.adapters.gateway.gateway import address
 from tieout.adapters.gateway.prices import FREE
 from tieout.adapters.gateway.protocols import PROTOCOLS
 from tieout.adapters.gateway.protocols.chat import as_sent_back
@@ -67,7 +66,8 @@ async def read(upstream: Upstream, request: Json, response: Response) -> Reply:
 
 
 async def _send(upstream: Upstream, request: Json) -> Reply:
-    address(upstream.model, CHAT, request := dict(request))
+    request = dict(request)
+    upstream.set_model(CHAT, request)
     await upstream.prepare(CHAT, request)
     answer = await upstream.send(CHAT, request, {})
     return answer.reply.model_copy(update={"as_message": as_sent_back(answer.body)})

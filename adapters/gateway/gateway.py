@@ -25,7 +25,6 @@ from tieout.adapters.gateway.trajectory import TrajectoryBuilder
 from tieout.adapters.gateway.upstream import Upstream
 from tieout.domain.agent import Limits
 from tieout.domain.call import Call, CallFailed, CallLog, CallStatus, Reply
-from tieout.domain.model import Model
 from tieout.domain.outcome import Outcome
 from tieout.domain.records import Json
 from tieout.domain.repeats import common_start
@@ -106,7 +105,7 @@ class Gateway:
         served = self._model_for(thread, request.get("model"))
         try:
             removed = protocol.remove_provider_tools(request, keep_search=self._web_search)
-            address(served.upstream.model, protocol, request)
+            served.upstream.set_model(protocol, request)
             self.trajectory.add_request(thread, reader.inputs(request))
         except MediaByUrl:
             raise InvalidRequest("web search is off, so images and files must be sent inline, not by URL") from None
@@ -195,14 +194,7 @@ class Gateway:
     ) -> tuple[Call, UpstreamAnswer]:
         def new_call() -> Call:
             model, now = served.upstream.model.id, datetime.now(UTC)
-            return Call(
-                id=uuid.uuid4().hex,
-                model=model,
-                api=protocol.api,
-                thread=thread,
-                started=now,
-                removed=removed,
-            )
+            return Call(id=uuid.uuid4().hex, model=model, api=protocol.api, thread=thread, started=now, removed=removed)
 
         self._check_limits(thread.is_turn)
         if self.stopped.is_set():
@@ -364,12 +356,3 @@ class Gateway:
         if error and not isinstance(error, CallFailed):
             log.error("the gateway failed", exc_info=error)
             self._stop(Outcome.ERROR, f"the gateway failed: {error!r}")
-
-
-def address(model: Model, protocol: ModelProtocol, request: Json) -> None:
-    """Harnesses name models of their own choice, but only the agent's are served."""
-    request["model"] = model.name
-    if ceiling := model.max_output_tokens:
-        settings = protocol.settings(request)
-        asked = {key: settings[key] for key in protocol.output_limits if settings.get(key)}
-        settings |= {key: min(n, ceiling) for key, n in asked.items()} or {protocol.output_limits[0]: ceiling}

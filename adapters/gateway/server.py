@@ -1,7 +1,6 @@
 """Serves a gateway to one sandbox, on a unix socket of its own."""
 
 import asyncio
-import json
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -119,4 +118,4 @@ async def _streamed_reply(
 def _refusal(
     protocol: ModelProtocol, code: int, message: str, status: CallStatus = CallStatus.REJECTED
 ) -> web.Response:
-    return web.Response(status=code, text=json.dumps(protocol.error(status, message)), content_type="application/json")
+    return web.json_response(protocol.error(status, message), status=code)

@@ -73,13 +73,12 @@ class Translation:
         async def keep(request: httpx.Request) -> httpx.Response:
             if not endpoint_at(request):
                 return await self._forward(request)
-            headers = {name: value for name, value in request.headers.items() if name not in SET_BY_TRANSPORT}
             params = load_json(request.content)
             # For Gemini 3, litellm adds one of its own.
             if "temperature" not in self._credentials.params:
                 params.get("generationConfig", {}).pop("temperature", None)
             params = {key: each for key, each in params.items() if each and key != "contents"}
-            found.append(GeminiAddress(str(request.url), headers, params))
+            found.append(GeminiAddress(str(request.url), _own_headers(request), params))
             return httpx.Response(200, json=as_gemini(self._model.name, Reply(message="."), Usage()))
 
         http_handler.set(keep)
@@ -135,7 +134,7 @@ class Translation:
         """Answers litellm's HTTP request as the provider would have, had it sent its reply whole."""
         if self._outcome:
             raise httpx.TransportError("only the gateway may send a call again, since it must record it")
-        headers = {name: value for name, value in request.headers.items() if name not in SET_BY_TRANSPORT}
+        headers = _own_headers(request)
         self._secrets += [*secrets_among(headers), *secrets_among(request.url.params)]
         endpoint, streams = endpoint_at(request), bool(self._needs.stream)
         if not endpoint:
@@ -216,6 +215,10 @@ class Translation:
         if self._outcome:
             return Failure(CallStatus.UNAVAILABLE, f"the reply could not be translated: {error}", self._outcome.bill)
         return _failure_in_litellm(error, request, was_sent=self._translated is not None)
+
+
+def _own_headers(request: httpx.Request) -> dict[str, str]:
+    return {name: value for name, value in request.headers.items() if name not in SET_BY_TRANSPORT}
 
 
 def _failure_in_litellm(error: Exception, request: Json, was_sent: bool) -> Failure:

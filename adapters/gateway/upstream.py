@@ -62,6 +62,14 @@ class Upstream:
         other.transport = transport
         return other
 
+    def set_model(self, protocol: ModelProtocol, request: Json) -> None:
+        """Puts this model's name and limit on output into a request, whatever model the harness named."""
+        request["model"] = self.model.name
+        if ceiling := self.model.max_output_tokens:
+            settings = protocol.settings(request)
+            asked = {key: settings[key] for key in protocol.output_limits if settings.get(key)}
+            settings |= {key: min(n, ceiling) for key, n in asked.items()} or {protocol.output_limits[0]: ceiling}
+
     async def prepare(self, protocol: ModelProtocol, request: Json | None = None) -> None:
         """Loads litellm if it will be needed, without stalling other attempts."""
         if protocol.api == "gemini" and not self._passes_through(protocol, {}):

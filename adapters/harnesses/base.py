@@ -113,5 +113,5 @@ class Harness(ABC):
         return None
 
     def final_message(self, steps: Sequence[Step]) -> str:
-        replies = [step.message for step in steps if step.source == "agent" and step.thread.is_turn]
+        replies = [step.message for step in steps if step.is_turn]
         return replies[-1] if replies else ""

@@ -15,10 +15,9 @@ from tieout.domain.records import Json
 from tieout.domain.trajectory import MAIN, Step, Thread
 from tieout.sandboxes.sandbox import HOME
 
-CODEX_HOME = HOME
 # Each thread's log, less the lines that say nothing of tool calls.
 READ_LOGS = f"""
-for log in {CODEX_HOME}/sessions/*/*/*/*.jsonl; do
+for log in {HOME}/sessions/*/*/*/*.jsonl; do
   [ -f "$log" ] && mapfile -t lines <"$log" && for line in "${{lines[@]}}"; do
     case ${{line:0:400}} in
       *'"session_meta"'*|*'"custom_tool_call"'*|*'"item_completed"'*) printf '%s\\n' "$line";;
@@ -27,7 +26,7 @@ for log in {CODEX_HOME}/sessions/*/*/*/*.jsonl; do
 done
 """
 LIST_MODELS = f"""
-CODEX_HOME={CODEX_HOME} {MOUNT}/bin/codex debug models --bundled | while read -r -d , field; do
+CODEX_HOME={HOME} {MOUNT}/bin/codex debug models --bundled | while read -r -d , field; do
   [[ $field =~ \\"slug\\":\\ *\\"([^\\"]+) ]] && echo "${{BASH_REMATCH[1]}}"
 done
 """
@@ -96,7 +95,7 @@ class Codex(NativeHarness):
             *(f"--config={key}={json.dumps(value)}" for key, value in settings.items() if value is not None),
             "-",
         ]
-        await self.run_program(assignment, command, {"GATEWAY_KEY": assignment.gateway_key, "CODEX_HOME": CODEX_HOME})
+        await self.run_program(assignment, command, {"GATEWAY_KEY": assignment.gateway_key, "CODEX_HOME": HOME})
 
     def thread_of(self, headers: Mapping[str, str], request: Json) -> Thread:
         name = headers.get("thread-id", "sub-agent") if "x-openai-subagent" in headers else MAIN

@@ -1,7 +1,6 @@
 """Google's gemini-cli, unmodified, on a Node.js of its own."""
 
 import json
-import platform
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -60,7 +59,7 @@ class GeminiCli(NativeHarness):
     efforts = tuple(THINKING_BUDGETS)
 
     def download(self, version: str, folder: Path, downloads: Path) -> None:
-        processor = {"aarch64": "arm64"}.get(platform.machine(), "x64")
+        processor = "arm64" if toolkit.is_arm() else "x64"
         from_npm(f"@google/gemini-cli@{version}", "", downloads / "cli", downloads)
         for part in ("bundle", "package.json"):
             (downloads / "cli" / part).rename(folder / part)
@@ -131,7 +130,7 @@ class GeminiCli(NativeHarness):
 
     def silent_limit(self, steps: Sequence[Step]) -> str | None:
         """Where by its own count the tools' results would not fit, it ends without sending them."""
-        replies = [step for step in steps if step.source == "agent" and step.thread.is_turn]
+        replies = [step for step in steps if step.is_turn]
         is_unanswered = replies and replies[-1].tool_calls and not replies[-1].tool_calls[0].result
         return "the model's context is full" if is_unanswered else None
 

@@ -1,7 +1,6 @@
 """opencode, unmodified."""
 
 import json
-import platform
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -63,7 +62,7 @@ class Opencode(NativeHarness):
         if not ripgrep:
             raise BadInput("opencode needs ripgrep on this machine. Run `sudo apt-get install ripgrep`, or the like.")
         # The baseline build also runs on processors with no AVX2.
-        processor = {"aarch64": "arm64"}.get(platform.machine(), "x64-baseline")
+        processor = "arm64" if toolkit.is_arm() else "x64-baseline"
         from_npm(f"opencode-linux-{processor}@{version}", "bin/opencode", folder / self.program, downloads)
         for part in ("bin", "ripgrep"):
             (folder / part).mkdir()
@@ -78,10 +77,7 @@ class Opencode(NativeHarness):
         arguments = ["run", "--format", "json", "--auto", "--title", "task", "--model", f"gateway/{self.model.name}"]
         command = toolkit.bash(LAUNCH, self.name, *start, *arguments)
         settings = _merged(await self._settings(assignment), self.options.opencode_config)
-        env = {
-            "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
-            "SHELL": bash,
-        }
+        env = {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "SHELL": bash}
         # Settings in the workspace would come from the data room, not from the sweep.
         for feature in ("AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "MODELS_FETCH", "PROJECT_CONFIG"):
             env[f"OPENCODE_DISABLE_{feature}"] = "1"

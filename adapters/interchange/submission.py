@@ -13,7 +13,7 @@ def with_submission(attempt: Imported, room: ServedDataroom | None) -> Imported:
 
     Only a task with such a room asks for a submission. In any other, what the agent said after the call stands.
     """
-    turns = [step for step in attempt.result.steps if step.source == "agent" and step.thread.is_turn]
+    turns = [step for step in attempt.result.steps if step.is_turn]
     calls = [call for step in turns[0 if room else -1 :] for call in step.tool_calls]
     # An MCP server's tools have its name before their own.
     submissions = [call.arguments for call in calls if call.name.rpartition("__")[2] == SUBMIT and call.arguments]

@@ -72,7 +72,7 @@ class Trajectory:
             totals = {name.removeprefix("total_"): value for name, value in self._totals.items()}
             calls = adding_up_to(total or total_call(model, _usage(totals), totals.get("cost_usd")), self._calls)
             kept = {each.id for each in calls}
-            said = [step.message for step in steps if step.source == "agent" and step.thread.is_turn]
+            said = [step.message for step in steps if step.is_turn]
             times = [step.time for step in steps if step.time != NO_TIME]
             return Imported(
                 place=str(self.path),

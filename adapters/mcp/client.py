@@ -21,6 +21,7 @@ START_SECONDS, CALL_SECONDS = 120, 300
 LISTENING_SECONDS = 20
 """How long a server on HTTP gets to start listening, since an entry point may only just have started it."""
 MAX_PAGES = 100
+MAX_REPLIES_AT_ONCE = 100
 
 
 class McpTool(Record):
@@ -141,7 +142,7 @@ class McpClient:
         if "method" not in message:
             if isinstance(number, int) and (answer := self._awaited.get(number)) and not answer.done():
                 answer.set_result(message)
-        elif number is not None and len(self._replying) < MAX_PAGES:
+        elif number is not None and len(self._replying) < MAX_REPLIES_AT_ONCE:
             # A server that asks for something waits for the reply.
             refusal = {"error": {"code": -32601, "message": "This client only calls tools."}}
             reply = {"jsonrpc": "2.0", "id": number} | ({"result": {}} if message["method"] == "ping" else refusal)

@@ -90,8 +90,7 @@ class Stdio(McpTransport):
         if hasattr(self, "_process"):
             self._process.end_input()
             await asyncio.wait([self.ended], timeout=GRACE_SECONDS)
-            if group := self._process.group:
-                await self._sandbox.shell(f"kill -9 -- -{group}")
+            await self._sandbox.kill(self._process)
         await super().close()
 
     async def _read(self) -> str:

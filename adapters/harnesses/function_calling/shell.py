@@ -20,8 +20,7 @@ async def run_line(sandbox: Sandbox, line: str, given: str = "", seconds: float 
         status = await asyncio.wait_for(process.wait(), seconds)
         ending = f"[Exit status {status}]" if status else ""
     except TimeoutError:
-        if process.group:
-            await sandbox.shell(f"kill -9 -- -{process.group}")
+        await sandbox.kill(process)
         await process.finish()
         process.close()
         ending = f"[Stopped after {seconds:g} seconds]"

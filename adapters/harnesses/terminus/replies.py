@@ -28,7 +28,6 @@ class Keys:
 @dataclass(frozen=True)
 class TerminusReply:
     analysis: str
-    plan: str
     commands: list[Keys]
     task_complete: bool
     warnings: list[str]
@@ -54,9 +53,7 @@ def parse_reply(text: str) -> TerminusReply:
     for number, command in enumerate(commands[:-1], 1):
         if command.keystrokes and not re.search(r"\n$|^[CM]-\S+$", command.keystrokes):
             warnings.append(f"Command {number} has no newline at its end, so the next one continues its line.")
-    return TerminusReply(
-        text_or_json(reply["analysis"]), text_or_json(reply["plan"]), commands, task_complete, warnings
-    )
+    return TerminusReply(text_or_json(reply["analysis"]), commands, task_complete, warnings)
 
 
 def _find_object(text: str, warnings: list[str]) -> Json:

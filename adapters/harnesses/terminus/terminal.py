@@ -57,9 +57,10 @@ class Terminal:
     def __init__(self, tmux: Process) -> None:
         self.ended = False
         """The shell has exited."""
+        self.screen = ""
+        """As it was at the last look."""
         self._tmux = tmux
         self._prompts = 0
-        self._shown = ""
 
     @classmethod
     async def open(cls, sandbox: Sandbox, has_commands: bool = False) -> Self:
@@ -96,14 +97,9 @@ class Terminal:
         """What has appeared since the last look, or the whole screen where it was redrawn."""
         everything, _, screen = await self._ask("capture-pane -p -J -S -", "clear-history", "capture-pane -p -J")
         # The last line is shown again, since it was the prompt on which the next command was typed.
-        settled = self._shown[: self._shown.rfind("\n") + 1]
-        self._shown = screen
+        settled = self.screen[: self.screen.rfind("\n") + 1]
+        self.screen = screen
         return everything.removeprefix(settled)
-
-    @property
-    def screen(self) -> str:
-        """As it was at the last look."""
-        return self._shown
 
     async def _ask(self, *commands: str) -> list[str]:
         """Commands on one line run together, with no output from the pane between them."""
