@@ -27,7 +27,7 @@ AS_PASSWORD = re.compile(rf"://[^\s/:]*:[^\s/@]*{MARK}[^\s/]*@")
 AS_SETTING = re.compile(rf"(\w+)=[^\s&;=]*{MARK}")
 
 
-class Use(NamedTuple):
+class VariableUse(NamedTuple):
     """A variable in one line of a service's `environment`."""
 
     variable: str
@@ -132,9 +132,9 @@ class Compose(Record):
         return {name: service for name, service in self.services.items() if name != MAIN}
 
     @property
-    def uses(self) -> Iterator[Use]:
+    def uses(self) -> Iterator[VariableUse]:
         for key, text in self._environment_lines():
-            yield from (Use(name, key, text) for name in _names_in(text))
+            yield from (VariableUse(name, key, text) for name in _names_in(text))
 
     @property
     def asked_for(self) -> dict[str, bool]:

@@ -22,7 +22,7 @@ from tieout.domain.verifier import LOGS, TESTS
 from tieout.sandboxes import firewall, limits
 from tieout.sandboxes.cache import cached, run_uv
 from tieout.sandboxes.graders import GRADERS_IMAGE, graders_environment
-from tieout.sandboxes.memory import MemoryMonitor, restrain
+from tieout.sandboxes.memory import MemoryMonitor, set_process_limits
 from tieout.sandboxes.paths import overlong_start
 from tieout.sandboxes.protocol import DEFAULT_IMAGE, FileEntry, SandboxFailed, SandboxSpec
 from tieout.sandboxes.sandbox import HOME
@@ -95,7 +95,7 @@ class Bubblewrap:
                     f"/dev/net/tun that you may open, and a kernel with nftables. {firewall.INSTEAD}"
                 ) from None
 
-    async def start(self, spec: SandboxSpec, command: Sequence[str], scratch: Path) -> "Namespaces":
+    async def start(self, spec: SandboxSpec, command: Sequence[str], scratch: Path) -> "BubblewrapContainer":
         await asyncio.to_thread(_lay_out, spec, scratch)
         arguments = [*ISOLATION, "--as-pid-1", "--uid", str(USER), "--gid", str(USER), "--hostname", "sandbox"]
         arguments += [*self._system, "--proc", "/proc", "--dev", "/dev"]
@@ -108,13 +108,13 @@ class Bubblewrap:
             # Tests arrive while the agent's files are there, so it must not be able to leave links in their way.
             arguments += ["--ro-bind" if inside == TESTS else "--bind", str(folder), inside]
         arguments += ["--remount-ro", "/", "--chdir", "/", "--json-status-fd", "1", *command]
-        namespaces = Namespaces([self._program, *arguments], folders, spec, scratch)
+        container = BubblewrapContainer([self._program, *arguments], folders, spec, scratch)
         files = {str(Path(WORKSPACE, path)): source for path, source in spec.files.items()}
         executables = {str(Path(WORKSPACE, path)) for path in spec.modes.executables}
-        await namespaces.make_folders([str(Path(WORKSPACE, path)) for path in spec.modes.empty_folders])
-        await namespaces.put(files, plain=files.keys() - executables)
-        await namespaces.start()
-        return namespaces
+        await container.make_folders([str(Path(WORKSPACE, path)) for path in spec.modes.empty_folders])
+        await container.put(files, plain=files.keys() - executables)
+        await container.start()
+        return container
 
     def remove_leftovers(self, run_folder: Path) -> None:
         """There are none: these sandboxes die with their worker."""
@@ -137,7 +137,7 @@ class Bubblewrap:
         return Image(reference=str(folder), version=version, user=USER, group=USER)
 
 
-class Namespaces:
+class BubblewrapContainer:
     """A running sandbox. Its files are read while it is stopped, and it can start again on the same folders."""
 
     def __init__(self, command: Sequence[str], folders: Mapping[str, Path], spec: SandboxSpec, scratch: Path) -> None:
@@ -160,7 +160,7 @@ class Namespaces:
         assert self._bwrap.stdout
         started = _started(await self._bwrap.stdout.readline())
         self._first_process = started["child-pid"]
-        restrain(self._first_process, self._largest_file)
+        set_process_limits(self._first_process, self._largest_file)
         self._memory_monitor.follow(self._first_process, started["pid-namespace"])
 
     async def is_up(self) -> bool:
@@ -180,8 +180,8 @@ class Namespaces:
     async def ran_out_of_memory(self) -> bool:
         return self._memory_monitor.has_killed
 
-    async def memory_monitor(self) -> bool:
-        return await asyncio.to_thread(self._memory_monitor.round)
+    async def enforce_limits(self) -> bool:
+        return await asyncio.to_thread(self._memory_monitor.check)
 
     async def bytes_on_disk(self) -> int:
         command = ["du", "--summarize", "--total", "--block-size=1", *map(str, self._folders.values())]

@@ -31,7 +31,7 @@ NOT_REGULAR = "not a regular file"
 TOO_DEEP = SkipLimit.OTHER.reason(f"{MAX_DEPTH} folders or {MAX_PATH_BYTES:,} bytes for a path")
 TOOL_FOLDERS = frozenset({".git", ".venv", "__pycache__", "node_modules", "site-packages"})
 
-Listing = Callable[[str], Iterator[FileEntry]]
+ListFiles = Callable[[str], Iterator[FileEntry]]
 """A container's `files`."""
 
 
@@ -43,7 +43,7 @@ class Collected:
     skipped: dict[str, str] = field(default_factory=dict)
 
 
-class Ranked(NamedTuple):
+class RankedFile(NamedTuple):
     """A file that is kept unless a better one needs its room. The lower is the better."""
 
     depth: int
@@ -51,7 +51,7 @@ class Ranked(NamedTuple):
     size: int
 
 
-def collect_whole(listing: Listing, root: str, exclude: Sequence[str], folder: Path) -> Collected:
+def collect_whole(listing: ListFiles, root: str, exclude: Sequence[str], folder: Path) -> Collected:
     """With tools' folders too. `exclude` holds patterns as tar reads them: each may match any run of a path's parts."""
 
     def is_excluded(path: str) -> bool:
@@ -71,7 +71,7 @@ def collect_whole(listing: Listing, root: str, exclude: Sequence[str], folder: P
 class Collector:
     """Collects one folder, once."""
 
-    listing: Listing
+    listing: ListFiles
     root: str
     folder: Path
     is_artifact: bool = False
@@ -89,7 +89,7 @@ class Collector:
         self._matched: dict[str, list[int]] = {each: [] for each in self.named if _fixed_part(each) != each}
         self._digests: dict[str, str] = {}
         self._uses: Counter[str] = Counter()
-        self._ranked: list[Ranked] = []
+        self._ranked: list[RankedFile] = []
         self._ranked_bytes = 0
         self._skipped: dict[str, str] = {}
         self._unlisted = 0
@@ -129,7 +129,7 @@ class Collector:
         others.sort(key=lambda path: (not self._is_named(as_text(path), 0), path.count("/")))
         if first not in self._digests:
             first = as_text(best := others.pop(0))
-            if self._is_named(first, 0) or self._has_room(Ranked(first.count("/"), first, 0)):
+            if self._is_named(first, 0) or self._has_room(RankedFile(first.count("/"), first, 0)):
                 # This stands if it cannot be had by itself, as with a name that is not UTF-8 on Docker.
                 self._skip(first, NOT_REGULAR)
                 self._scan(best)
@@ -154,7 +154,7 @@ class Collector:
                     break
 
     def _take(self, path: str, size: int, content: IO[bytes] | None) -> None:
-        file, is_named = Ranked(path.count("/"), path, size), self._is_named(path, size)
+        file, is_named = RankedFile(path.count("/"), path, size), self._is_named(path, size)
         self._skipped.pop(path, None)
         if content is None:
             self._skip(path, NOT_REGULAR)
@@ -167,7 +167,7 @@ class Collector:
                 (self.folder / "next").rename(self.folder / digest)
                 self._keep(file, digest, is_named)
 
-    def _keep(self, file: Ranked, digest: str, is_named: bool) -> None:
+    def _keep(self, file: RankedFile, digest: str, is_named: bool) -> None:
         self._digests[file.path] = digest
         self._uses[digest] += 1
         if not is_named:
@@ -198,7 +198,7 @@ class Collector:
             if len(sizes) < MAX_MATCHES and fnmatchcase(path, pattern) and sum(sizes) + size <= MAX_FILE_BYTES
         ]
 
-    def _has_room(self, file: Ranked) -> bool:
+    def _has_room(self, file: RankedFile) -> bool:
         """Once worse files have made way. Where it has none, that is recorded."""
         count, size = len(self._ranked) + 1, self._ranked_bytes + file.size
         for worst in reversed(self._ranked):
@@ -209,7 +209,7 @@ class Collector:
             self._skip(file.path, excess)
         return not excess
 
-    def _rank(self, file: Ranked) -> None:
+    def _rank(self, file: RankedFile) -> None:
         insort(self._ranked, file)
         self._ranked_bytes += file.size
         while excess := self._excess(len(self._ranked), self._ranked_bytes):

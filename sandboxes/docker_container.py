@@ -86,7 +86,7 @@ class DockerContainer:
         kills = await self._count("oom_kill", "memory.events", "memory.oom_control")
         return await self._state("OOMKilled") if kills is None else kills > 0
 
-    async def memory_monitor(self) -> bool:
+    async def enforce_limits(self) -> bool:
         """The kernel keeps the limits. This only learns whether it has refused a process since the last look."""
         if self._counter:
             return await ask(self._counter.has_too_many)

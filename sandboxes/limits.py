@@ -106,7 +106,7 @@ class ResourceMonitor:
         await asyncio.sleep(DYING_SECONDS)
         # A verifier may follow, and is not to be stopped for what the agent did.
         with suppress(SandboxFailed):
-            await self._container.memory_monitor()
+            await self._container.enforce_limits()
             self._written_before = await self._container.bytes_on_disk()
         self._printed_before = self._printed
         self._has_killed = False
@@ -154,7 +154,7 @@ class ResourceMonitor:
                 process.keep_only(KEPT_OF_A_FLOOD)
             return f"printed over {MAX_PRINTED_BYTES // MB} MB"
         with suppress(SandboxFailed):
-            if await self._container.memory_monitor():
+            if await self._container.enforce_limits():
                 return f"reached its limit of {MAX_PROCESSES:,} processes"
             # Docker's engine must be asked for these two, so they are looked at less often.
             if on_disk and self.has_agent and await self._container.ran_out_of_memory():

@@ -15,7 +15,7 @@ from tieout.sandboxes import limits
 PAGE = resource.getpagesize()
 
 
-class Seen(NamedTuple):
+class ProcessStat(NamedTuple):
     name: str
     """Its folder in the sandbox's /proc."""
     threads: int
@@ -31,7 +31,7 @@ class MemoryMonitor:
         self._root = f"/proc/{first_process}/root"
         self._pid_namespace = pid_namespace
 
-    def round(self) -> bool:
+    def check(self) -> bool:
         """Kills the largest processes until the rest fit in memory, as Docker does. Whether there are too many."""
         # The sandbox may end at any moment.
         with suppress(OSError), _opened(f"{self._root}/proc") as proc:
@@ -47,7 +47,7 @@ class MemoryMonitor:
                 self._make_room(proc, seen, in_dev)
         return False
 
-    def _make_room(self, proc: int, seen: list[Seen], in_dev: int) -> None:
+    def _make_room(self, proc: int, seen: list[ProcessStat], in_dev: int) -> None:
         shares = sorted((_share(proc, each) for each in seen if each.name != "1"), key=lambda each: each.total)
         # Files in /dev/shm are memory too, and those that are mapped are among the shared pages.
         while shares and (
@@ -58,7 +58,7 @@ class MemoryMonitor:
                 signal.pidfd_send_signal(process, signal.SIGKILL)
 
 
-class Share(NamedTuple):
+class MemoryShare(NamedTuple):
     """A page that several processes hold is divided among them, and pages of files are left out."""
 
     name: str
@@ -70,7 +70,7 @@ class Share(NamedTuple):
         return self.own + self.shared
 
 
-def restrain(first_process: int, largest_file: int) -> None:
+def set_process_limits(first_process: int, largest_file: int) -> None:
     """Before it has started any other, so that all inherit this."""
     caps = {resource.RLIMIT_FSIZE: largest_file}
     # Before Linux 5.14, this counts all of the user's processes on the machine. It never holds for root.
@@ -80,7 +80,7 @@ def restrain(first_process: int, largest_file: int) -> None:
         # The user's own limit may be lower already.
         with suppress(OSError):
             resource.prlimit(first_process, kind, (most, most))
-    # Should the machine run out between two rounds, the kernel then kills these before any worker.
+    # Should the machine run out between two checks, the kernel then kills these before any worker.
     with suppress(OSError):
         Path(f"/proc/{first_process}/oom_score_adj").write_text("1000")
 
@@ -99,19 +99,19 @@ def _read(proc: int, path: str) -> bytes:
         return os.read(file, 8192)
 
 
-def _processes(proc: int) -> Iterator[Seen]:
+def _processes(proc: int) -> Iterator[ProcessStat]:
     for name in filter(str.isdecimal, os.listdir(proc)):
         with suppress(OSError, IndexError):
             # What comes before the bracket is the program's name, which may hold anything. See proc_pid_stat(5).
             fields = _read(proc, f"{name}/stat").rpartition(b")")[2].split()
-            yield Seen(name, int(fields[17]), int(fields[21]) * PAGE)
+            yield ProcessStat(name, int(fields[17]), int(fields[21]) * PAGE)
 
 
-def _share(proc: int, process: Seen) -> Share:
+def _share(proc: int, process: ProcessStat) -> MemoryShare:
     try:
         kilobytes = dict(re.findall(rb"(\w+): +(\d+) kB", _read(proc, f"{process.name}/smaps_rollup")))
-        return Share(process.name, int(kilobytes[b"Pss_Anon"]) * 1024, int(kilobytes[b"Pss_Shmem"]) * 1024)
+        return MemoryShare(process.name, int(kilobytes[b"Pss_Anon"]) * 1024, int(kilobytes[b"Pss_Shmem"]) * 1024)
     except (ProcessLookupError, FileNotFoundError):
-        return Share(process.name, 0, 0)
+        return MemoryShare(process.name, 0, 0)
     except (OSError, KeyError):
-        return Share(process.name, process.resident, 0)
+        return MemoryShare(process.name, process.resident, 0)

@@ -142,7 +142,7 @@ class Container(Protocol):
     async def ran_out_of_memory(self) -> bool:
         """Whether any process has been killed for that."""
 
-    async def memory_monitor(self) -> bool:
+    async def enforce_limits(self) -> bool:
         """Called several times a second, to keep limits that the kernel does not. Whether it has too many processes."""
 
     async def bytes_on_disk(self) -> int:

@@ -21,7 +21,7 @@ BATCHED: tuple[Api, ...] = ("messages", "responses", "chat")
 CHAT = PROTOCOLS["chat"]
 
 
-class Written(NamedTuple):
+class ProviderRequest(NamedTuple):
     """A request as its provider is to get it."""
 
     api: Api
@@ -29,11 +29,11 @@ class Written(NamedTuple):
     betas: list[str]
 
 
-class Detour(Transport):
+class StubTransport(Transport):
     """Posts nothing. It keeps the request, and answers with the response that it was given, if any."""
 
     def __init__(self, response: Response | None = None) -> None:
-        self.written: Written | None = None
+        self.written: ProviderRequest | None = None
         self._response = response
         self._stall_seconds = None
 
@@ -44,25 +44,25 @@ class Detour(Transport):
             (each for each in BATCHED if url.path.endswith(PROTOCOLS[each].route.removeprefix("/v1"))), None
         ):
             body = {key: each for key, each in json.loads(data).items() if key not in ("stream", "stream_options")}
-            self.written = Written(api, body, headers.get("anthropic-beta", "").replace(",", " ").split())
+            self.written = ProviderRequest(api, body, headers.get("anthropic-beta", "").replace(",", " ").split())
         raise Failure(CallStatus.REFUSED, f"{url.path} has no batch API", FREE)
 
 
-async def write(upstream: Upstream, request: Json) -> Written:
+async def write(upstream: Upstream, request: Json) -> ProviderRequest:
     """Raises Failure."""
-    detour = Detour()
+    stub = StubTransport()
     try:
-        await _send(upstream.through(detour), request)
+        await _send(upstream.through(stub), request)
     except Failure:
-        if not detour.written:
+        if not stub.written:
             raise
-    assert detour.written
-    return detour.written
+    assert stub.written
+    return stub.written
 
 
 async def read(upstream: Upstream, request: Json, response: Response) -> Reply:
     """As if the response had come at once, so that its reasoning is handed back later. Raises Failure."""
-    return await _send(upstream.through(Detour(response)), request)
+    return await _send(upstream.through(StubTransport(response)), request)
 
 
 async def _send(upstream: Upstream, request: Json) -> Reply:

@@ -29,7 +29,7 @@ class Destination(NamedTuple):
     allowed: bool
 
 
-class Request(NamedTuple):
+class ProxyRequest(NamedTuple):
     host: str
     port: int
     head: bytes | None
@@ -90,7 +90,7 @@ class Proxy:
             sending.cancel()
             far_writer.close()
 
-    async def _addresses(self, request: Request) -> list[str]:
+    async def _addresses(self, request: ProxyRequest) -> list[str]:
         """Those that may be used. The connection is made to these, so a second answer from DNS changes nothing."""
         found = await asyncio.get_running_loop().getaddrinfo(request.host, request.port, type=socket.SOCK_STREAM)
         addresses = [str(each[4][0]) for each in found]
@@ -112,7 +112,7 @@ class Proxy:
         self._seen[destination] += 1
 
 
-def _parse(head: bytes) -> Request:
+def _parse(head: bytes) -> ProxyRequest:
     first, *headers = head.removesuffix(b"\r\n\r\n").split(b"\r\n")
     method, target, version = first.decode("ascii").split(" ")
     url = urlsplit(f"//{target}" if method == "CONNECT" else target)
@@ -120,12 +120,12 @@ def _parse(head: bytes) -> Request:
     if not 0 < len(host) < 254 or (method != "CONNECT" and url.scheme != "http"):
         raise ValueError(target)
     if method == "CONNECT":
-        return Request(host, url.port or 443, None)
+        return ProxyRequest(host, url.port or 443, None)
     path = (url.path or "/") + (f"?{url.query}" if url.query else "")
     # One request to a connection, so that each is checked.
     own = f"{method} {path} {version}\r\nHost: {url.netloc.rpartition('@')[2]}\r\nConnection: close".encode()
     kept = [header for header in headers if not header.lower().startswith(NOT_PASSED_ON)]
-    return Request(host, url.port or 80, b"\r\n".join([own, *kept, b"", b""]))
+    return ProxyRequest(host, url.port or 80, b"\r\n".join([own, *kept, b"", b""]))
 
 
 async def _connect(addresses: Sequence[str], port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:

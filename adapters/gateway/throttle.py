@@ -73,14 +73,14 @@ class Throttle:
         self._next_token = now + tokens * self._seconds_a_token
 
     def end(self, call_id: str, sent: Sent | None) -> None:
-        now, began = self._clock(), self._in_flight.pop(call_id)
+        now, in_flight = self._clock(), self._in_flight.pop(call_id)
         if not sent or sent.call.status is CallStatus.REFUSED:
             return
         self._reached |= not sent.unreachable
         if usage := sent.call.usage:
             used = usage.prompt - usage.cache_read + usage.completion
             # The time that a slow call took is no credit: its tokens were counted when they came.
-            owed = (used - began.tokens) * self._seconds_a_token
+            owed = (used - in_flight.tokens) * self._seconds_a_token
             self._next_token = (max(self._next_token, now) if owed > 0 else self._next_token) + owed
         if sent.is_outage(self.answered):
             self._failing_since = min(self._failing_since, now)
@@ -91,7 +91,7 @@ class Throttle:
             if sent.retry_after and sent.retry_after <= LONGEST_RETRY_AFTER:
                 self._next_call = max(self._next_call, now + sent.retry_after)
             # Calls that went out before the last cut tell nothing new.
-            if began.began >= self._shrunk:
+            if in_flight.began >= self._shrunk:
                 self._most_after_cut = self._at_once * SHRINK
                 self._at_once = max(1.0, min(self._at_once, len(self._in_flight) + 1) * SHRINK)
                 self._shrunk = now

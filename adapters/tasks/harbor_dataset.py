@@ -15,7 +15,7 @@ MANIFEST = "dataset.toml"
 log = structlog.get_logger()
 
 
-class Listed(Record):
+class ManifestEntry(Record):
     model_config = ConfigDict(extra="ignore")
 
     name: str = ""
@@ -25,8 +25,8 @@ class Listed(Record):
 class Manifest(Record):
     model_config = ConfigDict(extra="ignore")
 
-    tasks: tuple[Listed, ...] = ()
-    files: tuple[Listed, ...] = ()
+    tasks: tuple[ManifestEntry, ...] = ()
+    files: tuple[ManifestEntry, ...] = ()
 
 
 def check_dataset(path: Path, folders: Sequence[Path]) -> None:

@@ -66,7 +66,7 @@ class TomlTable(Record):
                     yield from (f"{key}: {each}" for each in (*table.unknown_keys(), *table.unknown_keys_below()))
 
 
-class Phase(TomlTable):
+class NetworkTable(TomlTable):
     network_mode: Literal["public", "no-network", "allowlist"] | None = None
     allowed_hosts: tuple[str, ...] | None = None
 
@@ -108,7 +108,7 @@ class McpServerTable(TomlTable, McpServer):
         return self
 
 
-class EnvironmentTable(Phase):
+class EnvironmentTable(NetworkTable):
     docker_image: str | None = None
     os: Annotated[Literal["linux", "windows"], BeforeValidator(_lower)] = "linux"
     cpus: PositiveFloat | None = None
@@ -142,7 +142,7 @@ class EnvironmentTable(Phase):
         return "public" if self.allow_internet else "none"
 
 
-class AgentTable(Phase):
+class AgentTable(NetworkTable):
     timeout_sec: PositiveFloat | None = None
     user: str | None = None
 
@@ -158,7 +158,7 @@ class HookTable(TomlTable):
     user: str | None = None
 
 
-class VerifierTable(Phase):
+class VerifierTable(NetworkTable):
     timeout_sec: PositiveFloat = 600
     env: Variables = {}
     user: str | None = None

@@ -22,7 +22,7 @@ from tieout.sandboxes import limits
 from tieout.sandboxes.bubblewrap import ISOLATION, Bubblewrap
 from tieout.sandboxes.disks import check_disks
 from tieout.sandboxes.docker import Docker
-from tieout.sandboxes.memory import MemoryMonitor, restrain
+from tieout.sandboxes.memory import MemoryMonitor, set_process_limits
 
 SIZES = "[environment]\nmemory_mb = 48\nstorage_mb = 8\n"
 ASK = """python3 -S -c '
@@ -139,7 +139,7 @@ def test_the_kernel_caps_the_processes_of_a_user_who_is_not_root():
             os.setgid(NOBODY)
             os.setuid(NOBODY)
         with subprocess.Popen(command, cwd="/", stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as bwrap:
-            restrain(json.loads(bwrap.stdout.readline())["child-pid"], limits.MB)
+            set_process_limits(json.loads(bwrap.stdout.readline())["child-pid"], limits.MB)
             sys.exit(sum(map(str.isdecimal, bwrap.communicate("go\n")[1].splitlines())))
 
     user = multiprocessing.get_context("fork").Process(target=count_forks)
@@ -148,10 +148,10 @@ def test_the_kernel_caps_the_processes_of_a_user_who_is_not_root():
     assert limits.MAX_PROCESSES < user.exitcode < 2 * limits.MAX_PROCESSES
 
 
-def test_the_patrol_looks_at_no_process_outside_its_sandbox(monkeypatch):
+def test_the_memory_monitor_looks_at_no_process_outside_its_sandbox(monkeypatch):
     """With no limit on memory, so that nothing is killed if it does."""
     monkeypatch.setattr(limits, "MAX_PROCESSES", 0)
     memory_monitor = MemoryMonitor(memory=2**62)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as outsider:
         memory_monitor.follow(outsider.pid, pid_namespace=1)
-        assert not memory_monitor.round()
+        assert not memory_monitor.check()

@@ -70,7 +70,7 @@ class SandboxEnvironment:
         return bool((await self.exec(f"test -d {shlex.quote(path)}")).return_code == 0)
 
 
-class Observed(Terminus2):  # type: ignore[misc]
+class ReportingTerminus2(Terminus2):  # type: ignore[misc]
     """Reports what it parses and types, and changes neither."""
 
     gateway: GatewayLLM
@@ -94,8 +94,8 @@ class Observed(Terminus2):  # type: ignore[misc]
 
 async def main() -> None:
     given = request("start")
-    Observed.gateway = GatewayLLM(given["context_window"], given["max_output_tokens"])
-    agent = Observed(
+    ReportingTerminus2.gateway = GatewayLLM(given["context_window"], given["max_output_tokens"])
+    agent = ReportingTerminus2(
         Path.cwd(),
         given["model"],
         record_terminal_session=False,
