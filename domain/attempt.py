@@ -84,6 +84,8 @@ class SkipLimit(Enum):
 
 
 class TryResult(Record):
+    """What one try left behind: its outcome, trajectory and deliverables."""
+
     outcome: Outcome
     reason: str | None = None
     steps: tuple[Step, ...] = ()

@@ -58,6 +58,8 @@ class Reply(Record):
 
 
 class CallFailed(Exception):
+    """A call that got no usable reply. `status` says why."""
+
     pointer = ""
     """How to read the stored call, for a reason that a user sees."""
 

@@ -70,7 +70,10 @@ class Volume(Record):
 
 
 class Service(Record):
-    """Most keys are Compose's. The image, user, folder and limits of `main` are in the task's Environment."""
+    """One service of a compose file.
+
+    Most keys are Compose's. The image, user, folder and limits of `main` are in the task's Environment.
+    """
 
     image: str | None = None
     build: Build | None = None

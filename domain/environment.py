@@ -25,6 +25,8 @@ class McpServer(Record):
 
 
 class Environment(Record):
+    """What a task asks of its sandbox: an image, resources, variables and servers."""
+
     docker_image: str | None = None
     build_context: Path | None = None
     """The folder that holds the task's Dockerfile."""

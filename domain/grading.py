@@ -121,7 +121,10 @@ class WithdrawnLabel(Label):
 
 
 class Score(Record):
-    """Each figure is a pair of bounds, with ungraded criteria at their worst and at their best."""
+    """What a grading's verdicts come to.
+
+    Each figure is a pair of bounds, with ungraded criteria at their worst and at their best.
+    """
 
     bounds: Bounds
     dimensions: dict[Dimension, Bounds]

@@ -6,7 +6,7 @@ from tieout.domain.records import Json, Record
 
 
 class HealthCheck(Record):
-    """Its keys are Harbor's."""
+    """A command that is repeated until it succeeds. Its keys are Harbor's."""
 
     command: str
     interval_sec: float = 5

@@ -68,7 +68,10 @@ class Needs(Record):
 
 
 class Model(Record):
-    """Its JSON, which is what gets stored, has no secret that was put in `params` or in a variable's address."""
+    """A model and its settings.
+
+    Its JSON, which is what gets stored, has no secret that was put in `params` or in a variable's address.
+    """
 
     id: str = Field(min_length=1)
     """The model's name in litellm, as `provider/model`."""

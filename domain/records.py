@@ -13,6 +13,8 @@ Json = dict[str, Any]
 
 
 class Record(BaseModel):
+    """A frozen pydantic model that refuses unknown keys."""
+
     # A command uses few of the records that it imports, so each one's validator is built at its first use.
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True

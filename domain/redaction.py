@@ -57,6 +57,8 @@ class Secret(Record):
 
 
 class Redactor:
+    """Masks a set of secrets in text, bytes, JSON and records."""
+
     def __init__(self, secrets: Iterable[Secret] = ()) -> None:
         # The longest first, since one value may hold another. Then the agent's, since only their masks are restored.
         self.secrets = sorted(secrets, key=lambda each: (len(each.value), each.is_agents), reverse=True)

@@ -9,7 +9,7 @@ BATCH_SHARE = 0.5
 
 
 class Usage(Record):
-    """Disjoint buckets: each token of a call is in exactly one, whatever way its provider counts."""
+    """The tokens of a call. Each is in exactly one of these fields, whatever way its provider counts."""
 
     input: NonNegativeInt = 0
     cache_read: NonNegativeInt = 0

@@ -52,6 +52,8 @@ DEFAULT_CPUS = 2
 
 
 class DockerContainer:
+    """A started sandbox, as the Container protocol asks for it. `removal` undoes all that was made for it."""
+
     def __init__(
         self,
         container: Container,

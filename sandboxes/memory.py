@@ -23,6 +23,8 @@ class ProcessStat(NamedTuple):
 
 
 class MemoryMonitor:
+    """Holds a sandbox to its memory, and counts its processes, by reading its /proc."""
+
     def __init__(self, memory: int) -> None:
         self.has_killed = False
         self._memory = memory
@@ -59,7 +61,10 @@ class MemoryMonitor:
 
 
 class MemoryShare(NamedTuple):
-    """A page that several processes hold is divided among them, and pages of files are left out."""
+    """One process's memory, in bytes.
+
+    A page that several processes hold is divided among them, and pages of files are left out.
+    """
 
     name: str
     own: int
@@ -71,7 +76,7 @@ class MemoryShare(NamedTuple):
 
 
 def set_process_limits(first_process: int, largest_file: int) -> None:
-    """Before it has started any other, so that all inherit this."""
+    """Sets the kernel's limits on process 1. Call it before that has started any other, so that all inherit them."""
     caps = {resource.RLIMIT_FSIZE: largest_file}
     # Before Linux 5.14, this counts all of the user's processes on the machine. It never holds for root.
     if [int(part) for part in re.findall(r"\d+", platform.release())[:2]] >= [5, 14]:

@@ -62,6 +62,8 @@ class Output:
 
 
 class Process:
+    """A process in a sandbox: its input, its output and its exit status."""
+
     def __init__(self, send: Callable[[bytes], None]) -> None:
         """`send` writes to its standard input, and closes that when it is given an empty chunk."""
         self.stdout, self.stderr = Output(), Output()

@@ -245,6 +245,8 @@ class Link:
 
 
 class Relay:
+    """The program in the relay's container. It acts on the worker's frames, and sends back what processes print."""
+
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o755, exist_ok=True)
         self._folder = folder

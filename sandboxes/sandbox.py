@@ -27,6 +27,8 @@ START_SECONDS = 120
 
 
 class Sandbox:
+    """Runs processes in a started container, holds it to its limits, and collects its files."""
+
     def __init__(self, container: Container, spec: SandboxSpec, scratch: Path, channel: Channel) -> None:
         self.gateway_socket = scratch / "io" / GATEWAY_SOCKET
         """Where on the host a gateway must listen for `relay` to reach it."""

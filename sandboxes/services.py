@@ -39,6 +39,8 @@ async def start_services(sandbox: Sandbox, env: Mapping[str, Mapping[str, str]])
 
 
 class RunningService:
+    """Starts one service after those that it depends on, and restarts it as its policy says."""
+
     def __init__(self, name: str, sandbox: Sandbox, service: Service) -> None:
         self._name = name
         self._sandbox = sandbox

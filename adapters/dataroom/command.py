@@ -114,7 +114,7 @@ READINGS: dict[str, Callable[..., Awaitable[DataroomAnswer]]] = {
 
 
 async def answer(room: ServedRoom, words: Sequence[str], content: str) -> DataroomAnswer:
-    """A command that is mistyped costs neither a call nor a try."""
+    """Carries out one command line. One that is mistyped costs neither a call nor a try."""
     match words:
         case [] | ["help" | "-h" | "--help", *_] | [_, "-h" | "--help"]:
             return DataroomAnswer(USAGE)
@@ -137,7 +137,10 @@ async def answer(room: ServedRoom, words: Sequence[str], content: str) -> Dataro
 
 
 def serve(room: ServedRoom, socket: Path) -> AbstractAsyncContextManager[None]:
-    """Nothing that comes through the socket reaches the log, except as a call that the room itself answered."""
+    """Answers the command on a unix socket.
+
+    Nothing that comes through the socket reaches the log, except as a call that the room itself answered.
+    """
     turn = asyncio.Semaphore(MAX_CONNECTIONS)
 
     async def handle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

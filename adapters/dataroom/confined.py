@@ -26,6 +26,7 @@ class Outage(Exception):
 
 
 async def confined(job: Callable[..., Any], **arguments: object) -> Any:
+    """Runs a function of `jobs` in a process with limited time and memory. Raises Refused."""
     command = (sys.executable, "-I", jobs.__file__, job.__name__, str(SECONDS))
     process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env={})
     try:
@@ -45,7 +46,10 @@ async def confined(job: Callable[..., Any], **arguments: object) -> Any:
 
 
 async def problems_with(value: object, schema: Json) -> list[str]:
-    """A small value under a schema with no regular expression cannot take long, and is spared a process."""
+    """How a value fails to fit a schema.
+
+    A small value under a schema with no regular expression cannot take long, and is spared a process.
+    """
     if len(json.dumps(value)) < SMALL_CHARACTERS and '"pattern' not in json.dumps(schema):
         with suppress(RecursionError):
             return jobs.validate(schema, value)

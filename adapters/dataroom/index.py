@@ -16,6 +16,8 @@ from tieout.domain.task import Files
 
 @dataclass(frozen=True)
 class DocumentIndex:
+    """Finds a served data room's documents, and gives each as text or as a table."""
+
     rules: ServedDataroom
     documents: Files
     file: Callable[[str], Awaitable[Path]]
@@ -26,7 +28,10 @@ class DocumentIndex:
     """For what is made from documents."""
 
     def find(self, asked: str) -> str:
-        """Raises Refused, in the same words for a document after the cutoff as for one that never was."""
+        """The path of the document that an agent asked for.
+
+        Raises Refused, in the same words for a document after the cutoff as for one that never was.
+        """
         for path in (asked, asked.removeprefix("./").removeprefix("/workspace/").removeprefix("dataroom/")):
             if path in self.documents:
                 return path

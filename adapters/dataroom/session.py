@@ -29,6 +29,8 @@ class DataroomAnswer(NamedTuple):
 
 
 class ServedRoom:
+    """Answers an agent's calls within the room's budget, logs them, and takes its submission."""
+
     def __init__(self, document_index: DocumentIndex) -> None:
         self.document_index = document_index
         self.rules = document_index.rules

@@ -40,7 +40,7 @@ Results = dict[str, Response | Failure]
 
 
 class BatchApi(ABC):
-    """One model's, for requests in one protocol. Each method that is async raises Failure."""
+    """One model's batch API, for requests in one protocol. Each method that is async raises Failure."""
 
     def __init__(self, upstream: Upstream, api: Api) -> None:
         self._upstream = upstream
@@ -88,7 +88,7 @@ class BatchApi(ABC):
 
 
 class MessageBatches(BatchApi):
-    """Anthropic's."""
+    """Anthropic's batch API."""
 
     @property
     def _root(self) -> URL:
@@ -129,7 +129,7 @@ class MessageBatches(BatchApi):
 
 
 class FileBatches(BatchApi):
-    """OpenAI's, whose requests and results are files."""
+    """OpenAI's batch API, whose requests and results are files."""
 
     @property
     def _root(self) -> URL:

@@ -12,7 +12,7 @@ Span = tuple[float, float]
 
 
 class LostTime:
-    """Calls overlap, so a second in which several of them were held up is counted once."""
+    """Adds up the time that calls were held up. A second in which several of them were is counted once."""
 
     def __init__(self) -> None:
         self._spans: list[Span] = []

@@ -29,7 +29,7 @@ class Envelope(NamedTuple):
 
 
 def envelope(model: Model, parameters: Json, headers: Mapping[str, str]) -> Envelope | None:
-    """None for any other model."""
+    """A Messages request in the form of the cloud that serves this Claude. None for any other model."""
     config: Any = model.provider in PROVIDERS and provider_messages_config(model.name, model.provider, model.base_url)
     if not config:
         return None

@@ -30,7 +30,7 @@ class ProviderRequest(NamedTuple):
 
 
 class StubTransport(Transport):
-    """Posts nothing. It keeps the request, and answers with the response that it was given, if any."""
+    """A transport that posts nothing. It keeps the request, and answers with the response it was given, if any."""
 
     def __init__(self, response: Response | None = None) -> None:
         self.written: ProviderRequest | None = None
@@ -49,7 +49,7 @@ class StubTransport(Transport):
 
 
 async def write(upstream: Upstream, request: Json) -> ProviderRequest:
-    """Raises Failure."""
+    """A chat request as its provider is to get it. Nothing is sent. Raises Failure."""
     stub = StubTransport()
     try:
         await _send(upstream.through(stub), request)

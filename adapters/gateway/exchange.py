@@ -92,6 +92,8 @@ class UpstreamAnswer:
 
 @dataclass(eq=False)
 class Failure(CallFailed):
+    """A send that failed, with what it cost and what the gateway needs to decide on a retry."""
+
     status: CallStatus
     message: str
     bill: Bill
@@ -111,7 +113,10 @@ class Failure(CallFailed):
         return self.message
 
     def without(self, secrets: Iterable[str]) -> "Failure":
-        """Providers quote a bad key back, and `params` may hold one. A failure is stored, and shown to the harness."""
+        """A copy with those secrets hidden.
+
+        Providers quote a bad key back, and `params` may hold one. A failure is stored, and shown to the harness.
+        """
         # Word by word, since a provider quotes a token without its `Bearer`.
         words = [each for each in " ".join(secrets).split() if len(each) >= SHORTEST_SECRET]
         # The longest first, since one may hold another.
@@ -137,6 +142,7 @@ def secrets_among(value: object, name: str = "") -> list[str]:
 
 
 def http_failure(code: int, message: str, headers: Mapping[str, str], request: Json) -> Failure:
+    """Tells from a status and the provider's words what kind of failure this is."""
     sent, throttled, doubtful = json.dumps(request), False, False
 
     def says(wordings: re.Pattern[str], before: int = 0) -> bool:

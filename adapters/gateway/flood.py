@@ -17,11 +17,14 @@ Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 class Flooded(Exception):
-    """Its words say what the sandbox did."""
+    """A sandbox has passed a limit on its requests. The message says what it did."""
 
 
 class GuardedServer(web.Server):
-    """Once a limit is passed, it calls `on_flood` with the reason and serves no more."""
+    """An HTTP server that limits the number and size of requests.
+
+    Once a limit is passed, it calls `on_flood` with the reason and serves no more.
+    """
 
     def __init__(self, handle: Handler, on_flood: Callable[[str], None]) -> None:
         super().__init__(self._guarded, access_log=None)

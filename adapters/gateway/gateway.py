@@ -48,6 +48,11 @@ class ServedModel(NamedTuple):
 
 
 class Gateway:
+    """Makes the model calls of one try or grading. It retries, prices and stores them, and builds the trajectory.
+
+    It stops taking calls at the attempt's limits, or once the provider cannot be used. `stop` then says which.
+    """
+
     def __init__(
         self,
         upstream: Upstream,
@@ -100,7 +105,10 @@ class Gateway:
     async def call(
         self, protocol: ModelProtocol, request: Json, thread: Thread, headers: Mapping[str, str]
     ) -> tuple[Call, UpstreamAnswer]:
-        """Raises CallFailed or InvalidRequest. A call that is under way outlives its caller, to be paid for."""
+        """Sends a request in any protocol, with retries.
+
+        Raises CallFailed or InvalidRequest. A call that is under way outlives its caller, to be paid for.
+        """
         reader = self._readers.setdefault((thread.name, protocol.api), InputReader(protocol, self._web_search))
         served = self._model_for(thread, request.get("model"))
         try:
@@ -120,6 +128,7 @@ class Gateway:
     async def ask(
         self, messages: Sequence[Json], *, thread: Thread = MAIN_THREAD, settings: Json | None = None
     ) -> tuple[Call, Reply]:
+        """Sends chat messages, for a harness or a judge that runs in this process. Raises CallFailed."""
         # Only what is new in a history is read, so it must be a copy: its caller may go on to change it in place.
         last = self._asked.get(thread.name, [])
         known = common_start(last, messages)
@@ -155,7 +164,7 @@ class Gateway:
 
     @property
     def lost_seconds(self) -> float:
-        """Not the agent's: what went on the provider's limits and faults, or on our own start-up and records."""
+        """Time that is not held against the agent: the provider's limits and faults, and our start-up and records."""
         return self._lost.seconds
 
     @property

@@ -27,6 +27,8 @@ class Block(NamedTuple):
 
 
 class History(ABC):
+    """Reads and writes the model's turns in one protocol."""
+
     key = "messages"
     """Where a request has its history."""
 

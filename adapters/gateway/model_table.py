@@ -16,7 +16,10 @@ def name() -> str:
 
 
 def entry(model: Model) -> Json:
-    """Only an exact entry of the model's own provider: a near name would give another model's price."""
+    """What the table says of a model, or nothing.
+
+    Only an exact entry of the model's own provider: a near name would give another model's price.
+    """
     if found := _table().get(model.id):
         return found
     found = _table().get(model.name, {})

@@ -100,6 +100,7 @@ def lacking_rates(model: Model) -> list[str]:
 
 
 def needs_of(model: Model, *refusals: str) -> Needs:
+    """What a model needs of a request: by the table, by these refusals, and by its own `needs`."""
     found = [needs for fits, needs in NEEDS if fits(model)]
     if model.api == ("messages",) or (is_claude(model) and model.provider in ("anthropic", *CLOUDS)):
         # With none, Bedrock and litellm stop a reply at 4,096 tokens, thinking included.

@@ -44,7 +44,7 @@ class SentTurn:
 
 
 class Replay:
-    """The replies of one try, or of one grading."""
+    """Keeps the replies of one try or one grading, and restores them in later requests."""
 
     def __init__(self) -> None:
         self._replies: dict[Hashable, list[ProviderTurn]] = defaultdict(list)

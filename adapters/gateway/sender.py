@@ -32,7 +32,10 @@ class Received(NamedTuple):
 
 
 class Sender:
-    """Serves one try or one grading, over which it keeps the provider's replies and learns from its refusals."""
+    """Fits a request to what its provider needs, posts it, and reads the reply.
+
+    It serves one try or one grading, over which it keeps the provider's replies and learns from its refusals.
+    """
 
     def __init__(self, model: Model, adds_marks: bool = True) -> None:
         self.needs = needs_of(model)
@@ -75,7 +78,7 @@ class Sender:
 
 
 def read_response(protocol: ProviderProtocol, sent: Json, response: Response, reports_cost: bool = False) -> Received:
-    """Raises Failure."""
+    """The whole reply and its bill, from a stream or a plain body. Raises Failure."""
     if response.status != 200:
         raise http_failure(response.status, response.content.decode(errors="replace"), response.headers, sent)
     bill = UNKNOWN

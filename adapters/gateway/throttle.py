@@ -22,6 +22,8 @@ class InFlight(NamedTuple):
 
 
 class Throttle:
+    """Paces the calls to one model, and tells when it is down."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.answered = 0
         self.leased_places = 0

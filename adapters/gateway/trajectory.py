@@ -11,7 +11,9 @@ from tieout.domain.trajectory import Step, Thread
 
 
 class TrajectoryBuilder:
-    """Every request repeats its history, so only what is new in it becomes steps.
+    """Turns requests and replies into steps.
+
+    Every request repeats its history, so only what is new in it becomes steps.
 
     The agent's own messages are taken from replies alone, never from a history, which the sandbox could rewrite.
     """

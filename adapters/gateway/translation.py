@@ -40,7 +40,7 @@ PREFERRED: tuple[Api, ...] = ("responses", "chat", "messages", "gemini")
 
 
 class Translation:
-    """One call."""
+    """One call that goes through litellm."""
 
     def __init__(self, model: Model, credentials: Credentials, sender: Sender, transport: Transport) -> None:
         self._model = model

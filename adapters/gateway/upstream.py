@@ -44,6 +44,8 @@ def new_session() -> aiohttp.ClientSession:
 
 
 class Upstream:
+    """One model at its provider, with its credentials. It sends a request once, and leaves retries to the gateway."""
+
     def __init__(
         self, model: Model, credentials: Credentials, session: aiohttp.ClientSession, adds_marks: bool = True
     ) -> None:

@@ -28,6 +28,8 @@ class HarnessCrashed(Exception):
 
 @dataclass(frozen=True)
 class Assignment:
+    """What a harness is given for one try."""
+
     instruction: str
     """As `Harness.instruction_for` gave it."""
     opened_sandbox: Sandbox | None

@@ -44,6 +44,8 @@ class NativeOptions(Record):
 
 
 class NativeHarness(Harness):
+    """A harness that is its maker's own program, and runs inside the sandbox."""
+
     Options: ClassVar[type[NativeOptions]] = NativeOptions
     options: NativeOptions
     takes_extras = True
@@ -93,7 +95,7 @@ class NativeHarness(Harness):
         return bash, [program] if any(loaders) else toolkit.with_own_libraries(program)
 
     async def run_program(self, assignment: Assignment, command: Sequence[str], env: Mapping[str, str]) -> str:
-        """Gives what it printed."""
+        """Runs the command on the instruction, and gives what it printed. Raises HarnessCrashed."""
         if skills := assignment.sandbox.environment.skills_dir:
             copy = f'[ ! -d "$0" ] || {{ mkdir -p "{self.skills_folder}" && cp -R "$0/." "{self.skills_folder}"; }}'
             copying = await assignment.sandbox.spawn(["bash", "-c", copy, skills])

@@ -37,7 +37,10 @@ class Nop(Harness):
 
 
 class ShellLine(Nop):
-    """The run is one step of the trajectory, and its standard output is the final message."""
+    """A harness that runs one line of shell.
+
+    The run is one step of the trajectory, and its standard output is the final message.
+    """
 
     _line = ""
     _process: Process | None = None

@@ -150,7 +150,7 @@ def time_of(text: str | None) -> datetime | None:
 
 @contextmanager
 def shaped_as(kind: str, place: object) -> Iterator[None]:
-    """Around code that picks fields out of another tool's JSON."""
+    """Turns a fault in picking fields out of another tool's JSON into BadInput."""
     with located(place):
         try:
             yield

@@ -42,6 +42,8 @@ def is_atif(document: object) -> bool:
 
 
 class Trajectory:
+    """An ATIF file that has been read, with the files that it refers to."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.root: Json = read_json(path)

@@ -33,6 +33,8 @@ class McpFailed(Exception):
 
 
 class McpTransport(ABC):
+    """Sends messages to one server, and hands each one that comes back to `receive`."""
+
     def __init__(self, sandbox: Sandbox, server: McpServer, receive: Callable[[Json], None]) -> None:
         self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         """Gets the reason once no more messages will come."""

@@ -16,7 +16,10 @@ KEPT_SECONDS = 30 * 24 * 3600
 
 
 class Benchmark(Record):
-    """Its fields are the keys that a sweep gives beside `benchmark`. A Path is taken relative to the sweep's file."""
+    """A loader, which writes a data set as task folders.
+
+    Its fields are the keys that a sweep gives beside `benchmark`. A Path is taken relative to the sweep's file.
+    """
 
     @abstractmethod
     def write_tasks(self, folder: Path) -> None:

@@ -29,7 +29,7 @@ log = structlog.get_logger()
 
 
 class ComposeLoader(Loader):
-    """Here a key with nothing after it has a meaning."""
+    """Our YAML loader, for a file in which a key with nothing after it has a meaning."""
 
     construct_mapping = yaml.CSafeLoader.construct_mapping
 
@@ -43,6 +43,8 @@ def with_compose(environment: Environment, context: Path) -> Environment:
 
 
 class ComposeFile:
+    """A task's compose file, checked and interpolated. `merged` gives the environment that results."""
+
     def __init__(self, context: Path, environment: Environment) -> None:
         self._context = context
         self._root = context.parent.resolve()

@@ -70,6 +70,8 @@ Capability = Annotated[str, AfterValidator(lambda name: name.upper().removeprefi
 
 
 class SectionKeys(Record):
+    """One section of a compose file. Its fields are the keys that it allows."""
+
     no_effect: ClassVar[str] = ""
     """The keys that are accepted and dropped."""
     short: ClassVar[str | None] = None

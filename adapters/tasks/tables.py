@@ -64,7 +64,10 @@ def read_table(
     optional: Collection[str] = (),
     max_bytes: int = MAX_SETTINGS_BYTES,
 ) -> list[NamedRow]:
-    """The header is the row with the most known columns, since a title may itself be the name of one."""
+    """The rows of a table in any of these formats.
+
+    The header is the row with the most known columns, since a title may itself be the name of one.
+    """
     known = {*required, *optional}
 
     def columns_in(headings: Sequence[str]) -> list[str]:

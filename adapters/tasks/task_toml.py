@@ -49,7 +49,10 @@ Megabytes = Annotated[int | None, BeforeValidator(_megabytes)]
 
 
 class TomlTable(Record):
-    """Harbor passes over keys that it does not know, so they are gathered and not refused here."""
+    """One table of a task.toml.
+
+    Harbor passes over keys that it does not know, so they are gathered and not refused here.
+    """
 
     model_config = ConfigDict(extra="allow")
 

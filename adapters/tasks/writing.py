@@ -19,6 +19,7 @@ _Dumper.add_representer(str, lambda dumper, text: dumper.represent_scalar("tag:y
 
 
 def write_task(parent: Path, name: str, instruction: str, rubric: Rubric, metadata: Mapping[str, str | None]) -> Path:
+    """Makes a task's folder under `parent`, with its instruction, rubric and metadata, and returns it."""
     if not re.fullmatch(r"[A-Za-z0-9][\w.:+@= -]{0,199}", name, re.ASCII):
         raise BadInput(f"'{name}' cannot name a task's folder. Use up to 200 letters, digits, dots and dashes.")
     folder = parent / name

@@ -29,6 +29,8 @@ class ToolRequest(NamedTuple):
 
 
 class Guards:
+    """Applies the agent's options to each reply's tool calls, before any is run."""
+
     def __init__(self, options: ToolsOptions) -> None:
         self._options = options
         self._malformed = 0

@@ -76,7 +76,7 @@ class FunctionTool(NamedTuple):
 
 
 def offered(task: Task, toolset: str | None = None) -> dict[str, FunctionTool]:
-    """`toolset` is the one that the agent names. Raises BadInput."""
+    """The task's tools by name. `toolset` is the one that the agent names. Raises BadInput."""
     tools = task.tools
     if tools is None:
         names = [BASH, *(READINGS if task.room and task.dataroom else ()), *([SUBMIT] if task.room else ())]
@@ -120,6 +120,8 @@ def _added_tools(named: str | None) -> dict[str, type[Toolset]]:
 
 
 class Toolbox:
+    """The tools of one try. It checks each call's arguments, and carries the call out."""
+
     def __init__(self, assignment: Assignment, options: ToolsOptions, reader: ReaderModel | None) -> None:
         assert assignment.task
         self.functions = offered(assignment.task, options.toolset)

@@ -50,7 +50,7 @@ def new_socket() -> str:
 
 
 class TerminalClosed(Exception):
-    pass
+    """tmux has ended, or has refused a command."""
 
 
 class Terminal:
