@@ -4,11 +4,9 @@ import json
 
 import pytest
 from aiohttp import web
-from cryptography.hazmat.primitives.asymmetric import rsa
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from tests.adapters.test_gateway import HELLO, REQUESTS, gateway_to
-from tests.adapters.test_other_providers import serving, token_url  # noqa: F401
+from tests.adapters.test_other_providers import serving, vertex_params  # noqa: F401
 from tests.doubles import Turn
 from tests.provider import failing, in_turn
 from tieout.adapters.gateway.protocols import PROTOCOLS
@@ -56,19 +54,16 @@ async def test_a_request_and_its_reply_pass_through(provider, entry, params):
     assert seen.headers["x-goog-api-key"] == provider.key
 
 
-async def test_gemini_on_vertex_gets_the_request_as_it_is_with_a_token(provider, token_url):  # noqa: F811
+async def test_gemini_on_vertex_gets_the_request_as_it_is_with_a_token(provider, vertex_params):  # noqa: F811
     seen = []
 
     async def handle(request):
         seen.append((request.path.rpartition("/")[2], request.headers["authorization"], await request.json()))
         return web.json_response({"error": {"message": "Not allowed."}}, status=401)
 
-    key = rsa.generate_private_key(65537, 2048).private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    account = {"type": "service_account", "project_id": "ours", "client_email": "other", "token_uri": token_url}
-    params = {"vertex_credentials": json.dumps(account | {"private_key": key.decode()}), "vertex_location": "global"}
     async with (
         serving(handle) as url,
-        gateway_to(provider, (), id="vertex_ai/gemini-3.8-flash", base_url=url, params=params) as client,
+        gateway_to(provider, (), id="vertex_ai/gemini-3.8-flash", base_url=url, params=vertex_params) as client,
     ):
         await client.post("gemini", novel=1)
     assert seen == [("gemini-3.8-flash:generateContent", "Bearer granted", REQUESTS["gemini"] | {"novel": 1})]

@@ -5,6 +5,7 @@ from base64 import b64encode
 
 import pytest
 
+from tests.adapters.test_tools_options import together
 from tests.doubles import Call, Turn
 from tests.lab import calls, commands, statuses
 from tests.provider import failing, in_turn, runs, slowly
@@ -16,10 +17,6 @@ from tieout.domain.usage import Usage
 from tieout.graders.tracing.actions import Action
 
 DONE = Reply(message="done")
-
-
-def together(*replies):
-    return Reply(tool_calls=tuple(call for reply in replies for call in reply.tool_calls))
 
 
 def replies(attempt):

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from benchmarks.harbor_tasks import dockerfile, facts, script, write_files
+from tests.adapters.test_harbor import reason
 from tests.lab import CHECKOUT, commands
 from tests.provider import failing, in_turn, runs
 from tieout.adapters.tasks.task_folder import load_task
@@ -34,10 +35,6 @@ def earning(*rewards):
         f"steps/{step}/solution/solve.sh": script(f"echo {reward} >answer")
         for step, reward in zip(NAMES, rewards, strict=False)
     }
-
-
-def reason(attempt):
-    return attempt["verdicts"][0]["reason"]
 
 
 async def test_the_reward_follows_the_strategy_and_the_early_stops(lab):

@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.harbor_tasks import dockerfile
 from tests import mcp_server
+from tests.adapters.test_tools import results
 from tests.lab import CHECKOUT, commands
 from tests.provider import in_turn, runs
 from tieout.adapters.scripted.conversation import use_tool
@@ -55,10 +56,6 @@ def quote(server, harness):
         return lambda conversation: conversation.run(f"""mcp-tools call {server} quote '{{"ticker": "ACME"}}'""")
     name = {"opencode": f"{server}_quote", "codex": f"mcp__{server}.quote"}.get(harness, f"mcp__{server}__quote")
     return use_tool(name, ticker="ACME")
-
-
-def results(attempt):
-    return [call["result"] for step in attempt["steps"] for call in step["tool_calls"]]
 
 
 def task_with(lab, server, **files):

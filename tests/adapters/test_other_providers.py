@@ -49,13 +49,16 @@ def in_a_thread(answer):
 
 
 @pytest.fixture
-def token_url():
+def vertex_params():
+    """A model's `params`, for a service account whose token comes from a server of the test's own."""
+    key = rsa.generate_private_key(65537, 2048).private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     with in_a_thread(lambda _: (200, {"access_token": "granted", "expires_in": 3600})) as url:
-        yield url
+        account = {"type": "service_account", "project_id": "ours", "client_email": "tester", "token_uri": url}
+        yield {"vertex_credentials": json.dumps(account | {"private_key": key.decode()}), "vertex_location": "global"}
 
 
 @pytest.mark.parametrize("api", PROTOCOLS)
-async def test_claude_on_vertex_is_streamed_with_a_token_a_limit_and_cache_marks(provider, token_url, api):
+async def test_claude_on_vertex_is_streamed_with_a_token_a_limit_and_cache_marks(provider, vertex_params, api):
     seen = []
 
     async def handle(request):
@@ -63,20 +66,11 @@ async def test_claude_on_vertex_is_streamed_with_a_token_a_limit_and_cache_marks
         body = PROTOCOLS["messages"].stream(write_reply("messages", "m", HELLO, Usage(input=1000, output=10)))
         return web.Response(body=body, content_type="text/event-stream")
 
-    key = rsa.generate_private_key(65537, 2048).private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    async with serving(handle) as url:
-        account = {
-            "type": "service_account",
-            "project_id": "ours",
-            "client_email": "tester",
-            "token_uri": token_url,
-        }
-        params = {
-            "vertex_credentials": json.dumps(account | {"private_key": key.decode()}),
-            "vertex_location": "global",
-        }
-        async with gateway_to(provider, (), id="vertex_ai/claude-opus-5-5", base_url=url, params=params) as client:
-            status, received = await client.post(api)
+    async with (
+        serving(handle) as url,
+        gateway_to(provider, (), id="vertex_ai/claude-opus-5-5", base_url=url, params=vertex_params) as client,
+    ):
+        status, received = await client.post(api)
     assert (status, b"Hello." in received, client.last.cost_usd) == (200, True, pytest.approx(0.00315))
     ((path, authorization, sent),) = seen
     assert (path.rpartition("/")[2], authorization) == ("claude-opus-5-5:streamRawPredict", "Bearer granted")

@@ -11,6 +11,7 @@ from tests.episodes import STALE, cost_of
 from tests.provider import in_turn
 from tieout.adapters.gateway.protocols import PROTOCOLS
 from tieout.adapters.gateway.protocols.base import read_events
+from tieout.domain.usage import Price
 
 every_api = pytest.mark.parametrize("api", PROTOCOLS)
 CLAUDES = ["anthropic", "azure-claude", "bedrock"]
@@ -235,11 +236,10 @@ async def test_claude_reads_its_whole_history_from_the_cache_even_after_many_cal
     assert [bill.cache_read for bill in double.bills] == [0, *(bill.prompt for bill in double.bills[:-1])]
 
 
-async def test_thinking_that_shows_only_in_the_total_is_paid_for(serve):
+def test_thinking_that_shows_only_in_the_total_is_paid_for():
     counts = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 3100}
     usage = PROTOCOLS["chat"].usage({"usage": counts})
-    async with gateway_to(serve("gemini-openai"), price={"input": 3, "output": 15}) as client:
-        assert client.gateway._main.upstream.model.price.cost(usage) == pytest.approx(0.0345)
+    assert Price(input=3, output=15).cost(usage) == pytest.approx(0.0345)
 
 
 @pytest.mark.parametrize("byok", [False, True])

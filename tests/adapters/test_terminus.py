@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.adapters.test_tools import results
 from tests.lab import commands
 from tests.provider import failing, in_turn, runs
 from tieout.adapters.harnesses.terminus.replies import BadReply, Keys, parse_reply
@@ -21,10 +22,6 @@ DONE = reply(complete=True, analysis="done")
 
 def told(lab):
     return [each.inputs[-1].text for each in lab.provider.conversations]
-
-
-def results(attempt):
-    return [call["result"] for step in attempt["steps"] for call in step["tool_calls"]]
 
 
 async def test_it_goes_on_when_a_command_has_finished_and_not_before(lab, sandbox):

@@ -129,7 +129,7 @@ async def test_a_shared_verifier_still_grades_an_agent_that_filled_its_disk(lab,
 
 
 def test_the_kernel_caps_the_processes_of_a_user_who_is_not_root():
-    """No patrol looks here. The sandbox and its cap are made by `nobody` where the tests run as root."""
+    """No monitor runs here. The sandbox and its cap are made by `nobody` where the tests run as root."""
     forks = "read go; for n in $(seq 100); do sleep 30 & echo $n >&2; done"
     mounts = ["--ro-bind", "/", "/", "--dev", "/dev"]
     command = ["bwrap", *ISOLATION, *mounts, "--as-pid-1", "--json-status-fd", "1", "dash", "-c", forks]
