@@ -1,7 +1,6 @@
 """A running sandbox, the same on every backend: start processes in it, then stop it and take its files."""
 
 import asyncio
-import os
 import re
 import shlex
 import tempfile
@@ -11,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tieout.domain.environment import WORKSPACE
 from tieout.sandboxes import toolkit
 from tieout.sandboxes.collect import Collected, Collector, collect_whole
 from tieout.sandboxes.limits import ResourceMonitor
@@ -19,14 +19,16 @@ from tieout.sandboxes.pipes import INIT, MountedChannel
 from tieout.sandboxes.process import Process
 from tieout.sandboxes.protocol import HOME as HOME
 from tieout.sandboxes.protocol import IO as IO
-from tieout.sandboxes.protocol import WORKSPACE, Backend, Channel, Container, SandboxFailed, SandboxSpec
-from tieout.sandboxes.relay import open_pipe
+from tieout.sandboxes.protocol import Backend, Channel, Container, SandboxFailed, SandboxSpec
+from tieout.sandboxes.relay import PipeWriter
 
 GATEWAY_SOCKET = "gateway.sock"
 START_SECONDS = 120
 
 
 class Sandbox:
+    """Runs processes in a started container, holds it to its limits, and collects its files."""
+
     def __init__(self, container: Container, spec: SandboxSpec, scratch: Path, channel: Channel) -> None:
         self.gateway_socket = scratch / "io" / GATEWAY_SOCKET
         """Where on the host a gateway must listen for `relay` to reach it."""
@@ -116,6 +118,11 @@ class Sandbox:
             return f"http://127.0.0.1:{int(port[1])}"
         raise SandboxFailed(f"the relay to the gateway would not start: {relay.stderr.text[-500:]}")
 
+    async def kill(self, process: Process) -> None:
+        """Kills one that `spawn` started, with its process group."""
+        if process.group:
+            await self.shell(f"kill -9 -- -{process.group}")
+
     async def end_processes(self) -> None:
         """Kills all that runs inside, and leaves the sandbox itself up."""
         await self.shell("kill -9 -1", seconds=10)
@@ -187,8 +194,8 @@ async def open_sandbox(backend: Backend, spec: SandboxSpec, tools: Path, run_fol
         stack.push_async_callback(asyncio.to_thread, remove_tree, scratch)
         (scratch / "io").mkdir()
         (scratch / "io").chmod(0o755)
-        control = open_pipe(scratch / "io/control", os.O_RDWR)
-        stack.callback(os.close, control)
+        control = PipeWriter(scratch / "io/control")
+        stack.callback(control.close)
         mounts = spec.mounts | {IO: str(scratch / "io"), toolkit.MOUNT: str(tools)}
         spec = replace(spec, files=without_clashes(spec.files), mounts=mounts)
         container = await backend.start(spec, toolkit.bash(INIT), scratch)

@@ -25,7 +25,6 @@ from tieout.adapters.gateway.trajectory import TrajectoryBuilder
 from tieout.adapters.gateway.upstream import Upstream
 from tieout.domain.agent import Limits
 from tieout.domain.call import Call, CallFailed, CallLog, CallStatus, Reply
-from tieout.domain.model import Model
 from tieout.domain.outcome import Outcome
 from tieout.domain.records import Json
 from tieout.domain.repeats import common_start
@@ -49,6 +48,11 @@ class ServedModel(NamedTuple):
 
 
 class Gateway:
+    """Makes the model calls of one try or grading. It retries, prices and stores them, and builds the trajectory.
+
+    It stops taking calls at the attempt's limits, or once the provider cannot be used. `stop` then says which.
+    """
+
     def __init__(
         self,
         upstream: Upstream,
@@ -101,12 +105,15 @@ class Gateway:
     async def call(
         self, protocol: ModelProtocol, request: Json, thread: Thread, headers: Mapping[str, str]
     ) -> tuple[Call, UpstreamAnswer]:
-        """Raises CallFailed or InvalidRequest. A call that is under way outlives its caller, to be paid for."""
+        """Sends a request in any protocol, with retries.
+
+        Raises CallFailed or InvalidRequest. A call that is under way outlives its caller, to be paid for.
+        """
         reader = self._readers.setdefault((thread.name, protocol.api), InputReader(protocol, self._web_search))
         served = self._model_for(thread, request.get("model"))
         try:
             removed = protocol.remove_provider_tools(request, keep_search=self._web_search)
-            address(served.upstream.model, protocol, request)
+            served.upstream.set_model(protocol, request)
             self.trajectory.add_request(thread, reader.inputs(request))
         except MediaByUrl:
             raise InvalidRequest("web search is off, so images and files must be sent inline, not by URL") from None
@@ -121,6 +128,7 @@ class Gateway:
     async def ask(
         self, messages: Sequence[Json], *, thread: Thread = MAIN_THREAD, settings: Json | None = None
     ) -> tuple[Call, Reply]:
+        """Sends chat messages, for a harness or a judge that runs in this process. Raises CallFailed."""
         # Only what is new in a history is read, so it must be a copy: its caller may go on to change it in place.
         last = self._asked.get(thread.name, [])
         known = common_start(last, messages)
@@ -156,7 +164,7 @@ class Gateway:
 
     @property
     def lost_seconds(self) -> float:
-        """Not the agent's: what went on the provider's limits and faults, or on our own start-up and records."""
+        """Time that is not held against the agent: the provider's limits and faults, and our start-up and records."""
         return self._lost.seconds
 
     @property
@@ -195,14 +203,7 @@ class Gateway:
     ) -> tuple[Call, UpstreamAnswer]:
         def new_call() -> Call:
             model, now = served.upstream.model.id, datetime.now(UTC)
-            return Call(
-                id=uuid.uuid4().hex,
-                model=model,
-                api=protocol.api,
-                thread=thread,
-                started=now,
-                removed=removed,
-            )
+            return Call(id=uuid.uuid4().hex, model=model, api=protocol.api, thread=thread, started=now, removed=removed)
 
         self._check_limits(thread.is_turn)
         if self.stopped.is_set():
@@ -364,12 +365,3 @@ class Gateway:
         if error and not isinstance(error, CallFailed):
             log.error("the gateway failed", exc_info=error)
             self._stop(Outcome.ERROR, f"the gateway failed: {error!r}")
-
-
-def address(model: Model, protocol: ModelProtocol, request: Json) -> None:
-    """Harnesses name models of their own choice, but only the agent's are served."""
-    request["model"] = model.name
-    if ceiling := model.max_output_tokens:
-        settings = protocol.settings(request)
-        asked = {key: settings[key] for key in protocol.output_limits if settings.get(key)}
-        settings |= {key: min(n, ceiling) for key, n in asked.items()} or {protocol.output_limits[0]: ceiling}

@@ -4,8 +4,8 @@ import asyncio
 import ipaddress
 import socket
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from tieout.domain.network import PUBLIC, allows
 from tieout.domain.records import Json
 from tieout.sandboxes.addresses import is_public
+from tieout.sandboxes.sockets import listening
 
 CONNECT_SECONDS = 30
 MAX_OPEN = 128
@@ -28,7 +29,7 @@ class Destination(NamedTuple):
     allowed: bool
 
 
-class Request(NamedTuple):
+class ProxyRequest(NamedTuple):
     host: str
     port: int
     head: bytes | None
@@ -40,7 +41,8 @@ class Proxy:
         self._phase = ""
         self._hosts: Sequence[str] = ()
         self._seen: Counter[Destination] = Counter()
-        self._open: dict[asyncio.Task[None], str | None] = {}
+        self._open: dict[asyncio.Task[None], str] = {}
+        """The host of each open connection."""
 
     @property
     def connections(self) -> list[Json]:
@@ -50,31 +52,11 @@ class Proxy:
         """Connections that are open to any other host are cut."""
         self._phase, self._hosts = phase, hosts
         for task, host in self._open.items():
-            if host and not allows(hosts, host):
+            if not allows(hosts, host):
                 task.cancel()
 
-    @asynccontextmanager
-    async def served(self, path: Path) -> AsyncIterator[None]:
-        server = await asyncio.start_unix_server(self._accept, path)
-        # The image's user may be anyone. The folder above keeps the host's other users out.
-        path.chmod(0o666)
-        try:
-            yield
-        finally:
-            server.close()
-            for task in self._open:
-                task.cancel()
-            await asyncio.gather(*self._open, return_exceptions=True)
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        # A worker's file descriptors are shared by all of its attempts.
-        if len(self._open) >= MAX_OPEN:
-            writer.close()
-            return
-        task = asyncio.create_task(self._serve(reader, writer))
-        self._open[task] = None
-        task.add_done_callback(self._open.pop)
-        task.add_done_callback(lambda _: writer.close())
+    def served(self, path: Path) -> AbstractAsyncContextManager[None]:
+        return listening(path, self._serve, at_once=MAX_OPEN)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -83,6 +65,7 @@ class Proxy:
             return _refuse(writer, "400 Bad Request", "send CONNECT, or a request for an http:// URL")
         if task := asyncio.current_task():
             self._open[task] = request.host
+            task.add_done_callback(self._open.pop)
         is_allowed = PUBLIC in self._hosts or allows(self._hosts, request.host)
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
@@ -107,7 +90,7 @@ class Proxy:
             sending.cancel()
             far_writer.close()
 
-    async def _addresses(self, request: Request) -> list[str]:
+    async def _addresses(self, request: ProxyRequest) -> list[str]:
         """Those that may be used. The connection is made to these, so a second answer from DNS changes nothing."""
         found = await asyncio.get_running_loop().getaddrinfo(request.host, request.port, type=socket.SOCK_STREAM)
         addresses = [str(each[4][0]) for each in found]
@@ -129,7 +112,7 @@ class Proxy:
         self._seen[destination] += 1
 
 
-def _parse(head: bytes) -> Request:
+def _parse(head: bytes) -> ProxyRequest:
     first, *headers = head.removesuffix(b"\r\n\r\n").split(b"\r\n")
     method, target, version = first.decode("ascii").split(" ")
     url = urlsplit(f"//{target}" if method == "CONNECT" else target)
@@ -137,12 +120,12 @@ def _parse(head: bytes) -> Request:
     if not 0 < len(host) < 254 or (method != "CONNECT" and url.scheme != "http"):
         raise ValueError(target)
     if method == "CONNECT":
-        return Request(host, url.port or 443, None)
+        return ProxyRequest(host, url.port or 443, None)
     path = (url.path or "/") + (f"?{url.query}" if url.query else "")
     # One request to a connection, so that each is checked.
     own = f"{method} {path} {version}\r\nHost: {url.netloc.rpartition('@')[2]}\r\nConnection: close".encode()
     kept = [header for header in headers if not header.lower().startswith(NOT_PASSED_ON)]
-    return Request(host, url.port or 80, b"\r\n".join([own, *kept, b"", b""]))
+    return ProxyRequest(host, url.port or 80, b"\r\n".join([own, *kept, b"", b""]))
 
 
 async def _connect(addresses: Sequence[str], port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:

@@ -44,6 +44,8 @@ def new_session() -> aiohttp.ClientSession:
 
 
 class Upstream:
+    """One model at its provider, with its credentials. It sends a request once, and leaves retries to the gateway."""
+
     def __init__(
         self, model: Model, credentials: Credentials, session: aiohttp.ClientSession, adds_marks: bool = True
     ) -> None:
@@ -61,6 +63,14 @@ class Upstream:
         other = copy(self)
         other.transport = transport
         return other
+
+    def set_model(self, protocol: ModelProtocol, request: Json) -> None:
+        """Puts this model's name and limit on output into a request, whatever model the harness named."""
+        request["model"] = self.model.name
+        if ceiling := self.model.max_output_tokens:
+            settings = protocol.settings(request)
+            asked = {key: settings[key] for key in protocol.output_limits if settings.get(key)}
+            settings |= {key: min(n, ceiling) for key, n in asked.items()} or {protocol.output_limits[0]: ceiling}
 
     async def prepare(self, protocol: ModelProtocol, request: Json | None = None) -> None:
         """Loads litellm if it will be needed, without stalling other attempts."""

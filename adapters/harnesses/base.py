@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from tieout.adapters.dataroom.command import introduction
 from tieout.adapters.dataroom.session import ServedRoom
@@ -27,6 +28,8 @@ class HarnessCrashed(Exception):
 
 @dataclass(frozen=True)
 class Assignment:
+    """What a harness is given for one try."""
+
     instruction: str
     """As `Harness.instruction_for` gave it."""
     opened_sandbox: Sandbox | None
@@ -46,7 +49,7 @@ class Assignment:
 
 
 class Harness(ABC):
-    """One instance serves one try."""
+    """Drives a model through an attempt. One instance serves one try."""
 
     Options: ClassVar[type[Record]] = Record
     """The keys that this harness adds to an agent in a sweep. A Path is taken relative to the sweep's file."""
@@ -64,6 +67,11 @@ class Harness(ABC):
 
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
+
+    @cached_property
+    def options(self) -> Any:
+        """The agent's own keys as an instance of `Options`, with their defaults."""
+        return self.Options.model_validate(self.agent.options)
 
     def check_task(self, task: Task) -> None:
         """Raises BadInput where the harness cannot honour something that the task asks for."""
@@ -107,5 +115,5 @@ class Harness(ABC):
         return None
 
     def final_message(self, steps: Sequence[Step]) -> str:
-        replies = [step.message for step in steps if step.source == "agent" and step.thread.is_turn]
+        replies = [step.message for step in steps if step.is_turn]
         return replies[-1] if replies else ""

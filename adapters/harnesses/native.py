@@ -14,6 +14,7 @@ from typing import ClassVar, Self
 from pydantic import model_validator
 
 from tieout.adapters.harnesses.base import Assignment, Harness, HarnessCrashed
+from tieout.adapters.mcp.client import connected
 from tieout.domain.agent import Installation
 from tieout.domain.errors import BadInput
 from tieout.domain.model import Model
@@ -43,7 +44,10 @@ class NativeOptions(Record):
 
 
 class NativeHarness(Harness):
+    """A harness that is its maker's own program, and runs inside the sandbox."""
+
     Options: ClassVar[type[NativeOptions]] = NativeOptions
+    options: NativeOptions
     takes_extras = True
     takes_side_model = True
     name: ClassVar[str]
@@ -70,10 +74,9 @@ class NativeHarness(Harness):
         return self.agent.side_model or self.model
 
     def install(self, cache: Path) -> Installation:
-        options = self.Options.model_validate(self.agent.options)
-        if options.path:
-            return self._own_copy(options.path.resolve())
-        version = options.version or self.pinned_version
+        if self.options.path:
+            return self._own_copy(self.options.path.resolve())
+        version = self.options.version or self.pinned_version
 
         def fill(folder: Path) -> None:
             with tempfile.TemporaryDirectory(dir=folder.parent) as downloads:
@@ -92,16 +95,13 @@ class NativeHarness(Harness):
         return bash, [program] if any(loaders) else toolkit.with_own_libraries(program)
 
     async def run_program(self, assignment: Assignment, command: Sequence[str], env: Mapping[str, str]) -> str:
-        """Gives what it printed."""
+        """Runs the command on the instruction, and gives what it printed. Raises HarnessCrashed."""
         if skills := assignment.sandbox.environment.skills_dir:
             copy = f'[ ! -d "$0" ] || {{ mkdir -p "{self.skills_folder}" && cp -R "$0/." "{self.skills_folder}"; }}'
             copying = await assignment.sandbox.spawn(["bash", "-c", copy, skills])
             if await copying.wait():
                 raise SetupFailed(f"the skills could not be copied: {copying.stderr.text[-500:]}")
         if assignment.sandbox.environment.mcp_servers:
-            # Only now, since it brings in an HTTP client that most attempts do without.
-            from tieout.adapters.mcp.client import connected
-
             # Most of these programs would go on without a server that is down, and the agent be scored for that.
             async with connected(assignment.sandbox):
                 pass

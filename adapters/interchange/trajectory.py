@@ -42,6 +42,8 @@ def is_atif(document: object) -> bool:
 
 
 class Trajectory:
+    """An ATIF file that has been read, with the files that it refers to."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.root: Json = read_json(path)
@@ -72,7 +74,7 @@ class Trajectory:
             totals = {name.removeprefix("total_"): value for name, value in self._totals.items()}
             calls = adding_up_to(total or total_call(model, _usage(totals), totals.get("cost_usd")), self._calls)
             kept = {each.id for each in calls}
-            said = [step.message for step in steps if step.source == "agent" and step.thread.is_turn]
+            said = [step.message for step in steps if step.is_turn]
             times = [step.time for step in steps if step.time != NO_TIME]
             return Imported(
                 place=str(self.path),

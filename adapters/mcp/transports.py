@@ -8,16 +8,17 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urljoin
-
-import httpx
 
 from tieout.adapters.mcp.pipes import MAX_MESSAGE_BYTES, Tunnel, output_of
 from tieout.domain.environment import McpServer
 from tieout.domain.records import Json
 from tieout.sandboxes.sandbox import Sandbox
 from tieout.sandboxes.sockets import listening
+
+if TYPE_CHECKING:
+    import httpx
 
 EVENTS = "text/event-stream"
 SESSION, VERSION = "mcp-session-id", "mcp-protocol-version"
@@ -32,6 +33,8 @@ class McpFailed(Exception):
 
 
 class McpTransport(ABC):
+    """Sends messages to one server, and hands each one that comes back to `receive`."""
+
     def __init__(self, sandbox: Sandbox, server: McpServer, receive: Callable[[Json], None]) -> None:
         self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         """Gets the reason once no more messages will come."""
@@ -89,8 +92,7 @@ class Stdio(McpTransport):
         if hasattr(self, "_process"):
             self._process.end_input()
             await asyncio.wait([self.ended], timeout=GRACE_SECONDS)
-            if group := self._process.group:
-                await self._sandbox.shell(f"kill -9 -- -{group}")
+            await self._sandbox.kill(self._process)
         await super().close()
 
     async def _read(self) -> str:
@@ -100,7 +102,11 @@ class Stdio(McpTransport):
 
 
 class Http(McpTransport):
+    """What the two transports over HTTP share. httpx is slow to import, and most attempts do without it."""
+
     async def open(self) -> None:
+        import httpx
+
         self._url = self._server.url or ""
         try:
             self._tunnel = Tunnel(self._sandbox, self._url)
@@ -115,7 +121,9 @@ class Http(McpTransport):
         self._client = await self._stack.enter_async_context(client)
 
     @asynccontextmanager
-    async def _request(self, method: str, url: str, message: Json | None = None) -> AsyncIterator[httpx.Response]:
+    async def _request(self, method: str, url: str, message: Json | None = None) -> AsyncIterator["httpx.Response"]:
+        import httpx
+
         accept = f"application/json, {EVENTS}" if message else EVENTS
         headers = {"accept": accept, "accept-encoding": "identity", "content-type": "application/json"} | self.headers
         content = message and json.dumps(message).encode()
@@ -199,7 +207,7 @@ def _grow(message: bytearray, more: bytes) -> None:
         raise McpFailed(f"it sent a message of over {MAX_MESSAGE_BYTES // 2**20} MB")
 
 
-async def _whole(response: httpx.Response) -> bytes:
+async def _whole(response: "httpx.Response") -> bytes:
     body = bytearray()
     async for chunk in response.aiter_raw():
         _grow(body, chunk)
@@ -217,7 +225,7 @@ async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         _grow(line, rest)
 
 
-async def _events(response: httpx.Response) -> AsyncIterator[tuple[str, str]]:
+async def _events(response: "httpx.Response") -> AsyncIterator[tuple[str, str]]:
     """The name and data of each server-sent event."""
     name, data = "", bytearray()
     async for line in _lines(response.aiter_raw()):

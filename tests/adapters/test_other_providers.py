@@ -29,7 +29,7 @@ async def serving(handle):
 
 @contextmanager
 def in_a_thread(answer):
-    """A server apart from the test's event loop, which litellm blocks while it fetches a token or a model's details."""
+    """A server apart from the test's event loop, so that it also answers a client that blocks."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -49,13 +49,16 @@ def in_a_thread(answer):
 
 
 @pytest.fixture
-def token_url():
+def vertex_params():
+    """A model's `params`, for a service account whose token comes from a server of the test's own."""
+    key = rsa.generate_private_key(65537, 2048).private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     with in_a_thread(lambda _: (200, {"access_token": "granted", "expires_in": 3600})) as url:
-        yield url
+        account = {"type": "service_account", "project_id": "ours", "client_email": "tester", "token_uri": url}
+        yield {"vertex_credentials": json.dumps(account | {"private_key": key.decode()}), "vertex_location": "global"}
 
 
 @pytest.mark.parametrize("api", PROTOCOLS)
-async def test_claude_on_vertex_is_streamed_with_a_token_a_limit_and_cache_marks(provider, token_url, api):
+async def test_claude_on_vertex_is_streamed_with_a_token_a_limit_and_cache_marks(provider, vertex_params, api):
     seen = []
 
     async def handle(request):
@@ -63,20 +66,11 @@ async def test_claude_on_vertex_is_streamed_with_a_token_a_limit_and_cache_marks
         body = PROTOCOLS["messages"].stream(write_reply("messages", "m", HELLO, Usage(input=1000, output=10)))
         return web.Response(body=body, content_type="text/event-stream")
 
-    key = rsa.generate_private_key(65537, 2048).private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    async with serving(handle) as url:
-        account = {
-            "type": "service_account",
-            "project_id": "ours",
-            "client_email": "tester",
-            "token_uri": token_url,
-        }
-        params = {
-            "vertex_credentials": json.dumps(account | {"private_key": key.decode()}),
-            "vertex_location": "global",
-        }
-        async with gateway_to(provider, (), id="vertex_ai/claude-opus-5-5", base_url=url, params=params) as client:
-            status, received = await client.post(api)
+    async with (
+        serving(handle) as url,
+        gateway_to(provider, (), id="vertex_ai/claude-opus-5-5", base_url=url, params=vertex_params) as client,
+    ):
+        status, received = await client.post(api)
     assert (status, b"Hello." in received, client.last.cost_usd) == (200, True, pytest.approx(0.00315))
     ((path, authorization, sent),) = seen
     assert (path.rpartition("/")[2], authorization) == ("claude-opus-5-5:streamRawPredict", "Bearer granted")
@@ -91,9 +85,16 @@ async def test_claude_on_vertex_is_streamed_with_a_token_a_limit_and_cache_marks
 async def test_ollamas_own_protocol_is_left_to_litellm_and_its_status_is_kept(provider, api):
     message = {"role": "assistant", "content": "Hello."}
     whole = {"model": "m", "message": message, "done": True, "prompt_eval_count": 1000, "eval_count": 10}
-    replies = [(429, {"error": "Busy."}), (200, whole)]
-    with in_a_thread(lambda path: replies.pop(0) if path == "/api/chat" else (200, {})) as url:
+    replies, paths = [(429, {"error": "Busy."}), (200, whole)], []
+
+    def answer(path):
+        paths.append(path)
+        return replies.pop(0) if path == "/api/chat" else (200, {})
+
+    with in_a_thread(answer) as url:
         async with gateway_to(provider, (), id="ollama_chat/m", base_url=url) as client:
             status, received = await client.post(api)
     assert (status, b"Hello." in received, client.statuses) == (200, True, ["unavailable", "answered"])
     assert [call.cost_usd for call in client.calls.values()] == [0, pytest.approx(0.00315)]
+    # A request for the model's details would have blocked the worker's event loop.
+    assert paths == ["/api/chat", "/api/chat"]
