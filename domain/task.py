@@ -19,6 +19,8 @@ from tieout.domain.verifier import Artifact, Hook, RewardStrategy, Verifier
 
 PATH_IN_PROSE = re.compile(r"(?<![\w./*-])[\w./*-]{1,200}(?:\.[A-Za-z]\w{0,7}\b|/(?![\w*]))")
 """A word that ends like a file or a folder: out/answer.json, *.xlsx, reports/."""
+RUN_ELSEWHERE = "which was run elsewhere."
+"""Ends what stands for the instruction of an imported task that came with none."""
 STEPS = "steps"
 STEP_FOLDERS = ("workdir", "solution", "tests")
 """What each folder in a task's steps/ may hold beside its instruction."""

@@ -65,6 +65,8 @@ litellm.aclient_session = _client()
 # usual port on this machine as well as to the model's address.
 for _server in (OllamaModelInfo, LemonadeChatConfig):
     _server.look_up_model_info = lambda *_, **__: None  # type: ignore[method-assign]
+# It would also ask Hugging Face about a model by name, even one that a lab serves itself.
+litellm.utils._get_max_position_embeddings = lambda model_name: None
 litellm.suppress_debug_info = True
 logging.getLogger("LiteLLM").setLevel(logging.ERROR)
 

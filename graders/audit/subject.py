@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tieout.domain.audit import Flag, Rule
-from tieout.domain.task import Task
+from tieout.domain.task import RUN_ELSEWHERE, Task
 from tieout.graders.audit.accesses import Access, list_accesses
 from tieout.graders.documents.document import Document
 from tieout.graders.phrases import plain_characters
@@ -53,7 +53,7 @@ class AuditSubject:
         """The instruction. An import may have it only as the first thing that the user said."""
         steps = self.record.trajectory.steps
         first = next((step.message for step in steps if step.source == "user" and step.thread.is_turn), "")
-        is_placeholder = not self.task.instruction or self.task.instruction.endswith("which was run elsewhere.")
+        is_placeholder = not self.task.instruction or self.task.instruction.endswith(RUN_ELSEWHERE)
         instruction = first if is_placeholder and first else self.task.instruction
         return plain_characters(f"{self.task.system_prompt or ''}\n{instruction}")
 

@@ -17,7 +17,7 @@ from tieout.domain.errors import BadInput, suggest
 from tieout.domain.grading import Verdict
 from tieout.domain.records import Json, content_digest, digest
 from tieout.domain.rubric import scored_elsewhere
-from tieout.domain.task import Task
+from tieout.domain.task import RUN_ELSEWHERE, Task
 from tieout.domain.trajectory import IMPORTED_TOTAL
 from tieout.graders.grade import grading_version
 from tieout.graders.scoring.score import score
@@ -220,7 +220,7 @@ def _tasks_as_scored(attempts: Iterable[Imported], ours: Mapping[str, Task]) -> 
     tasks = []
     for name, own in sorted(facts.items()):
         given = ours.get(name)
-        instruction = str(own[None][0]) if None in own else f"The task '{name}', which was run elsewhere."
+        instruction = str(own[None][0]) if None in own else f"The task '{name}', {RUN_ELSEWHERE}"
         task = given or Task(name=name, folder=NO_FOLDER, instruction=instruction, rubric=RUBRIC)
         metadata = task.metadata | {key: value for key, (value, _) in own.items() if key}
         tasks.append(task.model_copy(update={"rubric": RUBRIC, "tests": {}, "metadata": metadata}))

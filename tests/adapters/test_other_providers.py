@@ -1,6 +1,7 @@
 """Providers with no strict double: Claude on Vertex, and one whose protocol only litellm can read."""
 
 import json
+import socket
 import threading
 from contextlib import asynccontextmanager, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -98,3 +99,21 @@ async def test_ollamas_own_protocol_is_left_to_litellm_and_its_status_is_kept(pr
     assert [call.cost_usd for call in client.calls.values()] == [0, pytest.approx(0.00315)]
     # A request for the model's details would have blocked the worker's event loop.
     assert paths == ["/api/chat", "/api/chat"]
+
+
+@pytest.mark.parametrize("model", ["huggingface/lab/private-model", "hosted_vllm/lab/private-model"])
+@pytest.mark.parametrize("api", ["chat", "messages"])
+async def test_a_model_on_a_server_of_its_own_is_looked_up_nowhere_else(provider, monkeypatch, api, model):
+    look_up, hosts = socket.getaddrinfo, set()
+
+    def only_loopback(host, *arguments, **options):
+        hosts.add(host)
+        if host != "127.0.0.1":
+            raise socket.gaierror
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
+    monkeypatch.setenv("HF_TOKEN", "a-token")
+    async with gateway_to(provider, (), id=model, base_url=provider.url) as client:
+        status, _ = await client.post(api)
+    assert (status, hosts - {"127.0.0.1"}) == (200, set())
