@@ -4,6 +4,7 @@ import ipaddress
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
@@ -13,6 +14,17 @@ PUBLIC = "public"
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Range = ipaddress.IPv4Network | ipaddress.IPv6Network
 Reach = Literal["none", "public"] | tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Connection:
+    """A host and port that a sandbox asked the proxy for, and how often."""
+
+    phase: str
+    host: str
+    port: int
+    allowed: bool
+    count: int
 
 
 def as_network(written: object) -> Reach:

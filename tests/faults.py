@@ -20,7 +20,7 @@ from tieout.adapters.scripted.replies import write_reply
 from tieout.domain.call import Reply
 from tieout.domain.records import digest
 from tieout.domain.usage import Usage
-from tieout.orchestrator.reports.attempts import list_attempts
+from tieout.orchestrator.reports.attempts import attempt_reports
 from tieout.orchestrator.store.queries import CALLS
 from tieout.orchestrator.store.reader import Reader
 
@@ -91,9 +91,7 @@ def content_of(request):
 
 
 def scores(location):
-    return {
-        (each["task"], each["agent"], each["number"]): each["score"] for each in list_attempts(Reader(location), "test")
-    }
+    return {(each.task, each.agent, each.number): each.score for each in attempt_reports(Reader(location), "test")}
 
 
 def right_score(task, agent):

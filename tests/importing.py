@@ -6,7 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from tieout.orchestrator.cli.main import app
-from tieout.orchestrator.reports.attempts import list_attempts, show_attempt
+from tieout.orchestrator.reports.attempt_detail import attempt_detail
+from tieout.orchestrator.reports.attempts import attempt_reports
 from tieout.orchestrator.reports.leaderboard import leaderboard
 from tieout.orchestrator.store.reader import Reader
 
@@ -28,14 +29,14 @@ class Desk:
     def take(self, *arguments, name="in"):
         """Imports, and returns the attempts."""
         self.said = self.tieout("import", *arguments, "--name", name)
-        return list_attempts(self.store, name)
+        return [each.as_json() for each in attempt_reports(self.store, name)]
 
     @property
     def store(self):
         return Reader(self.lab.location)
 
     def show(self, attempt):
-        return show_attempt(self.store, attempt["id"])
+        return attempt_detail(self.store, attempt["id"]).as_json()
 
     def board(self, name="in"):
         return leaderboard(self.store, name)

@@ -15,7 +15,7 @@ from tieout.adapters.tasks.task_folder import load_task, task_folders
 from tieout.orchestrator.console.logs import configure_logs
 from tieout.orchestrator.planning.config import Sweep
 from tieout.orchestrator.planning.plan import make_plan
-from tieout.orchestrator.reports.attempts import show_attempt
+from tieout.orchestrator.reports.attempt_detail import attempt_detail
 from tieout.orchestrator.running.run import register
 from tieout.orchestrator.store.location import Location
 from tieout.orchestrator.store.writer import Writer
@@ -107,7 +107,7 @@ class Lab:
         configure_logs(self.folder / "log.jsonl")
         register(writer, plan.settings, plan.sweep.described(), plan.tasks, plan.attempts)
         await drive(writer, plan.settings, plan.tasks, plan.attempts)
-        return [json.loads(json.dumps(show_attempt(writer, attempt.id))) for attempt in plan.attempts]
+        return [json.loads(json.dumps(attempt_detail(writer, attempt.id).as_json())) for attempt in plan.attempts]
 
     async def run(self, agent, **settings):
         (attempt,) = await self.run_all(agent, **settings)

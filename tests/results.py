@@ -12,8 +12,8 @@ from tieout.domain.grading import Verdict
 from tieout.domain.outcome import Outcome
 from tieout.domain.trajectory import Thread
 from tieout.domain.usage import Usage
-from tieout.graders.grade import grading_version
 from tieout.graders.scoring.score import score
+from tieout.graders.versions import grading_version
 from tieout.orchestrator.cli.main import app
 from tieout.orchestrator.running.run import register
 from tieout.orchestrator.store.blobs import pack

@@ -52,11 +52,11 @@ def leaderboard(name: str, *, store: PathLike | None = None) -> Leaderboard:
 
 def attempts(name: str, *, store: PathLike | None = None) -> list[Attempt]:
     """The attempts of a stored sweep, with their verdicts."""
-    from tieout.orchestrator.reports.attempts import list_attempts
+    from tieout.orchestrator.reports.attempts import attempt_reports
 
     with _opened(store) as reader:
         # By way of JSON, so that each value is of a plain type, and the same as the commands print.
-        return list(map(_attempt, json.loads(json.dumps(list_attempts(reader, name)))))
+        return [_attempt(json.loads(json.dumps(each.as_json()))) for each in attempt_reports(reader, name)]
 
 
 def attempts_table(name: str, *, store: PathLike | None = None) -> "pyarrow.Table":

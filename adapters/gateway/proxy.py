@@ -6,11 +6,12 @@ import socket
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from tieout.domain.network import PUBLIC, allows
+from tieout.domain.network import PUBLIC, Connection, allows
 from tieout.domain.records import Json
 from tieout.sandboxes.addresses import is_public
 from tieout.sandboxes.sockets import listening
@@ -46,7 +47,7 @@ class Proxy:
 
     @property
     def connections(self) -> list[Json]:
-        return [each._asdict() | {"count": count} for each, count in self._seen.items()]
+        return [asdict(Connection(*each, count)) for each, count in self._seen.items()]
 
     def allow(self, phase: str, hosts: Sequence[str]) -> None:
         """Connections that are open to any other host are cut."""

@@ -17,4 +17,4 @@ figure_origins  the origin of any figure, through code_origins and formulas, as 
 """
 
 VERSION = 6
-"""Raised when a change here could change a tracing, along with `tieout.graders.grade.CHECK_VERSION`."""
+"""Raised when a change here could change a tracing, along with `tieout.graders.versions.CHECK_VERSION`."""

@@ -25,7 +25,6 @@ from tieout.domain.tracing import FINAL_MESSAGE
 from tieout.domain.usage import Usage
 from tieout.graders.audit.subject import MAX_QUOTE, AuditSubject
 from tieout.graders.documents.cache import NoSandbox
-from tieout.graders.grade import verdict_key
 from tieout.graders.judge import judge as conversation
 from tieout.graders.judge.citations import Answer
 from tieout.graders.judge.input import gather
@@ -34,6 +33,7 @@ from tieout.graders.judge.model import USUAL_WINDOW, room_in, tool_definition
 from tieout.graders.judge.panel import Panel
 from tieout.graders.record import AttemptRecord
 from tieout.graders.tracing.actions import list_actions
+from tieout.graders.versions import verdict_key
 from tieout.orchestrator.execution.gradings import judge_model_of
 from tieout.orchestrator.execution.readers import StoredFiles
 from tieout.orchestrator.execution.storing import StoredCalls

@@ -39,14 +39,15 @@ def gradings(
     format: Format = "table",
 ) -> None:
     """List a sweep's gradings, or compare two. Each has its own rubrics and judge."""
-    from tieout.orchestrator.reports.gradings import compare_gradings, list_gradings, print_comparison, print_gradings
+    from tieout.orchestrator.reports.gradings import compare_gradings, list_gradings
+    from tieout.orchestrator.reports.text.gradings import print_comparison, print_gradings
 
     if compare:
         comparison = compare_gradings(open_store(), name, *compare)
-        print_json(comparison) if format == "json" else print_comparison(comparison)
+        print_json(comparison.model_dump()) if format == "json" else print_comparison(comparison)
     else:
         listed = list_gradings(open_store(), name)
-        print_json(listed) if format == "json" else print_gradings(listed)
+        print_json([each.model_dump() for each in listed]) if format == "json" else print_gradings(listed)
 
 
 def label(
@@ -131,6 +132,7 @@ def agreement(
 ) -> None:
     """Measure how far judges and people agree."""
     from tieout.orchestrator.reports import agreement as measuring
+    from tieout.orchestrator.reports.text.agreement import print_agreement
 
     is_table = Path(source).suffix.lower() in (".csv", ".tsv", ".xlsx")
     if (raters or is_table) and len(set(raters or ())) != 2:
@@ -141,7 +143,7 @@ def agreement(
         else measuring.items_in_sweep(open_store(), source)
     )
     pairs = measuring.agreement(items, raters or ())
-    print_json(pairs) if format == "json" else measuring.print_agreement(pairs)
+    print_json([each.model_dump() for each in pairs]) if format == "json" else print_agreement(pairs)
 
 
 COMMANDS = (grade, gradings, label, review, agreement)

@@ -1,6 +1,7 @@
 """The commands that list a store's sweeps and attempts, and show one."""
 
 import re
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Option
@@ -20,11 +21,11 @@ def sweeps(format: Format = "table") -> None:
 
 def attempts(name: SweepName, format: Format = "table", grading: Grading = None) -> None:
     """List a sweep's attempts."""
-    from tieout.orchestrator.reports.attempts import list_attempts
+    from tieout.orchestrator.reports.attempts import attempt_reports
     from tieout.orchestrator.reports.text.attempts import print_attempts
 
-    listed = list_attempts(open_store().under_grading(name, grading), name)
-    print_json(listed) if format == "json" else print_attempts(listed)
+    listed = attempt_reports(open_store().under_grading(name, grading), name)
+    print_json([each.as_json() for each in listed]) if format == "json" else print_attempts(listed)
 
 
 def show(
@@ -36,7 +37,7 @@ def show(
     follow: Annotated[bool, Option("--follow", "-f", help="Print its steps as they come, until it is graded.")] = False,
 ) -> None:
     """Show one attempt's steps and verdicts, or one of its calls."""
-    from tieout.orchestrator.reports.attempts import show_attempt
+    from tieout.orchestrator.reports.attempt_detail import attempt_detail
     from tieout.orchestrator.reports.calls import print_call, show_call
     from tieout.orchestrator.reports.following import looks_at
     from tieout.orchestrator.reports.text.attempts import follow_attempt, print_attempt
@@ -50,8 +51,8 @@ def show(
         stored = show_call(open_store(), attempt, call)
         print_json(stored.as_json()) if format == "json" else print_call(stored)
         return
-    shown = show_attempt(open_store(), attempt, grading)
-    print_json(shown) if format == "json" else print_attempt(shown, whole)
+    shown = attempt_detail(open_store(), attempt, grading)
+    print_json(shown.as_json()) if format == "json" else print_attempt(shown, whole)
 
 
 def explain(
@@ -66,7 +67,7 @@ def explain(
     grading: Grading = None,
 ) -> None:
     """Say why attempts failed. It lists root failures, sources that went unused, and where figures came from."""
-    from tieout.orchestrator.reports.attempts import show_attempt
+    from tieout.orchestrator.reports.attempt_detail import attempt_detail
     from tieout.orchestrator.reports.explanations import explain_sweep
     from tieout.orchestrator.reports.text.explanations import (
         print_attempt_explanation,
@@ -84,15 +85,14 @@ def explain(
     elif agent or task:
         raise BadInput("--agent and --task choose among a sweep's attempts. Give a sweep's name, or leave them out.")
     else:
-        shown = {
-            key: each for key, each in show_attempt(reader, subject, grading).items() if key not in ("steps", "tries")
-        }
+        shown = attempt_detail(reader, subject, grading)
         if figure:
-            shown["figures"] = figures_like(shown["figures"], figure)
+            chosen = figures_like(shown.tracing.figures, figure)
+            shown = replace(shown, tracing=shown.tracing.model_copy(update={"figures": chosen}))
         if format == "json":
-            print_json(shown)
+            print_json({key: each for key, each in shown.as_json().items() if key not in ("steps", "tries")})
         else:
-            print_figures(shown["figures"], shown["chain"]) if figure else print_attempt_explanation(shown)
+            print_figures(shown.tracing) if figure else print_attempt_explanation(shown.report, shown.tracing)
 
 
 COMMANDS = (sweeps, attempts, show, explain)

@@ -23,8 +23,8 @@ def trace(
     sandbox: ReaderSandbox = "auto",
 ) -> None:
     """Tie each figure in your own documents to its source. It needs no sweep and no key."""
-    from tieout.orchestrator.reports.text.figures import print_tie_out
     from tieout.orchestrator.review.tie_out import is_a_tie_out, tie_out
+    from tieout.orchestrator.review.tie_out_text import print_tie_out
     from tieout.orchestrator.viewer.marked_copy import marked_copy
     from tieout.sandboxes.choose import BACKENDS
 
@@ -40,7 +40,7 @@ def trace(
             case "html":
                 print(marked_copy(found))
             case _:
-                print_tie_out(found.as_json())
+                print_tie_out(found)
 
 
 COMMANDS = (trace,)

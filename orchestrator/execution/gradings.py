@@ -21,7 +21,7 @@ from tieout.domain.task import Task
 from tieout.domain.tracing import TracingState
 from tieout.graders import tracing
 from tieout.graders.documents.kinds import has_documents
-from tieout.graders.grade import grade, grading_version, keys_in_force, may_need_judge, verdict_key
+from tieout.graders.grade import grade
 from tieout.graders.judge.model import USUAL_WINDOW, JudgeModel
 from tieout.graders.judge.panel import Panel
 from tieout.graders.judge.settling import settle
@@ -30,6 +30,7 @@ from tieout.graders.scoring.score import metrics_of, score
 from tieout.graders.scoring.submission import unsubmitted
 from tieout.graders.tracing.rulings import Doubt, Settled
 from tieout.graders.tracing.tracer import tracer_of
+from tieout.graders.versions import grading_version, keys_in_force, may_need_judge, verdict_key
 from tieout.orchestrator.execution.artifacts import trajectory
 from tieout.orchestrator.execution.batched_chat import BatchedChat, Replies
 from tieout.orchestrator.execution.batches import Batches

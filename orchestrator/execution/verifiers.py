@@ -61,7 +61,7 @@ async def grading_to_come(context: WorkerContext, task: Task, try_id: str) -> st
     if not (task.verifier and task.verifier.model):
         return ""
     # It brings in all the graders, which a worker has no other use for.
-    from tieout.graders.grade import grading_version
+    from tieout.graders.versions import grading_version
 
     judge = context.settings.judge
     versions = grading_version(task, judge), task.rubric_version

@@ -11,7 +11,8 @@ from tieout.domain.errors import BadInput
 from tieout.domain.records import Json
 from tieout.domain.rubric import DIMENSIONS
 from tieout.orchestrator.console.text import spreadsheet_text
-from tieout.orchestrator.reports.attempts import list_attempts, trajectory_as_atif
+from tieout.orchestrator.reports.attempt_detail import trajectory_as_atif
+from tieout.orchestrator.reports.attempts import AttemptReport, attempt_reports
 from tieout.orchestrator.reports.scores import scored_entries
 from tieout.orchestrator.store.reader import Reader
 
@@ -69,39 +70,43 @@ def export_tables(reader: Reader, sweep: str, out: Path, format: TableFormat) ->
     if attempts_file.exists() != verdicts_file.exists():
         found = attempts_file if attempts_file.exists() else verdicts_file
         raise BadInput(f"{found} is not from an earlier export, and would be overwritten. Choose another --out.")
-    attempts = list_attempts(reader, sweep)
+    attempts = attempt_reports(reader, sweep)
     metadata = {task.name: task.metadata for task in reader.tasks(sweep)}
     rows = list(_attempt_rows(reader, sweep, attempts, metadata))
     further = sorted({column for row in rows for column in row} - ATTEMPTS.keys())
     columns = ATTEMPTS | {column: "double" if column.startswith("metric_") else "string" for column in further}
-    verdicts = [
-        {"attempt": attempt["number"]} | attempt | verdict for attempt in attempts for verdict in attempt["verdicts"]
-    ]
+    verdicts = [_attempt_key(attempt) | verdict.as_json() for attempt in attempts for verdict in attempt.verdicts]
     out.mkdir(parents=True, exist_ok=True)
     _write_table(attempts_file, columns, rows)
     _write_table(verdicts_file, VERDICTS, verdicts)
     return len(rows)
 
 
-def _attempt_rows(reader: Reader, sweep: str, attempts: Sequence[Json], metadata: Mapping[str, Json]) -> Iterator[Json]:
+def _attempt_key(attempt: AttemptReport) -> Json:
+    return {"id": attempt.id, "agent": attempt.agent, "task": attempt.task, "attempt": attempt.number}
+
+
+def _attempt_rows(
+    reader: Reader, sweep: str, attempts: Sequence[AttemptReport], metadata: Mapping[str, Json]
+) -> Iterator[Json]:
     agents = {agent["name"]: agent for agent in reader.sweep(sweep).settings["agents"]}
     messages = reader.final_messages(sweep)
     for attempt in attempts:
-        agent, (low, high) = agents[attempt["agent"]], attempt["score_bounds"] or (None, None)
+        agent, (low, high) = agents[attempt.agent], attempt.score_bounds or (None, None)
         yield {
-            **{column: attempt.get(column) for column in ATTEMPTS},
-            "attempt": attempt["number"],
+            **_attempt_key(attempt),
+            **attempt.model_dump(include={"outcome", "reason", "score", "passed", "cost_usd"}),
             "harness": agent["harness"],
             "model": agent["model"] and agent["model"]["id"],
             "effort": agent.get("effort"),
             "score_low": low,
             "score_high": high,
-            "final_message": messages.get(attempt["id"]),
-            **attempt["dimensions"],
-            **{f"metric_{name}": value for name, value in attempt["metrics"].items()},
+            "final_message": messages.get(attempt.id),
+            **{str(name): score for name, score in attempt.dimensions.items()},
+            **{f"metric_{name}": value for name, value in attempt.metrics.items()},
             **{
                 key if key == "group" else f"task_{key}": value if isinstance(value, str) else json.dumps(value)
-                for key, value in metadata[attempt["task"]].items()
+                for key, value in metadata[attempt.task].items()
                 if value is not None
             },
         }

@@ -19,8 +19,8 @@ from tieout.domain.records import Json, content_digest, digest
 from tieout.domain.rubric import scored_elsewhere
 from tieout.domain.task import RUN_ELSEWHERE, Task
 from tieout.domain.trajectory import IMPORTED_TOTAL
-from tieout.graders.grade import grading_version
 from tieout.graders.scoring.score import score
+from tieout.graders.versions import grading_version
 from tieout.orchestrator.planning.config import Sweep
 from tieout.orchestrator.planning.identity import ID_LENGTH
 from tieout.orchestrator.planning.plan import load_tasks

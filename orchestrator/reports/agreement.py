@@ -11,15 +11,13 @@ from tieout.adapters.tasks.credits import parse_credit
 from tieout.adapters.tasks.tables import column_name, read_table
 from tieout.domain.errors import BadInput, suggest
 from tieout.domain.grading import status_of
-from tieout.domain.records import Json
-from tieout.orchestrator.console.terminal import UNKNOWN, print_table
+from tieout.domain.records import Record
 from tieout.orchestrator.reports.scores import labels_on
 from tieout.orchestrator.store.reader import Reader
 
 CHECKS = "checks"
 """The rater behind the verdicts that code gave."""
 MOST_DISPUTED = 10
-MEASURES = ("agreement", "kappa", "precision", "recall", "f1")
 
 
 @dataclass
@@ -31,6 +29,33 @@ class RatedCriterion:
     dimension: str
     credits: dict[str, float] = field(default_factory=dict)
     """By rater."""
+
+
+class Measures(Record):
+    """Agreement and Cohen's kappa over met, partial and unmet. Precision, recall and F1 of `met`."""
+
+    verdicts: int
+    agreement: float
+    kappa: float | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+
+class DisputedCriterion(Record):
+    task: str
+    criterion: str
+    differ: int
+    verdicts: int
+
+
+class RaterAgreement(Measures):
+    """How far one rater agrees with another, over all their verdicts and in each dimension."""
+
+    reference: str
+    other: str
+    dimensions: dict[str, Measures]
+    most_disputed: list[DisputedCriterion]
 
 
 def items_in_sweep(reader: Reader, sweep: str) -> list[RatedCriterion]:
@@ -80,7 +105,7 @@ def items_in_table(path: Path, raters: Sequence[str]) -> list[RatedCriterion]:
     ]
 
 
-def agreement(items: Sequence[RatedCriterion], raters: Sequence[str]) -> list[Json]:
+def agreement(items: Sequence[RatedCriterion], raters: Sequence[str]) -> list[RaterAgreement]:
     """For the two raters named, or with none named, for each pair that shares a verdict."""
     known = list(dict.fromkeys(rater for item in items for rater in item.credits))
     for rater in raters:
@@ -96,7 +121,7 @@ def agreement(items: Sequence[RatedCriterion], raters: Sequence[str]) -> list[Js
     raise BadInput("no two raters have a verdict in common. Use `tieout label`, or `tieout grade --judge`.")
 
 
-def _between(reference: str, other: str, items: Sequence[RatedCriterion]) -> Json:
+def _between(reference: str, other: str, items: Sequence[RatedCriterion]) -> RaterAgreement:
     by_dimension: dict[str, list[tuple[str, str]]] = defaultdict(list)
     by_criterion: dict[tuple[str, str], list[bool]] = defaultdict(list)
     for item in items:
@@ -104,22 +129,20 @@ def _between(reference: str, other: str, items: Sequence[RatedCriterion]) -> Jso
         by_dimension[item.dimension].append(statuses)
         by_criterion[item.task, item.criterion].append(statuses[0] != statuses[1])
     disputed = sorted(by_criterion.items(), key=lambda each: (-sum(each[1]), len(each[1])))[:MOST_DISPUTED]
-    return {
-        "reference": reference,
-        "other": other,
-        **_measures([pair for pairs in by_dimension.values() for pair in pairs]),
-        "dimensions": {name: _measures(pairs) for name, pairs in sorted(by_dimension.items()) if name},
-        "most_disputed": [
-            {"task": task, "criterion": criterion, "differ": sum(differ), "verdicts": len(differ)}
+    return RaterAgreement(
+        **dict(_measures([pair for pairs in by_dimension.values() for pair in pairs])),
+        reference=reference,
+        other=other,
+        dimensions={name: _measures(pairs) for name, pairs in sorted(by_dimension.items()) if name},
+        most_disputed=[
+            DisputedCriterion(task=task, criterion=criterion, differ=sum(differ), verdicts=len(differ))
             for (task, criterion), differ in disputed
             if any(differ)
         ],
-    }
+    )
 
 
-def _measures(pairs: Sequence[tuple[str, str]]) -> Json:
-    """Agreement and Cohen's kappa over met, partial and unmet. Precision, recall and F1 of `met`."""
-
+def _measures(pairs: Sequence[tuple[str, str]]) -> Measures:
     def ratio(part: float, whole: float) -> float | None:
         return part / whole if whole else None
 
@@ -127,33 +150,11 @@ def _measures(pairs: Sequence[tuple[str, str]]) -> Json:
     reference, other = Counter(a for a, _ in pairs), Counter(b for _, b in pairs)
     by_chance = sum(count * other[status] for status, count in reference.items())
     both_met = pairs.count(("met", "met"))
-    return {
-        "verdicts": total,
-        "agreement": same / total,
-        "kappa": ratio(same * total - by_chance, total**2 - by_chance),
-        "precision": ratio(both_met, other["met"]),
-        "recall": ratio(both_met, reference["met"]),
-        "f1": ratio(2 * both_met, reference["met"] + other["met"]),
-    }
-
-
-def print_agreement(pairs: Sequence[Json]) -> None:
-    for pair in pairs:
-        print_table(
-            [f"{pair['other']} against {pair['reference']}", "Verdicts", *map(str.capitalize, MEASURES)],
-            (
-                [name, each["verdicts"], *(UNKNOWN if each[key] is None else f"{each[key]:.4f}" for key in MEASURES)]
-                for name, each in [("all", pair), *pair["dimensions"].items()]
-            ),
-        )
-        print()
-        if pair["most_disputed"]:
-            print_table(
-                ["Task", "Criterion", "They differ on"],
-                (
-                    [each["task"], each["criterion"], f"{each['differ']} of {each['verdicts']}"]
-                    for each in pair["most_disputed"]
-                ),
-                text_columns=(0, 1),
-            )
-            print()
+    return Measures(
+        verdicts=total,
+        agreement=same / total,
+        kappa=ratio(same * total - by_chance, total**2 - by_chance),
+        precision=ratio(both_met, other["met"]),
+        recall=ratio(both_met, reference["met"]),
+        f1=ratio(2 * both_met, reference["met"] + other["met"]),
+    )

@@ -42,7 +42,7 @@ def show_call(reader: Reader, prefix: str, number: int) -> CallReport:
     if not 1 <= number <= len(calls):
         remedy = f"Give --call a number from 1 to {len(calls)}." if calls else "Leave --call out."
         raise BadInput(f"attempt {entry.id} has {counted(len(calls), 'call')}. {remedy}")
-    call, caller = calls[number - 1]
+    call, caller = calls[number - 1].call, calls[number - 1].caller
     kept = reader.reply(call.id)
     bodies = {"reply": kept} if call.status is CallStatus.ANSWERED else kept or {}
     return CallReport(entry.id, number, caller, call, reader.request(call.id), bodies.get("sent"), bodies.get("reply"))

@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Iterator
-from datetime import datetime
+from dataclasses import replace
 
 from tieout.domain.call import CallStatus
 from tieout.domain.outcome import Outcome
-from tieout.domain.records import Json
 from tieout.domain.run import RunStatus, StopRequest
-from tieout.orchestrator.reports.attempts import NOT_YET_GRADED, numbered_steps, show_attempt, steps_so_far
+from tieout.orchestrator.reports.attempt_detail import AttemptDetail, attempt_detail, steps_so_far
 from tieout.orchestrator.store.reader import Reader
 from tieout.orchestrator.store.runs import current_run, stop_requests
 
@@ -16,20 +15,20 @@ LOOK_SECONDS = 0.5
 NOT_RETRIED = (CallStatus.DENIED, CallStatus.FILTERED)
 
 
-def looks_at(reader: Reader, prefix: str, grading: int | None = None) -> Iterator[Json]:
-    """The attempt as `show_attempt` gives it, again and again until nothing more is to come in this run."""
+def looks_at(reader: Reader, prefix: str, grading: int | None = None) -> Iterator[AttemptDetail]:
+    """The attempt, again and again until nothing more is to come in this run."""
     followed: set[str | None] = set()
     while True:
         sweep, entry = reader.find_attempt(prefix)
         run, stops = current_run(reader, sweep), stop_requests(reader, sweep)
-        shown = show_attempt(reader, prefix, grading)
+        shown = attempt_detail(reader, prefix, grading)
         if is_last := not run or _is_over(shown, run, stops, _most_tries(reader, sweep)):
             # A look takes several queries, so one that saw the end may also have seen what came before it.
-            shown = show_attempt(reader, prefix, grading)
-        followed |= {entry.try_id} if shown["running"] else set()
+            shown = attempt_detail(reader, prefix, grading)
+        followed |= {entry.try_id} if shown.report.running else set()
         # At its end a harness may number its steps otherwise, so they go on being read from its calls.
         if entry.try_id in followed and entry.try_id and (steps := steps_so_far(reader, entry.try_id)):
-            shown["steps"] = numbered_steps(steps)
+            shown = replace(shown, result=shown.result.model_copy(update={"steps": steps}))
         yield shown
         if is_last:
             return
@@ -42,15 +41,16 @@ def _most_tries(reader: Reader, sweep: str) -> int:
     return 1 + int(written["retries"]["attempts"]) if "retries" in written else 0
 
 
-def _is_over(shown: Json, run: RunStatus, stops: set[StopRequest], most_tries: int) -> bool:
+def _is_over(shown: AttemptDetail, run: RunStatus, stops: set[StopRequest], most_tries: int) -> bool:
     """Whether that run has done with the attempt. How an earlier run left it says nothing of that."""
-    if shown["running"]:
+    attempt = shown.report
+    if attempt.running:
         return False
-    if Outcome(shown["outcome"]).counts:
-        return bool(shown["verdicts"]) and all(each["reason"] != NOT_YET_GRADED.reason for each in shown["verdicts"])
-    if StopRequest(shown["id"]) in stops or StopRequest(agent=shown["agent"]) in stops:
+    if attempt.outcome.counts:
+        return bool(attempt.verdicts) and not any(each.is_awaited for each in attempt.verdicts)
+    if StopRequest(attempt.id) in stops or StopRequest(agent=attempt.agent) in stops:
         return True
-    tries = [each for each in shown["tries"] if datetime.fromisoformat(each["started"]) >= run.started]
-    if shown["outcome"] != Outcome.ERROR or not tries:
+    tries = [each for each in shown.tries if each.row.started >= run.started]
+    if attempt.outcome is not Outcome.ERROR or not tries:
         return False
-    return len(tries) >= most_tries or any(call["status"] in NOT_RETRIED for call in tries[-1]["calls"][-1:])
+    return len(tries) >= most_tries or any(each.call.status in NOT_RETRIED for each in tries[-1].calls[-1:])

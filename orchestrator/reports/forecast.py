@@ -7,7 +7,7 @@ import numpy as np
 
 from tieout.adapters.gateway.providers import has_known_cost
 from tieout.domain.records import Record
-from tieout.graders.grade import grading_version, may_need_judge
+from tieout.graders.versions import grading_version, may_need_judge
 from tieout.orchestrator.console.terminal import counted, dollars
 from tieout.orchestrator.planning.plan import Plan
 from tieout.orchestrator.planning.replacement import find_replacement

@@ -1,41 +1,84 @@
 """A sweep's gradings: the list of them, and what differs between two."""
 
 from collections import Counter, defaultdict
+from datetime import datetime
 
-from tieout.domain.records import Json
-from tieout.orchestrator.console.terminal import percent, print_table, score_or_bounds
+from pydantic import field_serializer
+
+from tieout.domain.grading import Bounds
+from tieout.domain.records import Json, Record
 from tieout.orchestrator.reports.attempts import attempt_reports
 from tieout.orchestrator.reports.leaderboard import leaderboard
 from tieout.orchestrator.reports.scores import scored_attempts
 from tieout.orchestrator.store.reader import Reader
 
+ABSENT = ("absent", None)
 
-def list_gradings(reader: Reader, sweep: str) -> list[Json]:
+
+class GradingSummary(Record):
+    number: int
+    current: bool
+    started: datetime
+    judge: Json | None
+    criteria: int
+    scored: int
+
+    @field_serializer("started")
+    def _with_its_offset(self, started: datetime) -> str:
+        return started.isoformat()
+
+
+class ScoreChange(Record):
+    """One agent's score under each of two gradings."""
+
+    name: str
+    scores: tuple[float | None, float | None]
+    score_bounds: tuple[Bounds | None, Bounds | None]
+    difference: float | None
+
+
+class VerdictChanges(Record):
+    """On how many attempts one criterion's verdict differs between two gradings."""
+
+    task: str
+    criterion: str
+    changed: int
+    changes: dict[str, int]
+    """By kind, such as `met -> unmet`."""
+
+
+class GradingComparison(Record):
+    gradings: tuple[int, int]
+    agents: list[ScoreChange]
+    criteria: list[VerdictChanges]
+
+
+def list_gradings(reader: Reader, sweep: str) -> list[GradingSummary]:
     current = reader.sweep(sweep).grading
     return [
-        {
-            "number": row.number,
-            "current": row.number == current,
-            "started": row.started.isoformat(),
-            "judge": row.judge,
-            "criteria": sum(len(rubric.criteria) for rubric in under.rubrics(sweep).values()),
-            "scored": scored_attempts(under, sweep, under.labels(sweep)).is_graded.count(True),
-        }
+        GradingSummary(
+            number=row.number,
+            current=row.number == current,
+            started=row.started,
+            judge=row.judge,
+            criteria=sum(len(rubric.criteria) for rubric in under.rubrics(sweep).values()),
+            scored=scored_attempts(under, sweep, under.labels(sweep)).is_graded.count(True),
+        )
         for row in reader.gradings(sweep)
         if (under := reader.under_grading(sweep, row.number))
     ]
 
 
-def compare_gradings(reader: Reader, sweep: str, first: int, second: int) -> Json:
+def compare_gradings(reader: Reader, sweep: str, first: int, second: int) -> GradingComparison:
     before, after = (reader.under_grading(sweep, number) for number in (first, second))
     rows = {row.name: row for row in leaderboard(before, sweep).agents}
     agents = [
-        {
-            "name": row.name,
-            "scores": [rows[row.name].score, row.score],
-            "score_bounds": [rows[row.name].score_bounds, row.score_bounds],
-            "difference": None if (old := rows[row.name].score) is None or row.score is None else row.score - old,
-        }
+        ScoreChange(
+            name=row.name,
+            scores=(rows[row.name].score, row.score),
+            score_bounds=(rows[row.name].score_bounds, row.score_bounds),
+            difference=None if (old := rows[row.name].score) is None or row.score is None else row.score - old,
+        )
         for row in leaderboard(after, sweep).agents
     ]
     was, now = _verdicts(before, sweep), _verdicts(after, sweep)
@@ -44,13 +87,10 @@ def compare_gradings(reader: Reader, sweep: str, first: int, second: int) -> Jso
         if was.get(key) != now.get(key):
             changes[key[:2]][f"{was.get(key, ABSENT)[0]} -> {now.get(key, ABSENT)[0]}"] += 1
     criteria = [
-        {"task": task, "criterion": criterion, "changed": counts.total(), "changes": counts}
+        VerdictChanges(task=task, criterion=criterion, changed=counts.total(), changes=counts)
         for (task, criterion), counts in sorted(changes.items(), key=lambda item: -item[1].total())
     ]
-    return {"gradings": [first, second], "agents": agents, "criteria": criteria}
-
-
-ABSENT = ("absent", None)
+    return GradingComparison(gradings=(first, second), agents=agents, criteria=criteria)
 
 
 def _verdicts(reader: Reader, sweep: str) -> dict[tuple[str, str, str], tuple[str, float | None]]:
@@ -59,50 +99,3 @@ def _verdicts(reader: Reader, sweep: str) -> dict[tuple[str, str, str], tuple[st
         for attempt in attempt_reports(reader, sweep)
         for verdict in attempt.verdicts
     }
-
-
-def print_gradings(gradings: list[Json]) -> None:
-    print_table(
-        ["Grading", "Started (UTC)", "Judge", "Criteria", "Scored"],
-        (
-            [
-                f"{each['number']}{' (current)' if each['current'] else ''}",
-                each["started"][:16].replace("T", " "),
-                ", ".join(each["judge"]["models"]) if each["judge"] else "none",
-                each["criteria"],
-                each["scored"],
-            ]
-            for each in gradings
-        ),
-        text_columns=(0, 1, 2),
-    )
-
-
-def print_comparison(comparison: Json) -> None:
-    print_table(
-        ["Agent", *(f"Grading {number}" for number in comparison["gradings"]), "Difference"],
-        (
-            [
-                each["name"],
-                *map(score_or_bounds, each["scores"], each["score_bounds"]),
-                percent(each["difference"], "+"),
-            ]
-            for each in comparison["agents"]
-        ),
-    )
-    print()
-    if not comparison["criteria"]:
-        print("No verdict differs.")
-        return
-    print_table(
-        ["Task", "Criterion", "Verdicts that differ"],
-        (
-            [
-                each["task"],
-                each["criterion"],
-                ", ".join(f"{count} {change}" for change, count in each["changes"].items()),
-            ]
-            for each in comparison["criteria"]
-        ),
-        text_columns=(0, 1, 2),
-    )

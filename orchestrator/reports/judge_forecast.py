@@ -13,9 +13,9 @@ from tieout.domain.rubric import Criterion
 from tieout.domain.task import Task
 from tieout.domain.usage import Usage
 from tieout.graders.documents.kinds import SANDBOXED, suffix_of
-from tieout.graders.grade import keys_in_force, may_need_judge, verdict_key
 from tieout.graders.judge.judge import MAX_OPENING
 from tieout.graders.judge.model import USUAL_WINDOW, room_in
+from tieout.graders.versions import keys_in_force, may_need_judge, verdict_key
 from tieout.orchestrator.planning.plan import Plan
 from tieout.orchestrator.reports.sample import Sample
 from tieout.orchestrator.stats.margins import Floats

@@ -13,7 +13,7 @@ from tieout.domain.records import Json
 from tieout.domain.redaction import redacting
 from tieout.domain.run import RunStatus
 from tieout.domain.task import Task
-from tieout.graders.grade import grading_version
+from tieout.graders.versions import grading_version
 from tieout.orchestrator.cluster.ray_start import check_address, embedded_ray, joined_ray
 from tieout.orchestrator.console.logs import configure_logs
 from tieout.orchestrator.execution.gradings import GradingJob

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic_core import from_json
 from sqlalchemy import JSON, ColumnElement, Executable, Text, bindparam, cast, func, select
@@ -86,6 +86,22 @@ class StoredTry(NamedTuple):
     reason: str | None
     started: datetime
     ended: datetime | None
+
+
+class NumberedCall(NamedTuple):
+    """A call with its number in its attempt, from 1."""
+
+    number: int
+    try_id: str | None
+    """None for a grading's call."""
+    call: Call
+
+    @property
+    def caller(self) -> Literal["agent", "judge"]:
+        return "agent" if self.try_id else "judge"
+
+    def as_json(self) -> Json:
+        return {"number": self.number, "caller": self.caller} | self.call.model_dump(mode="json")
 
 
 @dataclass(frozen=True)
@@ -286,16 +302,16 @@ class Reader:
     def calls(self, try_id: str) -> list[Call]:
         return list(map(rows.call_from, self.rows(select(CALLS).filter_by(try_id=try_id).order_by("started"))))
 
-    def attempts_calls(self, attempt_id: str) -> list[tuple[Call, str]]:
-        """The calls of all its tries and gradings, each with who made it. In order of time, so that numbers last."""
+    def attempts_calls(self, attempt_id: str) -> list[NumberedCall]:
+        """The calls of all its tries and gradings. They are in order of time, so that their numbers last."""
         query = select(CALLS).where(is_call_of(TRIES.c.attempt_id == attempt_id)).order_by("started", "id")
-        return [(rows.call_from(row), "agent" if row["try_id"] else "judge") for row in self.rows(query)]
+        return [NumberedCall(at, row["try_id"], rows.call_from(row)) for at, row in enumerate(self.rows(query), 1)]
 
     def call_place(self, call_id: str) -> tuple[str, int]:
         """The attempt that a call is for, and its number there."""
         query = select(TRIES.c.attempt_id).select_from(CALLS_WITH_TRIES)
         (attempt_id,) = self.scalars(query.where(CALLS.c.id == call_id))
-        return attempt_id, [call.id for call, _ in self.attempts_calls(attempt_id)].index(call_id) + 1
+        return attempt_id, next(each.number for each in self.attempts_calls(attempt_id) if each.call.id == call_id)
 
     def call_blob(self, digest: str) -> bytes:
         """A request's or a reply's, from whichever half of the store has it."""

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from tieout.domain.errors import BadInput, suggest
-from tieout.orchestrator.reports.attempts import attempt_reports, connections_of, last_try
+from tieout.orchestrator.reports.attempt_detail import connections_of, last_try
+from tieout.orchestrator.reports.attempts import attempt_reports
 from tieout.orchestrator.reports.calls import show_call
 from tieout.orchestrator.reports.settings import differing_settings
 from tieout.orchestrator.review.labels import Given, add_labels, withdraw_labels
@@ -101,7 +102,7 @@ def label(store: Scoped, query: Query, form: Query) -> None:
 
 def _trajectory(store: Scoped, places: Places, query: Query) -> TrajectoryView:
     assert places.attempt
-    calls = [call for call, _ in store.attempts_calls(places.attempt.id)]
+    calls = [each.call for each in store.attempts_calls(places.attempt.id)]
     return trajectory_of(places.result.steps, calls, query, places.attempt.running)
 
 

@@ -9,7 +9,8 @@ from tieout.domain.attempt import TryResult
 from tieout.domain.errors import BadInput, suggest
 from tieout.domain.task import Files, Task
 from tieout.domain.tracing import FINAL_MESSAGE, TracedInput, Tracing
-from tieout.orchestrator.reports.attempts import NOT_TRACED, NOT_TRIED, AttemptReport
+from tieout.orchestrator.reports.attempt_detail import NOT_TRACED, NOT_TRIED
+from tieout.orchestrator.reports.attempts import AttemptReport
 from tieout.orchestrator.viewer.links import url
 
 FOLDERS = DELIVERABLES, DATAROOM, ARTIFACTS, TESTS = "deliverables", "dataroom", "artifacts", "tests"

@@ -14,8 +14,8 @@ from tieout.adapters.tasks.benchmark import BENCHMARKS
 from tieout.domain.plugins import CODE, FORMERLY_AT_THE_TOP, installed_entry_points
 from tieout.domain.records import digest
 from tieout.graders.checks import CHECKS
-from tieout.graders.grade import CHECK_VERSION, PAID_VERSION, verdict_key
 from tieout.graders.scoring.policies import POLICIES
+from tieout.graders.versions import CHECK_VERSION, PAID_VERSION, verdict_key
 from tieout.orchestrator.planning.plugin_code import with_code_digests
 from tieout.sandboxes.choose import BACKENDS
 

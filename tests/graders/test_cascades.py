@@ -6,6 +6,7 @@ from tieout.domain.tracing import TracingSummary
 from tieout.graders.scoring.cascades import Dependencies
 from tieout.graders.scoring.formulas import CriterionFormula
 from tieout.graders.scoring.funnel import Funnel
+from tieout.orchestrator.reports.attempt_detail import attempt_detail
 from tieout.orchestrator.reports.explanations import Explained, Explanation, _task_summary, explain_sweep
 from tieout.orchestrator.reports.text.explanations import print_attempt_explanation, print_sweep_explanation
 
@@ -126,7 +127,8 @@ async def test_explain_gives_roots_funnel_and_traced_share(lab, capsys):
     ]
     assert explained.tasks[0].met_by_nobody == list(RIGHT)
     print_sweep_explanation(explained, 3)
-    print_attempt_explanation(attempt)
+    detail = attempt_detail(lab.store, attempt["id"])
+    print_attempt_explanation(detail.report, detail.tracing)
     printed = capsys.readouterr().out
     assert "debt: debt in answer.json gives 202.5, not 185.4 (follows its own figures)" in printed
     assert "opened but not used" in printed

@@ -290,8 +290,7 @@ async def test_a_cell_is_the_origin_and_carries_its_faults_to_the_memo(capsys):
     assert (leverage.status, leverage.origin) == ("calculated", "model.xlsx S!B7 =B3/B4")
     assert (root.status, [each.text for each in root.inputs]) == ("calculated", ["54217", "15327"])
 
-    stored = tracing.model_dump(mode="json")
-    print_figure_tree(*figures_like(stored["figures"], "2488382"), stored["chain"])
+    print_figure_tree(*figures_like(tracing.figures, "2488382"), tracing)
     assert [line for line in capsys.readouterr().out.splitlines() if re.search("─|^2", line)] == [
         "2,488,382 in final message is untraced: model.xlsx S!B6 =ROUND(B5+B3,12)",
         "├─ 2434164.64 is untraced: model.xlsx S!B5 =B1*B2",
@@ -300,7 +299,7 @@ async def test_a_cell_is_the_origin_and_carries_its_faults_to_the_memo(capsys):
         "└─ 54217 (S!B3) is sourced: balance.csv row 3",
     ]
     with pytest.raises(BadInput, match="no figure is written"):
-        figures_like(stored["figures"], "99.9")
+        figures_like(tracing.figures, "99.9")
 
 
 async def test_a_chain_that_doubles_at_each_step_is_stored_once(capsys):
@@ -311,8 +310,7 @@ async def test_a_chain_that_doubles_at_each_step_is_stored_once(capsys):
         a, b = b, a + b
     tracing = await traced(f"It comes to {b:,}.", [], {"model.xlsx": workbook({"S": cells})})
     assert (tracing.figures[0].status, len(tracing.chain)) == ("calculated", 37)
-    stored = tracing.model_dump(mode="json")
-    print_figure_tree(stored["figures"][0], stored["chain"])
+    print_figure_tree(tracing.figures[0], tracing)
     assert len(capsys.readouterr().out.splitlines()) < 200
 
 

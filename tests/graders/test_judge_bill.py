@@ -16,7 +16,7 @@ from tieout.domain.errors import BadInput
 from tieout.domain.grading import Judge
 from tieout.domain.model import Model
 from tieout.domain.rubric import Criterion
-from tieout.graders.grade import verdict_key
+from tieout.graders.versions import verdict_key
 
 CRITERIA = [{"id": name, "text": f"Is it {name}?"} for name in ("plain", "partial", "doubted", "obscure")]
 

@@ -119,7 +119,7 @@ async def test_of_a_long_document_the_judge_sees_the_figures_that_may_be_meant(l
 
 async def test_a_figure_that_was_located_is_not_paid_for_again_after_an_upgrade(lab, monkeypatch):
     with monkeypatch.context() as older:
-        older.setattr("tieout.graders.grade.CHECK_VERSION", 3)
+        older.setattr("tieout.graders.versions.CHECK_VERSION", 3)
         await graded(lab, located("$41.2m"))
     assert (await graded(lab, located("$41.2m")))["status"] == "met"
     assert len(lab.provider.conversations) == 1

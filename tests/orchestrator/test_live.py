@@ -168,7 +168,7 @@ async def test_following_waits_for_an_attempt_that_failed_in_an_earlier_run(in_p
     lab = in_process
     lab.provider.script = failing(401)
     attempt = await lab.run("tools")
-    assert [each["outcome"] for each in islice(looks_at(lab.store, attempt["id"]), 2)] == ["error"]
+    assert [each.report.outcome for each in islice(looks_at(lab.store, attempt["id"]), 2)] == ["error"]
     put_run(lab.store, "test", status(lab).model_copy(update={"started": datetime.now(UTC)}))
     assert len(list(islice(looks_at(lab.store, attempt["id"]), 2))) == 2
 
@@ -179,7 +179,7 @@ async def test_following_ends_at_an_error_only_if_no_try_is_left(in_process, ret
     lab.provider.script = failing(400)
     # This leaves the store as it is after a run's first try.
     attempt = await lab.run("tools", retries={"attempts": retries})
-    assert [each["outcome"] for each in islice(looks_at(lab.store, attempt["id"]), 2)] == ["error"] * looks
+    assert [each.report.outcome for each in islice(looks_at(lab.store, attempt["id"]), 2)] == ["error"] * looks
 
 
 def test_a_run_that_is_still_starting_can_be_stopped(lab):

@@ -11,7 +11,7 @@ from tests.provider import failing, verdict
 from tests.regrading import grade_without_ray
 from tieout.domain.errors import BadInput
 from tieout.graders import tracing
-from tieout.orchestrator.reports.attempts import list_attempts
+from tieout.orchestrator.reports.attempts import attempt_reports
 from tieout.orchestrator.reports.leaderboard import leaderboard
 from tieout.orchestrator.review.labels import add_labels, read_labels
 
@@ -66,7 +66,7 @@ async def test_grade_judges_only_what_is_ungraded_or_changed_and_keeps_earlier_g
     assert (pair["verdicts"], pair["agreement"], pair["recall"], pair["precision"]) == (4, 0.5, 0, None)
 
 
-@pytest.mark.parametrize("raised", ["tieout.graders.grade.CHECK_VERSION", "tieout.graders.tracing.VERSION"])
+@pytest.mark.parametrize("raised", ["tieout.graders.versions.CHECK_VERSION", "tieout.graders.tracing.VERSION"])
 async def test_a_new_release_checks_and_traces_again_but_asks_no_judge(lab, monkeypatch, raised):
     lab.task(criteria=[SAYS_DONE, JUDGED])
     lab.provider.script = lambda each: verdict(0) if "verdict" in each.tools else each.finish("It is done.")
@@ -77,8 +77,8 @@ async def test_a_new_release_checks_and_traces_again_but_asks_no_judge(lab, monk
     lab.provider.conversations.clear()
     await grade_without_ray(lab, "test")
     (entry,) = lab.store.entries("test")
-    (attempt,) = list_attempts(lab.store, "test")
-    assert statuses(attempt) == {"done": "met" if "CHECK" in raised else "unmet", "challenge": "unmet"}
+    (attempt,) = attempt_reports(lab.store, "test")
+    assert statuses(attempt.as_json()) == {"done": "met" if "CHECK" in raised else "unmet", "challenge": "unmet"}
     assert lab.store.tracing_state(entry.try_id).version == tracing.VERSION
     assert not lab.provider.conversations
 
@@ -133,8 +133,8 @@ async def test_a_table_of_labels_as_people_save_it(lab, table):
     attempt = await lab.run(WORK)
     given = read_labels(lab.write("labels.csv", table.format(id=attempt["id"])), "", "")
     assert (add_labels(lab.store, given), add_labels(lab.store, given)) == (2, 0)
-    (labelled,) = list_attempts(lab.store, "test")
-    assert (labelled["score"], labelled["verdicts"][0]["reason"]) == (0.75, "Half, at best.")
+    (labelled,) = attempt_reports(lab.store, "test")
+    assert (labelled.score, labelled.verdicts[0].reason) == (0.75, "Half, at best.")
 
 
 @pytest.mark.parametrize(

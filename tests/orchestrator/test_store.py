@@ -32,7 +32,8 @@ from tieout.domain.errors import BadInput
 from tieout.domain.trajectory import Step, ToolCall
 from tieout.orchestrator.cli.main import app
 from tieout.orchestrator.planning.replacement import find_replacement
-from tieout.orchestrator.reports.attempts import list_attempts, show_attempt
+from tieout.orchestrator.reports.attempt_detail import attempt_detail
+from tieout.orchestrator.reports.attempts import attempt_reports
 from tieout.orchestrator.reports.leaderboard import leaderboard
 from tieout.orchestrator.scheduling.budget import Budget, SpendHistory, Work
 from tieout.orchestrator.scheduling.coordinator import Coordinator
@@ -172,7 +173,7 @@ def test_a_store_of_each_format_opens_whole(path, tmp_path):
     store = Reader(location)
     assert checkpoint(location)
     for then in kept["shown"]:
-        assert_holds_all_of(json.loads(json.dumps(show_attempt(store, then["id"]))), then)
+        assert_holds_all_of(json.loads(json.dumps(attempt_detail(store, then["id"]).as_json())), then)
     analyst = kept["shown"][0]
     assert json.loads(store.blobs.get(analyst["files"]["answer.json"])) == {"ebitda": 41.2}
     assert store.blobs.get(store.tasks("kept")[0].dataroom["note.txt"]) == b"Audited EBITDA: 41.2\n"
@@ -261,8 +262,8 @@ async def test_a_voided_attempt_runs_again_and_its_reason_and_spend_are_kept(lab
         await lab.run_all("terminus", "nop", attempts=2), key=lambda each: each["agent"] == "nop"
     )
     assert "Voided 1 attempts in test" in tieout("void", first["id"][:8], "--reason", "The key had leaked.")
-    (voided,) = [each for each in list_attempts(lab.store, "test") if each["outcome"] == "pending"]
-    assert (voided["id"], voided["score"], voided["reason"]) == (first["id"], None, "voided: The key had leaked.")
+    (voided,) = [each for each in attempt_reports(lab.store, "test") if each.outcome == "pending"]
+    assert (voided.id, voided.score, voided.reason) == (first["id"], None, "voided: The key had leaked.")
     for arguments, message in (([first["id"]], "is pending"), (["--sweep", "test", "--agent", "nope"], "mean 'nop'")):
         with pytest.raises(BadInput, match=message):
             tieout("void", *arguments, "--reason", "Again.")
@@ -293,7 +294,7 @@ async def test_removing_a_sweep_frees_only_what_no_other_has(lab, location):
 
     assert "1 attempts" in tieout("remove", "test", "--yes")
     assert [row.name for row in lab.store.sweeps()] == ["other"]
-    assert json.loads(json.dumps(show_attempt(lab.store, shared["id"]))) == shared | {"sweep": "other"}
+    assert json.loads(json.dumps(attempt_detail(lab.store, shared["id"]).as_json())) == shared | {"sweep": "other"}
     assert all(
         lab.store.request(id) and lab.store.call_blob(reply)
         for id, reply in lab.store.tuples(text("SELECT id, reply FROM calls"))

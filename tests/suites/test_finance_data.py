@@ -12,7 +12,7 @@ from tieout.adapters.scripted.conversation import use_tool
 from tieout.adapters.tasks.benchmark import load_benchmark
 from tieout.domain.errors import BadInput
 from tieout.domain.grading import Judge
-from tieout.graders.grade import verdict_key
+from tieout.graders.versions import verdict_key
 from tieout.orchestrator.planning.config import Sweep
 from tieout.suites.finance_data.loader import FinanceData
 

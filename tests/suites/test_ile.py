@@ -14,11 +14,12 @@ from tieout.adapters.scripted.conversation import use_tool
 from tieout.domain.call import CallFailed, CallStatus, Reply
 from tieout.domain.errors import BadInput
 from tieout.domain.grading import JudgeSettings
-from tieout.graders.grade import grade, verdict_key
+from tieout.graders.grade import grade
 from tieout.graders.judge.form import spans_of
 from tieout.graders.judge.model import JudgeModel
 from tieout.graders.judge.panel import Panel
 from tieout.graders.scoring.score import score
+from tieout.graders.versions import verdict_key
 from tieout.suites.ile.loader import InvestorsLastExam
 from tieout.suites.ile.records import Exam
 from tieout.suites.ile.rubric import form_of, rubric_of

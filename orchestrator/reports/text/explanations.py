@@ -4,11 +4,11 @@ import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from tieout.domain.records import Json
-from tieout.domain.tracing import FAULTS, Stage
+from tieout.domain.tracing import FAULTS, Stage, Tracing
 from tieout.graders.documents.document import some
 from tieout.orchestrator.console.terminal import UNKNOWN, counted, percent, print_table, score_or_bounds
 from tieout.orchestrator.console.text import inert
+from tieout.orchestrator.reports.attempts import AttemptReport
 from tieout.orchestrator.reports.explanations import STAGES, CommonFailure, Summary, SweepExplanation
 from tieout.orchestrator.reports.text.figures import faults_first, print_figure_tree
 
@@ -37,80 +37,74 @@ def print_sweep_explanation(explained: SweepExplanation, top: int) -> None:
         print(f"\nLeft out, having no score: {counted(explained.left_out, 'attempt')}.")
 
 
-def print_attempt_explanation(attempt: Json) -> None:
-    print(inert(f"Attempt {attempt['id']}: {attempt['agent']} on {attempt['task']}, {attempt['outcome']}"))
-    if attempt["score_bounds"]:
+def print_attempt_explanation(attempt: AttemptReport, tracing: Tracing) -> None:
+    print(inert(f"Attempt {attempt.id}: {attempt.agent} on {attempt.task}, {attempt.outcome}"))
+    if attempt.score_bounds:
         _print_score(attempt)
     else:
-        print(inert(f"It has no score to explain. {attempt['reason'] or ''}".strip()))
-    if attempt["score_bounds"] or attempt["figures"]:
-        print(f"\n{tracing_line(attempt)}")
-        _print_trees(attempt)
+        print(inert(f"It has no score to explain. {attempt.reason or ''}".strip()))
+    if attempt.score_bounds or tracing.figures:
+        print(f"\n{tracing_line(attempt, tracing)}")
+        _print_trees(tracing)
 
 
-def print_figures(figures: Sequence[Json], chain: Sequence[Sequence[Json]]) -> None:
+def print_figures(tracing: Tracing) -> None:
     shown: set[int] = set()
-    for figure in faults_first(figures):
-        print_figure_tree(figure, chain, shown)
+    for figure in faults_first(tracing.figures):
+        print_figure_tree(figure, tracing, shown)
         print()
 
 
-def _print_trees(attempt: Json) -> None:
+def _print_trees(tracing: Tracing) -> None:
     """Those of the faults, and the whole of the first calculated figure's, which is most often the headline."""
-    figures, shown = attempt["figures"], set[int]()
-    faults = [each for each in figures if each["status"] in FAULTS]
+    figures, shown = tracing.figures, set[int]()
+    faults = [each for each in figures if each.status in FAULTS]
     # Each once, and those that others may rest on first.
-    faults = list({(each["text"], each["reason"]): each for each in faults[::-1]}.values())[::-1]
-    faults.sort(key=lambda each: bool(each["inputs"]))
+    faults = list({(each.text, each.reason): each for each in faults[::-1]}.values())[::-1]
+    faults.sort(key=lambda each: bool(each.inputs))
     for figure in faults[:MAX_FAULTS]:
         print()
-        print_figure_tree(figure, attempt["chain"], shown, FAULT_DEPTH)
+        print_figure_tree(figure, tracing, shown, FAULT_DEPTH)
     if len(faults) > MAX_FAULTS:
         print(f"\n{len(faults) - MAX_FAULTS} more are not traced, which `tieout show --whole` lists.")
-    if first := next((each for each in figures if each["inputs"] and each["status"] not in FAULTS), None):
+    if first := next((each for each in figures if each.inputs and each.status not in FAULTS), None):
         print()
-        print_figure_tree(first, attempt["chain"])
+        print_figure_tree(first, tracing)
     if figures:
         print("\nFor any figure's whole tree, add --figure and its text.")
 
 
-def _print_score(attempt: Json) -> None:
-    own = (
-        ""
-        if attempt["own_figure_score"] is None
-        else f", and {percent(attempt['own_figure_score'])}% on its own figures"
-    )
-    print(f"Score {score_or_bounds(attempt['score'], attempt['score_bounds'])}%{own}.")
+def _print_score(attempt: AttemptReport) -> None:
+    own = "" if attempt.own_figure_score is None else f", and {percent(attempt.own_figure_score)}% on its own figures"
+    print(f"Score {score_or_bounds(attempt.score, attempt.score_bounds)}%{own}.")
     _print_roots(attempt)
-    if attempt["funnel"]:
+    if attempt.funnel:
         print()
-        stages = sorted(attempt["funnel"].items(), key=lambda each: STAGES.index(each[1]))
+        stages = sorted(attempt.funnel.items(), key=lambda each: STAGES.index(each[1]))
         print_table(["Source that is needed", "How far it got"], stages, text_columns=(0, 1))
 
 
-def tracing_line(attempt: Json) -> str:
-    if not attempt["figures"]:
+def tracing_line(attempt: AttemptReport, tracing: Tracing) -> str:
+    if not tracing.figures:
         found = "No figure was traced: the deliverables hold none, or there is no trajectory."
     else:
-        counts = ", ".join(
-            f"{n} {status}" for status, n in Counter(e["status"] for e in attempt["figures"]).most_common()
-        )
-        share = attempt["traced_share"]
+        counts = ", ".join(f"{n} {status}" for status, n in Counter(e.status for e in tracing.figures).most_common())
+        share = attempt.traced_share
         found = (
             f"Its figures: {counts}." if share is None else f"{percent(share)}% of its figures are traced: {counts}."
         )
-    return inert("\n".join([found, *attempt["unread"]]))
+    return inert("\n".join([found, *tracing.summary.unread]))
 
 
-def _print_roots(attempt: Json) -> None:
-    verdicts = {each["criterion"]: each for each in attempt["verdicts"]}
-    for failure in attempt["root_failures"]:
-        cost = f"{failure['points_lost']:.3g} points, {percent(failure['share_lost'])}% of all"
-        print(inert(f"\n{failure['criterion']} cost {cost}: {failure['text']}"))
-        print(inert(f"  {verdicts[failure['criterion']]['reason']}"))
-        for name in failure["beneath"]:
+def _print_roots(attempt: AttemptReport) -> None:
+    verdicts = {each.criterion: each for each in attempt.verdicts}
+    for failure in attempt.root_failures:
+        cost = f"{failure.points_lost:.3g} points, {percent(failure.share_lost)}% of all"
+        print(inert(f"\n{failure.criterion} cost {cost}: {failure.text}"))
+        print(inert(f"  {verdicts[failure.criterion].reason}"))
+        for name in failure.beneath:
             follows = {True: " (follows its own figures)", False: " (has an error of its own too)", None: ""}
-            print(inert(f"  - {name}: {verdicts[name]['reason']}{follows[verdicts[name]['follows_own_figures']]}"))
+            print(inert(f"  - {name}: {verdicts[name].reason}{follows[verdicts[name].follows_own_figures]}"))
 
 
 def _print_summaries(title: str, summaries: Sequence[Summary]) -> None:
