@@ -38,7 +38,9 @@ def _without_secrets(value: Any, name: str = "") -> Any:
     if SECRET_NAME.search(name) and not TEMPLATE.fullmatch(str(value)):
         return HIDDEN
     if isinstance(value, dict):
-        return {key: _without_secrets(each, str(key)) for key, each in value.items()}
+        # In a filter such as {key: region, value: EMEA}, the key is the name of a field.
+        plain = {"key"} if "value" in value else ()
+        return {key: _without_secrets(each, "" if key in plain else str(key)) for key, each in value.items()}
     return [_without_secrets(each) for each in value] if isinstance(value, list) else value
 
 

@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from tieout.domain.errors import BadInput, suggest
+from tieout.domain.errors import BadInput, exit_as_error, suggest
 
 CODE = "code_digest"
 """The key that a plan adds to a check or a policy of the user's own, so that its code is part of its version."""
@@ -69,7 +69,8 @@ class Registry:
             return pkgutil.resolve_name(path)
         what = f"the {self.kind} '{name}'" + ("" if name == path else f", an entry point for {path},")
         try:
-            chosen = pkgutil.resolve_name(path)
+            with exit_as_error():
+                chosen = pkgutil.resolve_name(path)
         except Exception as error:
             cause = f"{type(error).__name__}: {error}".rstrip(".")
             raise BadInput(f"{what} cannot be loaded: {cause}. {_remedy(error, path, name != path)}") from None
@@ -80,6 +81,9 @@ class Registry:
         abstract = chosen.__abstractmethods__ if inspect.isabstract(chosen) else ()
         if missing := sorted({*abstract, *(each for each in self.methods if not hasattr(chosen, each))}):
             raise BadInput(f"{what} lacks methods that a {self.kind} needs. Add {', '.join(missing)}.")
+        for method in (each for each in getattr(self.base, "__abstractmethods__", ()) if _is_async(self.base, each)):
+            if not _is_async(chosen, method):
+                raise BadInput(f"{what} has a plain `def {method}`. Write `async def {method}`.")
         return chosen
 
     def configured(self, written: Mapping[str, object], key: str = "type") -> Any:
@@ -104,6 +108,12 @@ def _entry_points(group: str) -> list[metadata.EntryPoint]:
     if not installed_entry_points():
         raise BadInput("tieout was installed from an older checkout. Run scripts/setup, or `pip install -e .`, again.")
     return [each for each in installed_entry_points() if each.group == group]
+
+
+def _is_async(kind: type | None, method: str) -> bool:
+    """With or without its decorators."""
+    found = getattr(kind, method)
+    return any(map(inspect.iscoroutinefunction, (found, inspect.unwrap(found))))
 
 
 def _remedy(error: Exception, path: str, is_entry_point: bool) -> str:

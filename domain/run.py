@@ -20,6 +20,8 @@ class RunStatus(Record):
     grading: int = 0
     errors: int = 0
     stopped: int = 0
+    abandoned: tuple[str, ...] = ()
+    """The ids of those that were tried to no result, and that this run will not try again."""
     spent_usd: float
     budget_usd: float | None = None
     calls: dict[str, int] = {}

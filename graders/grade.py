@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import structlog
 
 from tieout.domain.attempt import TryResult
+from tieout.domain.errors import exit_as_error, with_line
 from tieout.domain.form import Form
 from tieout.domain.grading import Verdict
 from tieout.domain.rubric import Criterion
@@ -70,14 +71,17 @@ async def _judge(criteria: Sequence[Criterion], record: AttemptRecord, panel: Pa
 
 
 async def _check(criterion: Criterion, record: AttemptRecord, has_judge: bool) -> Verdict | Unlocated:
+    check = None
     try:
-        check = load_check(criterion.check or {})
-        found = await _assess(check, criterion, record, has_judge)
-        if isinstance(found, Verdict) and not found.evidence:
-            return found.model_copy(update={"evidence": check.looks_at(record)})
+        with exit_as_error():
+            check = load_check(criterion.check or {})
+            found = await _assess(check, criterion, record, has_judge)
+            if isinstance(found, Verdict) and not found.evidence:
+                return found.model_copy(update={"evidence": check.looks_at(record)})
     except Exception as error:
         log.exception("a check failed", criterion=criterion.id)
-        return Verdict(credit=None, reason=f"the check failed: {error!r}")
+        cause = f"{with_line(error, type(check).__module__)}. The store's log.jsonl has the traceback"
+        return Verdict(credit=None, reason=f"the check failed: {cause}")
     if not isinstance(found, Verdict | Unlocated):
         return Verdict(credit=None, reason=f"the check returned {found!r:.60}. Return met(...) or a CheckVerdict")
     return found

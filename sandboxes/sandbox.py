@@ -66,26 +66,29 @@ class Sandbox:
         self._background.append(asyncio.create_task(work))
         return self._background[-1]
 
-    async def spawn(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
-        """Starts a process of the agent's in the working folder, with its standard input left open."""
-        process = await self._spawn_script(self._script(command, self.env | dict(env or {})), self.user)
+    async def spawn(
+        self, command: Sequence[str], env: Mapping[str, str] | None = None, input: str | None = None
+    ) -> Process:
+        """Starts a process of the agent's in the working folder. With no `input`, its standard input is left open."""
+        process = await self._spawn_script(self._script(command, self.env | dict(env or {}), input), self.user)
         self._spawned.append(process)
         return process
 
-    async def spawn_as(self, user: str | None, command: Sequence[str], env: Mapping[str, str]) -> Process:
+    async def spawn_as(
+        self, user: str | None, command: Sequence[str], env: Mapping[str, str], input: str | None = ""
+    ) -> Process:
         """Starts a process of the task's or our own. With no `user`, it is the image's."""
         env = self.environment.env | dict(env)
         if not self.image.own_user:
-            return await self._spawn_script(self._script(command, env))
+            return await self._spawn_script(self._script(command, env, input))
         # The agent can read the script, so variables go by another way.
-        return await self._spawn_script(self._script(command, {}), user or self.image.own_user, env)
+        return await self._spawn_script(self._script(command, {}, input), user or self.image.own_user, env)
 
     async def run_as(self, user: str | None, line: str, env: Mapping[str, str], seconds: float) -> tuple[int, str]:
         """The exit status and output of a shell line. Raises TimeoutError, having killed it."""
         # A service's image need have no shell at all.
         bash = toolkit.command("bash") if self._spec.member and self._spec.member.is_sidecar else ["bash"]
         process = await self.spawn_as(user, [*bash, "-c", line], env)
-        process.end_input()
         try:
             status = await asyncio.wait_for(process.wait(), seconds)
         except TimeoutError:
@@ -170,10 +173,10 @@ class Sandbox:
         for process in self._processes:
             process.close()
 
-    def _script(self, command: Sequence[str], env: Mapping[str, str]) -> str:
+    def _script(self, command: Sequence[str], env: Mapping[str, str], input: str | None) -> str:
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
         path = f'PATH="$PATH:{toolkit.MOUNT}/bin"\n' if "PATH" in env else ""
-        return f"cd {shlex.quote(self.image.workdir)}\n{exports}{path}exec {shlex.join(command)}"
+        return f"{_redirection(input)}cd {shlex.quote(self.image.workdir)}\n{exports}{path}exec {shlex.join(command)}"
 
     async def _spawn_script(self, script: str, user: str | None = None, env: Mapping[str, str] = {}) -> Process:
         seconds = 10 if self._processes and not user else START_SECONDS
@@ -184,6 +187,15 @@ class Sandbox:
             cause = f"nothing could be started as the user '{user}'" if user else "the sandbox is not running"
             raise SandboxFailed(cause) from None
         return process
+
+
+def _redirection(input: str | None) -> str:
+    """Shell that takes standard input off its named pipe, on which to open /dev/stdin after the end waits for ever."""
+    if not input:
+        return "" if input is None else "exec </dev/null\n"
+    escaped = input.encode(errors="replace").decode().replace("\\", "\\\\").replace("\0", "\\0000")
+    # The writer is left an orphan, so that the command starts with no child.
+    return f"exec < <(printf %b {shlex.quote(escaped)} &)\nwait $!\n"
 
 
 @asynccontextmanager

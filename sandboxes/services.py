@@ -98,7 +98,6 @@ class RunningService:
     async def _spawn(self, env: Mapping[str, str]) -> Process:
         process = self._process = await self._sandbox.spawn_as(None, self._sandbox.image.command, env)
         process.keep_only(KEPT_OF_A_LOG)
-        process.end_input()
         return process
 
     async def _keep_running(self, process: Process, env: Mapping[str, str]) -> None:
@@ -115,7 +114,6 @@ class RunningService:
 async def _start_entry_point(sandbox: Sandbox, env: Mapping[str, str]) -> None:
     command = [*sandbox.image.entrypoint, "sh", "-c", f"echo {READY.decode()}; sleep infinity"]
     process = await sandbox.spawn_as(None, command, env)
-    process.end_input()
     with suppress(TimeoutError):
         async with asyncio.timeout(ENTRY_POINT_SECONDS):
             await process.stdout.until(lambda data: READY in data)

@@ -76,13 +76,14 @@ def credentials(model: Model) -> Credentials:
             return value
         raise BadInput(f"{model.id} needs the variable {name}, which is not set. Run `export {name}=...` first.")
 
-    def filled(value: Any) -> Any:
+    def filled(value: Any, key: str = "") -> Any:
         if value == HIDDEN:
-            raise BadInput(f"a secret in the `params` of {model.id} is not stored. Put the sweep's file back.")
+            lost = f"`{key}` in the `params` of {model.id} was not stored, since its name marks a secret"
+            raise BadInput(f"{lost}. Put the sweep's file back.")
         if isinstance(value, str) and (template := TEMPLATE.fullmatch(value)):
             return variable(template[1]) if template[2] is None else fill(value, os.environ)
         if isinstance(value, dict):
-            return {name: filled(each) for name, each in value.items()}
+            return {name: filled(each, name) for name, each in value.items()}
         return list(map(filled, value)) if isinstance(value, list) else value
 
     if model.api_key_env and not re.fullmatch(r"[A-Za-z_]\w*", model.api_key_env):

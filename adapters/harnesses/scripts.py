@@ -47,8 +47,7 @@ class ShellLine(Nop):
 
     async def run_line(self, assignment: Assignment, line: str, env: Mapping[str, str]) -> None:
         self._line = self._line or line
-        self._process = await assignment.sandbox.spawn(["bash", "-c", line], env)
-        self._process.end_input(assignment.instruction.encode())
+        self._process = await assignment.sandbox.spawn(["bash", "-c", line], env, input=assignment.instruction)
         if status := await self._process.wait():
             raise HarnessCrashed(f"the command exited with status {status}: {self._process.stderr.text[-500:].strip()}")
 

@@ -93,9 +93,8 @@ class Script(Check):
             # PYTHONSAFEPATH keeps a module that the agent left in the workspace from being imported by accident.
             env = {"PYTHONSAFEPATH": "1", "PYTHONPATH": TESTS, "OPENBLAS_NUM_THREADS": "1"}
             process = await sandbox.spawn(
-                ["bash", "-c", limited, "-", interpreter, f"{TESTS}/{self.run}", *self.args], env
+                ["bash", "-c", limited, "-", interpreter, f"{TESTS}/{self.run}", *self.args], env, input=""
             )
-            process.end_input()
             if status := await asyncio.wait_for(process.wait(), self.seconds):
                 raise Ungradable(f"{self.run} exited with status {status}: {process.stderr.text[-500:].strip()}")
             return process.stdout.text
@@ -110,9 +109,7 @@ async def _restore(sandbox: Sandbox, modes: Modes) -> None:
     """Restores empty folders and executable files. A path that the agent replaced with another kind stays so."""
     for command, paths in {"mkdir -p": modes.empty_folders, "chmod 755": modes.executables}.items():
         if paths:
-            process = await sandbox.spawn(["bash", "-c", f"xargs -0 {command} --"])
-            process.write("\0".join(paths).encode())
-            process.end_input()
+            process = await sandbox.spawn(["bash", "-c", f"xargs -0 {command} --"], input="\0".join(paths))
             await process.wait()
 
 

@@ -39,13 +39,13 @@ def show(
     """Show one attempt's steps and verdicts, or one of its calls."""
     from tieout.orchestrator.reports.attempt_detail import attempt_detail
     from tieout.orchestrator.reports.calls import print_call, show_call
-    from tieout.orchestrator.reports.following import looks_at
+    from tieout.orchestrator.reports.following import snapshots
     from tieout.orchestrator.reports.text.attempts import follow_attempt, print_attempt
 
     if follow:
         if call is not None or format == "json":
             raise BadInput("--follow prints steps as text, so it takes neither --call nor --format json.")
-        follow_attempt(looks_at(open_store(), attempt, grading), whole)
+        follow_attempt(snapshots(open_store(), attempt, grading), whole)
         return
     if call is not None:
         stored = show_call(open_store(), attempt, call)

@@ -114,8 +114,6 @@ def report_on(sweep: str) -> int:
             f"reasons, and `tieout run` tries those again{but if is_shared else ''}.",
             file=sys.stderr,
         )
-    if board.missing.get("ungraded"):
-        print("`tieout show ATTEMPT` says why a criterion is ungraded. It may need a judge.", file=sys.stderr)
     return 1 if missing else 0
 
 

@@ -21,7 +21,7 @@ from tieout.adapters.harnesses.prompt_template import with_template
 from tieout.adapters.harnesses.scripts import AGENT, SOLUTION
 from tieout.adapters.harnesses.tools import name_tools
 from tieout.domain.attempt import Attempt, TryResult
-from tieout.domain.errors import RunFailed
+from tieout.domain.errors import RunFailed, exit_as_error, with_line
 from tieout.domain.outcome import Outcome
 from tieout.domain.records import Json
 from tieout.domain.redaction import redactor
@@ -36,8 +36,8 @@ from tieout.orchestrator.execution.artifacts import keep, keep_artifacts, keep_j
 from tieout.orchestrator.execution.blame import after_verifier, blame, blame_in_sandbox
 from tieout.orchestrator.execution.context import WorkerContext
 from tieout.orchestrator.execution.datarooms import open_room, room_commands, with_submission
+from tieout.orchestrator.execution.entry_point import wait_for_entry_point
 from tieout.orchestrator.execution.phases import Phases, open_phases
-from tieout.orchestrator.execution.settling import let_settle
 from tieout.orchestrator.execution.storing import StoredCalls
 from tieout.orchestrator.execution.verifiers import from_the_record, grading_to_come, run_hooks, verify_in_try
 from tieout.orchestrator.store.requests import Owner
@@ -86,11 +86,14 @@ async def _run_try(context: WorkerContext, attempt: Attempt, try_id: str) -> Try
                 model, harness.api, calls, conditions.limits, conditions.web_search, attempt.agent.side_model
             )
         async with AsyncExitStack() as stack:
+            stack.enter_context(exit_as_error())
             phases = None
             if harness.needs_sandbox(task) or task.environment.as_in_harbor:
-                phases = await stack.enter_async_context(open_phases(context, await _layout(context, attempt, harness)))
+                phases = await stack.enter_async_context(
+                    open_phases(context, await _sandbox_spec(context, attempt, harness))
+                )
                 phases.sandbox.watch.disks = disks(context.settings.backend, context.scratch)
-                await let_settle(phases.sandbox)
+                await wait_for_entry_point(phases.sandbox)
                 await _check_users(phases.sandbox, attempt)
             async with open_room(context, task, phases.sandbox if phases else None) as room:
                 running = Try(context, attempt, try_id, harness, gateway, is_stopped)
@@ -106,9 +109,8 @@ async def _run_try(context: WorkerContext, attempt: Attempt, try_id: str) -> Try
     except Exception as error:
         log.exception("the try failed")
         blamed = "tieout" if HARNESSES.is_ours(name := attempt.agent.harness) else f"the harness {name}, or tieout,"
-        result = TryResult(
-            outcome=Outcome.ERROR, reason=f"{blamed} failed: {error!r}. The store's log.jsonl has the traceback"
-        )
+        cause = f"{with_line(error, type(harness).__module__)}. The store's log.jsonl has the traceback"
+        result = TryResult(outcome=Outcome.ERROR, reason=f"{blamed} failed: {cause}")
     finally:
         is_stopped.cancel()
     try:
@@ -135,7 +137,7 @@ async def _until_stopped(context: WorkerContext, attempt_id: str) -> None:
     await asyncio.Future()
 
 
-async def _layout(context: WorkerContext, attempt: Attempt, harness: Harness) -> SandboxSpec:
+async def _sandbox_spec(context: WorkerContext, attempt: Attempt, harness: Harness) -> SandboxSpec:
     task, mounts = attempt.task, attempt.installation.mounts
     if harness.needs_solution and not task.steps:
         empty_folders = task.modes.moved("solution").empty_folders
@@ -261,7 +263,7 @@ class Try:
             instruction = harness.instruction_for(with_template(task, self.attempt.agent.prompt_template))
             assignment = Assignment(instruction, sandbox, conditions.web_search, gateway, key, task, room)
             ending = await _watch(
-                asyncio.create_task(harness.run(assignment)), gateway, sandbox, seconds, self.is_stopped
+                asyncio.create_task(_run_harness(harness, assignment)), gateway, sandbox, seconds, self.is_stopped
             )
             # A sandbox that an agent has choked may not answer. Stopping it, later, needs no answer.
             with suppress(SandboxFailed):
@@ -311,6 +313,11 @@ class Try:
         return {"files": collected.files, "skipped": collected.skipped | skipped, "artifacts": artifacts}
 
 
+async def _run_harness(harness: Harness, assignment: Assignment) -> None:
+    with exit_as_error():
+        await harness.run(assignment)
+
+
 async def _watch(
     running: asyncio.Task[None],
     gateway: Gateway | None,
@@ -344,7 +351,7 @@ async def _watch(
         if not is_done:
             return Stop(Outcome.LIMIT, f"reached its limit of {seconds:g} seconds")
         if isinstance(failure, HarnessCrashed):
-            return Stop(Outcome.CRASHED, str(failure))
+            return Stop(Outcome.CRASHED, str(failure).strip())
         if failure:
             raise failure
         return Stop(Outcome.COMPLETED, "")

@@ -33,8 +33,8 @@ from tieout.domain.verifier import (
 )
 from tieout.orchestrator.execution.artifacts import DECLARED, TRAJECTORY, keep, keep_json, trajectory, under, uploads
 from tieout.orchestrator.execution.context import WorkerContext
+from tieout.orchestrator.execution.entry_point import wait_for_entry_point
 from tieout.orchestrator.execution.phases import Phases, open_phases
-from tieout.orchestrator.execution.settling import let_settle
 from tieout.orchestrator.execution.storing import get_blob
 from tieout.orchestrator.execution.verifier_calls import VerifierCalls
 from tieout.sandboxes.collect import NOT_REGULAR, TOO_DEEP
@@ -76,7 +76,7 @@ async def verify_in_try(
     """Runs a shared verifier. Where it `is_last`, the sandbox is then stopped."""
     assert task.verifier
     command = ["bash", "-c", f"cat >{TRAJECTORY}"]
-    writing = await phases.sandbox.spawn_as(task.environment.user, command, {})
+    writing = await phases.sandbox.spawn_as(task.environment.user, command, {}, input=None)
     writing.end_input(json.dumps(trajectory(task, steps)).encode())
     with suppress(TimeoutError):
         await wait_for(writing.wait(), CHORE_SECONDS)
@@ -132,7 +132,7 @@ async def _verify_apart(
     spec = SandboxSpec(verifier.image, environment, verifier.network, files, modes=modes)
     async with open_phases(context, spec) as phases:
         phases.sandbox.watch.disks = disks(context.settings.backend, context.scratch)
-        await let_settle(phases.sandbox)
+        await wait_for_entry_point(phases.sandbox)
         # What the agent deleted from a folder must not come back with the image.
         folders = shlex.join(each.source for each in task.artifacts if each.source != "/")
         emptying = f'shopt -s dotglob; for each in {folders}; do [ -d "$each" ] && rm -rf "$each"/*; done'

@@ -22,7 +22,6 @@ from tieout.orchestrator.store.writer import Writer
 MAX_TABLE_BYTES = MAX_DATA_BYTES
 """A sample's table holds the answers too."""
 UNNAMED = "unnamed"
-LACKING = "a label needs an attempt, a name and a reason. Give the last two with --by and --reason."
 NUMERIC = re.compile(r"[\d.,]+(?:[eE][-+]?\d+)?")
 """What a spreadsheet may have made of an id, as when it saves `1.10` as `1.1`."""
 ROW_KEY = re.compile(r"[0-9a-f]+_[0-9a-f]{12}")
@@ -100,7 +99,7 @@ def add_labels(writer: Writer, given: Sequence[Given]) -> int:
             sampled = criterion_keys(rubric)[criterion.id] in reviews.sampled_criteria(writer, try_id)
             # Whoever chooses to overrule the grader says who they are and why. A sampled label overrules by chance.
             if not (sampled or (each.person.strip() and each.reason.strip())):
-                raise BadInput(LACKING)
+                raise BadInput("a label needs your name and a reason. Give them with --by and --reason.")
             person = _plain(each.person) or UNNAMED
             label = Label(criterion=criterion.id, person=person, credit=credit, reason=each.reason, sampled=sampled)
             if (key := (try_id, label.criterion, label.person)) in seen:
@@ -133,7 +132,7 @@ def _targets(reader: Reader, given: Sequence[Given]) -> Iterator[Target]:
     for each in given:
         with located(each.place):
             if not (attempt := each.key.partition("_")[0] or each.attempt):
-                raise BadInput(LACKING)
+                raise BadInput("a label needs an attempt. Give its id, from `tieout attempts NAME`.")
             sweep, entry = find_attempt(attempt)
             if each.sweep not in ("", sweep) and (listed := reader.entries(each.sweep, entry.id)):
                 sweep, entry = each.sweep, listed[0]

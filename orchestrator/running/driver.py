@@ -27,6 +27,7 @@ from tieout.orchestrator.scheduling.scheduler import OUT_OF_BUDGET, Status
 
 REFRESH_SECONDS = 0.5
 MAX_WARNINGS = 50
+UNTRIED = TryEnd(Outcome.PENDING)
 
 log = structlog.get_logger()
 
@@ -71,6 +72,7 @@ class Driver:
         self._counts: Counter[str] = Counter()
         self._begun: dict[str, Attempt] = {}
         """Those whose agents are running, or are about to."""
+        self._abandoned: list[str] = []
         self._stops: set[StopRequest] = set()
         self._warnings: list[str] = []
         self._stored: RunStatus | None = None
@@ -130,6 +132,8 @@ class Driver:
             self._begun[attempt.id] = attempt
             end = await self._run_attempt(attempt)
             del self._begun[attempt.id]
+            if end is not UNTRIED and not end.outcome.counts:
+                self._abandoned.append(attempt.id)
             if end.outcome is Outcome.ERROR:
                 self._counts["errors"] += 1
                 # The scheduler says once why a model was given up.
@@ -140,7 +144,7 @@ class Driver:
                 self._counts["stopped"] += 1
 
     async def _run_attempt(self, attempt: Attempt) -> TryEnd:
-        end = TryEnd(Outcome.PENDING)
+        end = UNTRIED
         work, verifier = work_of(attempt, self._settings.judge), attempt.task.verifier
         # A shared verifier cannot run later, so without its model the agent would be paid for nothing.
         models = [*attempt.agent.models, *([verifier.model] if verifier and verifier.is_shared else [])]
@@ -232,7 +236,8 @@ class Driver:
         """To the terminal, and through the store to whoever else is watching."""
         status = await self._refresh()
         own = {key: getattr(status, key) for key in ("spent_usd", "calls", "throttled", "failing")}
-        self._status = self._status.model_copy(update={**self._counts, **own, "warnings": tuple(self._warnings)})
+        own |= {"warnings": tuple(self._warnings), "abandoned": tuple(self._abandoned)}
+        self._status = self._status.model_copy(update={**self._counts, **own})
         if self._status != self._stored:
             await self._coordinator.put_run(self._settings.sweep, self._status)
             self._stored = self._status

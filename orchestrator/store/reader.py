@@ -261,6 +261,11 @@ class Reader:
         query = select(*SWEEP_ATTEMPTS.c["attempt_id", "sweep"]).join(SWEEPS).order_by(SWEEPS.c.updated)
         starts_so = SWEEP_ATTEMPTS.c.attempt_id.startswith(prefix.lower(), autoescape=True)
         sweeps = dict(self.tuples(query.where(starts_so)))
+        if not sweeps and self.scalars(select(ATTEMPTS.c.id).filter_by(id=prefix.lower())):
+            raise BadInput(
+                f"attempt {prefix} is stored, but has left its sweep since a setting or a task changed. "
+                "Undo that change and run the sweep, to have it back at no cost."
+            )
         if len(sweeps) != 1:
             cause = f"{len(sweeps)} attempts have an id that starts" if sweeps else "no attempt's id starts"
             raise BadInput(f"{cause} with '{prefix}'. Take a whole id from `tieout attempts NAME`.")

@@ -398,6 +398,18 @@ async def test_a_secret_anywhere_in_params_is_sent_and_not_stored(provider, monk
     assert "sk-invented-token" not in f"{raised.value} {raised.value.sent} {model.model_dump_json()}"
 
 
+def test_a_filters_key_is_stored_and_a_secret_that_was_not_is_named(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-invented")
+    search = {"tools": [{"type": "file_search", "filters": {"type": "eq", "key": "region", "value": "EMEA"}}]}
+
+    def stored(params):
+        return catalog.complete(Model.model_validate_json(Model(id="openai/gpt-5", params=params).model_dump_json()))
+
+    assert catalog.credentials(stored(search)).params == search
+    with pytest.raises(BadInput, match="`api_key` in the `params` of openai/gpt-5 was not stored"):
+        catalog.credentials(stored({"fallbacks": [{"api_key": "sk-invented"}]}))
+
+
 async def test_calls_go_through_the_users_proxy_and_take_no_login_from_netrc(provider, monkeypatch, tmp_path):
     (tmp_path / "netrc").write_text("default login user password other\n")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))

@@ -117,6 +117,66 @@ async def test_a_fault_in_a_users_harness_names_it(lab, install):
     attempt = await lab.run({"harness": "idle"})
     assert attempt["outcome"] == "error"
     assert "the harness idle, or tieout, failed: AttributeError" in attempt["reason"]
+    assert "(desk.py, line 17)" in attempt["reason"]
+
+
+QUITTERS = """
+import asyncio, sys
+
+class Quits(Idle):
+    async def run(self, assignment):
+        sys.exit(3)
+
+class QuitsLate(Idle):
+    def final_message(self, steps):
+        sys.exit(3)
+
+class QuitsInATask(Quits):
+    async def run(self, assignment):
+        await asyncio.create_task(super().run(assignment))
+
+class Quitting(tieout.Check):
+    async def assess(self, criterion, record):
+        sys.exit("no")
+"""
+
+
+@pytest.mark.parametrize("harness", ["desk:Quits", "desk:QuitsLate"])
+async def test_a_harness_that_exits_ends_only_its_own_attempt(lab, install, harness):
+    install(DESK + QUITTERS)
+    quitter, other = await lab.run_all({"harness": harness}, "$ echo all done")
+    assert (quitter["outcome"], other["score"]) == ("error", 1)
+    assert "sys.exit(3)') (desk.py, line" in quitter["reason"]
+
+
+async def test_a_check_that_exits_leaves_only_its_own_criterion_ungraded_and_the_list_says_why(lab, install):
+    install(DESK + QUITTERS)
+    lab.task(criteria=[SAYS_DONE, SAYS_DONE | {"id": "mine", "check": {"type": "desk:Quitting"}}])
+    done, mine = (await lab.run("$ echo all done"))["verdicts"]
+    assert (done["status"], mine["status"]) == ("met", "ungraded")
+    assert "sys.exit('no')\") (desk.py, line" in mine["reason"]
+    assert "mine: the check failed" in lab.tieout("attempts", "test").stdout
+
+
+def test_an_exit_in_a_task_that_a_plugin_started_does_not_hang_the_run(lab, install):
+    install(DESK + QUITTERS)
+    lab.sweep({"harness": "desk:QuitsInATask"}, retries={"attempts": 0})
+    path = {"PYTHONPATH": str(lab.folder / "site-packages")}
+    lab.tieout("run", "sweep.yaml", status=1, env=path, through=["timeout", "300"])
+    assert "its worker was lost" in lab.json("attempts", "test")[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("source", "complaint"),
+    [
+        (f"{DESK}raise SystemExit(0)", r"cannot be loaded: .*sys.exit\(0\)"),
+        (DESK.replace("async def run", "def run"), "Write `async def run`"),
+    ],
+)
+def test_a_module_that_exits_or_a_method_that_is_not_async_is_refused(install, source, complaint):
+    install(source)
+    with pytest.raises(BadInput, match=complaint):
+        HARNESSES.load("desk:Idle")
 
 
 @pytest.mark.parametrize("name", ["desk.Brief", "local/desk.py:Brief"])

@@ -17,7 +17,7 @@ from tests.lab import TIEOUT, commands
 from tests.provider import failing, in_turn, runs
 from tieout.adapters.gateway.throttle import Throttle
 from tieout.domain.run import RunStatus
-from tieout.orchestrator.reports.following import looks_at
+from tieout.orchestrator.reports.following import snapshots
 from tieout.orchestrator.reports.live import LiveTrajectory
 from tieout.orchestrator.running.watching import stop_run
 from tieout.orchestrator.scheduling.budget import Budget, SpendHistory, Work
@@ -161,25 +161,18 @@ async def test_following_ends_with_a_stop_whether_or_not_the_attempt_had_begun(i
         ("pending", None, None),
     }
     # The lock is still held, as it would be while other agents work.
-    assert [len(list(islice(looks_at(lab.store, each["id"]), 2))) for each in attempts] == [1, 1]
+    assert [len(list(islice(snapshots(lab.store, each["id"]), 2))) for each in attempts] == [1, 1]
 
 
-async def test_following_waits_for_an_attempt_that_failed_in_an_earlier_run(in_process):
+@pytest.mark.parametrize("code", [400, 401])
+async def test_following_ends_at_an_error_only_once_the_run_has_given_the_attempt_up(in_process, code):
     lab = in_process
-    lab.provider.script = failing(401)
-    attempt = await lab.run("tools")
-    assert [each.report.outcome for each in islice(looks_at(lab.store, attempt["id"]), 2)] == ["error"]
-    put_run(lab.store, "test", status(lab).model_copy(update={"started": datetime.now(UTC)}))
-    assert len(list(islice(looks_at(lab.store, attempt["id"]), 2))) == 2
-
-
-@pytest.mark.parametrize(("retries", "looks"), [(0, 1), (1, 2)])
-async def test_following_ends_at_an_error_only_if_no_try_is_left(in_process, retries, looks):
-    lab = in_process
-    lab.provider.script = failing(400)
-    # This leaves the store as it is after a run's first try.
-    attempt = await lab.run("tools", retries={"attempts": retries})
-    assert [each.report.outcome for each in islice(looks_at(lab.store, attempt["id"]), 2)] == ["error"] * looks
+    lab.provider.script = failing(code)
+    attempt = await lab.run("tools", retries={"attempts": 5})
+    assert [each.report.outcome for each in islice(snapshots(lab.store, attempt["id"]), 2)] == ["error"]
+    # As it stands between two tries, or in the next run.
+    put_run(lab.store, "test", status(lab).model_copy(update={"abandoned": ()}))
+    assert len(list(islice(snapshots(lab.store, attempt["id"]), 2))) == 2
 
 
 def test_a_run_that_is_still_starting_can_be_stopped(lab):

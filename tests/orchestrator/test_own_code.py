@@ -106,6 +106,13 @@ def test_a_harnesss_code_and_the_files_that_it_is_given_identify_an_attempt(lab,
     assert (len(set(seen)), seen[0]) == (3, seen[-1])
 
 
+async def test_an_attempt_that_an_edit_took_out_of_its_sweep_says_how_to_get_it_back(lab):
+    first = await lab.run("$ echo one")
+    await lab.run("$ echo two")
+    assert "has left its sweep" in lab.tieout("show", first["id"], status=2).stderr
+    assert (await lab.run("$ echo one"))["tries"] == first["tries"]
+
+
 async def test_an_attempt_that_ran_out_of_storage_is_not_reused_with_more(lab):
     outcomes = []
     for size in (4, 64, 4):

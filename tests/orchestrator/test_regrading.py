@@ -104,7 +104,7 @@ async def test_a_label_overrides_without_erasing(lab, desk):
     assert "Labelled by Second; the grader had met" in desk.tieout("show", attempt["id"])
     (pair,) = desk.json("agreement", "test", "First", "m")
     assert (pair["dimensions"]["judgment"]["agreement"], pair["most_disputed"][0]["criterion"]) == (0, "challenge")
-    assert "needs an attempt, a name and a reason" in lab.tieout("label", attempt["id"], "done", "met", status=2).stderr
+    assert "needs your name and a reason" in lab.tieout("label", attempt["id"], "done", "met", status=2).stderr
 
     # A label is about what the criterion said.
     lab.task(criteria=[SAYS_DONE, JUDGED | {"text": "Challenges anyone."}, PITFALL | {"weight": -3, "id": "renamed"}])

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab import CHECKOUT, commands
+from tests.provider import runs
 from tieout.sandboxes.bubblewrap import _system_mounts
 
 
@@ -50,6 +51,20 @@ async def test_nothing_private_can_be_found_from_inside(lab, sandbox):
     seeker, other = await lab.run_all(*agents)
     assert other["final_message"] == "OTHER-CANARY"
     assert seeker["final_message"].splitlines() == ["VISIBLE-CANARY", "/tieout/io/gateway.sock", "interfaces lo"]
+
+
+async def test_dev_stdin_can_be_opened_after_the_input_has_ended(lab, sandbox):
+    instruction = "It's 100% of $PATH, \\n and \\c, in €.\n" * 5000 + "End"
+    lab.task(instruction=instruction)
+    lab.provider.script = runs("sleep 0.5; wc -c /dev/stdin")
+    command, tools = await lab.run_all("$ sleep 0.5; cat /dev/stdin", "tools", limits={"seconds": 60})
+    assert (command["outcome"], command["final_message"] == instruction) == ("completed", True)
+    assert list(commands(tools).values()) == ["0 /dev/stdin"]
+
+
+async def test_a_short_input_too_can_be_read_through_dev_stdin(lab, sandbox):
+    attempt = await lab.run("$ sleep 0.5; cat /dev/stdin /dev/stdin", limits={"seconds": 60})
+    assert (attempt["outcome"], attempt["final_message"]) == ("completed", "Do the work.")
 
 
 @pytest.mark.parametrize(("network", "interface"), [("none", ""), ("public", "eth0")])

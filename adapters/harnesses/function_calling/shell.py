@@ -14,8 +14,7 @@ async def run_line(sandbox: Sandbox, line: str, given: str = "", seconds: float 
     """Its output, and how it ended where that was not well. `given` is its standard input."""
     if "\0" in line or len(line.encode(errors="replace")) > 100_000:
         raise Refused("a command must be text of at most 100,000 bytes.")
-    process = await sandbox.spawn(toolkit.bash('exec bash -c "$0" 2>&1', line))
-    process.end_input(given.encode(errors="replace"))
+    process = await sandbox.spawn(toolkit.bash('exec bash -c "$0" 2>&1', line), input=given)
     try:
         status = await asyncio.wait_for(process.wait(), seconds)
         ending = f"[Exit status {status}]" if status else ""
@@ -50,6 +49,5 @@ async def has_file(sandbox: Sandbox, path: str) -> bool:
     if not path.isprintable() or len(path) > 4096 or {"", ".", ".."} & set(path.split("/")):
         return False
     test = 'p=./$0; [ -f "$p" ] || exit; while [ "$p" != . ]; do [ -L "$p" ] && exit 1; p=${p%/*}; done; exit 0'
-    process = await sandbox.spawn(toolkit.bash(test, path))
-    process.end_input()
+    process = await sandbox.spawn(toolkit.bash(test, path), input="")
     return not await process.wait()

@@ -40,12 +40,18 @@ def print_attempts(attempts: Sequence[AttemptReport]) -> None:
                 "running" if each.running else each.outcome,
                 score_or_bounds(each.score, each.score_bounds),
                 UNKNOWN if each.outcome is Outcome.PENDING and each.cost_usd is None else dollars(each.cost_usd),
-                textwrap.shorten(each.reason or "", 80),
+                textwrap.shorten(_reason_of(each), 80),
             ]
             for each in attempts
         ),
         text_columns=(0, 1, 2, 4, 7),
     )
+
+
+def _reason_of(attempt: AttemptReport) -> str:
+    """Why it has no score, or else why it did not complete."""
+    ungraded = (f"{each.criterion}: {each.reason}" for each in attempt.verdicts if each.credit is None)
+    return next(ungraded, attempt.reason or "")
 
 
 def print_attempt(detail: AttemptDetail, whole: bool) -> None:
@@ -55,10 +61,10 @@ def print_attempt(detail: AttemptDetail, whole: bool) -> None:
     _print_ending(detail, whole)
 
 
-def follow_attempt(looks: Iterable[AttemptDetail], whole: bool) -> None:
-    """Prints what is new in each look at an attempt, and then how the last one ends."""
+def follow_attempt(snapshots: Iterable[AttemptDetail], whole: bool) -> None:
+    """Prints what is new in each snapshot of an attempt, and then how the last one ends."""
     printed: set[Hashable] = set()
-    for number, detail in enumerate(looks):
+    for number, detail in enumerate(snapshots):
         if not number:
             _print_heading(detail)
         pieces = {(len(detail.tries), key): text for key, text in _pieces(detail, whole, has_ended=False)}

@@ -27,14 +27,15 @@ def print_sweep_explanation(explained: SweepExplanation, top: int) -> None:
         print("\nThe root failures that cost most, by task")
         _print_failures("Task", {each.name: each.root_failures[:top] for each in explained.tasks})
         _print_sources(explained)
+    if tasks := [each for each in explained.tasks if each.met_by_nobody or each.met_by_everybody]:
         print("\nCriteria that tell no attempts apart")
         print_table(
             ["Task", "Met by nobody", "Met by everybody"],
-            ([each.name, _listed(each.met_by_nobody), _listed(each.met_by_everybody)] for each in explained.tasks),
+            ([each.name, _listed(each.met_by_nobody), _listed(each.met_by_everybody)] for each in tasks),
             text_columns=(0, 1, 2),
         )
     if explained.left_out:
-        print(f"\nLeft out, having no score: {counted(explained.left_out, 'attempt')}.")
+        print(f"\nLeft out, having no score: {counted(explained.left_out, 'attempt')}. `tieout attempts` says why.")
 
 
 def print_attempt_explanation(attempt: AttemptReport, tracing: Tracing) -> None:
@@ -99,7 +100,8 @@ def tracing_line(attempt: AttemptReport, tracing: Tracing) -> str:
 def _print_roots(attempt: AttemptReport) -> None:
     verdicts = {each.criterion: each for each in attempt.verdicts}
     for failure in attempt.root_failures:
-        cost = f"{failure.points_lost:.3g} points, {percent(failure.share_lost)}% of all"
+        points = f"{failure.points_lost:.3g}"
+        cost = f"{points} point{'s' * (points != '1')}, {percent(failure.share_lost)}% of all"
         print(inert(f"\n{failure.criterion} cost {cost}: {failure.text}"))
         print(inert(f"  {verdicts[failure.criterion].reason}"))
         for name in failure.beneath:
@@ -155,7 +157,9 @@ def _print_sources(explained: SweepExplanation) -> None:
 
 
 def _text_of(failure: CommonFailure) -> str:
-    return textwrap.shorten(failure.text, 90) + f" (as in one of {failure.tasks} tasks)" * (failure.tasks > 1)
+    return textwrap.shorten(failure.text, 90) + f" (in {failure.tasks} tasks; this is the first's wording)" * (
+        failure.tasks > 1
+    )
 
 
 def _shares(counts: Mapping[Stage, int]) -> list[float | None]:

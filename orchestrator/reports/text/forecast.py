@@ -7,7 +7,7 @@ from tieout.orchestrator.console.terminal import UNKNOWN, counted, dollars, dura
 from tieout.orchestrator.reports.forecast import AgentForecast, Forecast, ProjectedWork
 from tieout.orchestrator.reports.precision import MOST_ATTEMPTS, Precision
 
-PILOT = "`tieout run` with `-k 2` makes a pilot, whose attempts the full run reuses."
+PILOT = "`tieout run` with `-k 2` makes such a pilot, whose attempts a larger run reuses."
 
 
 def forecast_blocks(found: Forecast) -> Iterator[Block]:
@@ -50,7 +50,7 @@ def _precision(found: Forecast) -> Iterator[Block]:
         yield "These are estimates from the pilot, and rough on few tasks."
     if lacking := [each.name for each in found.agents if not each.precision]:
         whose = f" of {', '.join(lacking)}" if measured else ""
-        yield f"To split the variance{whose} takes two scored tasks and a second attempt. {PILOT}"
+        yield f"How precise the scores{whose} will be is unknown until two tasks are scored, one of them twice. {PILOT}"
     elif not found.asked_width:
         yield "`--width POINTS` gives the fewest attempts for an interval of that width."
     elif all(needed := [each.attempts_needed or 0 for each in measured.values()]):

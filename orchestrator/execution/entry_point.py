@@ -14,7 +14,7 @@ done
 """
 
 
-async def let_settle(sandbox: Sandbox) -> None:
+async def wait_for_entry_point(sandbox: Sandbox) -> None:
     """Many tasks start a server so, with no health check, and count on the seconds that Harbor takes to go on."""
     if not (sandbox.environment.as_in_harbor and sandbox.image.entrypoint):
         return
