@@ -89,9 +89,8 @@ async def _run_try(context: WorkerContext, attempt: Attempt, try_id: str) -> Try
             stack.enter_context(exit_as_error())
             phases = None
             if harness.needs_sandbox(task) or task.environment.as_in_harbor:
-                phases = await stack.enter_async_context(
-                    open_phases(context, await _sandbox_spec(context, attempt, harness))
-                )
+                spec = await _sandbox_spec(context, attempt, harness)
+                phases = await stack.enter_async_context(open_phases(context, spec))
                 phases.sandbox.watch.disks = disks(context.settings.backend, context.scratch)
                 await wait_for_entry_point(phases.sandbox)
                 await _check_users(phases.sandbox, attempt)

@@ -25,6 +25,7 @@ from tieout.adapters.scripted.conversation import use_tool
 from tieout.adapters.scripted.replies import write_reply
 from tieout.domain.agent import Limits
 from tieout.domain.call import CallFailed, Reply
+from tieout.domain.errors import BadInput
 from tieout.domain.model import Credentials, Model
 from tieout.domain.trajectory import Thread
 from tieout.domain.usage import Usage

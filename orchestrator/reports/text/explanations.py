@@ -157,9 +157,7 @@ def _print_sources(explained: SweepExplanation) -> None:
 
 
 def _text_of(failure: CommonFailure) -> str:
-    return textwrap.shorten(failure.text, 90) + f" (in {failure.tasks} tasks; this is the first's wording)" * (
-        failure.tasks > 1
-    )
+    return textwrap.shorten(failure.text, 90) + f" (the first of {failure.tasks} tasks)" * (failure.tasks > 1)
 
 
 def _shares(counts: Mapping[Stage, int]) -> list[float | None]:
