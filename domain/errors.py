@@ -1,10 +1,8 @@
 """The errors that are shown to users as one message, with no traceback."""
 
 import difflib
-import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -51,26 +49,6 @@ def writing(path: object, remedy: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise BadInput(f"{path} cannot be written: {error.strerror}. {remedy}") from None
-
-
-@contextmanager
-def exit_as_error() -> Iterator[None]:
-    """Makes a plug-in's `sys.exit` an ordinary error. It would otherwise stop a worker's whole event loop."""
-    try:
-        yield
-    except SystemExit as ending:
-        raise RuntimeError(f"it called sys.exit({ending.code!r})").with_traceback(ending.__traceback__) from None
-
-
-def with_line(error: Exception, module: str) -> str:
-    """The error, and the last line of that module's package through which it passed."""
-    package = module.partition(".")[0]
-    places = [
-        f" ({Path(frame.f_code.co_filename).name}, line {line})"
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").partition(".")[0] == package
-    ]
-    return f"{error!r}{places[-1] if places else ''}"
 
 
 def _describe(problem: "ErrorDetails") -> str:

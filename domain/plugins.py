@@ -10,7 +10,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from tieout.domain.errors import BadInput, exit_as_error, suggest
+from tieout.domain.errors import BadInput, suggest
+from tieout.domain.plugin_faults import exit_as_error
 
 CODE = "code_digest"
 """The key that a plan adds to a check or a policy of the user's own, so that its code is part of its version."""
@@ -81,9 +82,6 @@ class Registry:
         abstract = chosen.__abstractmethods__ if inspect.isabstract(chosen) else ()
         if missing := sorted({*abstract, *(each for each in self.methods if not hasattr(chosen, each))}):
             raise BadInput(f"{what} lacks methods that a {self.kind} needs. Add {', '.join(missing)}.")
-        for method in (each for each in getattr(self.base, "__abstractmethods__", ()) if _is_async(self.base, each)):
-            if not _is_async(chosen, method):
-                raise BadInput(f"{what} has a plain `def {method}`. Write `async def {method}`.")
         return chosen
 
     def configured(self, written: Mapping[str, object], key: str = "type") -> Any:
@@ -108,12 +106,6 @@ def _entry_points(group: str) -> list[metadata.EntryPoint]:
     if not installed_entry_points():
         raise BadInput("tieout was installed from an older checkout. Run scripts/setup, or `pip install -e .`, again.")
     return [each for each in installed_entry_points() if each.group == group]
-
-
-def _is_async(kind: type | None, method: str) -> bool:
-    """With or without its decorators."""
-    found = getattr(kind, method)
-    return any(map(inspect.iscoroutinefunction, (found, inspect.unwrap(found))))
 
 
 def _remedy(error: Exception, path: str, is_entry_point: bool) -> str:

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 import structlog
 
 from tieout.domain.attempt import TryResult
-from tieout.domain.errors import exit_as_error, with_line
 from tieout.domain.form import Form
 from tieout.domain.grading import Verdict
+from tieout.domain.plugin_faults import awaitable, exit_as_error, with_line
 from tieout.domain.rubric import Criterion
 from tieout.graders.answer import accepted_submission
 from tieout.graders.checks import load_check
@@ -89,7 +89,7 @@ async def _check(criterion: Criterion, record: AttemptRecord, has_judge: bool) -
 
 async def _assess(check: Check, criterion: Criterion, record: AttemptRecord, has_judge: bool) -> object:
     try:
-        return await check.assess(criterion, record)
+        return await awaitable(check.assess(criterion, record), "assess")
     except Unmet as finding:
         return Verdict(credit=0, reason=str(finding), evidence=finding.evidence)
     except Unlocated as doubt:

@@ -24,6 +24,7 @@ from tieout.sandboxes.relay import PipeWriter
 
 GATEWAY_SOCKET = "gateway.sock"
 START_SECONDS = 120
+PRINTF_ESCAPES = {ord(each): f"\\0{ord(each):03o}" for each in "\\'\0"}
 
 
 class Sandbox:
@@ -193,9 +194,9 @@ def _redirection(input: str | None) -> str:
     """Shell that takes standard input off its named pipe, on which to open /dev/stdin after the end waits for ever."""
     if not input:
         return "" if input is None else "exec </dev/null\n"
-    escaped = input.encode(errors="replace").decode().replace("\\", "\\\\").replace("\0", "\\0000")
+    escaped = input.encode(errors="replace").decode().translate(PRINTF_ESCAPES)
     # The writer is left an orphan, so that the command starts with no child.
-    return f"exec < <(printf %b {shlex.quote(escaped)} &)\nwait $!\n"
+    return f"exec < <(printf %b '{escaped}' &)\nwait $!\n"
 
 
 @asynccontextmanager

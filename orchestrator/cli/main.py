@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from tieout.domain.errors import BadInput, Error
+from tieout.domain.plugin_faults import exit_as_error
 from tieout.domain.plugins import Registry
 from tieout.orchestrator.cli import (
     auditing,
@@ -37,7 +38,8 @@ def _commands() -> dict[str, Callable[..., None]]:
         sys.exit(f"Error: {error}")
     for name in names:
         try:
-            found[name] = registry.load(name)
+            command = registry.load(name)
+            found[name] = exit_as_error()(command) if name in ours else command
         except BadInput as error:
             # One package's broken command must not take the others with it.
             print(f"Warning: {error}", file=sys.stderr)

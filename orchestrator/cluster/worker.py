@@ -3,7 +3,6 @@
 import asyncio
 import os
 import resource
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,14 +51,7 @@ class ContextActor:
     @cached_property
     def _context(self) -> WorkerContext:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
-        threading.Thread(target=_end_with, args=[threading.current_thread()], daemon=True).start()
         return WorkerContext(self._machine.settings, self._machine.scratch, self._coordinator)
-
-
-def _end_with(loop_thread: threading.Thread) -> None:
-    """A `sys.exit` in a task that a plug-in started stops the event loop, and Ray would wait for its calls for ever."""
-    loop_thread.join()
-    os._exit(1)
 
 
 class Worker(ContextActor):

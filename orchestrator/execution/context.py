@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import aiohttp
 import structlog
@@ -22,6 +22,7 @@ from tieout.domain.agent import Limits
 from tieout.domain.attempt import Image
 from tieout.domain.errors import BadInput
 from tieout.domain.model import Api, Model
+from tieout.domain.plugin_faults import exit_as_error
 from tieout.domain.records import digest
 from tieout.domain.redaction import redacting
 from tieout.domain.task import Files, Task
@@ -72,7 +73,8 @@ class WorkerContext:
         """Inside, calls draw on the attempt's share of the budget, logs name it, and its task's secrets are masked."""
         WORK_ID.set(attempt_id)
         names = {"sweep": self.settings.sweep, "attempt": attempt_id, "try_id": try_id}
-        with structlog.contextvars.bound_contextvars(**names), redacting(task.secrets):
+        asyncio.get_running_loop().set_task_factory(_task_that_cannot_exit)
+        with structlog.contextvars.bound_contextvars(**names), redacting(task.secrets), exit_as_error():
             yield
             # The budget learns from what each attempt cost.
             await self._leaseholder.flush(attempt_id)
@@ -185,3 +187,16 @@ class WorkerContext:
             )
         except BadInput as error:
             raise SandboxFailed(str(error)) from None
+
+
+def _task_that_cannot_exit(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
+    """A plug-in may start tasks, and a `sys.exit` in one would stop the loop of all the worker's attempts."""
+
+    async def guarded() -> Any:
+        with exit_as_error():
+            return await work
+
+    task = asyncio.Task(guarded(), loop=loop, **options)
+    # If it is cancelled before it starts, nothing else closes `work`.
+    task.add_done_callback(lambda _: work.close())
+    return task

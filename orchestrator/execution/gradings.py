@@ -14,7 +14,6 @@ from tieout.adapters.gateway import catalog
 from tieout.adapters.gateway.gateway import Gateway
 from tieout.adapters.gateway.providers import is_openais, needs_of
 from tieout.domain.agent import Limits
-from tieout.domain.errors import exit_as_error
 from tieout.domain.grading import Judge, Verdict
 from tieout.domain.records import digest
 from tieout.domain.redaction import redactor
@@ -72,8 +71,7 @@ async def run_grading(context: WorkerContext, job: GradingJob, batches: Batches 
     """Returns the reason for each criterion that is left ungraded. With `batches`, the judge is asked through them."""
     # Graders can find a secret that was stored unmasked, as inside a workbook.
     async with context.working_on(job.attempt_id, job.task, job.try_id):
-        with exit_as_error():
-            return await _run_grading(context, job, batches)
+        return await _run_grading(context, job, batches)
 
 
 async def _run_grading(context: WorkerContext, job: GradingJob, batches: Batches | None) -> list[str]:

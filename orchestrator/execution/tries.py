@@ -21,8 +21,9 @@ from tieout.adapters.harnesses.prompt_template import with_template
 from tieout.adapters.harnesses.scripts import AGENT, SOLUTION
 from tieout.adapters.harnesses.tools import name_tools
 from tieout.domain.attempt import Attempt, TryResult
-from tieout.domain.errors import RunFailed, exit_as_error, with_line
+from tieout.domain.errors import RunFailed
 from tieout.domain.outcome import Outcome
+from tieout.domain.plugin_faults import awaitable, exit_as_error, with_line
 from tieout.domain.records import Json
 from tieout.domain.redaction import redactor
 from tieout.domain.run import STOPPED_BY_USER
@@ -271,7 +272,7 @@ class Try:
                     await (sandbox.end_spawned() if needs_services else sandbox.end_processes())
         steps: Sequence[Step] = gateway.trajectory.steps if gateway else []
         with suppress(SandboxFailed):
-            steps = await harness.annotate(assignment, steps)
+            steps = await awaitable(harness.annotate(assignment, steps), "annotate")
         if ending.outcome is Outcome.COMPLETED and (limit := harness.silent_limit(steps)):
             ending = Stop(Outcome.LIMIT, limit)
         if not any(
@@ -313,8 +314,7 @@ class Try:
 
 
 async def _run_harness(harness: Harness, assignment: Assignment) -> None:
-    with exit_as_error():
-        await harness.run(assignment)
+    await awaitable(harness.run(assignment), "run")
 
 
 async def _watch(
@@ -336,6 +336,8 @@ async def _watch(
             [running, *stoppers, is_stopped], seconds, lambda: gateway.lost_seconds - lost_before if gateway else 0
         )
         is_done = running.done()
+        if running.cancelled():
+            raise RuntimeError("the harness let a CancelledError of its own escape")
         failure = running.exception() if is_done else None
         stopped.set()
         running.cancel()

@@ -1,6 +1,7 @@
 """Plug-ins that are named by an entry point or as `module:Class`, and the errors for those that cannot be used."""
 
 import importlib
+import re
 import sys
 from importlib import metadata
 
@@ -138,6 +139,10 @@ class QuitsInATask(Quits):
 class Quitting(tieout.Check):
     async def assess(self, criterion, record):
         sys.exit("no")
+
+class QuittingLoader(tieout.Benchmark):
+    def write_tasks(self, folder):
+        sys.exit(0)
 """
 
 
@@ -146,7 +151,7 @@ async def test_a_harness_that_exits_ends_only_its_own_attempt(lab, install, harn
     install(DESK + QUITTERS)
     quitter, other = await lab.run_all({"harness": harness}, "$ echo all done")
     assert (quitter["outcome"], other["score"]) == ("error", 1)
-    assert "sys.exit(3)') (desk.py, line" in quitter["reason"]
+    assert re.search(r"desk.py, line \d+, called sys.exit\(3\)", quitter["reason"])
 
 
 async def test_a_check_that_exits_leaves_only_its_own_criterion_ungraded_and_the_list_says_why(lab, install):
@@ -154,29 +159,45 @@ async def test_a_check_that_exits_leaves_only_its_own_criterion_ungraded_and_the
     lab.task(criteria=[SAYS_DONE, SAYS_DONE | {"id": "mine", "check": {"type": "desk:Quitting"}}])
     done, mine = (await lab.run("$ echo all done"))["verdicts"]
     assert (done["status"], mine["status"]) == ("met", "ungraded")
-    assert "sys.exit('no')\") (desk.py, line" in mine["reason"]
+    assert "called sys.exit('no')" in mine["reason"]
     assert "mine: the check failed" in lab.tieout("attempts", "test").stdout
 
 
-def test_an_exit_in_a_task_that_a_plugin_started_does_not_hang_the_run(lab, install):
+def test_an_exit_in_a_task_that_a_plugin_started_spares_the_workers_other_attempts(lab, install):
     install(DESK + QUITTERS)
-    lab.sweep({"harness": "desk:QuitsInATask"}, retries={"attempts": 0})
+    lab.sweep({"name": "quitter", "harness": "desk:QuitsInATask"}, "$ sleep 2; echo all done", retries={"attempts": 0})
     path = {"PYTHONPATH": str(lab.folder / "site-packages")}
     lab.tieout("run", "sweep.yaml", status=1, env=path, through=["timeout", "300"])
-    assert "its worker was lost" in lab.json("attempts", "test")[0]["reason"]
+    attempts = {each["agent"]: each for each in lab.json("attempts", "test")}
+    assert ("sys.exit(3)" in attempts["quitter"]["reason"], attempts["mine"]["score"]) == (True, 1)
+
+
+def test_a_loader_that_exits_does_not_pass_for_a_run_that_went_well(lab, install):
+    install(DESK + QUITTERS)
+    lab.sweep("nop", tasks=[{"benchmark": "desk:QuittingLoader"}])
+    path = {"PYTHONPATH": str(lab.folder / "site-packages")}
+    assert "called sys.exit(0)" in lab.tieout("run", "sweep.yaml", status=1, env=path).stderr
+
+
+def test_a_module_that_exits_is_refused(install):
+    install(f"{DESK}raise SystemExit(0)")
+    with pytest.raises(BadInput, match=r"cannot be loaded: .*sys.exit\(0\)"):
+        HARNESSES.load("desk:Idle")
 
 
 @pytest.mark.parametrize(
-    ("source", "complaint"),
+    ("method", "complaint"),
     [
-        (f"{DESK}raise SystemExit(0)", r"cannot be loaded: .*sys.exit\(0\)"),
-        (DESK.replace("async def run", "def run"), "Write `async def run`"),
+        ("def run(self, assignment): pass", "write `async def run`"),
+        ("def annotate(self, assignment, steps): return steps", "write `async def annotate`"),
+        ("async def run(self, assignment): raise asyncio.CancelledError", "a CancelledError of its own"),
+        ("def run(self, assignment): return asyncio.sleep(0)", None),
     ],
 )
-def test_a_module_that_exits_or_a_method_that_is_not_async_is_refused(install, source, complaint):
-    install(source)
-    with pytest.raises(BadInput, match=complaint):
-        HARNESSES.load("desk:Idle")
+async def test_a_slip_with_async_is_named(lab, install, method, complaint):
+    install(f"{DESK}import asyncio\nclass Mine(Idle):\n    {method}")
+    reason = (await lab.run({"harness": "desk:Mine"}))["reason"]
+    assert complaint in reason if complaint else reason is None
 
 
 @pytest.mark.parametrize("name", ["desk.Brief", "local/desk.py:Brief"])

@@ -155,8 +155,7 @@ class Terminus2(TypingHarness):
 
 
 async def _run(sandbox: Sandbox, command: str) -> Json:
-    process = await sandbox.spawn(toolkit.bash(command))
-    process.end_input()
+    process = await sandbox.spawn(toolkit.bash(command), input="")
     result = {"return_code": await process.wait(), "stdout": process.stdout.text, "stderr": process.stderr.text}
     # The sandbox keeps its processes, and would keep a copy of the terminal for each turn.
     process.stdout.data.clear()

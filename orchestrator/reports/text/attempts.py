@@ -40,7 +40,7 @@ def print_attempts(attempts: Sequence[AttemptReport]) -> None:
                 "running" if each.running else each.outcome,
                 score_or_bounds(each.score, each.score_bounds),
                 UNKNOWN if each.outcome is Outcome.PENDING and each.cost_usd is None else dollars(each.cost_usd),
-                textwrap.shorten(_reason_of(each), 80),
+                textwrap.shorten(_reason_of(each), 120),
             ]
             for each in attempts
         ),
