@@ -54,7 +54,7 @@ async def test_nothing_private_can_be_found_from_inside(lab, sandbox):
 
 
 async def test_dev_stdin_can_be_opened_after_the_input_has_ended(lab, sandbox):
-    instruction = "It's 100% of $PATH, \\n and \\c, in €.\n" * 5000 + "End"
+    instruction = "It's %s of $PATH, \\n and \\c, in €.\n" * 5000 + "End"
     lab.task(instruction=instruction)
     lab.provider.script = runs("sleep 0.5; wc -c /dev/stdin")
     command, tools = await lab.run_all("$ sleep 0.5; cat /dev/stdin", "tools", limits={"seconds": 60})
