@@ -78,7 +78,10 @@ class Sandbox:
     async def spawn_as(
         self, user: str | None, command: Sequence[str], env: Mapping[str, str], input: str | None = ""
     ) -> Process:
-        """Starts a process of the task's or our own. With no `user`, it is the image's."""
+        """Starts a process of the task's or our own. With no `user`, it is the image's.
+
+        Its standard input is left open only where `input` is None. Any other goes in a script that the agent can read.
+        """
         env = self.environment.env | dict(env)
         if not self.image.own_user:
             return await self._spawn_script(self._script(command, env, input))
@@ -191,7 +194,10 @@ class Sandbox:
 
 
 def _redirection(input: str | None) -> str:
-    """Shell that takes standard input off its named pipe, on which to open /dev/stdin after the end waits for ever."""
+    """The lines of a script that give it this standard input. With None, it keeps its named pipe.
+
+    To open /dev/stdin on a named pipe that has ended waits for ever, where on an unnamed one it does not.
+    """
     if not input:
         return "" if input is None else "exec </dev/null\n"
     escaped = input.encode(errors="replace").decode().translate(PRINTF_ESCAPES)
