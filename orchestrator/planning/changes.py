@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tieout.adapters.gateway import catalog
 from tieout.adapters.harnesses import harness_class
 from tieout.domain.attempt import FILE_MODES, HARNESS_CODE, STORAGE
-from tieout.domain.model import PACING, UNVERSIONED, without_login
+from tieout.domain.model import HIDDEN, PACING, UNVERSIONED, without_login
 from tieout.domain.records import Json
 from tieout.domain.task import Task
 from tieout.domain.variables import SECRET_NAME, TEMPLATE, names_in
@@ -43,7 +43,7 @@ def model_changes(role: str, old: Json, new: Json, old_written: Json, new_writte
         return
     # A secret among them is not stored as it was written.
     is_same = {
-        "params": _no_secrets(old.get("params", {})) == _no_secrets(new.get("params", {})),
+        "params": _may_be_same(_no_secrets(old.get("params", {})), _no_secrets(new.get("params", {}))),
         "base_url": bool(new.get("revision")),
     }
     for key in sorted((old | new).keys() - UNVERSIONED - PACING):
@@ -53,6 +53,15 @@ def model_changes(role: str, old: Json, new: Json, old_written: Json, new_writte
         variable = key == "base_url" and not is_edit and _address_variable(new["id"])
         how = "changed" if key == "params" else _went(old.get(key), new.get(key))
         yield Change(f"the {key} of {role} {how}{f' (see {variable})' if variable else ''}", is_edit)
+
+
+def _may_be_same(old: object, new: object) -> bool:
+    """Releases differ in what they hide of `params`, so a hidden value may be any."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(_may_be_same(old[key], new[key]) for key in old)
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(_may_be_same, old, new))
+    return old == new or HIDDEN in (old, new)
 
 
 def _is_written(key: str, model: Json, written: Json) -> bool:

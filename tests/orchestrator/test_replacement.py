@@ -10,7 +10,7 @@ from tests.provider import PRICE, runs, verdict
 from tests.regrading import grade_without_ray
 from tests.results import Result, add_tasks, agent, printed, registered, store_results
 from tieout.adapters.harnesses.terminus import agent as terminus
-from tieout.orchestrator.planning.changes import Side, changes
+from tieout.orchestrator.planning.changes import Side, changes, model_changes
 from tieout.orchestrator.planning.replacement import find_replacement
 from tieout.orchestrator.store.runs import forget_run
 from tieout.sandboxes.bubblewrap import Bubblewrap
@@ -176,3 +176,19 @@ async def test_a_judge_that_moved_is_not_asked_again_unless_told(lab, monkeypatc
     monkeypatch.setenv("OPENAI_BASE_URL", lab.provider.url)
     lab.tieout("grade", "test")
     assert len(lab.provider.conversations) == 2
+
+
+@pytest.mark.parametrize(
+    ("stored", "planned", "is_changed"),
+    [
+        ({"filter": {"key": "[secret]", "value": 1}}, {"filter": {"key": "region", "value": 1}}, False),
+        ({"fallbacks": [{"api_key": "sk-invented"}]}, {"fallbacks": [{"api_key": "[secret]"}]}, False),
+        ({"filter": {"key": "sector", "value": 1}}, {"filter": {"key": "region", "value": 1}}, True),
+        ({"filter": {"key": "[secret]", "value": 1}}, {"filter": {"key": "region", "value": 2}}, True),
+        ({"stop": ["a"]}, {"stop": ["a", "b"]}, True),
+    ],
+)
+def test_params_that_another_release_hid_differently_do_not_pass_for_an_edit(stored, planned, is_changed):
+    old, new = ({"id": "openai/m", "params": each} for each in (stored, planned))
+    found = model_changes("the model", old, new, {"models": {"m": old}}, {"models": {"m": new}})
+    assert [each.is_edit for each in found] == [True] * is_changed
