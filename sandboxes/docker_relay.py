@@ -6,8 +6,9 @@ import json
 import os
 import ssl
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -23,6 +24,20 @@ from tieout.sandboxes.relay import HEADER, Frame, Link
 ANSWER_SECONDS = 60
 ENGINE_HEADER = struct.Struct("!B3xI")
 """What the engine puts before each piece of a container's output: 1 for stdout or 2 for stderr, and its length."""
+
+
+class RelayedProcess(Process):
+    """A process whose pipes the relay holds. `drain` returns once all that it has printed so far has arrived."""
+
+    def __init__(self, send: Callable[[bytes], None], drain: Callable[[], Awaitable[None]]) -> None:
+        super().__init__(send)
+        self._drain = drain
+
+    async def finish(self) -> None:
+        # The relay reports an end only after the last output, so only a process that seems to run needs the round trip.
+        if self.group and not self.status.ended:
+            await self._drain()
+        await super().finish()
 
 
 class RelayChannel:
@@ -69,7 +84,8 @@ class RelayChannel:
 
     async def spawn(self, script: str, user: str | None, env: Mapping[str, str]) -> Process:
         number = next(self._numbers)
-        process = self._processes[number] = Process(lambda chunk: self._send(Frame.INPUT, number, chunk))
+        process = RelayedProcess(partial(self._send, Frame.INPUT, number), partial(self._drain, number))
+        self._processes[number] = process
         await self._request(Frame.SPAWN, number, script.encode())
         if user:
             await self.sandbox.start_as(user, from_outside(number), env)
@@ -102,6 +118,11 @@ class RelayChannel:
     def _send(self, kind: Frame, number: int, content: bytes) -> None:
         if not self._writer.is_closing():
             self._writer.write(HEADER.pack(kind, number, len(content)) + content)
+
+    async def _drain(self, process: int) -> None:
+        # With the connection lost, no more will come, and what has come is still to be recorded.
+        with suppress(SandboxFailed):
+            await self._request(Frame.DRAIN, next(self._numbers), str(process).encode())
 
     async def _request(self, kind: Frame, number: int, content: bytes) -> bytes:
         answer = None

@@ -35,10 +35,11 @@ A thread is started only when all the others are busy."""
 
 
 class Frame(IntEnum):
-    # To the relay. The last four are answered.
+    # To the relay. The last five are answered.
     CONTROL = auto()
     INPUT = auto()
     SPAWN = auto()
+    DRAIN = auto()
     EXPOSE = auto()
     LOOK = auto()
     PING = auto()
@@ -71,10 +72,12 @@ class PipeReader:
 
     async def drain(self) -> None:
         # Whatever was written before now fits in the pipe, so one read after any that is under way takes it all.
-        for _ in range(2):
-            self._start_reading()
-            if self._reading:
-                await asyncio.wait([self._reading], timeout=DRAIN_SECONDS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DRAIN_SECONDS):
+                for _ in range(2):
+                    self._start_reading()
+                    if self._reading:
+                        await asyncio.wait([self._reading])
 
     def close(self) -> None:
         if self._is_open:
@@ -253,6 +256,7 @@ class Relay:
         self._control = PipeWriter(folder / "control")
         self._link = Link(self._send)
         self._inputs: dict[int, PipeWriter] = {}
+        self._outputs: dict[int, tuple[PipeReader, PipeReader]] = {}
         self._numbers = itertools.count()
         self._servers: list[asyncio.Server] = []
 
@@ -276,6 +280,8 @@ class Relay:
             case Frame.SPAWN:
                 self._make_pipes(number, content)
                 self._send(Frame.ANSWER, number, b"")
+            case Frame.DRAIN:
+                self._link.begin(self._answer_when_drained(number, int(content)))
             case Frame.PING:
                 self._send(Frame.ANSWER, number, b"")
             case Frame.EXPOSE:
@@ -287,17 +293,19 @@ class Relay:
         stem = self._folder / str(number)
         stem.with_suffix(".sh").write_bytes(script)
         self._inputs[number] = PipeWriter(stem.with_suffix(".in"))
-        stdout = PipeReader(stem.with_suffix(".out"), partial(self._send, Frame.OUT, number))
-        stderr = PipeReader(stem.with_suffix(".err"), partial(self._send, Frame.ERR, number))
+        self._outputs[number] = (
+            PipeReader(stem.with_suffix(".out"), partial(self._send, Frame.OUT, number)),
+            PipeReader(stem.with_suffix(".err"), partial(self._send, Frame.ERR, number)),
+        )
         lines, has_ended = 0, False
 
         async def report_end(last: bytes) -> None:
             # What a process printed must arrive before the news that it has ended.
-            await stdout.drain()
-            await stderr.drain()
+            await self._drain(number)
             self._send(Frame.STATUS, number, last)
             self._send(Frame.STATUS, number, b"")
             self._inputs.pop(number).close()
+            del self._outputs[number]
 
         def report(chunk: bytes) -> None:
             nonlocal lines, has_ended
@@ -309,6 +317,14 @@ class Relay:
                 self._link.begin(report_end(chunk))
 
         PipeReader(stem.with_suffix(".status"), report)
+
+    async def _drain(self, process: int) -> None:
+        """Sends all that it has printed so far. That of one whose end was reported is sent already."""
+        await asyncio.gather(*(reader.drain() for reader in self._outputs.get(process, ())))
+
+    async def _answer_when_drained(self, number: int, process: int) -> None:
+        await self._drain(process)
+        self._send(Frame.ANSWER, number, b"")
 
     async def _expose(self, number: int, name: str) -> None:
         self._servers.append(await asyncio.start_unix_server(partial(self._accept, name), self._folder / name))

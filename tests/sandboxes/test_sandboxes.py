@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shlex
 import sys
 import uuid
 from pathlib import Path
@@ -226,9 +225,11 @@ async def test_a_delivered_workbook_is_recalculated_in_a_graders_sandbox(lab, sa
 
 
 HOLDS_ITS_OUTPUT = """
-import os, socket
+import os, signal, socket
+signal.alarm(20)
 quiet, _ = socket.socketpair()
 os.write(1, b"x" * 30000)
+os.write(2, b"ready")
 os.splice(quiet.fileno(), 1, 100)
 """
 HOLDS_ITS_INPUT = """
@@ -245,11 +246,24 @@ os.splice(0, full.fileno(), 100)
 
 @pytest.mark.everywhere
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "remote"], indirect=True)
-async def test_a_process_that_holds_its_output_pipe_locked_stalls_only_itself(lab, sandbox):
+async def test_a_process_that_holds_its_output_pipe_locked_stalls_only_itself_and_loses_no_output(
+    lab, sandbox, monkeypatch
+):
     """The kernel holds a pipe's lock while it waits to fill it from a socket, as it does for busybox's `cat`."""
-    line = f"python3 -c {shlex.quote(HOLDS_ITS_OUTPUT)}"
-    (found,) = await lab.run_all({"harness": "command", "command": line, "model": "m"}, limits={"seconds": 3})
-    assert (found["outcome"], found["final_message"]) == ("limit", "x" * 30000)
+    seen = []
+
+    async def run(self, assignment):
+        # Several times, since a reader may take the output before the lock is held.
+        for _ in range(5):
+            process = await assignment.sandbox.spawn(["python3", "-c", HOLDS_ITS_OUTPUT])
+            await process.stderr.until(bool)
+            await assignment.sandbox.shell(":")
+            group = process.group
+            await asyncio.gather(process.finish(), assignment.sandbox.shell(f"kill -9 -- -{group}"))
+            seen.append((group is not None, len(process.stdout.data)))
+
+    monkeypatch.setattr("tieout.adapters.harnesses.scripts.Nop.run", run)
+    assert ((await lab.run("nop"))["outcome"], seen) == ("completed", [(True, 30000)] * 5)
 
 
 @pytest.mark.everywhere
