@@ -10,6 +10,7 @@ from typing import TypeVar
 from tieout.domain.errors import Error
 
 T = TypeVar("T")
+LOGGED = "The store's log.jsonl has the traceback"
 
 
 @contextmanager
@@ -30,11 +31,11 @@ def awaitable(returned: Awaitable[T], method: str) -> Awaitable[T]:
 
 
 def describe_fault(error: Exception, module: str) -> str:
-    """The error, the last line of that module's package through which it passed, and where its traceback is logged."""
+    """The error, and the last line of that module's package through which it passed."""
     package = module.partition(".")[0]
     places = [
         f" ({Path(frame.f_code.co_filename).name}, line {line})"
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals.get("__name__", "").partition(".")[0] == package
     ]
-    return f"{error!r}{places[-1] if places else ''}. The store's log.jsonl has the traceback"
+    return f"{error!r}{places[-1] if places else ''}"

@@ -14,7 +14,7 @@ import structlog
 from tieout.domain.attempt import TryResult
 from tieout.domain.form import Form
 from tieout.domain.grading import Verdict
-from tieout.domain.plugin_faults import awaitable, describe_fault, exit_as_error
+from tieout.domain.plugin_faults import LOGGED, awaitable, describe_fault, exit_as_error
 from tieout.domain.rubric import Criterion
 from tieout.graders.answer import accepted_submission
 from tieout.graders.checks import load_check
@@ -80,7 +80,8 @@ async def _check(criterion: Criterion, record: AttemptRecord, has_judge: bool) -
                 return found.model_copy(update={"evidence": check.looks_at(record)})
     except Exception as error:
         log.exception("a check failed", criterion=criterion.id)
-        return Verdict(credit=None, reason=f"the check failed: {describe_fault(error, type(check).__module__)}")
+        cause = describe_fault(error, type(check).__module__)
+        return Verdict(credit=None, reason=f"the check failed: {cause}. {LOGGED}")
     if not isinstance(found, Verdict | Unlocated):
         return Verdict(credit=None, reason=f"the check returned {found!r:.60}. Return met(...) or a CheckVerdict")
     return found

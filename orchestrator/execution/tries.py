@@ -23,7 +23,7 @@ from tieout.adapters.harnesses.tools import name_tools
 from tieout.domain.attempt import Attempt, TryResult
 from tieout.domain.errors import RunFailed
 from tieout.domain.outcome import Outcome
-from tieout.domain.plugin_faults import awaitable, describe_fault, exit_as_error
+from tieout.domain.plugin_faults import LOGGED, awaitable, describe_fault, exit_as_error
 from tieout.domain.records import Json
 from tieout.domain.redaction import redactor
 from tieout.domain.run import STOPPED_BY_USER
@@ -110,7 +110,7 @@ async def _run_try(context: WorkerContext, attempt: Attempt, try_id: str) -> Try
         log.exception("the try failed")
         blamed = "tieout" if HARNESSES.is_ours(name := attempt.agent.harness) else f"the harness {name}, or tieout,"
         cause = describe_fault(error, type(harness).__module__)
-        result = TryResult(outcome=Outcome.ERROR, reason=f"{blamed} failed: {cause}")
+        result = TryResult(outcome=Outcome.ERROR, reason=f"{blamed} failed: {cause}. {LOGGED}")
     finally:
         is_stopped.cancel()
     try:

@@ -14,6 +14,7 @@ import numpy as np
 from tieout.domain.rubric import Criterion, Rubric
 from tieout.graders.scoring.policies import load_policy
 from tieout.graders.scoring.policy import Credits, Policy
+from tieout.graders.scoring.score import bounds_under
 from tieout.orchestrator.reports.sample import Sample
 from tieout.orchestrator.reports.scores import criterion_keys
 from tieout.orchestrator.store.reader import Reader
@@ -40,7 +41,7 @@ class Scoring:
         self.scored = [each for each in rubric.criteria if each.weight or not is_share]
 
     def score(self, credits: Credits) -> float:
-        return self.policy.bounds(self.rubric, credits)[0]
+        return bounds_under(self.policy, self.rubric, credits)[0]
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def population(reader: Reader, sample: Sample, seed: str) -> Population:
         scoring, verdicts = scorings[listed.task[index]], stored[listed.grading_id[index]]
         given = {each.id: verdicts.get(each.id, MISSING).credit for each in scoring.rubric.criteria}
         credits = {name: UNGRADED_GUESS if credit is None else credit for name, credit in given.items()}
-        bounds = scoring.policy.bounds(scoring.rubric, given)
+        bounds = bounds_under(scoring.policy, scoring.rubric, given)
         score = bounds[0] if bounds[0] == bounds[1] else scoring.score(credits)
         attempts.append(attempt := Judged(index, str(listed.try_id[index]), scoring, credits, score, bounds))
         open_to_doubt = tuple(

@@ -39,7 +39,7 @@ class Workers(Protocol):
         """Waits for a machine with room for the attempt, and holds that room."""
 
     async def grade(self, job: GradingJob) -> list[str]:
-        """Returns the reason for each criterion that is left ungraded."""
+        """Returns each reason why the attempt is left without a score."""
 
 
 class MissingWork(NamedTuple):
@@ -259,7 +259,7 @@ class Driver:
         told = [OUT_OF_BUDGET.reason, NO_JUDGE, *(each.partition(": ")[2] or each for each in status.given_up)]
         for reason in reasons:
             if not any(each in reason for each in told):
-                self._warn_of_failure(f"A criterion is ungraded: {reason}")
+                self._warn_of_failure(f"An attempt is not fully graded: {reason}")
 
     def _warn_of_failure(self, reason: str) -> None:
         """Once for each cause, though each reason points to a call of its own."""

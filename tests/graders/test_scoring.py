@@ -79,6 +79,46 @@ def test_a_policy_of_ones_own_gives_the_score_and_further_metrics():
     assert (scored.bounds, scored.metrics) == ((0, 0), {"reward": 1, "share": 0.8})
 
 
+class Written(Policy):
+    gives: str = "0, 1"
+    adds: str = "{}"
+
+    def bounds(self, rubric, credits):
+        return eval(self.gives)
+
+    def metrics(self, rubric, credits):
+        return eval(self.adds)
+
+
+def scored_by(**written):
+    return score(RUBRIC.model_copy(update={"policy": {"type": "tests.graders.test_scoring:Written", **written}}), {})
+
+
+@pytest.mark.parametrize(
+    ("written", "complaint"),
+    [
+        ({"gives": "credits['debt']"}, r"Written failed: KeyError\('debt'\)"),
+        ({"gives": "__import__('sys').exit(0)"}, r"called sys.exit\(0\)"),
+        ({"gives": "85, 85"}, r"each from 0 to 1, and were \(85, 85\)"),
+        ({"gives": "-0.1, 0.5"}, "each from 0 to 1"),
+        ({"gives": "0.9, 0.1"}, r"must be \(worst, best\)"),
+        ({"gives": "float('nan'), 1"}, r"were \(nan, 1\)"),
+        ({"gives": "0.5"}, "were 0.5"),
+        ({"gives": "None"}, "were None"),
+        ({"adds": "{'grade': 'A'}"}, "its result: metrics: grade: 'A' is not valid"),
+        ({"adds": "None"}, "TypeError"),
+    ],
+)
+def test_a_policy_that_gives_no_score_is_named_with_its_fault(written, complaint):
+    with pytest.raises(BadInput, match=complaint):
+        scored_by(**written)
+
+
+def test_a_policys_rounding_error_is_no_fault():
+    assert scored_by(gives="(sum([1 / 9] * 9) + 1e-15,) * 2").bounds == (1, 1)
+    assert scored_by(gives="0.1 + 0.2, 0.3").bounds == (0.3, 0.3)
+
+
 @pytest.mark.parametrize(
     ("policy", "complaint"),
     [

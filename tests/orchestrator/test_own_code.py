@@ -97,6 +97,16 @@ async def test_an_edit_to_a_policy_scores_again(lab, edit):
     assert [each.score.bounds for each in lab.store.entries("test")] == [(0.75, 0.75)]
 
 
+async def test_a_policy_that_fails_loses_no_verdict(lab, edit):
+    lab.provider.script = lambda _: verdict(1, "all done")
+    lab.task(files={"rubric.yaml": yaml.safe_dump({"criteria": [JUDGED], "policy": {"type": "desk.rules:Flat"}})})
+    edit("rules.py", POLICY.format("1 / 0"))
+    assert (await lab.run("$ echo all done", judge="m"))["score"] is None
+    edit("rules.py", POLICY.format("credits.get('judged') or 0"))
+    assert (await lab.run("$ echo all done", judge="m"))["score"] == 1
+    assert len(lab.provider.conversations) == 1
+
+
 def test_a_harnesss_code_and_the_files_that_it_is_given_identify_an_attempt(lab, edit):
     agent, seen = {"harness": "desk.agent:Mine", "prompt": "prompt.txt"}, []
     for source, prompt in [(HARNESS, "a"), (HARNESS + "    x = 1\n", "a"), (HARNESS, "b"), (HARNESS, "a")]:
