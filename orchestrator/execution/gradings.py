@@ -26,7 +26,7 @@ from tieout.graders.judge.model import USUAL_WINDOW, JudgeModel
 from tieout.graders.judge.panel import Panel
 from tieout.graders.judge.settling import settle
 from tieout.graders.record import AttemptRecord
-from tieout.graders.scoring.score import UNKNOWN, PolicyFailed, metrics_of, score
+from tieout.graders.scoring.score import metrics_of, score
 from tieout.graders.scoring.submission import unsubmitted
 from tieout.graders.tracing.rulings import Doubt, Settled
 from tieout.graders.tracing.tracer import tracer_of
@@ -68,7 +68,7 @@ _versions: WeakKeyDictionary[WorkerContext, dict[str, GradingVersions]] = WeakKe
 
 
 async def run_grading(context: WorkerContext, job: GradingJob, batches: Batches | None = None) -> list[str]:
-    """Returns each reason why the try is left without a score. With `batches`, the judge is asked through them."""
+    """Returns the reason for each criterion that is left ungraded. With `batches`, the judge is asked through them."""
     # Graders can find a secret that was stored unmasked, as inside a workbook.
     async with context.working_on(job.attempt_id, job.task, job.try_id):
         return await _run_grading(context, job, batches)
@@ -84,7 +84,6 @@ async def _run_grading(context: WorkerContext, job: GradingJob, batches: Batches
     keys = keys_in_force(task, judge, keys, by_key)
     earlier = {name: by_key[key] for name, key in keys.items() if key in by_key}
     verdicts: dict[str, Verdict] = {}
-    policy_faults: list[str] = []
     replies = Replies(await context.coordinator.batch_replies(job.try_id) if judge else [], batches)
 
     async def keep(reached: Mapping[str, Verdict]) -> None:
@@ -96,13 +95,8 @@ async def _run_grading(context: WorkerContext, job: GradingJob, batches: Batches
             verdicts.update(reached)
             credits = {name: each.credit for name, each in verdicts.items() if each.credit is not None}
             keyed = {name: (keys[name], verdict) for name, verdict in reached.items()}
-            try:
-                scored, policy_faults[:] = score(task.rubric, credits, metrics_of(verdicts.values())), []
-            except PolicyFailed as failure:
-                # The verdicts may have been paid for, so they are stored all the same.
-                log.exception("the scoring policy failed")
-                scored, policy_faults[:] = UNKNOWN, [str(failure)]
-            is_complete = len(credits) == len(keys) and not policy_faults
+            scored = score(task.rubric, credits, metrics_of(verdicts.values()))
+            is_complete = len(credits) == len(keys)
             await context.coordinator.put_verdicts(grading_id, keyed, scored, is_complete, replies.used_up())
 
     record = await _record(context, job, grading_id)
@@ -123,7 +117,7 @@ async def _run_grading(context: WorkerContext, job: GradingJob, batches: Batches
                 models = [await _judge_model(context, judge, name, grading_id, stack, replies) for name in judge.models]
                 panel = Panel(judge, models, votes)
             await grade(open_criteria, record, panel, keep)
-    return [*policy_faults, *(verdict.reason for verdict in verdicts.values() if verdict.credit is None)]
+    return [verdict.reason for verdict in verdicts.values() if verdict.credit is None]
 
 
 def _versions_of(context: WorkerContext, task: Task) -> GradingVersions:

@@ -17,7 +17,6 @@ from tieout.graders.scoring.cascades import Cascade, Dependencies
 from tieout.graders.scoring.funnel import Funnel
 from tieout.graders.scoring.policies import load_policy
 from tieout.graders.scoring.policy import Credits
-from tieout.graders.scoring.score import bounds_under
 from tieout.orchestrator.reports.scores import scored_attempts, with_labels
 from tieout.orchestrator.store import totals
 from tieout.orchestrator.store.reader import Reader
@@ -119,10 +118,8 @@ class Explainer:
             for root, points in sorted(cascade.points_lost.items(), key=lambda each: -each[1])
             for beneath in [cascade.beneath(root)]
         ]
-        if excused:
-            score = exact(bounds_under(self._policy, self.rubric, {**credits, **excused}))
         return Explanation(
-            own_figure_score=score,
+            own_figure_score=exact(self._policy.bounds(self.rubric, {**credits, **excused})) if excused else score,
             root_failures=failures,
             funnel=self._funnel.stages(tracing, credits) if tracing else {},
             traced_share=tracing.traced_share if tracing else None,

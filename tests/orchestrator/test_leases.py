@@ -2,7 +2,9 @@
 
 import asyncio
 import random
+import time
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -241,6 +243,8 @@ async def test_a_429_cuts_the_calls_at_once_by_a_quarter_though_others_held_them
     monkeypatch.setattr(leases, "PAUSE_SECONDS", 600)
     begun = [await caller.begin() for caller in (other, one) for _ in range(20)]
     assert not (one.wire.calls["enter"] or other.wire.calls["enter"])
+    # A call's age is off by its report's time on the way, so these must be plainly older than the 429.
+    monkeypatch.setattr(leaseholder, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 600))
     await one.end(begun[-1], FAILED, usd=0, throttled=True)
     assert one.scheduler._throttles[digest(MODEL)]._at_once == 30
 
