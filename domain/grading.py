@@ -131,6 +131,8 @@ class Score(Record):
     passed: bool | None
     metrics: dict[str, float | None] = {}
     """Named numbers beside the score, from verdicts and from the scoring policy."""
+    policy_fault: str | None = Field(default=None, exclude_if=lambda fault: fault is None)
+    """Why the scoring policy gave no score. The bounds are then 0 and 1."""
 
 
 def status_of(credit: float | None) -> Status:

@@ -136,6 +136,8 @@ def _problems(criteria: Sequence[Criterion], attempt: AttemptReport, run: Json, 
     name, verdicts = run["name"], {verdict.criterion: verdict for verdict in attempt.verdicts}
     if attempt.outcome != "completed":
         yield f"{name} ended as {attempt.outcome}: {attempt.reason}"
+    if attempt.policy_fault:
+        yield f"{name} has no score, since {attempt.policy_fault}"
     for criterion in criteria if verdicts else ():
         verdict = verdicts[criterion.id]
         if verdict.credit is None:

@@ -107,7 +107,8 @@ def report_on(sweep: str) -> int:
     print_leaderboard(board)
     if missing := ", ".join(f"{count} {standing}" for standing, count in board.missing.items()):
         ungraded = (each for each in store.entries(sweep) if each.outcome.counts and not each.is_graded)
-        is_shared = any(store.settings(each.id).get("verifier") == "shared" for each in ungraded)
+        unverified = (each for each in ungraded if not (each.score and each.score.policy_fault))
+        is_shared = any(store.settings(each.id).get("verifier") == "shared" for each in unverified)
         but = ", except where a shared verifier gave no score: mend it, or `tieout void` the attempt"
         print(
             f"\nNot every attempt has a score: {missing}. `tieout attempts {shlex.quote(sweep)}` gives the "

@@ -68,7 +68,7 @@ _versions: WeakKeyDictionary[WorkerContext, dict[str, GradingVersions]] = WeakKe
 
 
 async def run_grading(context: WorkerContext, job: GradingJob, batches: Batches | None = None) -> list[str]:
-    """Returns the reason for each criterion that is left ungraded. With `batches`, the judge is asked through them."""
+    """Returns each reason why the try is left without a score. With `batches`, the judge is asked through them."""
     # Graders can find a secret that was stored unmasked, as inside a workbook.
     async with context.working_on(job.attempt_id, job.task, job.try_id):
         return await _run_grading(context, job, batches)
@@ -84,9 +84,11 @@ async def _run_grading(context: WorkerContext, job: GradingJob, batches: Batches
     keys = keys_in_force(task, judge, keys, by_key)
     earlier = {name: by_key[key] for name, key in keys.items() if key in by_key}
     verdicts: dict[str, Verdict] = {}
+    policy_fault: str | None = None
     replies = Replies(await context.coordinator.batch_replies(job.try_id) if judge else [], batches)
 
     async def keep(reached: Mapping[str, Verdict]) -> None:
+        nonlocal policy_fault
         if reached:
             reached = {name: redactor().record(verdict) for name, verdict in reached.items()}
             before = ChainMap(verdicts, earlier)
@@ -96,7 +98,8 @@ async def _run_grading(context: WorkerContext, job: GradingJob, batches: Batches
             credits = {name: each.credit for name, each in verdicts.items() if each.credit is not None}
             keyed = {name: (keys[name], verdict) for name, verdict in reached.items()}
             scored = score(task.rubric, credits, metrics_of(verdicts.values()))
-            is_complete = len(credits) == len(keys)
+            policy_fault = scored.policy_fault
+            is_complete = len(credits) == len(keys) and not policy_fault
             await context.coordinator.put_verdicts(grading_id, keyed, scored, is_complete, replies.used_up())
 
     record = await _record(context, job, grading_id)
@@ -117,7 +120,8 @@ async def _run_grading(context: WorkerContext, job: GradingJob, batches: Batches
                 models = [await _judge_model(context, judge, name, grading_id, stack, replies) for name in judge.models]
                 panel = Panel(judge, models, votes)
             await grade(open_criteria, record, panel, keep)
-    return [verdict.reason for verdict in verdicts.values() if verdict.credit is None]
+    reasons = [verdict.reason for verdict in verdicts.values() if verdict.credit is None]
+    return [policy_fault, *reasons] if policy_fault else reasons
 
 
 def _versions_of(context: WorkerContext, task: Task) -> GradingVersions:

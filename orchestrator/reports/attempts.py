@@ -56,6 +56,7 @@ class AttemptReport(Explanation):
     cost_usd: float | None
     score: float | None = None
     score_bounds: Bounds | None = None
+    policy_fault: str | None = Field(default=None, exclude_if=lambda fault: fault is None)
     dimensions: dict[Dimension, float | None] = {}
     passed: bool | None = None
     metrics: dict[str, float | None] = {}
@@ -123,6 +124,7 @@ def _report(
         **own | dict(explanation),
         score=exact(score.bounds) if entry.is_graded else None,
         score_bounds=score.bounds,
+        policy_fault=score.policy_fault,
         dimensions={name: exact(bounds) for name, bounds in score.dimensions.items()},
         passed=score.passed,
         metrics=score.metrics,

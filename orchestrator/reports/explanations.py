@@ -15,8 +15,8 @@ from tieout.domain.rubric import Rubric, scored_elsewhere
 from tieout.domain.tracing import Stage, TracingSummary
 from tieout.graders.scoring.cascades import Cascade, Dependencies
 from tieout.graders.scoring.funnel import Funnel
-from tieout.graders.scoring.policies import load_policy
 from tieout.graders.scoring.policy import Credits
+from tieout.graders.scoring.score import score as score_of
 from tieout.orchestrator.reports.scores import scored_attempts, with_labels
 from tieout.orchestrator.store import totals
 from tieout.orchestrator.store.reader import Reader
@@ -97,7 +97,6 @@ class Explainer:
         self._possible = rubric.possible_points
         self._dependencies = Dependencies(rubric)
         self._funnel = Funnel(rubric)
-        self._policy = load_policy(rubric)
         self._is_imported = rubric == scored_elsewhere()
 
     def explain(
@@ -119,7 +118,7 @@ class Explainer:
             for beneath in [cascade.beneath(root)]
         ]
         return Explanation(
-            own_figure_score=exact(self._policy.bounds(self.rubric, {**credits, **excused})) if excused else score,
+            own_figure_score=exact(score_of(self.rubric, {**credits, **excused}).bounds) if excused else score,
             root_failures=failures,
             funnel=self._funnel.stages(tracing, credits) if tracing else {},
             traced_share=tracing.traced_share if tracing else None,

@@ -76,12 +76,13 @@ def _rescored(
     stale: Mapping[int, tuple[str, str, str | None, str | None]],
     labels: Mapping[str | None, StoredLabels],
 ) -> Iterator[tuple[int, Score, bool]]:
-    """From each attempt's id, task, try and grading: its key, its score, and whether every criterion is graded."""
+    """From each attempt's id, task, try and grading: its key, its score, and whether it is fully graded."""
     rubrics = reader.rubrics(sweep, {task for _, task, _, _ in stale.values()}) if stale else {}
     every_verdict = reader.verdicts(sweep) if len(labels) > MAX_ATTEMPTS_READ_SINGLY else None
     for key, (attempt_id, task, try_id, grading_id) in stale.items():
         rubric, own = rubrics[task], labels.get(try_id, ())
         verdicts = (every_verdict or reader.verdicts(sweep, attempt_id))[grading_id] if own else {}
         credits = with_labels(rubric, {name: verdict.credit for name, verdict in verdicts.items()}, own)
-        is_graded = all(credits.get(criterion.id) is not None for criterion in rubric.criteria)
-        yield key, score(rubric, credits, metrics_of(verdicts.values())), is_graded
+        found = score(rubric, credits, metrics_of(verdicts.values()))
+        has_every_credit = all(credits.get(criterion.id) is not None for criterion in rubric.criteria)
+        yield key, found, has_every_credit and not found.policy_fault

@@ -183,7 +183,7 @@ def compare_under(
     ranked = {agent for agent in measured if only is None and tasks[agent] / low.shape[1] >= MIN_COVERAGE}
     pairs, undecided, gap, ruled_out = _pairs(low, high, sampling, only, correction, ranked)
     if (low < high).any():
-        notes.append("Some criteria are ungraded, so intervals cover both their worst and their best case.")
+        notes.append("Some attempts are not fully graded, so intervals cover both their worst and their best case.")
     if only is not None:
         untested = [f"No interval: {sampling.shortfall}."] if any(pair.ci is None for pair in pairs) else []
         return AgentComparison([AgentRank(ci, None) for ci in intervals], pairs, gap, notes + untested)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import yaml
 from hypothesis import given
@@ -82,6 +84,10 @@ def test_a_policy_of_ones_own_gives_the_score_and_further_metrics():
 class Written(Policy):
     gives: str = "0, 1"
     adds: str = "{}"
+    needs: str = "None"
+
+    def validate_for(self, rubric):
+        eval(self.needs)
 
     def bounds(self, rubric, credits):
         return eval(self.gives)
@@ -91,7 +97,8 @@ class Written(Policy):
 
 
 def scored_by(**written):
-    return score(RUBRIC.model_copy(update={"policy": {"type": "tests.graders.test_scoring:Written", **written}}), {})
+    policy = {"type": "tests.graders.test_scoring:Written", **written}
+    return score(RUBRIC.model_copy(update={"policy": policy}), {"ebitda": 1, "debt": None})
 
 
 @pytest.mark.parametrize(
@@ -99,19 +106,18 @@ def scored_by(**written):
     [
         ({"gives": "credits['debt']"}, r"Written failed: KeyError\('debt'\)"),
         ({"gives": "__import__('sys').exit(0)"}, r"called sys.exit\(0\)"),
-        ({"gives": "85, 85"}, r"each from 0 to 1, and were \(85, 85\)"),
-        ({"gives": "-0.1, 0.5"}, "each from 0 to 1"),
-        ({"gives": "0.9, 0.1"}, r"must be \(worst, best\)"),
-        ({"gives": "float('nan'), 1"}, r"were \(nan, 1\)"),
-        ({"gives": "0.5"}, "were 0.5"),
-        ({"gives": "None"}, "were None"),
+        *(
+            ({"gives": each}, "two numbers from 0 to 1, the lower first")
+            for each in ("85, 85", "-0.1, 0.5", "0.9, 0.1", "float('nan'), 1", "0.5", "None")
+        ),
         ({"adds": "{'grade': 'A'}"}, "its result: metrics: grade: 'A' is not valid"),
         ({"adds": "None"}, "TypeError"),
     ],
 )
 def test_a_policy_that_gives_no_score_is_named_with_its_fault(written, complaint):
-    with pytest.raises(BadInput, match=complaint):
-        scored_by(**written)
+    scored = scored_by(**written)
+    assert (scored.bounds, scored.passed) == ((0, 1), None)
+    assert re.search(complaint, scored.policy_fault)
 
 
 def test_a_policys_rounding_error_is_no_fault():
@@ -127,6 +133,7 @@ def test_a_policys_rounding_error_is_no_fault():
         ({"type": "dissei", "marks": "done"}, "Did you mean 'mark'"),
         ({"type": "dissei", "mark": "dome"}, "'dome' is not a criterion"),
         ({"type": "pathlib:Path"}, "is not a subclass of"),
+        ({"type": "tests.graders.test_scoring:Written", "needs": "rubric.criteria[5]"}, "Written failed: IndexError"),
     ],
 )
 def test_a_bad_policy_is_refused_when_the_sweep_is_planned(lab, policy, complaint):

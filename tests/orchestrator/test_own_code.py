@@ -1,6 +1,7 @@
 """No result outlives an edit to the check, policy or harness that gave it."""
 
 import importlib
+import json
 import shutil
 import sys
 
@@ -105,6 +106,28 @@ async def test_a_policy_that_fails_loses_no_verdict(lab, edit):
     edit("rules.py", POLICY.format("credits.get('judged') or 0"))
     assert (await lab.run("$ echo all done", judge="m"))["score"] == 1
     assert len(lab.provider.conversations) == 1
+
+
+def test_every_command_tells_of_a_policy_that_fails(lab, edit):
+    rubric = yaml.safe_dump({"criteria": [SAYS_DONE], "policy": {"type": "desk.rules:Flat"}})
+    lab.task(files={"rubric.yaml": rubric, "solution/solve.sh": "echo done"})
+    edit("rules.py", POLICY.format("1 / 0"))
+    lab.sweep("nop")
+    fault = "the scoring policy Flat failed: ZeroDivisionError('division by zero') (rules.py, line 6)"
+
+    def said(*arguments, status=0):
+        done = lab.tieout(*arguments, status=status, env={"PYTHONPATH": str(lab.folder / "code")})
+        return " ".join((done.stdout + done.stderr).split())
+
+    assert f"Problem: reference solution has no score, since {fault}" in said(
+        "check", "tasks", "--sandbox", "bubblewrap", status=1
+    )
+    assert fault in said("run", "sweep.yaml", status=1)
+    assert fault in said("attempts", "test")
+    (attempt,) = json.loads(said("attempts", "test", "--format", "json"))
+    said("label", attempt["id"], SAYS_DONE["id"], "met", "--by", "reviewer", "--reason", "it is")
+    assert fault in said("show", attempt["id"])
+    assert "1 ungraded" in said("report", "test")
 
 
 def test_a_harnesss_code_and_the_files_that_it_is_given_identify_an_attempt(lab, edit):

@@ -51,7 +51,7 @@ def print_attempts(attempts: Sequence[AttemptReport]) -> None:
 def _reason_of(attempt: AttemptReport) -> str:
     """Why it has no score, or else why it did not complete."""
     ungraded = (f"{each.criterion}: {each.reason}" for each in attempt.verdicts if each.credit is None)
-    return next(ungraded, attempt.reason or "")
+    return attempt.policy_fault or next(ungraded, attempt.reason or "")
 
 
 def print_attempt(detail: AttemptDetail, whole: bool) -> None:
@@ -153,6 +153,8 @@ def _print_ending(detail: AttemptDetail, whole: bool) -> None:
     bounds = attempt.score_bounds
     score = f"Score {score_or_bounds(attempt.score, bounds)}%" if bounds else f"No score ({attempt.outcome})"
     print(f"\n{score}, cost {dollars(attempt.cost_usd)}")
+    if attempt.policy_fault:
+        print(inert(f"It has no score, since {attempt.policy_fault}"))
 
 
 def _print_tracing(tracing: Tracing, most: int | None) -> None:
