@@ -47,7 +47,7 @@ class Sandbox:
         self._channel = channel
         self._background: list[asyncio.Task[None]] = []
         self._processes: list[Process] = []
-        self._spawned: list[Process] = []
+        self._spawned: list[asyncio.Task[Process]] = []
         self.watch = ResourceMonitor(container, spec, self._processes, channel)
 
     def socket(self, name: str) -> Path:
@@ -71,9 +71,10 @@ class Sandbox:
         self, command: Sequence[str], env: Mapping[str, str] | None = None, input: str | None = None
     ) -> Process:
         """Starts a process of the agent's in the working folder. With no `input`, its standard input is left open."""
-        process = await self._spawn_script(self._script(command, self.env | dict(env or {}), input), self.user)
-        self._spawned.append(process)
-        return process
+        script = self._script(command, self.env | dict(env or {}), input)
+        # It may already run when its caller is cancelled, and must then still be found and ended.
+        self._spawned.append(starting := asyncio.create_task(self._spawn_script(script, self.user)))
+        return await asyncio.shield(starting)
 
     async def spawn_as(
         self, user: str | None, command: Sequence[str], env: Mapping[str, str], input: str | None = ""
@@ -132,11 +133,12 @@ class Sandbox:
 
     async def end_processes(self) -> None:
         """Kills all that runs inside, and leaves the sandbox itself up."""
+        await self._until_started()
         await self.shell("kill -9 -1", seconds=10)
 
     async def end_spawned(self) -> None:
         """Kills what `spawn` started and is still running. Servers that were left in the background live on."""
-        groups = " ".join(f"-{process.group}" for process in self._spawned if process.group)
+        groups = " ".join(f"-{process.group}" for process in await self._until_started() if process.group)
         await self.shell(f"kill -9 -- {groups}", seconds=10)
 
     async def stop(self) -> bool:
@@ -176,6 +178,11 @@ class Sandbox:
             task.cancel()
         for process in self._processes:
             process.close()
+
+    async def _until_started(self) -> list[Process]:
+        """All that `spawn` was asked for and could start."""
+        started = await asyncio.gather(*self._spawned, return_exceptions=True)
+        return [each for each in started if isinstance(each, Process)]
 
     def _script(self, command: Sequence[str], env: Mapping[str, str], input: str | None) -> str:
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())

@@ -1,5 +1,6 @@
 """The harnesses that run one shell line, or nothing: `command`, `oracle` and `nop`."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -43,17 +44,23 @@ class ShellLine(Nop):
     """
 
     _line = ""
+    _starting: asyncio.Task[Process] | None = None
     _process: Process | None = None
 
     async def run_line(self, assignment: Assignment, line: str, env: Mapping[str, str]) -> None:
         self._line = self._line or line
-        self._process = await assignment.sandbox.spawn(["bash", "-c", line], env, input=assignment.instruction)
+        # The line can print, and reach a limit, before `spawn` returns. `annotate` needs its process even then.
+        self._starting = asyncio.create_task(
+            assignment.sandbox.spawn(["bash", "-c", line], env, input=assignment.instruction)
+        )
+        self._process = await asyncio.shield(self._starting)
         if status := await self._process.wait():
             raise HarnessCrashed(f"the command exited with status {status}: {self._process.stderr.text[-500:].strip()}")
 
     async def annotate(self, assignment: Assignment, steps: Sequence[Step]) -> Sequence[Step]:
-        if not self._process:
+        if not self._starting:
             return steps
+        self._process = await self._starting
         await self._process.finish()
         output = self._process.stdout.text + self._process.stderr.text
         call = ToolCall(id="command", name="shell", arguments={"command": self._line}, result=output)

@@ -11,6 +11,7 @@ import pytest
 from tests.lab import CHECKOUT, commands
 from tests.provider import runs
 from tieout.sandboxes.bubblewrap import _system_mounts
+from tieout.sandboxes.sandbox import Sandbox
 
 
 def running(word):
@@ -222,6 +223,43 @@ async def test_a_delivered_workbook_is_recalculated_in_a_graders_sandbox(lab, sa
     lab.task(criteria=[{"id": "debt", "text": "Debt is 4.5x.", "check": check}])
     build = "import openpyxl; b = openpyxl.Workbook(); b.active.append([41.2, '=A1*4.5']); b.save('model.xlsx')"
     assert (await lab.run(f'$ python -c "{build}"'))["score"] == 1
+
+
+def when_started_unheard(monkeypatch, act):
+    """Acts once a process has printed `done`, and before `spawn` has heard of its start, as on a busy worker."""
+    spawn_script = Sandbox._spawn_script
+
+    async def late(sandbox, script, *more):
+        process = await spawn_script(sandbox, script, *more)
+        if "echo done" in script:
+            await process.stdout.until(bool)
+            act(sandbox)
+            await asyncio.sleep(0.5)
+        return process
+
+    monkeypatch.setattr(Sandbox, "_spawn_script", late)
+
+
+async def test_a_command_that_is_stopped_as_it_starts_keeps_its_output(lab, sandbox, monkeypatch):
+    when_started_unheard(monkeypatch, lambda sandbox: sandbox.watch.stop_for("took too much"))
+    attempt = await lab.run("$ echo done; sleep 60")
+    assert (attempt["reason"], attempt["final_message"], attempt["score"]) == ("took too much", "done", 1)
+
+
+async def test_a_process_is_ended_though_its_harness_was_stopped_as_it_started(lab, sandbox, monkeypatch):
+    starting, survivors = [], []
+    when_started_unheard(monkeypatch, lambda _: starting[0].cancel())
+
+    async def run(self, assignment):
+        line = "echo $$ >/tmp/pid; echo done; exec sleep 60"
+        starting.append(asyncio.create_task(assignment.sandbox.spawn(["bash", "-c", line])))
+        await asyncio.wait(starting)
+        await assignment.sandbox.end_spawned()
+        gone = "for n in {1..100}; do grep -qs sleep /proc/$(</tmp/pid)/cmdline || exit; sleep 0.1; done; echo alive"
+        survivors.append(await assignment.sandbox.shell(gone))
+
+    monkeypatch.setattr("tieout.adapters.harnesses.scripts.Nop.run", run)
+    assert ((await lab.run("nop"))["outcome"], starting[0].cancelled(), survivors) == ("completed", True, [""])
 
 
 HOLDS_ITS_OUTPUT = """
