@@ -97,7 +97,7 @@ async def _run_grading(context: WorkerContext, job: GradingJob, batches: Batches
             verdicts.update(reached)
             credits = {name: each.credit for name, each in verdicts.items() if each.credit is not None}
             keyed = {name: (keys[name], verdict) for name, verdict in reached.items()}
-            scored = score(task.rubric, credits, metrics_of(verdicts.values()))
+            scored = redactor().record(score(task.rubric, credits, metrics_of(verdicts.values())))
             policy_fault = scored.policy_fault
             is_complete = len(credits) == len(keys) and not policy_fault
             await context.coordinator.put_verdicts(grading_id, keyed, scored, is_complete, replies.used_up())

@@ -108,6 +108,15 @@ async def test_a_policy_that_fails_loses_no_verdict(lab, edit):
     assert len(lab.provider.conversations) == 1
 
 
+async def test_a_tasks_secret_is_masked_in_a_policys_fault(lab, edit, monkeypatch):
+    monkeypatch.setenv("LEDGER_TOKEN", token := "tok-5f1c9a7be2d04863")
+    rubric = yaml.safe_dump({"criteria": [SAYS_DONE], "policy": {"type": "desk.rules:Flat"}})
+    lab.task(files={"rubric.yaml": rubric, "task.toml": 'environment.env = {ACCESS = "${LEDGER_TOKEN}"}'})
+    edit("rules.py", POLICY.format("int(__import__('os').environ['LEDGER_TOKEN'])"))
+    fault = (await lab.run("nop"))["policy_fault"]
+    assert ("invalid literal" in fault, token in fault) == (True, False)
+
+
 def test_every_command_tells_of_a_policy_that_fails(lab, edit):
     rubric = yaml.safe_dump({"criteria": [SAYS_DONE], "policy": {"type": "desk.rules:Flat"}})
     lab.task(files={"rubric.yaml": rubric, "solution/solve.sh": "echo done"})
